@@ -1,0 +1,34 @@
+ACLOCAL_AMFLAGS = -I .aux/m4
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) -I$(top_srcdir)/include -I$(top_builddir)/include \
+	$(FABRIC_CFLAGS) $(PMIX_CFLAGS) $(HWLOC_CFLAGS)
+AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden -Wall -Wextra -Wconversion
+
+bin_PROGRAMS =
+dist_man_MANS =
+EXTRA_DIST = autogen.sh
+
+# The library's objects, which the unit tests link too.
+noinst_LTLIBRARIES = liboriel.la
+liboriel_la_SOURCES =
+liboriel_la_LIBADD = $(PMIX_LIBS) $(HWLOC_LIBS)
+
+lib_LTLIBRARIES = libmpi_abi.la
+libmpi_abi_la_SOURCES =
+libmpi_abi_la_LIBADD = liboriel.la
+libmpi_abi_la_LDFLAGS = -version-info 1:0:0
+
+include runtime/module.am
+include transport/module.am
+include transport/node/module.am
+include transport/fabric/module.am
+include mpi/core/module.am
+include mpi/datatype/module.am
+include mpi/p2p/module.am
+include mpi/coll/module.am
+include mpi/comm/module.am
+include mpi/rma/module.am
+include mpi/lab/module.am
+include mpi/init/module.am
+include tools/mpiexec/module.am
+include tools/bench/module.am
+include tools/explore/module.am

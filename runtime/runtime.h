@@ -1,0 +1,41 @@
+/* This process's place in the job, and the launcher's key-value exchange. Peers are world ranks. */
+#ifndef ORIEL_RUNTIME_H
+#define ORIEL_RUNTIME_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct runtime_job {
+    int rank, size;
+    int appnum, universe_size;
+    int host_count;
+    int node_count;           /* ORIEL_NODE_SIZE may cut a host into several nodes */
+    int node_rank, node_size; /* among the ranks of this node */
+    const int *node_of;       /* [size]: each rank's node, numbered from 0 in order of lowest rank */
+    const int *node_peers;    /* [node_size]: this node's ranks, ascending */
+    bool oversubscribed;      /* the ranks of this host cannot have a processor each */
+    const char *host;
+};
+
+extern struct runtime_job runtime_job;
+
+/* Joins the launcher's job, or makes a job of one rank. Failure is fatal. */
+void runtime_start(void);
+void runtime_finish(void);
+
+/* What a rank published before runtime_exchange, a barrier over the job, every rank can look up after it. */
+void runtime_publish(const char *key, const void *value, size_t size);
+void runtime_exchange(void);
+/* Returns the value's size. A missing value, or one larger than capacity, is fatal. */
+size_t runtime_lookup(int peer, const char *key, void *value, size_t capacity);
+
+/* Ends the whole job with that exit status. The user sees the cause once, with this rank and its host. */
+_Noreturn void runtime_abort(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));
+#define runtime_fatal(...) runtime_abort(1, __VA_ARGS__)
+void runtime_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* For bookkeeping, where no caller could recover: running out of memory ends the job. Never NULL. */
+void *runtime_alloc(size_t count, size_t size) __attribute__((malloc, returns_nonnull)); /* zeroed */
+void *runtime_realloc(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));
+
+#endif

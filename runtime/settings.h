@@ -1,0 +1,29 @@
+/* The ORIEL_* environment variables, declared in one table. */
+#ifndef ORIEL_SETTINGS_H
+#define ORIEL_SETTINGS_H
+
+/* X(NAME, default or NULL, meaning) stands for ORIEL_NAME. */
+#define SETTINGS(X)                                                                       \
+    X(NODE_SIZE, "0", "treat each k ranks of a host as one node; 0 takes the whole host") \
+    X(IFACE, NULL, "the network interface between hosts (mpiexec -iface)")                \
+    X(CMA, "1", "0 forbids cross-memory attach")                                          \
+    X(FABRIC_DIRECT, "0", "1 drives a software provider like hardware, with no batching") \
+    X(LIBFABRIC, "libfabric.so.1", "the libfabric to load")                               \
+    X(CC, NULL, "the compiler that mpicc runs")                                           \
+    X(CXX, NULL, "the compiler that mpicxx runs")                                         \
+    X(CHECK, "0", "1 runs the race checker (mpiexec --check)")                            \
+    X(WEAK, NULL, "the seed of weak mode (mpiexec --weak)")                               \
+    X(SEPARATE, "0", "1 gives weak mode the separate memory model (mpiexec --separate)")  \
+    X(TRACE, NULL, "the file that a trace goes to (mpiexec --trace)")
+
+enum setting {
+#define SETTING_ENUMERATOR(name, fallback, meaning) SETTING_##name,
+    SETTINGS(SETTING_ENUMERATOR)
+};
+
+/* The variable's value, or its default if it is unset or empty. */
+const char *setting_text(enum setting setting);
+/* A value that is not a whole number from 0 to most is fatal, with a message that names it. */
+long setting_number(enum setting setting, long most);
+
+#endif
