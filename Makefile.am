@@ -1,11 +1,14 @@
 ACLOCAL_AMFLAGS = -I .aux/m4
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) -I$(top_srcdir)/include -I$(top_builddir)/include \
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) -I$(top_builddir)/include/public \
 	$(FABRIC_CFLAGS) $(PMIX_CFLAGS) $(HWLOC_CFLAGS)
-AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden -Wall -Wextra -Wconversion
+AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden -fno-plt -fno-semantic-interposition \
+	-Wall -Wextra -Wconversion
 
 bin_PROGRAMS =
 dist_man_MANS =
 EXTRA_DIST = autogen.sh
+BUILT_SOURCES =
+CLEANFILES =
 
 # The library's objects, which the unit tests link too.
 noinst_LTLIBRARIES = liboriel.la
@@ -15,8 +18,10 @@ liboriel_la_LIBADD = $(PMIX_LIBS) $(HWLOC_LIBS)
 lib_LTLIBRARIES = libmpi_abi.la
 libmpi_abi_la_SOURCES =
 libmpi_abi_la_LIBADD = liboriel.la
-libmpi_abi_la_LDFLAGS = -version-info 1:0:0
+libmpi_abi_la_LDFLAGS = -version-info 1:0:0 -Wl,--version-script=$(srcdir)/include/exports.map
+EXTRA_libmpi_abi_la_DEPENDENCIES = include/exports.map
 
+include include/module.am
 include runtime/module.am
 include transport/module.am
 include transport/node/module.am

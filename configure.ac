@@ -12,6 +12,7 @@ PKG_CHECK_MODULES([FABRIC], [libfabric])
 PKG_CHECK_MODULES([PMIX], [pmix])
 PKG_CHECK_MODULES([HWLOC], [hwloc])
 PKG_CHECK_MODULES([EVENT], [libevent_core libevent_pthreads])
+PKG_CHECK_MODULES([DW], [libdw])
 PKG_CHECK_MODULES([CHECK], [check])
 
 AC_CONFIG_FILES([Makefile])
