@@ -1,0 +1,72 @@
+/* The boundary of every MPI call: its MPI_ and PMPI_ names, the progress lock, and the way of an error to its
+ * handler. A body is an ordinary function that returns MPI_SUCCESS or the value of error_set():
+ *
+ *     API(Comm_rank, ON_COMM(comm), (MPI_Comm comm, int *rank), comm_rank(comm, rank))
+ *
+ *     #define SEND_PARAMETERS(count_t, displacement_t) const void *buffer, count_t count, ...
+ *     API_COUNTED(Send, ON_COMM(comm), SEND_PARAMETERS, send_blocking(buffer, count, ...))
+ */
+#ifndef ORIEL_API_H
+#define ORIEL_API_H
+
+#include <mpi.h>
+
+#include "mpi/core/handle.h"
+#include "transport/progress.h"
+
+/* Keeps the cause for this thread's next error_raise. */
+void error_describe(int class, const char *format, ...) __attribute__((cold, format(printf, 2, 3)));
+/* Gives the class back. The words name the value and the limit; the boundary adds the call. */
+#define error_set(class, ...) (error_describe(class, __VA_ARGS__), (class))
+/* Calls the handler of that object, or MPI_COMM_SELF's if there is none. Returns the code for the caller. */
+int error_raise(enum handle_kind kind, const void *handle, const char *call, int code) __attribute__((cold));
+
+#define ON_COMM(handle) HANDLE_COMM, (handle)
+#define ON_WIN(handle) HANDLE_WIN, (handle)
+#define ON_SESSION(handle) HANDLE_SESSION, (handle)
+#define ON_SELF HANDLE_COMM, MPI_COMM_SELF
+
+/* Returns from the enclosing function if the call failed. */
+#define TRY(call)                   \
+    do {                            \
+        const int status_ = (call); \
+        if (UNLIKELY(status_))      \
+            return status_;         \
+    } while (0)
+
+/* The MPI call that this thread is in, and where the program made it. */
+struct api_call {
+    const char *name;
+    const void *caller;
+};
+extern THREAD_LOCAL struct api_call api_call;
+
+/* The head of a definition with both names. MPI_ is weak, so that a profiling library can replace it. */
+#define API_AS(type, name, parameters)                                                             \
+    __attribute__((visibility("default"), weak, alias("PMPI_" #name))) type MPI_##name parameters; \
+    __attribute__((visibility("default"))) type PMPI_##name parameters
+
+#define API_RUN(name, caller, body, ...)                       \
+    progress_lock();                                           \
+    api_call = (struct api_call){"MPI_" #name, caller};        \
+    int code_ = (body);                                        \
+    if (UNLIKELY(code_))                                       \
+        code_ = error_raise(__VA_ARGS__, "MPI_" #name, code_); \
+    progress_unlock();                                         \
+    return code_
+
+#define API_DEFINE(name, parameters, body, ...)                        \
+    API_AS(int, name, parameters)                                      \
+    {                                                                  \
+        API_RUN(name, __builtin_return_address(0), body, __VA_ARGS__); \
+    }
+
+/* The body runs under the progress lock. The owner is evaluated after it, and only if it failed. */
+#define API(name, owner, parameters, body) API_DEFINE(name, parameters, body, owner)
+
+/* The int form and the _c form of one 64-bit body. */
+#define API_COUNTED(name, owner, PARAMETERS, body)        \
+    API_DEFINE(name, (PARAMETERS(int, int)), body, owner) \
+    API_DEFINE(name##_c, (PARAMETERS(MPI_Count, MPI_Aint)), body, owner)
+
+#endif

@@ -1,0 +1,118 @@
+/* What Oriel needs of libfabric, with none of its names. Peers are world ranks, this one included.
+ *
+ * All but fabric_sleep and fabric_interrupt need the progress lock, and none waits. A call that returns false
+ * has done nothing: poll and retry. A transfer that fails ends the job with a message that names the peer. */
+#ifndef ORIEL_FABRIC_H
+#define ORIEL_FABRIC_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+
+struct fabric_traits {
+    bool open;
+    bool software;         /* system calls or the target's CPU carry every byte, so batching pays */
+    bool cpu_atomics;      /* the target's CPU applies atomics, and only inside calls of this interface */
+    bool atomics_in_order; /* updates that fetch nothing reach one peer in the order of issue */
+    size_t most_bytes;     /* for one read or write */
+    size_t copied_bytes;   /* up to this size, a write's source is free when the call returns; at least 64 */
+};
+extern struct fabric_traits fabric_traits;
+
+/* Collective over the job: loads libfabric, agrees on a provider and an interface, and learns every address.
+ * It calls runtime_exchange at least once. Failure is fatal. */
+void fabric_open(void);
+void fabric_close(void);
+/* For oriel-info: lists the providers that could serve, and what the others lack. Needs no job. */
+void fabric_describe(FILE *out);
+
+/* What a peer needs to reach registered memory, which it names by the owner's virtual addresses. */
+struct fabric_key {
+    uint64_t key, address_bias;
+};
+struct fabric_region;
+/* NULL when registrations have run out, or the provider refuses this memory. */
+struct fabric_region *fabric_register(void *base, size_t size, struct fabric_key *key);
+void fabric_deregister(struct fabric_region *region);
+
+/* Follows some operations apart from the rest: each adds one to pending, and takes it off when it completes.
+ * finished, if set, runs like a message handler when pending falls to 0. */
+struct fabric_group {
+    size_t pending;
+    void (*finished)(struct fabric_group *group);
+};
+
+/* A write or atomic is complete when it is in the target's memory, and a read or fetch when the data is here.
+ * Local buffers are any memory. The size is not 0. group may be NULL. */
+bool fabric_write(int peer, const void *source, size_t size, uint64_t address, const struct fabric_key *key,
+                  struct fabric_group *group);
+bool fabric_read(int peer, void *destination, size_t size, uint64_t address, const struct fabric_key *key,
+                 struct fabric_group *group);
+
+enum fabric_type {
+    FABRIC_INT8,
+    FABRIC_UINT8,
+    FABRIC_INT16,
+    FABRIC_UINT16,
+    FABRIC_INT32,
+    FABRIC_UINT32,
+    FABRIC_INT64,
+    FABRIC_UINT64,
+    FABRIC_FLOAT,
+    FABRIC_DOUBLE,
+    FABRIC_TYPES,
+};
+enum fabric_op {
+    FABRIC_SUM,
+    FABRIC_MIN,
+    FABRIC_MAX,
+    FABRIC_PROD,
+    FABRIC_BAND,
+    FABRIC_BOR,
+    FABRIC_BXOR,
+    FABRIC_LAND,
+    FABRIC_LOR,
+    FABRIC_LXOR,
+    FABRIC_REPLACE,
+    FABRIC_READ,
+    FABRIC_COMPARE_SWAP,
+    FABRIC_OPS,
+};
+
+struct fabric_atomic {
+    enum fabric_op op;
+    enum fabric_type type;
+    size_t count;
+    const void *operand, *compare; /* both are free when the call returns */
+    void *result;                  /* NULL fetches nothing */
+};
+/* The most elements that one call takes: 0 if the provider lacks the operation. A table look-up. */
+size_t fabric_atomic_most(enum fabric_op op, enum fabric_type type, bool fetch);
+bool fabric_atomic(int peer, const struct fabric_atomic *atomic, uint64_t address,
+                   const struct fabric_key *key, struct fabric_group *group);
+
+/* True if every read, write and atomic so far is complete, by the endpoint's counters. Cheap when it is
+ * known. */
+bool fabric_is_quiet(void);
+
+/* Packets reach each peer whole, once and in order. Their buffers are 8-byte aligned. */
+enum { FABRIC_PACKET_MOST = 16 * 1000 + 64 };
+/* NULL while all buffers are in use. */
+void *fabric_packet_take(void);
+/* On success the buffer goes back to the pool by itself. */
+bool fabric_packet_send(int peer, void *packet, size_t size);
+/* True if no packet is still on its way out. */
+bool fabric_packets_sent(void);
+
+/* Drives the provider, completes operations and hands over packets. True if anything happened.
+ * receive may issue operations and send packets. */
+bool fabric_poll(void (*receive)(int peer, const void *packet, size_t size));
+
+/* For the helper thread. fabric_prepare_sleep returns false if there is work to poll first. After it, and
+ * without the lock, fabric_sleep blocks until the provider may need polling or fabric_interrupt is called. */
+bool fabric_prepare_sleep(void);
+void fabric_sleep(void);
+void fabric_interrupt(void);
+
+#endif
