@@ -1,0 +1,42 @@
+/* Two-sided messages, as the floors above use them. Everything here needs the progress lock. */
+#ifndef ORIEL_P2P_H
+#define ORIEL_P2P_H
+
+#include "mpi/core/comm.h"
+#include "mpi/p2p/transfer.h"
+
+/* After runtime_start and before transport_start. */
+void p2p_start(void);
+/* Before the last barrier and transport_finish: waits for buffered sends, and those whose request was freed.
+ */
+void p2p_drain(void);
+/* After transport_finish. */
+void p2p_finish(void);
+/* For MPI_Comm_free and MPI_Session_finalize, while the handle is live: flushes and detaches its buffer. */
+void p2p_detach_buffer(const void *comm_or_session);
+
+/* Nonblocking transfers in the caller's storage, which must stay in place, like the buffer and the datatype,
+ * until p2p_is_done. They have no handle, need no clean-up and never wait, so a poller may start them.
+ * A NULL type means bytes. Messages match by world rank, context and all 32 bits of the tag, in order. */
+void p2p_isend_to(struct p2p_transfer *transfer, const void *buffer, size_t count,
+                  const struct datatype *type, int peer, uint64_t context, uint32_t tag);
+void p2p_irecv_from(struct p2p_transfer *transfer, void *buffer, size_t count, const struct datatype *type,
+                    int peer, uint64_t context, uint32_t tag);
+
+/* The same on a communicator's collective context. On an intercommunicator the rank is a remote one. */
+void p2p_isend(struct p2p_transfer *transfer, const void *buffer, size_t count, const struct datatype *type,
+               int rank, uint32_t tag, const struct comm *comm);
+void p2p_irecv(struct p2p_transfer *transfer, void *buffer, size_t count, const struct datatype *type,
+               int rank, uint32_t tag, const struct comm *comm);
+
+/* Once it is done, transfer->request.error is MPI_SUCCESS or MPI_ERR_TRUNCATE, and transfer->size is the
+ * number of bytes moved. Until then, transfer->request.peer is whom to name in PROGRESS_UNTIL. */
+static inline bool p2p_is_done(const struct p2p_transfer *transfer)
+{
+    return !request_is_pending(&transfer->request);
+}
+
+/* Waits, and returns the outcome by error_set. */
+int p2p_wait(struct p2p_transfer *transfer);
+
+#endif
