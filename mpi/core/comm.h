@@ -1,0 +1,114 @@
+/* The communicator object. Its constructors, which communicate, are in mpi/comm/. */
+#ifndef ORIEL_COMM_H
+#define ORIEL_COMM_H
+
+#include <limits.h>
+
+#include "mpi/core/attribute.h"
+#include "mpi/core/group.h"
+
+enum { COMM_TAG_UB = INT_MAX };
+
+/* A message's context is its communicator's plus one of these. */
+enum comm_channel {
+    CHANNEL_P2P,
+    CHANNEL_COLL,
+    CHANNEL_CONSTRUCT, /* mpi/comm's messages among some of the members */
+    CHANNEL_SPARE,
+    CHANNELS,
+};
+
+/* Shared by a communicator and its duplicates, and never changed. */
+struct comm_topology {
+    size_t references;
+    int kind; /* MPI_CART, MPI_GRAPH or MPI_DIST_GRAPH */
+    /* This rank's neighbours, in the order of the neighbourhood collectives' buffers. MPI_CART lists the
+     * lower and then the upper one of each dimension, in both arrays, with MPI_PROC_NULL beyond an edge. */
+    int in_degree, out_degree;
+    int *sources, *destinations;
+
+    int dimensions, *extents, *periodic; /* MPI_CART */
+    int *index, *edges;                  /* MPI_GRAPH */
+    bool weighted;                       /* MPI_DIST_GRAPH */
+    int *source_weights, *destination_weights;
+};
+
+struct comm;
+
+/* A floor's own state. If destroy is set, it runs when the last reference goes, perhaps on a helper thread.
+ */
+struct comm_slot {
+    void *state;
+    void (*destroy)(struct comm *comm, void *state);
+};
+
+struct comm {
+    struct error_owner owner; /* owner.handle is the user's MPI_Comm; NULL in an internal communicator */
+    /* The same at every member, on both sides of an intercommunicator, and never used again. Communicators
+     * with no member in common, such as those of one split, may share it. */
+    uint64_t context;
+    int rank, size;      /* in the local group */
+    int peer_count;      /* peers->size */
+    struct group *group; /* the local group */
+    struct group *peers; /* whom a rank argument names: the remote group if there is one, or else group */
+    struct comm *local;  /* set in an intercommunicator only: an internal intracommunicator of its group */
+    size_t references;
+    struct comm_topology *topology; /* or NULL */
+    uint32_t coll_sequence;         /* mpi/coll counts the collectives that were started */
+    struct comm_slot p2p, coll;
+    /* Runs in MPI_Comm_free and at the end of MPI, on the user's thread, and may wait: for mpi/p2p to drain a
+     * buffer that is attached to the communicator. */
+    void (*before_free)(struct comm *comm);
+    struct attribute_list attributes;
+    struct info *hints; /* or NULL */
+    char name[MPI_MAX_OBJECT_NAME];
+};
+
+static inline int comm_check(MPI_Comm handle, struct comm **comm)
+{
+    *comm = handle_lookup(handle, HANDLE_COMM);
+    if (LIKELY(*comm))
+        return MPI_SUCCESS;
+    error_bad_handle(HANDLE_COMM, handle);
+    return MPI_ERR_COMM;
+}
+
+static inline bool comm_is_inter(const struct comm *comm)
+{
+    return comm->local;
+}
+
+/* As comm_check, but an intercommunicator gives MPI_ERR_COMM too. */
+int comm_check_intra(MPI_Comm handle, struct comm **comm);
+
+/* The world rank of a peer from 0 to peer_count - 1. */
+static inline int comm_world_rank(const struct comm *comm, int peer)
+{
+    return group_world_rank(comm->peers, peer);
+}
+
+/* A context that no process has made before or will make again: one member makes it and tells the others. */
+uint64_t comm_context_new(void);
+/* An internal communicator with one reference. It retains the groups; remote is NULL for an
+ * intracommunicator.
+ */
+struct comm *comm_new(uint64_t context, struct group *group, struct group *remote);
+/* Hands the caller's reference to the user. The error handler is the parent's. */
+MPI_Comm comm_new_handle(struct comm *comm, const struct error_owner *parent);
+
+static inline struct comm *comm_retain(struct comm *comm)
+{
+    comm->references++;
+    return comm;
+}
+
+void comm_destroy(struct comm *comm);
+
+/* Runs no user's callback and never waits, so a message handler may call it. */
+static inline void comm_release(struct comm *comm)
+{
+    if (UNLIKELY(--comm->references == 0))
+        comm_destroy(comm);
+}
+
+#endif

@@ -1,0 +1,45 @@
+/* Error handlers, and the objects that have one. error_set and error_raise are in api.h. */
+#ifndef ORIEL_ERROR_H
+#define ORIEL_ERROR_H
+
+#include "mpi/core/api.h"
+
+/* Returns MPI_ERR_ARG from the enclosing function, with the parameter's name, if it is null. */
+#define REQUIRE(pointer)                                                     \
+    do {                                                                     \
+        if (UNLIKELY(!(pointer)))                                            \
+            return error_set(MPI_ERR_ARG, "%s is a null pointer", #pointer); \
+    } while (0)
+
+struct errhandler;
+
+/* The first member of every object in the handle table under HANDLE_COMM, HANDLE_WIN or HANDLE_SESSION. */
+struct error_owner {
+    enum handle_kind kind;
+    void *handle;
+    struct errhandler *handler; /* NULL is MPI_ERRORS_ARE_FATAL */
+};
+
+/* The handler is the parent's, or MPI_ERRORS_ARE_FATAL if that is NULL. */
+void error_owner_start(struct error_owner *owner, enum handle_kind kind, void *handle,
+                       const struct error_owner *parent);
+void error_owner_finish(struct error_owner *owner);
+
+/* Sends this thread's next error_raise to that owner's handler, whatever object the call names; NULL does
+ * nothing. For a request's error: call it only when an error will be returned. The owner is copied, so its
+ * handle may be freed already and its memory may be freed next. */
+void error_redirect(const struct error_owner *owner) __attribute__((cold));
+
+/* The bodies of MPI_*_create_errhandler, _set_errhandler, _get_errhandler and _call_errhandler. They check
+ * the object's handle themselves. */
+typedef void errhandler_function(void);
+int errhandler_create(enum handle_kind kind, errhandler_function *function, MPI_Errhandler *errhandler);
+int errhandler_set(enum handle_kind kind, const void *object, MPI_Errhandler errhandler);
+int errhandler_get(enum handle_kind kind, const void *object, MPI_Errhandler *errhandler);
+int errhandler_call(enum handle_kind kind, const void *object, int code);
+
+/* error_set for a handle that handle_lookup refused: gives the kind's class, and says whether the handle is
+ * the null one, is not live, or was used while MPI is not running. */
+int error_bad_handle(enum handle_kind kind, const void *handle) __attribute__((cold));
+
+#endif

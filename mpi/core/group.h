@@ -1,0 +1,51 @@
+/* Groups: ordered sets of world ranks. They never change, so they are shared by reference count. */
+#ifndef ORIEL_GROUP_H
+#define ORIEL_GROUP_H
+
+#include "mpi/core/error.h"
+
+struct group {
+    size_t references;
+    int size;
+    int rank;          /* of this process, or MPI_UNDEFINED */
+    int first, stride; /* the world ranks, if they are evenly spaced */
+    int *world;        /* otherwise [size] of them */
+    int *ascending;    /* and [size] ranks, in the order of their world ranks */
+};
+
+static inline int group_world_rank(const struct group *group, int rank)
+{
+    return group->world ? group->world[rank] : group->first + rank * group->stride;
+}
+
+/* MPI_UNDEFINED for one that is no member. A division, or a binary search. */
+int group_rank_of(const struct group *group, int world_rank);
+
+/* Both give one reference. The world ranks are distinct, and are copied. */
+struct group *group_new(int size, const int *world_ranks);
+struct group *group_new_strided(int size, int first, int stride);
+
+static inline struct group *group_retain(struct group *group)
+{
+    group->references++;
+    return group;
+}
+
+void group_release(struct group *group);
+
+/* A handle for the user, with a reference of its own; MPI_GROUP_EMPTY if there are no members. */
+MPI_Group group_new_handle(struct group *group);
+
+static inline int group_check(MPI_Group handle, struct group **group)
+{
+    *group = handle_lookup(handle, HANDLE_GROUP);
+    if (LIKELY(*group))
+        return MPI_SUCCESS;
+    error_bad_handle(HANDLE_GROUP, handle);
+    return MPI_ERR_GROUP;
+}
+
+/* MPI_IDENT, MPI_SIMILAR or MPI_UNEQUAL. */
+int group_compare(const struct group *a, const struct group *b);
+
+#endif
