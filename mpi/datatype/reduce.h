@@ -1,0 +1,14 @@
+/* The loops of the predefined operations. */
+#ifndef ORIEL_REDUCE_H
+#define ORIEL_REDUCE_H
+
+#include "mpi/datatype/datatype.h"
+
+/* inout[i] = in[i] op inout[i], with elements at their natural extent and any alignment. The padding of a
+ * pair is never touched. Integers wrap. */
+typedef void reduce_kernel(void *inout, const void *in, size_t count);
+
+/* A table look-up, for a predefined op in basic->operations other than MPI_REPLACE and MPI_NO_OP. */
+reduce_kernel *reduce_kernel_for(MPI_Op op, const struct datatype *basic);
+
+#endif
