@@ -5,6 +5,8 @@ AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden -fno-plt -fno-semantic-interpo
 	-Wall -Wextra -Wconversion
 
 bin_PROGRAMS =
+bin_SCRIPTS =
+man_MANS =
 dist_man_MANS =
 EXTRA_DIST = autogen.sh
 BUILT_SOURCES =
@@ -37,3 +39,5 @@ include mpi/init/module.am
 include tools/mpiexec/module.am
 include tools/bench/module.am
 include tools/explore/module.am
+include tools/wrappers/module.am
+include test/module.am
