@@ -61,7 +61,8 @@ enum { PROGRESS_ANYONE = -1 };
 struct progress_waiter {
     int peer; /* whose handlers we wait for: its helper is woken if it stays away from MPI */
     unsigned idle_polls;
-    uint64_t idle_since, nudge_at;
+    uint64_t idle_since;
+    bool urged;
 };
 
 /* One step of a wait: polls, and when nothing happens spins, then yields, then sleeps. */

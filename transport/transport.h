@@ -43,6 +43,9 @@ void am_send(int peer, unsigned kind, const void *head, size_t head_size, const 
  */
 void am_push(int peer);
 
+/* True if a message to that peer would share a packet that has yet to leave. */
+bool am_is_gathering(int peer);
+
 /* Work that sends to one peer as room appears. Tasks run in order, and am_begin gives room to no one else
  * while one is queued. step is like a handler; it returns true when it is done, and may then free the task.
  */
@@ -57,5 +60,10 @@ void am_defer(int peer, struct am_task *task);
  * sent before the mark. am_mark waits for queued tasks, so it is not for handlers. */
 uint64_t am_mark(int peer);
 bool am_reached(int peer, uint64_t mark);
+/* We will wait for that peer's handlers, so its helper is woken if it stays away from MPI. am_mark implies
+ * it. */
+void am_urge(int peer);
+/* Ends a peer's sleep, after we changed memory that it may be waiting on. Needs no lock. */
+void transport_wake(int peer);
 
 #endif

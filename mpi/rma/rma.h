@@ -1,0 +1,9 @@
+/* What mpi/init needs of this floor. */
+#ifndef ORIEL_RMA_H
+#define ORIEL_RMA_H
+
+/* Before transport_start, and after transport_finish. */
+void rma_start(void);
+void rma_finish(void);
+
+#endif

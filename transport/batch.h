@@ -1,0 +1,21 @@
+/* Active messages between nodes: they gather in a packet for each peer, which also carries acknowledgements.
+ */
+#ifndef ORIEL_BATCH_H
+#define ORIEL_BATCH_H
+
+#include "transport/transport.h"
+
+void batch_start(am_handler *const *handlers);
+void batch_finish(void);
+
+void *batch_append(int peer, unsigned kind, size_t size);
+void batch_push(int peer);
+bool batch_is_open(int peer);
+uint64_t batch_mark(int peer);
+bool batch_reached(int peer, uint64_t mark);
+
+bool batch_poll(void);
+/* Nothing waits to be handed to the fabric. */
+bool batch_is_idle(void);
+
+#endif

@@ -1,0 +1,26 @@
+/* The node's one anonymous file. All memory that its ranks share is a range of it, named by its offset.
+ * It has no name in any file system, so it ends with the last rank, however that ends. */
+#ifndef ORIEL_NODE_ARENA_H
+#define ORIEL_NODE_ARENA_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* The node's first rank makes the file and hands it to the others. A runtime_exchange goes between the two
+ * calls. arena_open maps and returns the range that the node's ranks have in common, which starts as zeros.
+ */
+void arena_announce(void);
+void *arena_open(size_t common_size);
+
+/* A range that was never given out before, with no pages yet. Sizes are whole pages. */
+bool arena_reserve(size_t size, uint64_t *offset);
+/* Gives pages to a range, so that touching it cannot fault. False if the host has too few. */
+bool arena_commit(uint64_t offset, size_t size);
+void arena_discard(uint64_t offset, size_t size);
+/* NULL on failure. The alignment is a power of two. */
+void *arena_map(uint64_t offset, size_t size, size_t alignment);
+
+size_t arena_whole_pages(size_t size);
+
+#endif

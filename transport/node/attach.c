@@ -1,0 +1,50 @@
+/* Copies to and from another process of the node, where the kernel allows it. */
+#include "transport/node/attach.h"
+
+#include <sys/uio.h>
+
+#include "transport/node/node.h"
+
+typedef ssize_t attach_call(pid_t, const struct iovec *, unsigned long, const struct iovec *, unsigned long,
+                            unsigned long);
+
+/* One call moves under 2 GiB. */
+static bool copy(attach_call *call, pid_t pid, uintptr_t local, uint64_t remote, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        const struct iovec here = {(void *)(local + done), size - done};
+        const struct iovec there = {(void *)(uintptr_t)(remote + done), size - done};
+        const ssize_t moved = call(pid, &here, 1, &there, 1, 0);
+        if (moved <= 0)
+            return false;
+        done += (size_t)moved;
+    }
+    return true;
+}
+
+/* In another process-id namespace the number may name a stranger, so first read back something that we know.
+ */
+static bool allowed(struct node_peer *peer)
+{
+    if (peer->attach == ATTACH_UNTRIED) {
+        const struct node_mailbox *mailbox = peer->mailbox;
+        const uintptr_t remote = (uintptr_t)mailbox->address + offsetof(struct node_mailbox, address);
+        const void *seen = NULL;
+        const bool read = copy(process_vm_readv, mailbox->pid, (uintptr_t)&seen, remote, sizeof seen);
+        const bool another = mailbox->pid != node_self->pid || mailbox == node_self;
+        peer->attach = read && another && seen == mailbox->address ? ATTACH_ALLOWED : ATTACH_FORBIDDEN;
+    }
+    return peer->attach == ATTACH_ALLOWED;
+}
+
+bool node_attach_read(int peer, void *local, uint64_t remote, size_t size)
+{
+    struct node_peer *other = node_peer_of[peer];
+    return allowed(other) && copy(process_vm_readv, other->mailbox->pid, (uintptr_t)local, remote, size);
+}
+
+bool node_attach_write(int peer, const void *local, uint64_t remote, size_t size)
+{
+    struct node_peer *other = node_peer_of[peer];
+    return allowed(other) && copy(process_vm_writev, other->mailbox->pid, (uintptr_t)local, remote, size);
+}

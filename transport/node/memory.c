@@ -1,0 +1,189 @@
+/* Carves blocks from segments of the arena, and keeps one mapping of each segment in use. */
+#include "transport/node/memory.h"
+
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "runtime/runtime.h"
+#include "transport/node/arena.h"
+#include "transport/span.h"
+
+enum { SMALLEST_CLASS = 7, CLASSES = 19 };
+/* Odd in pages of any size, which tells a pool from a block's own segment. */
+#define POOL_SIZE ((size_t)(4 << 20) + arena_whole_pages(1))
+
+struct segment {
+    struct span mapped;
+    uint64_t offset;
+    size_t users;
+};
+
+struct block {
+    struct span span;
+    struct node_place place;
+    struct block *next_free;
+};
+
+static void *segments_by_address, *segments_by_offset, *live_blocks;
+static struct block *free_blocks[CLASSES]; /* by the logarithm of their size */
+static struct segment *pool;
+static size_t pool_used;
+
+static int compare_offsets(const void *left, const void *right)
+{
+    const uint64_t a = ((const struct segment *)left)->offset, b = ((const struct segment *)right)->offset;
+    return (a > b) - (a < b);
+}
+
+static struct segment *segment_at(uint64_t offset)
+{
+    const struct segment wanted = {.offset = offset};
+    struct segment **found = tfind(&wanted, &segments_by_offset, compare_offsets);
+    return found ? *found : NULL;
+}
+
+static struct segment *segment_map(uint64_t offset, size_t size, size_t alignment)
+{
+    void *base = arena_map(offset, size, alignment);
+    if (!base)
+        return NULL;
+    struct segment *segment = runtime_alloc(1, sizeof *segment);
+    /* A pool stays mapped, so that a small window costs no system call. */
+    *segment = (struct segment){{(uintptr_t)base, size}, offset, size == POOL_SIZE};
+    span_insert(&segments_by_address, &segment->mapped);
+    if (!tsearch(segment, &segments_by_offset, compare_offsets))
+        runtime_fatal("out of memory");
+    return segment;
+}
+
+static struct segment *segment_create(size_t size, size_t alignment)
+{
+    uint64_t offset;
+    return arena_reserve(size, &offset) ? segment_map(offset, size, alignment) : NULL;
+}
+
+void *node_memory_map(const struct node_place *place)
+{
+    if (!place->segment)
+        return NULL;
+    struct segment *segment = segment_at(place->segment);
+    if (!segment)
+        segment = segment_map(place->segment, place->segment_size, 1);
+    if (!segment)
+        return NULL;
+    segment->users++;
+    return (void *)(segment->mapped.start + place->within);
+}
+
+void node_memory_unmap(const struct node_place *place)
+{
+    struct segment *segment = segment_at(place->segment);
+    if (--segment->users)
+        return;
+    span_remove(&segments_by_address, &segment->mapped);
+    tdelete(segment, &segments_by_offset, compare_offsets);
+    munmap((void *)segment->mapped.start, segment->mapped.size);
+    free(segment);
+}
+
+struct node_place node_memory_find(const void *base, size_t size)
+{
+    const struct segment *segment = (void *)span_holding(&segments_by_address, (uintptr_t)base, size);
+    if (!segment)
+        return (struct node_place){0};
+    return (struct node_place){segment->offset, segment->mapped.size,
+                               (uintptr_t)base - segment->mapped.start};
+}
+
+bool node_memory_commit(const void *base, size_t size)
+{
+    const struct node_place place = node_memory_find(base, size);
+    return arena_commit(place.segment + place.within, size);
+}
+
+static struct block *block_create(const struct segment *segment, size_t within, size_t size)
+{
+    struct block *block = runtime_alloc(1, sizeof *block);
+    block->span = (struct span){segment->mapped.start + within, size};
+    block->place = (struct node_place){segment->offset, segment->mapped.size, within};
+    return block;
+}
+
+/* Blocks are powers of two, aligned to their size. */
+static struct block *block_from_pool(size_t least, size_t used)
+{
+    unsigned class = SMALLEST_CLASS;
+    while ((size_t)1 << class < least)
+        class += 1;
+    struct block *block = free_blocks[class];
+    if (block) {
+        free_blocks[class] = block->next_free;
+        memset((void *)block->span.start, 0, used);
+        return block;
+    }
+    const size_t size = (size_t)1 << class;
+    size_t within = (pool_used + size - 1) & ~(size - 1);
+    if (!pool || within + size > POOL_SIZE) {
+        pool = segment_create(POOL_SIZE, NODE_POOLED_MOST);
+        pool_used = within = 0;
+    }
+    if (!pool || !arena_commit(pool->offset + within, size))
+        return NULL;
+    pool_used = within + size;
+    return block_create(pool, within, size);
+}
+
+static struct block *block_of_its_own(size_t size, size_t alignment)
+{
+    size = arena_whole_pages(size > NODE_POOLED_MOST ? size : NODE_POOLED_MOST + 1);
+    struct segment *segment =
+        segment_create(size == POOL_SIZE ? arena_whole_pages(size + 1) : size, alignment);
+    if (!segment)
+        return NULL;
+    segment->users++;
+    return block_create(segment, 0, size);
+}
+
+void *node_memory_reserve(size_t size, size_t alignment)
+{
+    const size_t least = size > alignment ? size : alignment;
+    if (least > PTRDIFF_MAX / 2)
+        return NULL;
+    struct block *block =
+        least <= NODE_POOLED_MOST ? block_from_pool(least, size) : block_of_its_own(size, alignment);
+    if (!block)
+        return NULL;
+    span_insert(&live_blocks, &block->span);
+    return (void *)block->span.start;
+}
+
+void *node_memory_alloc(size_t size, size_t alignment)
+{
+    void *base = node_memory_reserve(size, alignment);
+    const bool pooled = size <= NODE_POOLED_MOST && alignment <= NODE_POOLED_MOST;
+    if (base && !pooled && !node_memory_commit(base, size)) {
+        node_memory_free(base);
+        return NULL;
+    }
+    return base;
+}
+
+bool node_memory_free(void *base)
+{
+    struct block *block = (void *)span_holding(&live_blocks, (uintptr_t)base, 1);
+    if (!block || block->span.start != (uintptr_t)base)
+        return false;
+    span_remove(&live_blocks, &block->span);
+    if (block->span.size <= NODE_POOLED_MOST) {
+        struct block **list = &free_blocks[__builtin_ctzl(block->span.size)];
+        block->next_free = *list;
+        *list = block;
+        return true;
+    }
+    arena_discard(block->place.segment, block->place.segment_size);
+    node_memory_unmap(&block->place);
+    free(block);
+    return true;
+}

@@ -1,0 +1,110 @@
+/* Opens the mailboxes, drains our own, and wakes other ranks' threads. */
+#include "transport/node/node.h"
+
+#include <limits.h>
+#include <linux/futex.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "runtime/runtime.h"
+#include "runtime/settings.h"
+#include "transport/node/arena.h"
+
+enum { FIRST_NUDGE_NS = 2000, LAST_NUDGE_NS = 1000000, BURST = 128 };
+
+struct node_mailbox *node_self;
+struct node_peer **node_peer_of;
+static struct node_peer *urged;
+static uint64_t received; /* our ring's head, kept apart from the line that senders poll */
+
+void node_announce(void)
+{
+    if (!node_self)
+        arena_announce();
+}
+
+/* Once for the process: shared memory that the program holds outlives MPI_Finalize. */
+void node_open(void)
+{
+    if (node_self)
+        return;
+    const size_t count = (size_t)runtime_job.node_size;
+    struct node_mailbox *mailboxes = arena_open(count * sizeof *mailboxes);
+    struct node_peer *peers = runtime_alloc(count, sizeof *peers);
+    const bool attach = setting_number(SETTING_CMA, 1);
+    node_peer_of = runtime_alloc((size_t)runtime_job.size, sizeof(void *));
+    for (size_t i = 0; i < count; i++) {
+        peers[i].mailbox = &mailboxes[i];
+        peers[i].sender.ring = &mailboxes[i].ring;
+        peers[i].attach = attach ? ATTACH_UNTRIED : ATTACH_FORBIDDEN;
+        node_peer_of[runtime_job.node_peers[i]] = &peers[i];
+    }
+    node_self = &mailboxes[runtime_job.node_rank];
+    node_self->pid = getpid();
+    node_self->address = node_self;
+    /* Where Yama restricts attaching, this admits the launcher's other children and no one else. */
+    if (attach && count > 1)
+        (void)prctl(PR_SET_PTRACER, getppid());
+}
+
+bool node_poll(am_handler *const *handlers)
+{
+    struct ring *ring = &node_self->ring;
+    unsigned handled = 0;
+    for (const struct ring_cell *cell; handled < BURST && (cell = ring_peek(ring, received)); handled++) {
+        char *message;
+        const size_t size = cell->size;
+        received = ring_advance(ring, received, size, &message);
+        handlers[cell->kind](runtime_job.node_peers[cell->sender], message, size);
+        ring_release(ring, received);
+    }
+    return handled;
+}
+
+void node_bell_wait(node_bell *bell, uint64_t nanoseconds)
+{
+    const struct timespec limit = {(time_t)(nanoseconds / 1000000000), (long)(nanoseconds % 1000000000)};
+    syscall(SYS_futex, bell, FUTEX_WAIT, 1, nanoseconds ? &limit : NULL, NULL, 0);
+}
+
+void node_bell_wake(node_bell *bell)
+{
+    if (atomic_exchange(bell, 0))
+        syscall(SYS_futex, bell, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+}
+
+void node_urge(struct node_peer *peer)
+{
+    if (!peer->nudge_gap) {
+        peer->next_urged = urged;
+        urged = peer;
+    }
+    peer->nudge_gap = FIRST_NUDGE_NS;
+    peer->nudge_at = 0;
+}
+
+/* The sender decides, so a target that is inside MPI pays nothing for having a helper. */
+void node_nudge(uint64_t now)
+{
+    for (struct node_peer **link = &urged, *peer; (peer = *link);) {
+        struct node_mailbox *mailbox = peer->mailbox;
+        if (ring_reached(&peer->sender, peer->sender.last) && !mailbox->backlog &&
+            atomic_load_explicit(&mailbox->ring.tail, memory_order_relaxed) == peer->sender.head) {
+            peer->nudge_gap = 0;
+            *link = peer->next_urged;
+            continue;
+        }
+        link = &peer->next_urged;
+        if (now < peer->nudge_at)
+            continue;
+        const uint64_t polls = atomic_load_explicit(&mailbox->polls, memory_order_relaxed);
+        if (polls == peer->polls_seen)
+            node_bell_ring(&mailbox->helper);
+        peer->polls_seen = polls;
+        peer->nudge_at = now + peer->nudge_gap;
+        if (peer->nudge_gap < LAST_NUDGE_NS)
+            peer->nudge_gap *= 2;
+    }
+}

@@ -1,0 +1,52 @@
+/* Each rank's mailbox in the node's common memory: its ring, and the words by which others wake it. */
+#ifndef ORIEL_NODE_H
+#define ORIEL_NODE_H
+
+#include <sys/types.h>
+
+#include "transport/node/ring.h"
+
+/* A futex that a sleeper sets to 1 before its last look for work, and that a waker clears. */
+typedef _Atomic uint32_t node_bell;
+
+struct node_mailbox {
+    _Alignas(RING_APART) node_bell waiters; /* every sender reads it, and it changes only around sleep */
+    _Alignas(RING_APART) node_bell helper;
+    atomic_bool backlog; /* it has tasks that only its own progress can finish */
+    pid_t pid;
+    const void *address;                         /* of this mailbox in its owner's process */
+    _Alignas(RING_APART) _Atomic uint64_t polls; /* rises while the program's threads drive progress */
+    struct ring ring;
+};
+
+struct node_peer {
+    struct ring_sender sender;
+    struct node_mailbox *mailbox;
+    uint64_t polls_seen, nudge_at, nudge_gap;
+    struct node_peer *next_urged;
+    enum { ATTACH_UNTRIED, ATTACH_ALLOWED, ATTACH_FORBIDDEN } attach;
+};
+
+extern struct node_mailbox *node_self;
+extern struct node_peer **node_peer_of; /* by world rank; NULL for other nodes */
+
+/* A runtime_exchange goes between the two. */
+void node_announce(void);
+void node_open(void);
+
+bool node_poll(am_handler *const *handlers);
+
+void node_bell_wait(node_bell *bell, uint64_t nanoseconds); /* 0 has no limit */
+void node_bell_wake(node_bell *bell);
+
+static inline void node_bell_ring(node_bell *bell)
+{
+    if (UNLIKELY(atomic_load_explicit(bell, memory_order_relaxed)))
+        node_bell_wake(bell);
+}
+
+/* We need that peer's handlers to run: node_nudge wakes its helper if it stays away from MPI. */
+void node_urge(struct node_peer *peer);
+void node_nudge(uint64_t now);
+
+#endif

@@ -1,0 +1,175 @@
+/* The progress lock's slow side, and how a wait spends its time. */
+#include "transport/progress.h"
+
+#include <sched.h>
+#include <time.h>
+
+#include "runtime/runtime.h"
+#include "transport/engine.h"
+#include "transport/fabric/fabric.h"
+#include "transport/node/node.h"
+
+enum {
+    POLLS_PER_LOOK = 64, /* at the clock, where a poll costs no system call */
+    SPIN_NS = 30000,     /* longer than a round trip over TCP */
+    YIELD_NS = 2000000,
+    CROWDED_YIELD_NS = 500000,
+    URGE_NS = 100000, /* until then, a peer that is computing is left in peace */
+    LONGEST_SLEEP_NS = 10000000,
+};
+
+_Alignas(CACHE_LINE) atomic_bool progress_locked;
+THREAD_LOCAL unsigned progress_depth;
+bool progress_threaded;
+atomic_uint progress_sleepers;
+static atomic_uint contenders;
+static struct progress_poller *pollers;
+static uint64_t polls;
+
+static inline void relax(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+uint64_t progress_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+/* The holder often shares our processor, so spinning is brief. */
+void progress_lock_contended(void)
+{
+    contenders++;
+    for (unsigned tries = 0; atomic_load_explicit(&progress_locked, memory_order_relaxed) ||
+                             atomic_exchange_explicit(&progress_locked, true, memory_order_acquire);
+         tries++) {
+        if (tries < 50)
+            relax();
+        else if (tries < 2000)
+            sched_yield();
+        else
+            nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
+    }
+    contenders--;
+}
+
+unsigned progress_leave(void)
+{
+    const unsigned depth = progress_depth;
+    if (depth) {
+        progress_depth = 1;
+        progress_unlock();
+    }
+    return depth;
+}
+
+void progress_return(unsigned depth)
+{
+    if (depth) {
+        progress_lock();
+        progress_depth = depth;
+    }
+}
+
+void progress_add_poller(struct progress_poller *poller)
+{
+    poller->next = pollers;
+    pollers = poller;
+}
+
+void progress_remove_poller(struct progress_poller *poller)
+{
+    struct progress_poller **place = &pollers;
+    while (*place != poller)
+        place = &(*place)->next;
+    *place = poller->next;
+}
+
+void progress_wake(void)
+{
+    if (node_self)
+        node_bell_ring(&node_self->waiters);
+}
+
+bool progress_poll(void)
+{
+    atomic_store_explicit(&node_self->polls, ++polls, memory_order_relaxed);
+    bool happened = am_poll();
+    for (struct progress_poller *poller = pollers, *next; poller; poller = next) {
+        next = poller->next;
+        if (poller->poll()) {
+            happened = true;
+            progress_wake();
+        }
+    }
+    return happened;
+}
+
+static void yield(void)
+{
+    const unsigned depth = progress_leave();
+    sched_yield();
+    progress_return(depth);
+}
+
+void progress_test(void)
+{
+    static unsigned in_vain;
+    if (progress_poll()) {
+        in_vain = 0;
+    } else if (++in_vain % (runtime_job.oversubscribed ? 4 : POLLS_PER_LOOK) == 0) {
+        node_nudge(progress_now());
+        if (runtime_job.oversubscribed || in_vain % (16 * POLLS_PER_LOOK) == 0)
+            yield();
+    }
+}
+
+/* The bell is set one step before the sleep, so that the caller looks at its condition in between. Not every
+ * change rings it (a lock's release does not), hence a limit that grows with the wait. */
+static void doze(uint64_t waited)
+{
+    if (!atomic_exchange(&node_self->waiters, 1))
+        return;
+    const unsigned depth = progress_leave();
+    progress_sleepers++;
+    helper_take_over();
+    node_bell_wait(&node_self->waiters, waited / 8 < LONGEST_SLEEP_NS ? waited / 8 : LONGEST_SLEEP_NS);
+    progress_sleepers--;
+    progress_return(depth);
+}
+
+static void idle(struct progress_waiter *waiter)
+{
+    const uint64_t now = progress_now();
+    if (!waiter->idle_since)
+        waiter->idle_since = now;
+    const uint64_t waited = now - waiter->idle_since;
+    if (waited > URGE_NS && waiter->peer >= 0 && !waiter->urged) {
+        waiter->urged = true;
+        am_urge(waiter->peer);
+    }
+    node_nudge(now);
+    if (waited > (runtime_job.oversubscribed ? CROWDED_YIELD_NS : YIELD_NS))
+        doze(waited);
+    else if (waited > SPIN_NS || runtime_job.oversubscribed || contenders)
+        yield();
+    else
+        waiter->idle_polls = 0;
+}
+
+void progress_wait(struct progress_waiter *waiter)
+{
+    if (progress_poll()) {
+        *waiter = (struct progress_waiter){.peer = waiter->peer};
+        if (UNLIKELY(atomic_load_explicit(&contenders, memory_order_relaxed)))
+            yield();
+    } else if (++waiter->idle_polls >= POLLS_PER_LOOK || runtime_job.oversubscribed || fabric_traits.open) {
+        idle(waiter);
+    }
+}
