@@ -21,7 +21,11 @@ extern struct runtime_job runtime_job;
 
 /* Joins the launcher's job, or makes a job of one rank. Failure is fatal. */
 void runtime_start(void);
+/* Tells the launcher that this rank may exit. Does nothing a second time, or in a child of the rank. */
 void runtime_finish(void);
+
+/* Lets the calling thread run on every processor that the job has on this host. */
+void runtime_unbind_thread(void);
 
 /* What a rank published before runtime_exchange, a barrier over the job, every rank can look up after it. */
 void runtime_publish(const char *key, const void *value, size_t size);
@@ -32,6 +36,8 @@ size_t runtime_lookup(int peer, const char *key, void *value, size_t capacity);
 /* Ends the whole job with that exit status. The user sees the cause once, with this rank and its host. */
 _Noreturn void runtime_abort(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));
 #define runtime_fatal(...) runtime_abort(1, __VA_ARGS__)
+/* Call before giving up on a peer that has vanished, so that the launcher reports the peer and not us. */
+void runtime_await_verdict(void);
 void runtime_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* For bookkeeping, where no caller could recover: running out of memory ends the job. Never NULL. */

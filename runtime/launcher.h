@@ -1,0 +1,23 @@
+/* What Oriel's own mpiexec and its ranks agree on beyond PMIx. */
+#ifndef ORIEL_LAUNCHER_H
+#define ORIEL_LAUNCHER_H
+
+#include <sched.h>
+
+/* The names of mpiexec's jobs start with this. */
+#define LAUNCHER_JOB_PREFIX "oriel-"
+/* A job key. Its value is the struct launcher_processors that the job may use on this host. */
+#define LAUNCHER_KEY_PROCESSORS "oriel.processors"
+
+/* An affinity mask as wide as Linux's largest. */
+struct launcher_processors {
+    cpu_set_t mask[8192 / CPU_SETSIZE];
+};
+
+/* An abort's code as an exit status, which has 8 bits: a failure never becomes a success. */
+static inline int launcher_exit_status(int code)
+{
+    return code && !(code & 255) ? 1 : code & 255;
+}
+
+#endif

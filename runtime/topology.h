@@ -1,0 +1,14 @@
+/* Where this process is bound among its host's hardware. The topology is loaded on first use, once. */
+#ifndef ORIEL_TOPOLOGY_H
+#define ORIEL_TOPOLOGY_H
+
+/* The kinds of resource that this host has, from the whole machine (level 0) to a hardware thread. */
+int topology_level_count(void);
+/* The level's name as MPI spells it, such as "hwloc://Package". It lasts as long as the process. */
+const char *topology_level_name(int level);
+/* The level of that name, in any letter case and with or without "hwloc://", or -1. */
+int topology_level_find(const char *name);
+/* The number on this host of the one resource of that level that the caller is bound within, or -1. */
+int topology_instance(int level);
+
+#endif
