@@ -1,0 +1,156 @@
+/* A daemon's life: it takes the plan, obeys mpiexec, and leaves nothing behind however the job ends. */
+#include "tools/mpiexec/daemon.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    TERM_GRACE_MS = 500,    /* from SIGTERM to SIGKILL */
+    ORPHAN_GRACE_MS = 1000, /* for what the ranks left running, such as the far end of a pipeline */
+};
+
+struct daemon this_host;
+static bool stopping, lingering, done;
+static int patience;
+
+static void on_drained(void)
+{
+    if (done && !link_backlog(&this_host.link))
+        _exit(0); /* PMIx holds no files, and its own shutdown can block */
+    streams_resume();
+}
+
+static void finish(void)
+{
+    if (done)
+        return;
+    done = true;
+    ranks_kill();
+    if (this_host.link.closed)
+        _exit(EXIT_FAILURE);
+    streams_drain();
+    link_send(&this_host.link, (struct message){.type = MESSAGE_DONE});
+}
+
+static void on_grace_over(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what, (void)context;
+    finish();
+}
+
+static void on_child_exit(void)
+{
+    if (!ranks_reap()) {
+        finish();
+    } else if (!ranks_running() && !lingering) {
+        lingering = true;
+        if (stopping)
+            process_signal_children(SIGTERM);
+        process_after(this_host.base, ORPHAN_GRACE_MS, on_grace_over);
+    }
+}
+
+static void stop(void)
+{
+    if (stopping)
+        return;
+    stopping = true;
+    ranks_signal(SIGTERM);
+    ranks_signal(SIGCONT);
+    process_after(this_host.base, TERM_GRACE_MS, on_grace_over);
+    on_child_exit();
+}
+
+void daemon_fail(int rank, int status, char *cause)
+{
+    link_send(
+        &this_host.link,
+        (struct message){
+            .type = MESSAGE_FAILED, .rank = rank, .value = status, .data = cause, .size = strlen(cause)});
+    free(cause);
+}
+
+/* A forked daemon shares mpiexec's process group, and leaves the terminal's signals to it. */
+static void on_signal(int signal)
+{
+    if (signal == SIGCHLD) {
+        on_child_exit();
+    } else if (signal == SIGTERM || signal == SIGHUP || (signal == SIGINT && this_host.remote)) {
+        if (this_host.rank_count)
+            daemon_fail(this_host.ranks[0], EXIT_SIGNAL + signal,
+                        text_format("its daemon got signal %d (%s)", signal, strsignal(signal)));
+        stop();
+    }
+}
+
+static bool take_plan(const struct message *message)
+{
+    struct plan *plan = &this_host.plan;
+    if (plan->name || !plan_decode(plan, message->data, message->size))
+        return false;
+    this_host.host = message->value;
+    for (int rank = 0; rank < plan->size; rank++)
+        if (plan->ranks[rank].host == this_host.host) {
+            this_host.ranks = grow(this_host.ranks, this_host.rank_count, sizeof *this_host.ranks);
+            this_host.ranks[this_host.rank_count++] = rank;
+        }
+    if (!this_host.rank_count)
+        return false;
+    patience = this_host.remote ? plan->patience : 0;
+    ranks_start();
+    if (this_host.remote)
+        link_watch(&this_host.link, patience);
+    on_child_exit();
+    return true;
+}
+
+static bool on_message(struct link *link, const struct message *message)
+{
+    switch (message->type) {
+    case MESSAGE_HEARTBEAT:
+        return true;
+    case MESSAGE_PLAN:
+        return stopping || take_plan(message);
+    case MESSAGE_FENCE:
+        return server_finish_fence(message->data, message->size);
+    case MESSAGE_INPUT:
+        streams_give_input(message->data, message->size);
+        return true;
+    case MESSAGE_PAUSE:
+        streams_pause(message->value);
+        return true;
+    case MESSAGE_SIGNAL:
+        /* A suspended mpiexec sends no heartbeats. */
+        link->patience = message->value == SIGSTOP ? 0 : patience;
+        ranks_signal(message->value);
+        return true;
+    case MESSAGE_STOP:
+        stop();
+        return true;
+    default:
+        return false;
+    }
+}
+
+static void on_lost(struct link *link, const char *cause)
+{
+    (void)link, (void)cause;
+    if (done)
+        _exit(EXIT_FAILURE);
+    stop();
+}
+
+void daemon_run(int input, int output, bool remote)
+{
+    if (write(output, WIRE_GREETING, sizeof WIRE_GREETING - 1) < 0)
+        _exit(EXIT_FAILURE);
+    this_host.remote = remote;
+    this_host.base = process_loop(on_signal, false);
+    this_host.link =
+        (struct link){.received = on_message, .lost = on_lost, .drained = on_drained, .greeted = true};
+    link_open(&this_host.link, this_host.base, input, output);
+    event_base_dispatch(this_host.base);
+    _exit(EXIT_FAILURE);
+}

@@ -1,0 +1,56 @@
+/* The plan of a job: what runs where. mpiexec makes it, and sends it to every host's daemon. */
+#ifndef MPIEXEC_PLAN_H
+#define MPIEXEC_PLAN_H
+
+#include "tools/mpiexec/support.h"
+
+#include <event2/buffer.h>
+
+enum { RANKS_MAX = 1 << 20, HOSTS_MAX = 1 << 16 };
+
+enum level {
+    LEVEL_DEFAULT,
+    LEVEL_NONE,
+    LEVEL_HWTHREAD,
+    LEVEL_CORE,
+    LEVEL_L1CACHE,
+    LEVEL_L2CACHE,
+    LEVEL_L3CACHE,
+    LEVEL_NUMA,
+    LEVEL_PACKAGE,
+    LEVEL_COUNT
+};
+
+struct program {
+    struct strings arguments;
+    struct strings environment; /* over the job's */
+    char *directory;            /* absolute */
+};
+
+struct placement {
+    int host, program;
+};
+
+struct plan {
+    char *name;
+    char *directory; /* where mpiexec was started */
+    struct strings environment;
+    struct strings hosts; /* only those that have ranks */
+    struct program *programs;
+    struct placement *ranks;
+    int program_count, size, universe_size;
+    int input_rank;      /* who reads mpiexec's standard input; size for nobody */
+    int terminal;        /* mpiexec's standard output is one */
+    int map_by, bind_to; /* enum level */
+    int width;           /* how many cores or bind_to objects each rank asked for, or 0 */
+    int domain_ranks;    /* how many ranks in a row share a map_by object, or 0 to deal them round */
+    int report_bindings;
+    int patience; /* the seconds of silence after which a link is lost, or 0 */
+};
+
+void plan_encode(const struct plan *plan, struct evbuffer *buffer);
+/* False unless the bytes are a whole and consistent plan. Either way, plan_free releases it. */
+bool plan_decode(struct plan *plan, const char *data, size_t size);
+void plan_free(struct plan *plan);
+
+#endif

@@ -1,0 +1,208 @@
+/* Starts a host's ranks, each with its directory, environment and processors, and reports how they end. */
+#include "tools/mpiexec/daemon.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static pid_t *pids; /* parallel to this_host.ranks; 0 once reaped */
+static int started, running;
+
+static bool starts_with_any(const char *text, const char *const *prefixes)
+{
+    while (*prefixes && !text_starts(text, *prefixes))
+        prefixes++;
+    return *prefixes;
+}
+
+/* mpiexec's variables go over the login's, except those that describe one host or an outer job. */
+static struct strings job_environment(void)
+{
+    static const char *const of_one_host[] = {
+        "HOSTNAME=",        "HOST=",         "DISPLAY=",        "XAUTHORITY=",         "SSH_",
+        "XDG_RUNTIME_DIR=", "XDG_SESSION_",  "KRB5CCNAME=",     "SLURMD_NODENAME=",    "SLURM_NODEID=",
+        "SLURM_LOCALID=",   "SLURM_PROCID=", "SLURM_TOPOLOGY_", "SLURM_CPUS_ON_NODE=", NULL};
+    static const char *const of_outer_job[] = {"PMIX_", "PMI_", NULL};
+    struct strings environment = {0};
+    for (char **item = environ; this_host.remote && *item; item++)
+        if (!starts_with_any(*item, of_outer_job))
+            strings_add(&environment, *item);
+    for (int i = 0; i < this_host.plan.environment.count; i++) {
+        const char *item = this_host.plan.environment.items[i];
+        if (starts_with_any(item, of_outer_job) &&
+            (!text_starts(item, "PMIX_MCA_") || text_starts(item, "PMIX_MCA_gds=")))
+            continue;
+        if (!this_host.remote)
+            strings_add(&environment, item);
+        else if (!starts_with_any(item, of_one_host))
+            strings_assign(&environment, item);
+    }
+    return environment;
+}
+
+static void assign(struct strings *environment, char *assignment)
+{
+    strings_assign(environment, assignment);
+    free(assignment);
+}
+
+/* The names by which scripts written for other MPIs learn their rank. */
+static void assign_rank_variables(struct strings *environment, int index)
+{
+    const struct {
+        int value;
+        const char *names[4];
+    } variables[] = {
+        {this_host.ranks[index], {"ORIEL_RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK"}},
+        {this_host.plan.size, {"ORIEL_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE"}},
+        {index,
+         {"ORIEL_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "OMPI_COMM_WORLD_NODE_RANK"}},
+        {this_host.rank_count, {"ORIEL_LOCAL_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS"}},
+    };
+    for (size_t i = 0; i < LENGTH(variables); i++)
+        for (size_t j = 0; j < LENGTH(variables[i].names) && variables[i].names[j]; j++)
+            assign(environment, text_format("%s=%d", variables[i].names[j], variables[i].value));
+}
+
+/* Looks in PATH for a bare name, then in the rank's directory, then in the one mpiexec started in. */
+static char *find_program(const char *name, const char *search_path)
+{
+    if (*name == '/')
+        return text_format("%s", name);
+    struct strings directories = {0};
+    char *list = text_format("%s", search_path ? search_path : "/usr/bin:/bin");
+    for (char *rest = list, *item; !strchr(name, '/') && (item = strsep(&rest, ":"));)
+        strings_add(&directories, *item ? item : ".");
+    free(list);
+    strings_add(&directories, ".");
+    strings_add(&directories, this_host.plan.directory);
+
+    char *found =
+        NULL; /* a file that cannot be executed is kept for its error, unless a better one follows */
+    for (int i = 0; i < directories.count && (!found || access(found, X_OK)); i++) {
+        char *path = text_format("%s/%s", directories.items[i], name);
+        struct stat status;
+        bool usable = !stat(path, &status) && (!S_ISDIR(status.st_mode) || strchr(name, '/'));
+        free(usable ? found : path);
+        if (usable)
+            found = path;
+    }
+    strings_free(&directories);
+    return found;
+}
+
+static bool execute(int index, const struct program *program, const struct strings *environment)
+{
+    int rank = this_host.ranks[index];
+    const char *name = program->arguments.items[0];
+    struct launcher_processors processors;
+    struct child child = {.arguments = program->arguments.items, .environment = environment->items};
+    if (binding_choose(index, &processors))
+        child.processors = &processors;
+    char *path = find_program(name, strings_lookup(environment, "PATH"));
+    child.path = path;
+
+    errno = ENOENT;
+    pid_t pid = path && streams_open(rank, child.descriptors) ? process_start(&child) : -1;
+    int error = errno;
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (child.descriptors[fd] > STDERR_FILENO)
+            close(child.descriptors[fd]);
+    free(path);
+    if (pid < 0) {
+        daemon_fail(rank, error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN,
+                    text_format("cannot run '%s': %s", name, strerror(error)));
+        return false;
+    }
+    pids[started++] = pid;
+    running++;
+    return true;
+}
+
+static bool start_rank(int index, const struct strings *common)
+{
+    int rank = this_host.ranks[index];
+    const struct program *program = &this_host.plan.programs[this_host.plan.ranks[rank].program];
+    /* mpiexec's own directory may be one that this user can be in, but not walk to. */
+    static bool moved;
+    moved |= this_host.remote || strcmp(program->directory, this_host.plan.directory) != 0;
+    if (moved && chdir(program->directory)) {
+        daemon_fail(rank, EXIT_FAILURE,
+                    text_format("cannot enter the directory '%s': %s", program->directory, strerror(errno)));
+        return false;
+    }
+    struct strings environment = {0};
+    for (int i = 0; i < common->count; i++)
+        strings_add(&environment, common->items[i]);
+    assign(&environment, text_format("PWD=%s", program->directory));
+    for (int i = 0; i < program->environment.count; i++)
+        strings_assign(&environment, program->environment.items[i]);
+    assign_rank_variables(&environment, index);
+
+    const char *error = server_admit(rank, &environment);
+    if (error)
+        daemon_fail(rank, EXIT_FAILURE, text_format("PMIx cannot register it: %s", error));
+    bool success = !error && execute(index, program, &environment);
+    strings_free(&environment);
+    return success;
+}
+
+void ranks_start(void)
+{
+    /* Taken first, because the steps below set variables that are meant for this process alone. */
+    struct strings environment = job_environment();
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    process_allow_descriptors(3 * this_host.rank_count + 2 * this_host.plan.size);
+    pids = allocate((size_t)this_host.rank_count, sizeof *pids);
+    binding_load();
+    const char *error = server_start();
+    if (error)
+        daemon_fail(this_host.ranks[0], EXIT_FAILURE,
+                    text_format("cannot start a PMIx server, which needs the loopback interface: %s", error));
+    for (int index = 0; !error && index < this_host.rank_count && start_rank(index, &environment); index++)
+        continue;
+    strings_free(&environment);
+}
+
+void ranks_signal(int signal)
+{
+    for (int index = 0; index < started; index++)
+        if (pids[index])
+            kill(pids[index], signal);
+}
+
+bool ranks_reap(void)
+{
+    int status;
+    pid_t pid;
+    while ((pid = waitpid(-1, &status, WNOHANG)) > 0)
+        for (int index = 0; index < started; index++)
+            if (pids[index] == pid) {
+                pids[index] = 0;
+                running--;
+                link_send(&this_host.link, (struct message){.type = MESSAGE_EXITED,
+                                                            .rank = this_host.ranks[index],
+                                                            .value = status});
+            }
+    return pid == 0;
+}
+
+int ranks_running(void)
+{
+    return running;
+}
+
+void ranks_kill(void)
+{
+    ranks_signal(SIGKILL);
+    for (int index = 0; index < started; index++)
+        if (pids[index])
+            waitpid(pids[index], NULL, 0);
+    started = running = 0;
+    process_sweep();
+}

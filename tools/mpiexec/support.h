@@ -1,0 +1,34 @@
+/* Memory, strings and fatal errors for mpiexec. What describes the job lives until the process exits. */
+#ifndef MPIEXEC_SUPPORT_H
+#define MPIEXEC_SUPPORT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define LENGTH(array) (sizeof(array) / sizeof *(array))
+#define PRINTF(at) __attribute__((format(printf, at, (at) + 1)))
+
+enum { EXIT_USAGE = 2, EXIT_TIMEOUT = 124, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNAL = 128 };
+
+/* Owns its items, which end with NULL once there is one. */
+struct strings {
+    char **items;
+    int count;
+};
+
+_Noreturn void die(int status, const char *format, ...) PRINTF(2);
+void *allocate(size_t count, size_t size) __attribute__((returns_nonnull)); /* zeroed */
+/* Makes room for two more items, zeroed, in an array that only this function has sized. */
+void *grow(void *array, int count, size_t size) __attribute__((returns_nonnull));
+char *text_format(const char *format, ...) PRINTF(1) __attribute__((returns_nonnull));
+/* The value of a string of decimal digits if it is at most `most`, or else -1. */
+long text_number(const char *text, long most);
+bool text_starts(const char *text, const char *prefix);
+
+void strings_add(struct strings *strings, const char *item);
+/* Puts NAME=VALUE in an environment, in place of any earlier NAME. */
+void strings_assign(struct strings *environment, const char *assignment);
+const char *strings_lookup(const struct strings *environment, const char *name);
+void strings_free(struct strings *strings);
+
+#endif
