@@ -8,7 +8,9 @@ bin_PROGRAMS =
 bin_SCRIPTS =
 man_MANS =
 dist_man_MANS =
-EXTRA_DIST = autogen.sh
+EXTRA_DIST = autogen.sh tools/dev .ci/run .clang-format .clang-tidy $(call in_source,docs \
+	$(foreach floor,runtime transport transport/* mpi/* tools/*,$(floor)/*.h))
+in_source = $(patsubst $(srcdir)/%,%,$(wildcard $(addprefix $(srcdir)/,$(1))))
 BUILT_SOURCES =
 CLEANFILES =
 
