@@ -1,0 +1,124 @@
+/* Atomics: which ones the provider has, and how their operands reach it. */
+#include <string.h>
+
+#include "transport/fabric/internal.h"
+
+static const struct {
+    enum fi_datatype type;
+    size_t size;
+} types[FABRIC_TYPES] = {
+    [FABRIC_INT8] = {FI_INT8, 1},     [FABRIC_UINT8] = {FI_UINT8, 1},   [FABRIC_INT16] = {FI_INT16, 2},
+    [FABRIC_UINT16] = {FI_UINT16, 2}, [FABRIC_INT32] = {FI_INT32, 4},   [FABRIC_UINT32] = {FI_UINT32, 4},
+    [FABRIC_INT64] = {FI_INT64, 8},   [FABRIC_UINT64] = {FI_UINT64, 8}, [FABRIC_FLOAT] = {FI_FLOAT, 4},
+    [FABRIC_DOUBLE] = {FI_DOUBLE, 8},
+};
+
+static const enum fi_op ops[FABRIC_OPS] = {
+    [FABRIC_SUM] = FI_SUM,
+    [FABRIC_MIN] = FI_MIN,
+    [FABRIC_MAX] = FI_MAX,
+    [FABRIC_PROD] = FI_PROD,
+    [FABRIC_BAND] = FI_BAND,
+    [FABRIC_BOR] = FI_BOR,
+    [FABRIC_BXOR] = FI_BXOR,
+    [FABRIC_LAND] = FI_LAND,
+    [FABRIC_LOR] = FI_LOR,
+    [FABRIC_LXOR] = FI_LXOR,
+    [FABRIC_REPLACE] = FI_ATOMIC_WRITE,
+    [FABRIC_READ] = FI_ATOMIC_READ,
+    [FABRIC_COMPARE_SWAP] = FI_CSWAP,
+};
+
+static uint16_t most[FABRIC_OPS][FABRIC_TYPES][2];
+
+/* A slot must hold the operands, the values to compare and the results. */
+static uint16_t query_most(enum fabric_op op, enum fabric_type type, bool fetch)
+{
+    size_t count = 0, arrays = op == FABRIC_COMPARE_SWAP ? 3 : fetch ? 2 : 1;
+    int result = -FI_EOPNOTSUPP;
+    if (op == FABRIC_COMPARE_SWAP)
+        result = fi_compare_atomicvalid(fabric.ep, types[type].type, ops[op], &count);
+    else if (fetch)
+        result = fi_fetch_atomicvalid(fabric.ep, types[type].type, ops[op], &count);
+    else if (op != FABRIC_READ)
+        result = fi_atomicvalid(fabric.ep, types[type].type, ops[op], &count);
+    return result == 0 ? (uint16_t)MIN(count, SLOT_BYTES / arrays / types[type].size) : 0;
+}
+
+void atomic_open(void)
+{
+    for (enum fabric_op op = 0; op < FABRIC_OPS; op++)
+        for (enum fabric_type type = 0; type < FABRIC_TYPES; type++)
+            for (int fetch = 0; fetch < 2; fetch++)
+                most[op][type][fetch] = query_most(op, type, fetch);
+    if (!most[FABRIC_COMPARE_SWAP][FABRIC_UINT64][true] || !most[FABRIC_SUM][FABRIC_UINT64][true])
+        runtime_fatal("provider %s cannot serve: it lacks 64-bit fetch-and-add or compare-and-swap",
+                      fabric.info->fabric_attr->prov_name);
+}
+
+size_t fabric_atomic_most(enum fabric_op op, enum fabric_type type, bool fetch)
+{
+    return most[op][type][fetch];
+}
+
+/* Points the atomic at copies in the slot. FI_INJECT would not do: with it, rxm writes no completion entry.
+ */
+static void stage(struct fabric_atomic *atomic, size_t bytes, struct slot *slot)
+{
+    char *room = slot->data;
+    if (atomic->op != FABRIC_READ)
+        memcpy(room, atomic->operand, bytes);
+    atomic->operand = room;
+    room += bytes;
+    if (atomic->op == FABRIC_COMPARE_SWAP) {
+        atomic->compare = memcpy(room, atomic->compare, bytes);
+        room += bytes;
+    }
+    if (atomic->result) {
+        slot->inbound = true;
+        slot->user = atomic->result;
+        slot->piece = bytes;
+        slot->piece_offset = (size_t)(room - slot->data);
+    }
+    if (atomic->result || atomic->op == FABRIC_COMPARE_SWAP)
+        atomic->result = room;
+}
+
+bool fabric_atomic(int peer, const struct fabric_atomic *atomic, uint64_t address,
+                   const struct fabric_key *key, struct fabric_group *group)
+{
+    struct fabric_atomic staged = *atomic;
+    size_t count = atomic->count, bytes = count * types[atomic->type].size;
+    struct slot *slot = NULL;
+    /* Providers differ on whether FI_INJECT covers the calls that fetch. */
+    if (group || fabric.needs_entries || bytes > fabric.inject_bytes || atomic->result ||
+        atomic->op == FABRIC_COMPARE_SWAP) {
+        slot = transfer_begin(peer, group);
+        if (!slot)
+            return false;
+        stage(&staged, bytes, slot);
+    }
+    void **descriptor = &slots.descriptor;
+    struct fi_msg_atomic message = {
+        .msg_iov = &(struct fi_ioc){(void *)staged.operand, count},
+        .desc = descriptor,
+        .iov_count = 1,
+        .addr = fabric.peers[peer].address,
+        .rma_iov = &(struct fi_rma_ioc){address - key->address_bias, count, key->key},
+        .rma_iov_count = 1,
+        .datatype = types[atomic->type].type,
+        .op = ops[atomic->op],
+        .context = slot ? (void *)slot : &fabric.peers[peer],
+    };
+    struct fi_ioc compare = {(void *)staged.compare, count}, fetched = {staged.result, count};
+    uint64_t flags = FI_DELIVERY_COMPLETE | (slot ? FI_COMPLETION : FI_INJECT);
+    ssize_t result;
+    if (atomic->op == FABRIC_COMPARE_SWAP)
+        result = fi_compare_atomicmsg(fabric.ep, &message, &compare, descriptor, 1, &fetched, descriptor, 1,
+                                      flags);
+    else if (atomic->result)
+        result = fi_fetch_atomicmsg(fabric.ep, &message, &fetched, descriptor, 1, flags);
+    else
+        result = fi_atomicmsg(fabric.ep, &message, flags);
+    return transfer_posted(result, peer, slot);
+}

@@ -1,0 +1,149 @@
+/* Opens and closes this rank's one endpoint, and learns the address of every other. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+
+#include "runtime/settings.h"
+#include "transport/fabric/internal.h"
+
+struct fabric_traits fabric_traits;
+struct fabric_endpoint fabric;
+
+enum { ADDRESS_MOST = 256, CQ_ENTRIES = 1024, COPIED_LEAST = 64 };
+
+void fabric_check(ssize_t result, const char *call)
+{
+    if (result < 0)
+        runtime_fatal("%s failed on provider %s (%s): %s%s", call, fabric.info->fabric_attr->prov_name,
+                      fabric.info->domain_attr->name, fabric_library.strerror((int)-result),
+                      result == -FI_ENOMEM ? "; check the limit on locked memory (ulimit -l)" : "");
+}
+
+uint64_t fabric_random(void)
+{
+    uint64_t value;
+    if (getentropy(&value, sizeof value) != 0)
+        runtime_fatal("getentropy failed: %s", strerror(errno));
+    return value;
+}
+
+/* True if the queue has a descriptor to sleep on. */
+static bool open_queue(void)
+{
+    struct fi_cq_attr attr = {.size = CQ_ENTRIES, .format = FI_CQ_FORMAT_MSG, .wait_obj = FI_WAIT_FD};
+    if (fi_cq_open(fabric.domain, &attr, &fabric.cq, NULL) == 0)
+        return true;
+    attr.wait_obj = FI_WAIT_NONE;
+    fabric_check(fi_cq_open(fabric.domain, &attr, &fabric.cq, NULL), "fi_cq_open");
+    return false;
+}
+
+static void open_endpoint(void)
+{
+    struct fi_info *info = fabric.info;
+    info->tx_attr->op_flags = 0; /* each call says how it completes */
+    info->rx_attr->op_flags = FI_COMPLETION;
+    fabric_check(fabric_library.fabric(info->fabric_attr, &fabric.fabric, NULL), "fi_fabric");
+    fabric_check(fi_domain(fabric.fabric, info, &fabric.domain, NULL), "fi_domain");
+    struct fi_av_attr av_attr = {.type = FI_AV_TABLE, .count = (size_t)runtime_job.size};
+    fabric_check(fi_av_open(fabric.domain, &av_attr, &fabric.av, NULL), "fi_av_open");
+    bool has_descriptor = open_queue();
+    fabric_check(fi_endpoint(fabric.domain, info, &fabric.ep, NULL), "fi_endpoint");
+    fabric_check(fi_ep_bind(fabric.ep, &fabric.av->fid, 0), "fi_ep_bind of the address vector");
+    fabric_check(fi_ep_bind(fabric.ep, &fabric.cq->fid, FI_TRANSMIT | FI_RECV | FI_SELECTIVE_COMPLETION),
+                 "fi_ep_bind of the completion queue");
+    struct fi_cntr_attr counter_attr = {.events = FI_CNTR_EVENTS_COMP, .wait_obj = FI_WAIT_NONE};
+    if (fi_cntr_open(fabric.domain, &counter_attr, &fabric.counter, NULL) == 0)
+        fabric_check(fi_ep_bind(fabric.ep, &fabric.counter->fid, FI_READ | FI_WRITE),
+                     "fi_ep_bind of the counter");
+    else
+        fabric.counter = NULL;
+    fabric_check(fi_enable(fabric.ep), "fi_enable");
+    poll_open(has_descriptor);
+}
+
+static void settle_traits(void)
+{
+    const struct fi_info *info = fabric.info;
+    uint32_t protocol = info->ep_attr->protocol;
+    fabric.inject_bytes = info->tx_attr->inject_size;
+    fabric.needs_descriptors = info->domain_attr->mr_mode & FI_MR_LOCAL;
+    fabric.needs_entries =
+        !fabric.counter || fabric.needs_descriptors || (info->mode & (FI_CONTEXT | FI_CONTEXT2));
+    if (info->ep_attr->max_msg_size < SLOT_BYTES)
+        runtime_fatal("provider %s cannot serve: it lacks messages of %d bytes", info->fabric_attr->prov_name,
+                      SLOT_BYTES);
+    fabric_traits = (struct fabric_traits){
+        .open = true,
+        .software = fabric_provider_is_software(info) && !setting_number(SETTING_FABRIC_DIRECT, 1),
+        .cpu_atomics = (protocol == FI_PROTO_RXM || protocol == FI_PROTO_SHM) &&
+                       info->domain_attr->data_progress == FI_PROGRESS_MANUAL,
+        .atomics_in_order = info->tx_attr->msg_order & (FI_ORDER_WAW | FI_ORDER_ATOMIC_WAW),
+        .most_bytes = MIN(info->ep_attr->max_msg_size, (size_t)1 << 30),
+        .copied_bytes =
+            fabric.needs_descriptors ? SLOT_BYTES : MIN(MAX(fabric.inject_bytes, COPIED_LEAST), SLOT_BYTES),
+    };
+}
+
+static void exchange_addresses(void)
+{
+    char address[ADDRESS_MOST];
+    size_t size = sizeof address;
+    fabric_check(fi_getname(&fabric.ep->fid, address, &size), "fi_getname");
+    runtime_publish("fabric.address", address, size);
+    if (runtime_job.rank == 0) {
+        fabric.secret = fabric_random();
+        runtime_publish("fabric.secret", &fabric.secret, sizeof fabric.secret);
+    }
+    runtime_exchange();
+    runtime_lookup(0, "fabric.secret", &fabric.secret, sizeof fabric.secret);
+    fabric.peers = runtime_alloc((size_t)runtime_job.size, sizeof *fabric.peers);
+    for (int peer = 0; peer < runtime_job.size; peer++) {
+        runtime_lookup(peer, "fabric.address", address, sizeof address);
+        if (fi_av_insert(fabric.av, address, 1, &fabric.peers[peer].address, 0, NULL) != 1)
+            runtime_fatal("provider %s does not accept the address of rank %d",
+                          fabric.info->fabric_attr->prov_name, peer);
+    }
+}
+
+void fabric_open(void)
+{
+    const char *failure = fabric_load();
+    if (failure)
+        runtime_fatal("a job on several nodes needs libfabric, and %s cannot be loaded: %s",
+                      setting_text(SETTING_LIBFABRIC), failure);
+    fabric.info = fabric_choose();
+    open_endpoint();
+    settle_traits();
+    slots_open();
+    atomic_open();
+    packet_post_receives();
+    fabric_restore_process();
+    exchange_addresses();
+}
+
+void fabric_close(void)
+{
+    fabric_traits.open = false;
+    poll_close();
+    /* A region that is bound to the endpoint must close before it. Otherwise the endpoint goes first, since
+     * its posted receives still use one. */
+    bool bound = fabric.info->domain_attr->mr_mode & FI_MR_ENDPOINT;
+    if (bound)
+        fabric_regions_close();
+    fi_close(&fabric.ep->fid);
+    if (!bound)
+        fabric_regions_close();
+    if (fabric.counter)
+        fi_close(&fabric.counter->fid);
+    fi_close(&fabric.cq->fid);
+    fi_close(&fabric.av->fid);
+    fi_close(&fabric.domain->fid);
+    fi_close(&fabric.fabric->fid);
+    packet_close();
+    slots_close();
+    fabric_library.freeinfo(fabric.info);
+    free(fabric.peers);
+    fabric = (struct fabric_endpoint){0};
+}

@@ -1,0 +1,173 @@
+/* What the files of this directory share. */
+#ifndef ORIEL_FABRIC_INTERNAL_H
+#define ORIEL_FABRIC_INTERNAL_H
+
+#include <rdma/fabric.h>
+#include <rdma/fi_atomic.h>
+#include <rdma/fi_cm.h>
+#include <rdma/fi_domain.h>
+#include <rdma/fi_endpoint.h>
+#include <rdma/fi_errno.h>
+#include <rdma/fi_rma.h>
+#include <stdalign.h>
+#include <sys/param.h>
+
+#include "runtime/runtime.h"
+#include "transport/fabric/fabric.h"
+
+#define FABRIC_API FI_VERSION(1, 17)
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+/* load.c: libfabric's few exported functions. The others are inline calls through its objects. */
+struct fabric_library {
+    __typeof__(fi_getinfo) *getinfo;
+    __typeof__(fi_freeinfo) *freeinfo;
+    __typeof__(fi_dupinfo) *dupinfo;
+    __typeof__(fi_fabric) *fabric;
+    __typeof__(fi_strerror) *strerror;
+    __typeof__(fi_version) *version;
+};
+extern struct fabric_library fabric_library;
+/* Returns NULL, or why it failed. Either way fabric_restore_process must follow, once the endpoint is open.
+ */
+const char *fabric_load(void);
+void fabric_restore_process(void);
+
+/* provider.c */
+struct fabric_provider {
+    const char *name;
+    bool by_default, software;
+};
+/* The entries that could serve, for freeinfo. NULL if there is none. */
+struct fi_info *fabric_query(void);
+/* Lower is better; negative for a provider that the user has to ask for, and has not. */
+int fabric_provider_rank(const struct fi_info *info);
+bool fabric_provider_is_software(const struct fi_info *info);
+_Noreturn void fabric_explain_no_provider(void);
+
+/* choose.c: collective. The entry that this rank opens, for freeinfo. */
+struct fi_info *fabric_choose(void);
+
+/* endpoint.c */
+struct fabric_peer {
+    fi_addr_t address;
+    uint32_t packets_out, packets_in;
+    uint32_t refused_since; /* in seconds, while it has never answered */
+    bool contacted;
+};
+struct fabric_endpoint {
+    struct fi_info *info;
+    struct fid_fabric *fabric;
+    struct fid_domain *domain;
+    struct fid_av *av;
+    struct fid_cq *cq;
+    struct fid_cntr *counter; /* of reads, writes and atomics; NULL if the provider has none */
+    struct fid_ep *ep;
+    struct fabric_peer *peers;
+    uint64_t secret;
+    size_t inject_bytes;
+    bool needs_descriptors; /* FI_MR_LOCAL */
+    bool needs_entries;     /* no operation can do without a slot and a completion entry */
+};
+extern struct fabric_endpoint fabric;
+/* A negative result of the named libfabric call is fatal. */
+void fabric_check(ssize_t result, const char *call);
+uint64_t fabric_random(void);
+
+/* region.c */
+/* NULL when registrations have run out, or the provider refuses this memory. */
+struct fabric_region *fabric_region_open(const void *base, size_t size, uint64_t access);
+void *fabric_region_descriptor(const struct fabric_region *region);
+void fabric_regions_close(void);
+
+/* slot.c: the context and the registered buffer of one operation that has a completion entry. */
+enum { SLOT_BYTES = 16 * 1024 };
+enum slot_pool { POOL_TRANSFER, POOL_SEND, POOL_RECEIVE, POOLS };
+struct slot {
+    struct fi_context2 context; /* the provider's, and first, so that an entry's context is the slot */
+    struct slot *next;
+    enum slot_pool pool;
+    int peer;
+    struct fabric_group *group;
+    struct fabric_region *region; /* the user's buffer, registered for this transfer */
+    /* What is left of a transfer that goes through data, a piece at a time. */
+    bool inbound;
+    char *user;
+    size_t left, piece, piece_offset;
+    uint64_t address, key;
+    alignas(64) char data[SLOT_BYTES];
+};
+struct slot_pools {
+    struct slot *free[POOLS];
+    size_t taken[POOLS];
+    void *descriptor;
+};
+extern struct slot_pools slots;
+void slots_open(void);
+void slots_close(void);
+/* NULL if a completion's context is not a slot. */
+struct slot *slot_of_context(void *context);
+
+static inline struct slot *slot_take(enum slot_pool pool)
+{
+    struct slot *slot = slots.free[pool];
+    if (slot) {
+        slots.free[pool] = slot->next;
+        slots.taken[pool]++;
+    }
+    return slot;
+}
+
+static inline void slot_give(struct slot *slot)
+{
+    slot->next = slots.free[slot->pool];
+    slots.free[slot->pool] = slot;
+    slots.taken[slot->pool]--;
+}
+
+/* transfer.c */
+struct slot *transfer_begin(int peer, struct fabric_group *group);
+/* Books the result of posting a read, write or atomic, whose slot may be NULL. True if it was accepted. */
+bool transfer_posted(ssize_t result, int peer, struct slot *slot);
+void transfer_complete(struct slot *slot);
+/* Posts pieces that the provider had no room for. */
+void transfer_resume(void);
+/* True while operations that only the counter will report are not known to be complete. */
+bool transfer_awaits_counter(void);
+/* True if it has counted every operation. */
+bool transfer_read_counter(void);
+
+/* atomic.c */
+void atomic_open(void);
+
+/* packet.c */
+typedef void packet_receiver(int peer, const void *packet, size_t size);
+/* Keeps every receive buffer posted. */
+void packet_post_receives(void);
+void packet_arrived(struct slot *slot, size_t size, packet_receiver *receive);
+void packet_close(void);
+
+/* failure.c */
+/* For any result but 0 of a post: returns if the caller should retry, and ends the job otherwise. */
+void fabric_refused(ssize_t result, int peer);
+void fabric_read_error(void);
+
+static inline bool fabric_accepted(ssize_t result, int peer)
+{
+    if (result != 0) {
+        fabric_refused(result, peer);
+        return false;
+    }
+    fabric.peers[peer].contacted = true;
+    return true;
+}
+
+/* poll.c */
+void poll_open(bool has_descriptor);
+void poll_close(void);
+/* After a call that drove the provider and may have left entries: the descriptor no longer shows them. */
+void poll_rouse(void);
+/* Something waits to be posted again, and no descriptor may tell when it can be. */
+extern bool poll_retry_due;
+
+#endif

@@ -1,0 +1,163 @@
+/* What Oriel asks of a provider, which providers it prefers, and what the others lack. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "transport/fabric/internal.h"
+
+/* Best first. */
+static const struct fabric_provider known[] = {
+    {.name = "cxi", .by_default = true},
+    {.name = "efa", .by_default = true},
+    {.name = "verbs;ofi_rxm", .by_default = true},
+    {.name = "tcp;ofi_rxm", .by_default = true, .software = true},
+    {.name = "net;ofi_rxm", .software = true},
+    {.name = "shm", .software = true},
+    {.name = "sockets", .software = true},
+    {.name = "udp;ofi_rxd", .software = true},
+};
+
+/* Each need adds to those before it, so the first query that fails names what a provider lacks. */
+enum need { NEED_NOTHING, NEED_RDM, NEED_MSG, NEED_RMA, NEED_ATOMIC, NEED_DELIVERY, NEED_MODES, NEEDS };
+static const char *const lacks[NEEDS] = {
+    [NEED_NOTHING] = "a device or an interface on this host",
+    [NEED_RDM] = "reliable unconnected endpoints (FI_EP_RDM)",
+    [NEED_MSG] = "messages (FI_MSG)",
+    [NEED_RMA] = "remote reads and writes (FI_RMA)",
+    [NEED_ATOMIC] = "atomics (FI_ATOMIC)",
+    [NEED_DELIVERY] = "completion at the target (FI_DELIVERY_COMPLETE)",
+    [NEED_MODES] = "a mode of operation and of registration that Oriel supports",
+};
+
+static struct fi_info *query(const char *provider, enum need need)
+{
+    struct fi_info *hints = fabric_library.dupinfo(NULL), *found = NULL;
+    if (!hints)
+        runtime_fatal("out of memory");
+    hints->fabric_attr->prov_name = provider ? strdup(provider) : NULL;
+    hints->mode = need >= NEED_MODES ? FI_CONTEXT | FI_CONTEXT2 : ~UINT64_C(0);
+    hints->domain_attr->mr_mode =
+        FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
+    if (need >= NEED_RDM)
+        hints->ep_attr->type = FI_EP_RDM;
+    if (need >= NEED_MSG)
+        hints->caps |= FI_MSG;
+    if (need >= NEED_RMA)
+        hints->caps |= FI_RMA;
+    if (need >= NEED_ATOMIC)
+        hints->caps |= FI_ATOMIC;
+    if (need >= NEED_DELIVERY)
+        hints->tx_attr->op_flags = FI_DELIVERY_COMPLETE;
+    if (need >= NEED_MODES) {
+        hints->domain_attr->threading = FI_THREAD_DOMAIN;
+        hints->domain_attr->data_progress = FI_PROGRESS_MANUAL;
+        hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
+    } else {
+        hints->domain_attr->mr_mode |= FI_MR_RAW | FI_MR_MMU_NOTIFY | FI_MR_RMA_EVENT;
+    }
+    if (fabric_library.getinfo(FABRIC_API, NULL, NULL, 0, hints, &found) != 0)
+        found = NULL;
+    fabric_library.freeinfo(hints);
+    return found;
+}
+
+struct fi_info *fabric_query(void)
+{
+    return query(NULL, NEED_MODES);
+}
+
+static size_t known_index(const struct fi_info *info)
+{
+    size_t index = 0;
+    while (index < COUNT_OF(known) && strcmp(known[index].name, info->fabric_attr->prov_name) != 0)
+        index++;
+    return index;
+}
+
+/* libfabric has applied FI_PROVIDER already. A list that begins with ^ only excludes. */
+static const char *asked_for(void)
+{
+    const char *names = getenv("FI_PROVIDER");
+    return names && *names && *names != '^' ? names : NULL;
+}
+
+int fabric_provider_rank(const struct fi_info *info)
+{
+    size_t index = known_index(info);
+    return asked_for() || (index < COUNT_OF(known) && known[index].by_default) ? (int)index : -1;
+}
+
+bool fabric_provider_is_software(const struct fi_info *info)
+{
+    size_t index = known_index(info);
+    return index < COUNT_OF(known) && known[index].software;
+}
+
+/* NULL if it lacks nothing. */
+static const char *lack_of(const char *provider)
+{
+    for (enum need need = NEED_NOTHING; need < NEEDS; need++) {
+        struct fi_info *found = query(provider, need);
+        if (!found)
+            return lacks[need];
+        fabric_library.freeinfo(found);
+    }
+    return NULL;
+}
+
+void fabric_explain_no_provider(void)
+{
+    const char *names = getenv("FI_PROVIDER");
+    if (!asked_for())
+        runtime_fatal(
+            "libfabric has none of the providers cxi, efa, verbs and tcp%s%s; oriel-info lists those "
+            "that it has, and FI_PROVIDER selects one",
+            names ? " with FI_PROVIDER=" : "", names ? names : "");
+    const char *lack = lack_of(NULL);
+    runtime_fatal("FI_PROVIDER=%s cannot serve: it lacks %s%s; oriel-info lists the providers that can",
+                  names, lack ? lack : "an address that Oriel can use",
+                  lack == lacks[NEED_NOTHING] ? ", or this libfabric has no such provider" : "");
+}
+
+static void describe_provider(FILE *out, const char *name)
+{
+    struct fi_info *found = query(name, NEED_MODES);
+    if (!found) {
+        fprintf(out, "  %-14s lacks %s\n", name, lack_of(name));
+        return;
+    }
+    const struct fi_info *best = found;
+    for (const struct fi_info *info = found; info; info = info->next)
+        if (known_index(info) < known_index(best))
+            best = info;
+    fprintf(out, "  %-14s usable%s, on", best->fabric_attr->prov_name,
+            fabric_provider_rank(best) < 0 ? " if FI_PROVIDER names it" : "");
+    for (const struct fi_info *info = found; info; info = info->next) {
+        const struct fi_info *first = found;
+        while (strcmp(first->domain_attr->name, info->domain_attr->name) != 0)
+            first = first->next;
+        if (first == info)
+            fprintf(out, " %s", info->domain_attr->name);
+    }
+    fputc('\n', out);
+    fabric_library.freeinfo(found);
+}
+
+void fabric_describe(FILE *out)
+{
+    const char *failure = fabric_load();
+    if (failure) {
+        fprintf(out, "  cannot load libfabric: %s\n", failure);
+    } else {
+        uint32_t version = fabric_library.version();
+        fprintf(out, "  libfabric %u.%u\n", FI_MAJOR(version), FI_MINOR(version));
+        struct fi_info *all = NULL;
+        fabric_library.getinfo(FABRIC_API, NULL, NULL, FI_PROV_ATTR_ONLY, NULL, &all);
+        for (const struct fi_info *info = all; info; info = info->next) {
+            const char *name = info->fabric_attr->prov_name;
+            if (strncmp(name, "ofi_", 4) != 0 && strncmp(name, "off_", 4) != 0) /* layers over the others */
+                describe_provider(out, name);
+        }
+        fabric_library.freeinfo(all);
+    }
+    fabric_restore_process();
+}
