@@ -1,0 +1,80 @@
+/* The algorithms that builders share. Each runs over a team, a group with this rank in it, and leaves no
+ * transfer in flight.
+ *
+ * All ranks must choose alike, though their datatypes may differ. So a choice rests on sizes in bytes and on
+ * the team, never on an extent or on whether a type is dense. */
+#ifndef ORIEL_COLL_ALGORITHM_H
+#define ORIEL_COLL_ALGORITHM_H
+
+#include "mpi/coll/schedule.h"
+#include "runtime/runtime.h"
+
+enum {
+    FEW_RANKS = 8,             /* up to here, a message for each rank beats forwarding */
+    SMALL_BLOCK = 1024,        /* up to this many bytes for each rank, the number of messages counts most */
+    RING_BLOCK = 8 * 1024,     /* from this many, the bytes count most */
+    SEGMENT_SIZE = 512 * 1024, /* longer data is worked on in pieces, which bounds temporary memory */
+};
+
+/* The rank that many places on, or back, around the team; at most one lap. */
+static inline int ring_step(int rank, int distance, int size)
+{
+    const int64_t sum = (int64_t)rank + distance;
+    return (int)(sum < 0 ? sum + size : sum >= size ? sum - size : sum);
+}
+
+/* In a binomial tree, the rank at `place` after the root has its parent that far back, and a child at each
+ * smaller power of two ahead. */
+static inline int tree_reach(int place, int size)
+{
+    if (place)
+        return place & -place;
+    return size > 1 ? 2 << (31 - __builtin_clz((unsigned)size - 1)) : 1;
+}
+
+/* How a team lies on the nodes. */
+struct nodes {
+    struct group *mine;    /* the members on this node; the first is its leader */
+    struct group *leaders; /* one for each node */
+    struct group *in_turn; /* all the members, node by node, so that a ring enters each node once */
+};
+const struct nodes *nodes_find(struct comm *comm);
+/* NULL unless the team is the communicator's own group, spans nodes, and has two members on one of them. */
+static inline const struct nodes *nodes_of(const struct schedule *s, const struct group *team)
+{
+    return team->size > 2 && runtime_job.node_count > 1 && team == s->comm->group ? nodes_find(s->comm)
+                                                                                  : NULL;
+}
+/* The rank among the leaders of that world rank's. */
+int nodes_leader(const struct nodes *nodes, int world_rank);
+static inline const struct group *team_for_ring(const struct schedule *s, const struct group *team)
+{
+    const struct nodes *nodes = nodes_of(s, team);
+    return nodes ? nodes->in_turn : team;
+}
+/* The communicator's group, or both groups of an intercommunicator in the order of coll.h. */
+const struct group *team_of_all(struct comm *comm);
+
+/* Cuts a block into a part for each rank. The first is the longest. */
+struct layout layout_split(struct schedule *s, struct block whole, int parts);
+
+void barrier_steps(struct schedule *s, const struct group *team);
+void bcast_steps(struct schedule *s, const struct group *team, struct block data, int root);
+void bcast_tree(struct schedule *s, const struct group *team, struct block data, int root);
+
+/* mine is NULL if this rank's block is in place. */
+void allgather_steps(struct schedule *s, const struct group *team, const struct block *mine,
+                     const struct layout *all);
+/* Each rank has its own block, and `full`, unless it is MPI_PROC_NULL, has them all. */
+void allgather_ring(struct schedule *s, const struct group *team, const struct layout *all, int full);
+
+/* A message to and from each of the peers, who are the team or an intercommunicator's other group. */
+void alltoall_direct(struct schedule *s, const struct group *team, const struct group *peers,
+                     const struct layout *out, const struct layout *in);
+void alltoall_steps(struct schedule *s, const struct group *team, const struct layout *out,
+                    const struct layout *in);
+
+/* With the schedule's operation. The result may be where the input is. */
+void allreduce_steps(struct schedule *s, const struct group *team, struct block input, struct block result);
+
+#endif

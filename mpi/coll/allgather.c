@@ -1,0 +1,85 @@
+/* MPI_Allgather and MPI_Allgatherv. */
+#include "mpi/coll/algorithm.h"
+#include "mpi/coll/arguments.h"
+
+void allgather_ring(struct schedule *s, const struct group *team, const struct layout *all, int full)
+{
+    const int rank = team->rank, size = team->size;
+    const int next = ring_step(rank, 1, size), previous = ring_step(rank, -1, size);
+    for (int back = 0; back < size - 1; back++) {
+        if (next != full)
+            schedule_send(s, layout_block(all, ring_step(rank, -back, size)), team, next);
+        if (rank != full)
+            schedule_receive(s, layout_block(all, ring_step(previous, -back, size)), team, previous);
+        schedule_wait(s);
+    }
+}
+
+/* Bruck's algorithm: a rank holds the blocks from its own onwards, packed, and each round doubles them. */
+static void allgather_doubling(struct schedule *s, const struct group *team, const struct layout *all)
+{
+    const int rank = team->rank, size = team->size;
+    size_t *before = schedule_scratch(s, ((size_t)size + 1) * sizeof *before);
+    before[0] = 0;
+    for (int i = 0; i < size; i++)
+        before[i + 1] = before[i] + block_size(layout_block(all, ring_step(rank, i, size)));
+    const struct block packed = schedule_bytes(s, before[size]);
+
+    schedule_copy(s, packed, layout_block(all, rank));
+    for (int held = 1; held < size; held *= 2) {
+        const int more = held < size - held ? held : size - held;
+        schedule_send(s, block_part(packed, 0, before[more]), team, ring_step(rank, -held, size));
+        schedule_receive(s, block_part(packed, before[held], before[held + more] - before[held]), team,
+                         ring_step(rank, held, size));
+        schedule_wait(s);
+    }
+    for (int i = 1; i < size; i++)
+        schedule_copy(s, layout_block(all, ring_step(rank, i, size)),
+                      block_part(packed, before[i], before[i + 1] - before[i]));
+}
+
+void allgather_steps(struct schedule *s, const struct group *team, const struct block *mine,
+                     const struct layout *all)
+{
+    const struct block place = layout_block(all, team->rank);
+    size_t total = 0;
+    for (int i = 0; i < team->size; i++)
+        total += block_size(layout_block(all, i));
+    const bool small = total < (size_t)team->size * RING_BLOCK;
+
+    if (team->size <= (small ? FEW_RANKS : 2)) {
+        const struct layout out = layout_repeated(mine ? *mine : place);
+        alltoall_direct(s, team, team, &out, all);
+        return;
+    }
+    if (mine)
+        schedule_copy(s, place, *mine);
+    if (small)
+        allgather_doubling(s, team, all);
+    else
+        allgather_ring(s, team, all, MPI_PROC_NULL);
+}
+
+static int allgather(struct schedule *s, const struct side *out, const struct side *in)
+{
+    const struct comm *comm = s->comm;
+    struct block mine;
+    struct layout all;
+    TRY(layout_check(s, in, comm->peer_count, &all));
+    if (is_in_place(s, out->buffer)) {
+        allgather_steps(s, comm->group, NULL, &all);
+        return MPI_SUCCESS;
+    }
+    TRY(block_check(s, out->buffer, out->count, out->datatype, &mine));
+    if (comm_is_inter(comm)) {
+        const struct layout repeated = layout_repeated(mine);
+        alltoall_direct(s, comm->group, comm->peers, &repeated, &all);
+    } else {
+        TRY(alias_check(mine, layout_block(&all, comm->rank)));
+        allgather_steps(s, comm->group, &mine, &all);
+    }
+    return MPI_SUCCESS;
+}
+
+COLLECTIVE(Allgather, Iallgather, REGULAR_PARAMETERS, allgather(s, OUT_REGULAR, IN_REGULAR))
+COLLECTIVE(Allgatherv, Iallgatherv, ALLGATHERV_PARAMETERS, allgather(s, OUT_REGULAR, IN_VARYING))

@@ -1,0 +1,31 @@
+/* MPI_Barrier. */
+#include "mpi/coll/algorithm.h"
+#include "mpi/coll/arguments.h"
+
+/* After each round, a rank has heard, at first or second hand, from twice as many. */
+static inline void disseminate(struct schedule *s, const struct group *team)
+{
+    const int rank = team->rank, size = team->size;
+    for (int distance = 1; distance < size; distance *= 2)
+        schedule_signal(s, team, ring_step(rank, distance, size), ring_step(rank, -distance, size));
+}
+
+void barrier_steps(struct schedule *s, const struct group *team)
+{
+    const struct nodes *nodes = nodes_of(s, team);
+    if (nodes) {
+        disseminate(s, nodes->mine);
+        if (nodes->mine->rank == 0)
+            disseminate(s, nodes->leaders);
+        team = nodes->mine;
+    }
+    disseminate(s, team);
+}
+
+static int barrier(struct schedule *s)
+{
+    barrier_steps(s, team_of_all(s->comm));
+    return MPI_SUCCESS;
+}
+
+COLL_FORMS(Barrier, Ibarrier, , barrier(s), MPI_Comm comm)

@@ -1,0 +1,366 @@
+/* Runs a collective's steps, at once or from the poller, and owns what they need until the end. */
+#include "mpi/coll/schedule.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "mpi/core/info.h"
+#include "mpi/core/status.h"
+#include "mpi/datatype/cursor.h"
+#include "runtime/runtime.h"
+
+#define INLINE static inline __attribute__((always_inline))
+
+enum step_kind { STEP_SEND, STEP_RECEIVE, STEP_WAIT, STEP_COPY, STEP_REDUCE, STEP_PACK, STEP_UNPACK };
+
+struct step {
+    enum step_kind kind;
+    int peer;
+    struct block to, from;
+    size_t position;
+};
+
+/* A datatype's reference, or else heap memory that follows this header. */
+struct holding {
+    _Alignas(max_align_t) struct holding *next;
+    const struct datatype *type;
+};
+
+static STAILQ_HEAD(, schedule) running = STAILQ_HEAD_INITIALIZER(running);
+static size_t running_count;
+
+static void hold(struct schedule *s, struct holding *holding, const struct datatype *type)
+{
+    *holding = (struct holding){s->holdings, type};
+    s->holdings = holding;
+}
+
+void *schedule_scratch(struct schedule *s, size_t size)
+{
+    if (LIKELY(size < SCHEDULE_ARENA - s->arena_used)) {
+        void *memory = s->arena + s->arena_used;
+        s->arena_used += (size | (_Alignof(max_align_t) - 1)) + 1;
+        return memory;
+    }
+    struct holding *holding = runtime_realloc(NULL, 1, sizeof *holding + size);
+    hold(s, holding, NULL);
+    return holding + 1;
+}
+
+void schedule_hold_type(struct schedule *s, const struct datatype *type)
+{
+    datatype_retain(type);
+    hold(s, schedule_scratch(s, sizeof(struct holding)), type);
+}
+
+void schedule_hold_op(struct schedule *s, const struct op *op)
+{
+    s->op = op;
+    if (!op->predefined)
+        op_retain(op);
+}
+
+void schedule_widen(struct schedule *s, size_t transfers)
+{
+    if (transfers <= s->window)
+        return;
+    while (s->window < transfers)
+        s->window *= 2;
+    s->slots = schedule_scratch(s, s->window * sizeof *s->slots);
+}
+
+INLINE void release(struct schedule *s)
+{
+    for (struct holding *holding = s->holdings, *next; holding; holding = next) {
+        next = holding->next;
+        if (holding->type)
+            datatype_release(holding->type);
+        else
+            free(holding);
+    }
+    if (s->op && !s->op->predefined)
+        op_release(s->op);
+    comm_release(s->comm);
+}
+
+/* Retires transfers until at most that many are in flight. False if the poller must come back. */
+INLINE bool settle(struct schedule *s, size_t most, bool blocking)
+{
+    for (; s->started - s->finished > most; s->finished++) {
+        const struct schedule_slot *slot = &s->slots[s->finished & (s->window - 1)];
+        if (blocking)
+            request_wait(&slot->transfer.request);
+        else if (!p2p_is_done(&slot->transfer))
+            return false;
+        /* The steps go on after an error, so that no other rank is left waiting. */
+        if (UNLIKELY(slot->transfer.request.error))
+            s->error = MPI_ERR_TRUNCATE;
+        else if (UNLIKELY(slot->transfer.size < slot->least))
+            s->error = MPI_ERR_COUNT;
+    }
+    return true;
+}
+
+INLINE bool step_transfer(struct schedule *s, const struct step *step, bool blocking)
+{
+    if (UNLIKELY(s->started - s->finished == s->window) && !settle(s, s->window - 1, blocking))
+        return false;
+    struct schedule_slot *slot = &s->slots[s->started++ & (s->window - 1)];
+    const uint64_t context = s->comm->context + CHANNEL_COLL;
+    const struct block *from = &step->from, *to = &step->to;
+    if (step->kind == STEP_SEND) {
+        slot->least = 0;
+        p2p_isend_to(&slot->transfer, from->at, from->count, from->type, step->peer, context, s->tag);
+    } else {
+        slot->least = s->exact ? block_size(*to) : 0;
+        p2p_irecv_from(&slot->transfer, to->at, to->count, to->type, step->peer, context, s->tag);
+    }
+    return true;
+}
+
+INLINE void step_copy(struct schedule *s, struct block to, struct block from)
+{
+    if (UNLIKELY(block_size(from) > block_size(to)))
+        s->error = MPI_ERR_TRUNCATE;
+    else if (to.type->dense && from.type->dense)
+        memcpy(block_start(to), block_start(from), block_size(from));
+    else
+        datatype_copy(to.at, to.count, to.type, from.at, from.count, from.type);
+}
+
+static void step_convert(const struct step *step)
+{
+    const struct block typed = step->kind == STEP_PACK ? step->from : step->to;
+    struct datatype_cursor cursor;
+    cursor_start(&cursor, typed.type, typed.count);
+    cursor_seek(&cursor, step->position);
+    if (step->kind == STEP_PACK)
+        cursor_pack(&cursor, typed.at, step->to.at, step->to.count);
+    else
+        cursor_unpack(&cursor, typed.at, step->from.at, step->from.count);
+}
+
+/* False if the poller must come back. In a blocking call, inlining leaves only the one case. */
+INLINE bool step_run(struct schedule *s, const struct step *step, bool blocking)
+{
+    switch (step->kind) {
+    case STEP_SEND:
+    case STEP_RECEIVE:
+        return step_transfer(s, step, blocking);
+    case STEP_WAIT:
+        return settle(s, 0, blocking);
+    case STEP_COPY:
+        step_copy(s, step->to, step->from);
+        break;
+    case STEP_REDUCE:
+        op_apply(s->op, step->to.at, step->from.at, step->to.count, step->to.type);
+        break;
+    case STEP_PACK:
+    case STEP_UNPACK:
+        step_convert(step);
+        break;
+    }
+    return true;
+}
+
+static __attribute__((noinline)) struct step *step_new(struct schedule *s)
+{
+    if (s->step_count == s->step_capacity) {
+        s->step_capacity = s->step_capacity ? 2 * s->step_capacity : 8;
+        s->steps = runtime_realloc(s->steps, s->step_capacity, sizeof *s->steps);
+    }
+    return &s->steps[s->step_count++];
+}
+
+INLINE void step_add(struct schedule *s, struct step step)
+{
+    if (LIKELY(s->form == FORM_BLOCKING))
+        step_run(s, &step, true);
+    else
+        *step_new(s) = step;
+}
+
+void schedule_send(struct schedule *s, struct block from, const struct group *team, int rank)
+{
+    if (block_size(from))
+        step_add(s, (struct step){STEP_SEND, group_world_rank(team, rank), .from = from});
+}
+
+void schedule_receive(struct schedule *s, struct block to, const struct group *team, int rank)
+{
+    if (block_size(to))
+        step_add(s, (struct step){STEP_RECEIVE, group_world_rank(team, rank), .to = to});
+}
+
+void schedule_wait(struct schedule *s)
+{
+    step_add(s, (struct step){.kind = STEP_WAIT});
+}
+
+void schedule_signal(struct schedule *s, const struct group *team, int to, int from)
+{
+    const struct block nothing = block_of_bytes(s->arena, 0);
+    step_add(s, (struct step){STEP_SEND, group_world_rank(team, to), .from = nothing});
+    step_add(s, (struct step){STEP_RECEIVE, group_world_rank(team, from), .to = nothing});
+    schedule_wait(s);
+}
+
+void schedule_copy(struct schedule *s, struct block to, struct block from)
+{
+    if (block_size(from))
+        step_add(s, (struct step){STEP_COPY, .to = to, .from = from});
+}
+
+void schedule_reduce(struct schedule *s, struct block inout, struct block in)
+{
+    if (inout.count)
+        step_add(s, (struct step){STEP_REDUCE, .to = inout, .from = in});
+}
+
+void schedule_pack(struct schedule *s, struct block bytes, struct block from, size_t position)
+{
+    step_add(s, (struct step){STEP_PACK, .to = bytes, .from = from, .position = position});
+}
+
+void schedule_unpack(struct schedule *s, struct block to, struct block bytes, size_t position)
+{
+    step_add(s, (struct step){STEP_UNPACK, .to = to, .from = bytes, .position = position});
+}
+
+static int describe(int error)
+{
+    if (LIKELY(!error))
+        return MPI_SUCCESS;
+    return error_set(error,
+                     "the ranks' counts and datatypes disagree: this rank was sent %s than it expected",
+                     error == MPI_ERR_TRUNCATE ? "more" : "less");
+}
+
+int schedule_close(struct schedule *s, int outcome)
+{
+    if (UNLIKELY(outcome))
+        s->comm->coll_sequence--; /* a refused call has not happened: this rank may make it again */
+    settle(s, 0, true);
+    release(s);
+    return outcome ? outcome : describe(s->error);
+}
+
+static void schedule_free(struct schedule *s)
+{
+    release(s);
+    free(s->steps);
+    free(s);
+}
+
+/* Runs steps until one must wait. True at the end, when the schedule may be gone. */
+static bool advance(struct schedule *s, bool *moved)
+{
+    for (; s->next_step < s->step_count; s->next_step++) {
+        if (!step_run(s, &s->steps[s->next_step], false))
+            return false;
+        *moved = true;
+    }
+    if (!settle(s, 0, false))
+        return false;
+    *moved = true;
+    if (s->callback) {
+        s->callback(s->argument, describe(s->error));
+        schedule_free(s);
+    } else {
+        s->request.error = s->error;
+        request_complete(&s->request);
+    }
+    return true;
+}
+
+static bool poll_running(void);
+static struct progress_poller poller = {.poll = poll_running};
+
+/* A user's operation runs without the lock, and another thread may poll meanwhile. So a schedule is out of
+ * the queue while it advances, and is counted until it is done. */
+static bool poll_running(void)
+{
+    bool moved = false;
+    for (size_t turns = running_count; turns && !STAILQ_EMPTY(&running); turns--) {
+        struct schedule *s = STAILQ_FIRST(&running);
+        STAILQ_REMOVE_HEAD(&running, link);
+        if (!advance(s, &moved))
+            STAILQ_INSERT_TAIL(&running, s, link);
+        else if (--running_count == 0)
+            progress_remove_poller(&poller);
+    }
+    return moved;
+}
+
+static int start(struct request *request)
+{
+    struct schedule *s = (struct schedule *)request;
+    bool moved;
+    s->next_step = 0;
+    s->error = MPI_SUCCESS;
+    if (advance(s, &moved))
+        return MPI_SUCCESS;
+    STAILQ_INSERT_TAIL(&running, s, link);
+    if (running_count++ == 0)
+        progress_add_poller(&poller);
+    return MPI_SUCCESS;
+}
+
+static int destroy(struct request *request)
+{
+    schedule_free((struct schedule *)request);
+    return MPI_SUCCESS;
+}
+
+static int report(struct request *request, MPI_Status *status)
+{
+    status_fill(status, MPI_ANY_SOURCE, MPI_ANY_TAG, 0);
+    if (request->error)
+        error_redirect(&((struct schedule *)request)->comm->owner);
+    return describe(request->error);
+}
+
+struct schedule *schedule_new(struct comm *comm, enum schedule_form form)
+{
+    struct schedule *s = runtime_realloc(NULL, 1, sizeof *s);
+    schedule_open(s, comm, form);
+    s->steps = NULL;
+    s->step_count = s->step_capacity = 0;
+    s->callback = NULL;
+    return s;
+}
+
+void schedule_launch(struct schedule *s, coll_callback *callback, void *argument)
+{
+    s->callback = callback;
+    s->argument = argument;
+    start(&s->request);
+}
+
+int schedule_create(MPI_Comm comm, enum schedule_form form, MPI_Info info, const MPI_Request *request,
+                    struct schedule **s)
+{
+    struct comm *object;
+    const struct info *hints;
+    TRY(comm_check(comm, &object));
+    TRY(info_check(info, &hints));
+    REQUIRE(request);
+    *s = schedule_new(object, form);
+    return MPI_SUCCESS;
+}
+
+int schedule_publish(struct schedule *s, int outcome, MPI_Request *request)
+{
+    static const struct request_kind kinds[FORMS] = {
+        [FORM_NONBLOCKING] = {.destroy = destroy, .report = report},
+        [FORM_PERSISTENT] = {.destroy = destroy, .report = report, .start = start},
+    };
+    if (outcome) {
+        s->comm->coll_sequence--;
+        schedule_free(s);
+        return outcome;
+    }
+    request_init(&s->request, &kinds[s->form], ON_COMM(s->comm->owner.handle), PROGRESS_ANYONE);
+    *request = request_publish(&s->request);
+    return s->form == FORM_NONBLOCKING ? start(&s->request) : MPI_SUCCESS;
+}

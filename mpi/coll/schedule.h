@@ -1,0 +1,103 @@
+/* A collective is a builder: a function that checks its arguments and then names this rank's steps in order.
+ * In a blocking call each step runs as it is named. Otherwise the steps are recorded, and a poller runs them.
+ * So a builder never looks at the data, and cannot fail after its first step. */
+#ifndef ORIEL_COLL_SCHEDULE_H
+#define ORIEL_COLL_SCHEDULE_H
+
+#include <sys/queue.h>
+
+#include "mpi/coll/block.h"
+#include "mpi/coll/coll.h"
+#include "mpi/datatype/op.h"
+#include "mpi/p2p/p2p.h"
+
+enum schedule_form { FORM_BLOCKING, FORM_NONBLOCKING, FORM_PERSISTENT, FORMS = 4 };
+
+enum {
+    SCHEDULE_WINDOW = 16, /* transfers in flight; a power of two */
+    SCHEDULE_ARENA = 1024,
+};
+
+struct schedule_slot {
+    struct p2p_transfer transfer;
+    size_t least; /* a shorter message is an error */
+};
+
+struct schedule {
+    struct request request;
+    struct comm *comm;
+    const struct op *op; /* of schedule_reduce */
+    enum schedule_form form;
+    uint32_t tag;
+    int error;
+    bool exact; /* a message that is shorter than its receive is an error too */
+
+    struct schedule_slot *slots; /* a ring, retired in order */
+    size_t window, started, finished;
+    struct holding *holdings;
+    size_t arena_used;
+
+    /* Not in a blocking call. */
+    struct step *steps;
+    size_t step_count, step_capacity, next_step;
+    STAILQ_ENTRY(schedule) link;
+    coll_callback *callback;
+    void *argument;
+
+    struct schedule_slot own_slots[SCHEDULE_WINDOW];
+    _Alignas(max_align_t) char arena[SCHEDULE_ARENA];
+};
+
+/* A blocking call: open, build, and close with the builder's outcome. */
+static inline void schedule_open(struct schedule *s, struct comm *comm, enum schedule_form form)
+{
+    s->comm = comm_retain(comm);
+    s->op = NULL;
+    s->form = form;
+    /* A persistent collective keeps its tag while the sequence wraps, so each form has tags of its own. */
+    s->tag = comm->coll_sequence++ * FORMS + form;
+    s->error = MPI_SUCCESS;
+    s->exact = false;
+    s->slots = s->own_slots;
+    s->window = SCHEDULE_WINDOW;
+    s->started = s->finished = s->arena_used = 0;
+    s->holdings = NULL;
+}
+int schedule_close(struct schedule *s, int outcome);
+
+/* The other forms: create, build, and then either publish with the builder's outcome or launch. */
+int schedule_create(MPI_Comm comm, enum schedule_form form, MPI_Info info, const MPI_Request *request,
+                    struct schedule **s);
+int schedule_publish(struct schedule *s, int outcome, MPI_Request *request);
+struct schedule *schedule_new(struct comm *comm, enum schedule_form form);
+void schedule_launch(struct schedule *s, coll_callback *callback, void *argument);
+
+/* What these three give or hold lasts as long as the schedule. */
+void *schedule_scratch(struct schedule *s, size_t size);
+void schedule_hold_type(struct schedule *s, const struct datatype *type);
+void schedule_hold_op(struct schedule *s, const struct op *op);
+/* Before the first step: lets that many transfers be in flight at once. */
+void schedule_widen(struct schedule *s, size_t transfers);
+
+/* Transfers start in order, and an empty one is left out. When the window is full the next waits for the
+ * oldest, so all ranks must start theirs in an order that cannot form a cycle. Ranks are the team's. */
+void schedule_send(struct schedule *s, struct block from, const struct group *team, int rank);
+void schedule_receive(struct schedule *s, struct block to, const struct group *team, int rank);
+/* Waits for all transfers so far. No other step does, and one is implied at the end. */
+void schedule_wait(struct schedule *s);
+/* An empty message to one rank and from another, and a wait. */
+void schedule_signal(struct schedule *s, const struct group *team, int to, int from);
+
+void schedule_copy(struct schedule *s, struct block to, struct block from);
+/* inout = in op inout */
+void schedule_reduce(struct schedule *s, struct block inout, struct block in);
+/* Between bytes and the part of a block that begins at that position of its packed form. */
+void schedule_pack(struct schedule *s, struct block bytes, struct block from, size_t position);
+void schedule_unpack(struct schedule *s, struct block to, struct block bytes, size_t position);
+
+static inline struct block schedule_bytes(struct schedule *s, size_t size)
+{
+    return block_of_bytes(schedule_scratch(s, size), size);
+}
+
+#endif

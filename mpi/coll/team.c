@@ -1,0 +1,108 @@
+/* The groups that algorithms run over, made on first use and kept with the communicator. */
+#include <stdlib.h>
+
+#include "mpi/coll/algorithm.h"
+
+struct teams {
+    bool surveyed;
+    struct nodes nodes; /* all NULL if the placement is of no use */
+    struct group *both;
+};
+
+static void teams_destroy(struct comm *comm, void *state)
+{
+    (void)comm;
+    struct teams *teams = state;
+    if (teams->nodes.mine) {
+        group_release(teams->nodes.mine);
+        group_release(teams->nodes.leaders);
+        group_release(teams->nodes.in_turn);
+    }
+    if (teams->both)
+        group_release(teams->both);
+    free(teams);
+}
+
+static struct teams *teams_of(struct comm *comm)
+{
+    if (!comm->coll.state)
+        comm->coll = (struct comm_slot){runtime_alloc(1, sizeof(struct teams)), teams_destroy};
+    return comm->coll.state;
+}
+
+static int compare_places(const void *left, const void *right)
+{
+    const int a = *(const int *)left, b = *(const int *)right;
+    const int nodes_apart = runtime_job.node_of[a] - runtime_job.node_of[b];
+    return nodes_apart ? nodes_apart : a - b;
+}
+
+static void list_members(const struct group *group, int *world_ranks)
+{
+    for (int i = 0; i < group->size; i++)
+        world_ranks[i] = group_world_rank(group, i);
+}
+
+static void survey(const struct group *group, struct nodes *nodes)
+{
+    const int *node_of = runtime_job.node_of;
+    int *members = runtime_alloc((size_t)group->size, 2 * sizeof *members), *leaders = members + group->size;
+    list_members(group, members);
+    qsort(members, (size_t)group->size, sizeof *members, compare_places);
+    int node_count = 0, mine_count = 0, mine_end = 0;
+    for (int i = 0; i < group->size; i++) {
+        if (i == 0 || node_of[members[i]] != node_of[members[i - 1]])
+            leaders[node_count++] = members[i];
+        if (node_of[members[i]] == node_of[runtime_job.rank]) {
+            mine_count++;
+            mine_end = i + 1;
+        }
+    }
+    if (node_count > 1 && node_count < group->size)
+        *nodes = (struct nodes){group_new(mine_count, members + mine_end - mine_count),
+                                group_new(node_count, leaders), group_new(group->size, members)};
+    free(members);
+}
+
+const struct nodes *nodes_find(struct comm *comm)
+{
+    struct teams *teams = teams_of(comm);
+    if (!teams->surveyed)
+        survey(comm->group, &teams->nodes);
+    teams->surveyed = true;
+    return teams->nodes.mine ? &teams->nodes : NULL;
+}
+
+int nodes_leader(const struct nodes *nodes, int world_rank)
+{
+    int low = 0, high = nodes->leaders->size - 1;
+    while (low < high) {
+        const int middle = low + (high - low) / 2;
+        if (runtime_job.node_of[group_world_rank(nodes->leaders, middle)] < runtime_job.node_of[world_rank])
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+int coll_group_offset(const struct comm *comm)
+{
+    return group_world_rank(comm->peers, 0) < group_world_rank(comm->group, 0) ? comm->peer_count : 0;
+}
+
+const struct group *team_of_all(struct comm *comm)
+{
+    if (!comm_is_inter(comm))
+        return comm->group;
+    struct teams *teams = teams_of(comm);
+    if (!teams->both) {
+        const int size = comm->size + comm->peer_count, offset = coll_group_offset(comm);
+        int *members = runtime_alloc((size_t)size, sizeof *members);
+        list_members(comm->group, members + offset);
+        list_members(comm->peers, members + (offset ? 0 : comm->size));
+        teams->both = group_new(size, members);
+        free(members);
+    }
+    return teams->both;
+}
