@@ -6,14 +6,17 @@
 #include <string.h>
 #include <unistd.h>
 
-void binding_load(void)
+static hwloc_topology_t topology;
+
+hwloc_topology_t binding_topology(void)
 {
-    sched_getaffinity(0, sizeof this_host.processors, this_host.processors.mask);
+    if (topology)
+        return topology;
     /* hwloc's plugins find only I/O devices, and take longer to load than the rest of a job's start. */
     setenv("HWLOC_PLUGINS_PATH", "", 1);
-    hwloc_topology_t topology;
     if (hwloc_topology_init(&topology))
         die(EXIT_FAILURE, "hwloc cannot start");
+    unsetenv("HWLOC_PLUGINS_PATH");
     /* Its x86 component would migrate to every processor in turn, to learn what Linux has told it. */
     hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
     if (hwloc_topology_load(topology))
@@ -22,12 +25,12 @@ void binding_load(void)
     if (!hwloc_get_cpubind(topology, given, HWLOC_CPUBIND_THREAD))
         hwloc_topology_restrict(topology, given, HWLOC_RESTRICT_FLAG_REMOVE_CPULESS);
     hwloc_bitmap_free(given);
-    this_host.topology = topology;
+    return topology;
 }
 
 static int count(hwloc_obj_type_t type)
 {
-    return hwloc_get_nbobjs_by_type(this_host.topology, type);
+    return hwloc_get_nbobjs_by_type(binding_topology(), type);
 }
 
 /* A level that this host lacks stands for the nearest that it has. */
@@ -45,13 +48,18 @@ static hwloc_obj_type_t type_of(int level)
     return count(HWLOC_OBJ_CORE) > 0 ? HWLOC_OBJ_CORE : HWLOC_OBJ_PU;
 }
 
+int binding_count(int level)
+{
+    return count(type_of(level));
+}
+
 /* Adds `width` objects from the first-th of those that touch `domain`, starting again when they run out. */
 static void add_objects(hwloc_cpuset_t set, hwloc_const_cpuset_t domain, hwloc_obj_type_t type, long first,
                         int width)
 {
     hwloc_obj_t *objects = allocate((size_t)count(type), sizeof(hwloc_obj_t));
     int found = 0;
-    for (hwloc_obj_t object = NULL; (object = hwloc_get_next_obj_by_type(this_host.topology, type, object));)
+    for (hwloc_obj_t object = NULL; (object = hwloc_get_next_obj_by_type(topology, type, object));)
         if (hwloc_bitmap_intersects(object->cpuset, domain))
             objects[found++] = object;
     for (int i = 0; i < width && i < found; i++)
@@ -60,15 +68,15 @@ static void add_objects(hwloc_cpuset_t set, hwloc_const_cpuset_t domain, hwloc_o
 }
 
 /* Each rank gets an equal share of the cores, so that its threads have room and no core idles. */
-static void share_out(hwloc_cpuset_t set, int index)
+static void share_out(hwloc_cpuset_t set, int index, const char *threads)
 {
     int ranks = this_host.rank_count;
-    const char *threads = strings_lookup(&this_host.plan.environment, "OMP_NUM_THREADS");
+    /* More threads than the share holds are better off anywhere. */
     if (threads && strtol(threads, NULL, 10) > count(HWLOC_OBJ_PU) / ranks)
         return;
     hwloc_obj_type_t type = count(HWLOC_OBJ_CORE) >= ranks ? HWLOC_OBJ_CORE : HWLOC_OBJ_PU;
-    add_objects(set, hwloc_topology_get_topology_cpuset(this_host.topology), type,
-                (long)index * count(type) / ranks, count(type) / ranks);
+    add_objects(set, hwloc_topology_get_topology_cpuset(topology), type, (long)index * count(type) / ranks,
+                count(type) / ranks);
 }
 
 /* Ranks are dealt round the map-by objects, and take the bind-to objects of each in turn. */
@@ -86,8 +94,8 @@ static void deal_out(hwloc_cpuset_t set, int index)
         domain = index / plan->domain_ranks % count(domains);
         turn = index % plan->domain_ranks;
     }
-    add_objects(set, hwloc_get_obj_by_type(this_host.topology, domains, (unsigned)domain)->cpuset,
-                type_of(bind_to), (long)turn * width, width);
+    add_objects(set, hwloc_get_obj_by_type(topology, domains, (unsigned)domain)->cpuset, type_of(bind_to),
+                (long)turn * width, width);
 }
 
 static void report(int index, hwloc_const_cpuset_t set)
@@ -102,7 +110,7 @@ static void report(int index, hwloc_const_cpuset_t set)
     free(line);
 }
 
-bool binding_choose(int index, struct launcher_processors *processors)
+bool binding_choose(int index, const struct strings *environment, struct launcher_processors *processors)
 {
     const struct plan *plan = &this_host.plan;
     hwloc_cpuset_t set = hwloc_bitmap_alloc();
@@ -111,10 +119,10 @@ bool binding_choose(int index, struct launcher_processors *processors)
         (plan->bind_to == LEVEL_DEFAULT && fits && (plan->map_by || plan->width)))
         deal_out(set, index);
     else if (plan->bind_to == LEVEL_DEFAULT && fits)
-        share_out(set, index);
+        share_out(set, index, strings_lookup(environment, "OMP_NUM_THREADS"));
     if (plan->report_bindings)
         report(index, set);
-    hwloc_cpuset_to_glibc_sched_affinity(this_host.topology, set, processors->mask, sizeof *processors);
+    hwloc_cpuset_to_glibc_sched_affinity(topology, set, processors->mask, sizeof *processors);
     bool bound = !hwloc_bitmap_iszero(set);
     hwloc_bitmap_free(set);
     return bound;

@@ -17,7 +17,6 @@ struct daemon {
     struct plan plan;
     int host;
     int *ranks, rank_count; /* this host's, ascending */
-    hwloc_topology_t topology;
     struct launcher_processors processors;
 };
 
@@ -38,9 +37,11 @@ int ranks_running(void);
 void ranks_kill(void);
 
 /* binding.c */
-void binding_load(void);
+/* The part of this host that we may use, loaded on first use. */
+hwloc_topology_t binding_topology(void);
+int binding_count(int level);
 /* The processors of the host's index-th rank. False if it stays unbound. */
-bool binding_choose(int index, struct launcher_processors *processors);
+bool binding_choose(int index, const struct strings *environment, struct launcher_processors *processors);
 
 /* server.c. These return NULL, or what went wrong. */
 const char *server_start(void);

@@ -1,29 +1,42 @@
-/* mpiexec: reads the command line, plans the job and runs it. */
+/* mpiexec: reads the command line, plans the job and runs it. Or it is the daemon of another mpiexec. */
 #include "tools/mpiexec/daemon.h"
-#include "tools/mpiexec/job.h"
+#include "tools/mpiexec/options.h"
 
+#include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+static int print_placement(const struct plan *plan)
+{
+    for (int rank = 0; rank < plan->size; rank++)
+        printf("%d %s %s\n", rank, plan->hosts.items[plan->ranks[rank].host],
+               plan->programs[plan->ranks[rank].program].arguments.items[0]);
+    return fflush(stdout) ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
 int main(int argc, char **argv)
 {
-    if (argc < 4 || (strcmp(argv[1], "-n") && strcmp(argv[1], "-np")) || text_number(argv[2], RANKS_MAX) < 1)
-        die(EXIT_USAGE, "usage: mpiexec -n N PROGRAM [ARGUMENT...]");
-    struct program program = {.directory = get_current_dir_name()};
-    struct plan plan = {.name = text_format(LAUNCHER_JOB_PREFIX "%08x%08x", arc4random(), arc4random()),
-                        .directory = program.directory,
-                        .programs = &program,
-                        .program_count = 1,
-                        .terminal = isatty(STDOUT_FILENO)};
-    plan.size = plan.universe_size = (int)text_number(argv[2], RANKS_MAX);
-    plan.ranks = allocate((size_t)plan.size, sizeof *plan.ranks);
-    char host[256] = "";
-    gethostname(host, sizeof host - 1);
-    strings_add(&plan.hosts, host);
-    for (int i = 3; i < argc; i++)
-        strings_add(&program.arguments, argv[i]);
+    if (argc == 2 && !strcmp(argv[1], DAEMON_OPTION)) {
+        process_prepare();
+        daemon_run(STDIN_FILENO, STDOUT_FILENO, true);
+    }
+    static struct request request;
+    struct plan *plan = &request.plan;
+    /* PMIx believes what a client says of its user, so the job's name is what keeps strangers out. */
+    plan->name = text_format(LAUNCHER_JOB_PREFIX "%08x%08x%08x%08x", arc4random(), arc4random(), arc4random(),
+                             arc4random());
+    plan->directory = get_current_dir_name();
+    if (!plan->directory)
+        die(EXIT_FAILURE, "cannot find the current directory: %s", strerror(errno));
+    plan->terminal = isatty(STDOUT_FILENO);
     for (char **item = environ; *item; item++)
-        strings_add(&plan.environment, *item);
-    job_run(&plan, &(struct launch){0});
+        strings_add(&plan->environment, *item);
+
+    options_parse(&request, argv + (argc > 0));
+    placement_make(&request);
+    if (request.dry_run)
+        _exit(print_placement(plan));
+    job_run(plan, &request.launch);
 }

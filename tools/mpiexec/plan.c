@@ -66,6 +66,7 @@ static void code_plan(struct codec *codec, struct plan *plan)
     code_text(codec, &plan->name);
     code_text(codec, &plan->directory);
     code_strings(codec, &plan->environment, 0);
+    code_strings(codec, &plan->exports, 0);
     code_strings(codec, &plan->hosts, 1);
     code_count(codec, &plan->program_count, 1, RANKS_MAX);
     code_count(codec, &plan->size, 1, RANKS_MAX);
@@ -115,6 +116,7 @@ void plan_free(struct plan *plan)
         free(plan->programs[i].directory);
     }
     strings_free(&plan->environment);
+    strings_free(&plan->exports);
     strings_free(&plan->hosts);
     free(plan->programs);
     free(plan->ranks);

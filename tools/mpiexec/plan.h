@@ -6,7 +6,7 @@
 
 #include <event2/buffer.h>
 
-enum { RANKS_MAX = 1 << 20, HOSTS_MAX = 1 << 16 };
+enum { RANKS_MAX = 1 << 20, HOSTS_MAX = 1 << 16, PATIENCE_DEFAULT = 10 };
 
 enum level {
     LEVEL_DEFAULT,
@@ -33,9 +33,10 @@ struct placement {
 
 struct plan {
     char *name;
-    char *directory; /* where mpiexec was started */
-    struct strings environment;
-    struct strings hosts; /* only those that have ranks */
+    char *directory;            /* where mpiexec was started */
+    struct strings environment; /* mpiexec's own */
+    struct strings exports;     /* what options set */
+    struct strings hosts;       /* only those that have ranks */
     struct program *programs;
     struct placement *ranks;
     int program_count, size, universe_size;

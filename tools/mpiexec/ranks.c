@@ -42,6 +42,8 @@ static struct strings job_environment(void)
         else if (!starts_with_any(item, of_one_host))
             strings_assign(&environment, item);
     }
+    for (int i = 0; i < this_host.plan.exports.count; i++)
+        strings_assign(&environment, this_host.plan.exports.items[i]);
     return environment;
 }
 
@@ -102,7 +104,7 @@ static bool execute(int index, const struct program *program, const struct strin
     const char *name = program->arguments.items[0];
     struct launcher_processors processors;
     struct child child = {.arguments = program->arguments.items, .environment = environment->items};
-    if (binding_choose(index, &processors))
+    if (binding_choose(index, environment, &processors))
         child.processors = &processors;
     char *path = find_program(name, strings_lookup(environment, "PATH"));
     child.path = path;
@@ -159,7 +161,7 @@ void ranks_start(void)
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     process_allow_descriptors(3 * this_host.rank_count + 2 * this_host.plan.size);
     pids = allocate((size_t)this_host.rank_count, sizeof *pids);
-    binding_load();
+    sched_getaffinity(0, sizeof this_host.processors, this_host.processors.mask);
     const char *error = server_start();
     if (error)
         daemon_fail(this_host.ranks[0], EXIT_FAILURE,

@@ -124,7 +124,7 @@ const char *server_start(void)
                            {.key = PMIX_TOPOLOGY2, .value = {PMIX_TOPO}}};
     /* Given none, PMIx would load a topology with every I/O device. */
     static pmix_topology_t topology = {.source = "hwloc"};
-    topology.topology = this_host.topology;
+    topology.topology = binding_topology();
     info[1].value.data.topo = &topology;
     const char *error = error_of(PMIx_server_init(&upcalls, info, LENGTH(info)));
     free(name);

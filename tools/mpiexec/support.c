@@ -1,6 +1,7 @@
 /* Memory, strings and fatal errors for mpiexec. */
 #include "tools/mpiexec/support.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -62,6 +63,29 @@ bool text_starts(const char *text, const char *prefix)
     return !strncmp(text, prefix, strlen(prefix));
 }
 
+char *text_next_line(char **rest)
+{
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    char *line = *rest, *end = line + strcspn(line, "\r\n");
+    *rest = *end ? end + (text_starts(end, "\r\n") ? 2 : 1) : NULL;
+    *end = '\0';
+    return text_starts(line, byte_order_mark) ? line + strlen(byte_order_mark) : line;
+}
+
+char *text_read_file(const char *path, size_t *size)
+{
+    enum { MIB_MAX = 32, SIZE_LIMIT = MIB_MAX << 20 };
+    char *text = allocate(SIZE_LIMIT + 2, 1); /* only the pages that are used take memory */
+    FILE *file = fopen(path, "re");
+    *size = file ? fread(text, 1, SIZE_LIMIT + 1, file) : 0;
+    if (!file || ferror(file))
+        die(EXIT_USAGE, "cannot read '%s': %s", path, strerror(errno));
+    if (*size > SIZE_LIMIT)
+        die(EXIT_USAGE, "'%s' is larger than %d MiB", path, MIB_MAX);
+    fclose(file);
+    return text;
+}
+
 void strings_add(struct strings *strings, const char *item)
 {
     strings->items = grow(strings->items, strings->count, sizeof *strings->items);
@@ -92,6 +116,27 @@ const char *strings_lookup(const struct strings *environment, const char *name)
 {
     char **item = find_variable(environment, name);
     return item ? *item + strlen(name) + 1 : NULL;
+}
+
+bool strings_split(struct strings *strings, const char *text)
+{
+    char *word = allocate(strlen(text) + 1, 1), quote = 0;
+    while (*(text += strspn(text, " \t\n")) && *text != '#') {
+        char *end = word;
+        for (; *text && (quote || !strchr(" \t\n", *text)); text++)
+            if (*text == quote)
+                quote = 0;
+            else if (!quote && strchr("'\"", *text))
+                quote = *text;
+            else if (*text == '\\' && text[1] && (!quote || (quote == '"' && strchr("\"\\", text[1]))))
+                *end++ = *++text;
+            else
+                *end++ = *text;
+        *end = '\0';
+        strings_add(strings, word);
+    }
+    free(word);
+    return !quote;
 }
 
 void strings_free(struct strings *strings)

@@ -24,11 +24,17 @@ char *text_format(const char *format, ...) PRINTF(1) __attribute__((returns_nonn
 /* The value of a string of decimal digits if it is at most `most`, or else -1. */
 long text_number(const char *text, long most);
 bool text_starts(const char *text, const char *prefix);
+/* Cuts off the next line, without its LF, CRLF or CR or a byte-order mark. `rest` is NULL after the last. */
+char *text_next_line(char **rest);
+/* The whole of a small file, with a NUL after it. Failure is fatal. */
+char *text_read_file(const char *path, size_t *size);
 
 void strings_add(struct strings *strings, const char *item);
 /* Puts NAME=VALUE in an environment, in place of any earlier NAME. */
 void strings_assign(struct strings *environment, const char *assignment);
 const char *strings_lookup(const struct strings *environment, const char *name);
+/* Adds the words of a text, which quotes and backslashes group as in a shell. False if a quote is open. */
+bool strings_split(struct strings *strings, const char *text);
 void strings_free(struct strings *strings);
 
 #endif
