@@ -27,8 +27,9 @@ struct request_kind {
      * Runs on the program's thread, perhaps more than once. Without it, the status is empty and the outcome
      * is the request's error. */
     int (*report)(struct request *request, MPI_Status *status);
-    /* MPI_Request_free is allowed while it is active. It is not for collectives and RMA. */
-    bool free_when_active;
+    /* The program frees a pending request; this disposes of the handle. Without it, to free an active request
+     * is an error, as it is for collectives and RMA. */
+    void (*abandon)(struct request *request, MPI_Request handle);
 };
 
 enum request_state { REQUEST_PENDING, REQUEST_COMPLETE, REQUEST_INACTIVE };
@@ -76,11 +77,32 @@ static inline bool request_is_pending(const struct request *request)
 
 static inline void request_wait(const struct request *request)
 {
-    PROGRESS_UNTIL(!request_is_pending(request), request->peer);
+    struct progress_waiter waiter = {0};
+    while (request_is_pending(request)) {
+        waiter.peer = request->peer; /* a receive from any source learns it on the way */
+        progress_wait(&waiter);
+    }
 }
+
+/* Nobody will wait for it: it is destroyed now if it is not pending, or else when it completes. */
+static inline int request_abandon(struct request *request)
+{
+    request->abandoned = request_is_pending(request);
+    return request->abandoned ? MPI_SUCCESS : request->kind->destroy(request);
+}
+
+/* The usual `abandon`. */
+void request_drop_handle(struct request *request, MPI_Request handle);
+/* The body of MPI_Wait. */
+int request_wait_and_end(MPI_Request *request, MPI_Status *status);
+/* Gives MPI_ERR_REQUEST unless the handle is live. */
+int request_check(MPI_Request handle, struct request **request);
+/* Sends an error to the handler of the request's owner, and gives it back. */
+int request_blame(const struct request *request, int error) __attribute__((cold));
 
 /* One handle for every RMA operation that is complete when its call returns: store it, with no lock. It may
  * be waited for any number of times, and not freed. */
 extern MPI_Request request_completed __attribute__((visibility("hidden")));
+void request_define_completed(void);
 
 #endif

@@ -1,0 +1,88 @@
+/* Generalised requests: the program does the work, and says when it is complete. */
+#include <stdlib.h>
+
+#include "mpi/core/error.h"
+#include "mpi/core/request.h"
+#include "mpi/core/status.h"
+#include "runtime/runtime.h"
+
+struct grequest {
+    struct request request;
+    MPI_Grequest_query_function *query;
+    MPI_Grequest_free_function *release;
+    MPI_Grequest_cancel_function *cancel;
+    void *state;
+};
+
+static int callback_returned(unsigned depth, const char *which, int code)
+{
+    progress_return(depth);
+    return code ? error_set(code, "the request's %s function returned %d", which, code) : MPI_SUCCESS;
+}
+
+static int destroy(struct request *request)
+{
+    const struct grequest last = *(struct grequest *)request;
+    free(request);
+    const unsigned depth = progress_leave();
+    return callback_returned(depth, "free", last.release ? last.release(last.state) : MPI_SUCCESS);
+}
+
+static int cancel(struct request *request)
+{
+    const struct grequest now = *(struct grequest *)request;
+    const int complete = !request_is_pending(request);
+    const unsigned depth = progress_leave();
+    return callback_returned(depth, "cancel", now.cancel ? now.cancel(now.state, complete) : MPI_SUCCESS);
+}
+
+static int report(struct request *request, MPI_Status *status)
+{
+    const struct grequest *grequest = (struct grequest *)request;
+    status_fill(status, MPI_ANY_SOURCE, MPI_ANY_TAG, 0);
+    const unsigned depth = progress_leave();
+    return callback_returned(depth, "query",
+                             grequest->query ? grequest->query(grequest->state, status) : MPI_SUCCESS);
+}
+
+/* MPI_Grequest_complete is still to come, with a copy of the handle. */
+static void keep_handle(struct request *request, MPI_Request handle)
+{
+    (void)request;
+    (void)handle;
+}
+
+static const struct request_kind grequest_kind = {
+    .destroy = destroy, .cancel = cancel, .report = report, .abandon = keep_handle};
+
+static int grequest_start(MPI_Grequest_query_function *query_fn, MPI_Grequest_free_function *free_fn,
+                          MPI_Grequest_cancel_function *cancel_fn, void *state, MPI_Request *request)
+{
+    REQUIRE(request);
+    struct grequest *grequest = runtime_alloc(1, sizeof *grequest);
+    *grequest = (struct grequest){.query = query_fn, .release = free_fn, .cancel = cancel_fn, .state = state};
+    request_init(&grequest->request, &grequest_kind, ON_SELF, PROGRESS_ANYONE);
+    *request = request_publish(&grequest->request);
+    return MPI_SUCCESS;
+}
+
+static int grequest_complete(MPI_Request handle)
+{
+    struct request *request;
+    TRY(request_check(handle, &request));
+    if (request->kind != &grequest_kind || !request_is_pending(request))
+        return error_set(MPI_ERR_REQUEST, "this is not a generalised request that has yet to complete");
+    if (request->abandoned) {
+        handle_destroy(handle);
+        return destroy(request);
+    }
+    request_complete(request);
+    progress_wake();
+    return MPI_SUCCESS;
+}
+
+API(Grequest_start, ON_SELF,
+    (MPI_Grequest_query_function * query_fn, MPI_Grequest_free_function *free_fn,
+     MPI_Grequest_cancel_function *cancel_fn, void *state, MPI_Request *request),
+    grequest_start(query_fn, free_fn, cancel_fn, state, request))
+API(Grequest_complete, ON_SELF, (MPI_Request request), grequest_complete(request))

@@ -1,0 +1,132 @@
+/* What the point-to-point calls share: their checks, and the record behind a request. */
+#ifndef ORIEL_P2P_CALL_H
+#define ORIEL_P2P_CALL_H
+
+#include "mpi/core/comm.h"
+#include "mpi/core/status.h"
+#include "mpi/p2p/pool.h"
+#include "mpi/p2p/protocol.h"
+
+#define ALWAYS_INLINE __attribute__((always_inline)) inline
+
+_Static_assert((int)MPI_ANY_SOURCE == (int)PROGRESS_ANYONE, "a receive's peer is whom its wait names");
+
+/* The checks fill in what a transfer asks for. */
+static ALWAYS_INLINE int check_data(struct p2p_transfer *transfer, const void *buffer, MPI_Count count,
+                                    MPI_Datatype datatype)
+{
+    const size_t index = (uintptr_t)datatype - DATATYPE_FIRST;
+    if (LIKELY(index < DATATYPE_PREDEFINED && datatype_dense_size[index] && (uint64_t)count >> 56 == 0 &&
+               buffer)) {
+        transfer_set_data(transfer, buffer, (size_t)count * datatype_dense_size[index], NULL);
+        return MPI_SUCCESS;
+    }
+    const struct datatype *type;
+    TRY(datatype_check_fully(datatype, count, &type));
+    transfer_set_data(transfer, buffer, (size_t)count, type);
+    if (!buffer && transfer->capacity && type->true_lb == 0)
+        return error_set(MPI_ERR_BUFFER, "the buffer is a null pointer, and count is %lld", (long long)count);
+    return MPI_SUCCESS;
+}
+
+static ALWAYS_INLINE int check_address(struct p2p_transfer *transfer, const struct comm *comm, int rank,
+                                       int tag, bool wildcards)
+{
+    if (LIKELY((unsigned)rank < (unsigned)comm->peer_count))
+        transfer->peer = comm_world_rank(comm, rank);
+    else if (rank == MPI_PROC_NULL || (wildcards && rank == MPI_ANY_SOURCE))
+        transfer->peer = rank;
+    else
+        return error_set(MPI_ERR_RANK, "rank %d is not between 0 and %d", rank, comm->peer_count - 1);
+    transfer->any_tag = wildcards && tag == MPI_ANY_TAG;
+    if (UNLIKELY(tag < 0 && !transfer->any_tag))
+        return error_set(MPI_ERR_TAG, "tag %d is not between 0 and %d", tag, COMM_TAG_UB);
+    transfer->envelope = (struct p2p_envelope){comm->context + CHANNEL_P2P, (uint32_t)tag, comm->rank};
+    transfer->synchronous = false;
+    return MPI_SUCCESS;
+}
+
+static ALWAYS_INLINE int check_send(struct p2p_transfer *send, const void *buffer, MPI_Count count,
+                                    MPI_Datatype datatype, int dest, int tag, const struct comm *comm)
+{
+    TRY(check_data(send, buffer, count, datatype));
+    return check_address(send, comm, dest, tag, false);
+}
+
+static ALWAYS_INLINE int check_receive(struct p2p_transfer *receive, void *buffer, MPI_Count count,
+                                       MPI_Datatype datatype, int source, int tag, const struct comm *comm)
+{
+    TRY(check_data(receive, buffer, count, datatype));
+    return check_address(receive, comm, source, tag, true);
+}
+
+static inline int transfer_awaited_peer(const struct p2p_transfer *transfer)
+{
+    return transfer->peer < 0 ? PROGRESS_ANYONE : transfer->peer;
+}
+
+extern const struct request_kind p2p_unpublished __attribute__((visibility("hidden")));
+
+static inline void transfer_init_unpublished(struct p2p_transfer *transfer)
+{
+    transfer->request = (struct request){.kind = &p2p_unpublished, .peer = transfer_awaited_peer(transfer)};
+}
+
+/* The program may free a datatype while a transfer needs it, even a blocking one, from another thread. */
+static inline void transfer_retain_type(const struct p2p_transfer *transfer)
+{
+    if (UNLIKELY(transfer->type))
+        datatype_retain(transfer->type);
+}
+
+static inline void transfer_release_type(const struct p2p_transfer *transfer)
+{
+    if (UNLIKELY(transfer->type))
+        datatype_release(transfer->type);
+}
+
+int p2p_truncated(const struct p2p_transfer *receive) __attribute__((cold));
+
+static inline int receive_outcome(const struct p2p_transfer *receive, MPI_Status *status)
+{
+    status_fill(status, receive->matched.source, (int)receive->matched.tag, (MPI_Count)receive->size);
+    return UNLIKELY(receive->request.error) ? p2p_truncated(receive) : MPI_SUCCESS;
+}
+
+/* A transfer that the program has a request for. */
+struct p2p_operation {
+    struct p2p_transfer transfer;
+    struct comm *comm;
+};
+_Static_assert(sizeof(struct p2p_operation) <= POOL_BLOCK, "operations come from the pool");
+
+/* Makes a request of an operation from the pool, whose transfer has passed its checks. */
+static inline MPI_Request operation_publish(struct p2p_operation *operation, const struct request_kind *kind,
+                                            struct comm *comm)
+{
+    struct p2p_transfer *transfer = &operation->transfer;
+    request_init(&transfer->request, kind, ON_COMM(comm->owner.handle), transfer_awaited_peer(transfer));
+    transfer_retain_type(transfer);
+    operation->comm = comm_retain(comm);
+    return request_publish(&transfer->request);
+}
+
+static inline int operation_destroy(struct request *request)
+{
+    struct p2p_operation *operation = (struct p2p_operation *)request;
+    transfer_release_type(&operation->transfer);
+    comm_release(operation->comm);
+    pool_give(operation);
+    return MPI_SUCCESS;
+}
+
+/* Buffered sends, and those whose request was freed: MPI_Finalize waits for them. */
+extern size_t p2p_abandoned_sends __attribute__((visibility("hidden")));
+void p2p_abandon_send(struct request *request, MPI_Request handle);
+
+/* Sends a copy of the data, at the cost of the buffer that serves the communicator. The transfer itself is
+ * not started, but is left as one that can be cancelled. */
+int buffer_send(struct p2p_transfer *send, const struct comm *comm);
+void buffer_finish(void);
+
+#endif

@@ -1,0 +1,144 @@
+/* The send-receive calls: a send and a receive that complete as one. */
+#include "mpi/p2p/call.h"
+
+struct exchange {
+    struct request request;
+    struct exchange_half {
+        struct p2p_transfer transfer;
+        struct exchange *whole;
+    } send, receive;
+    int halves_pending;
+    struct comm *comm;
+    void *copy; /* of the data to send, if the receive replaces it */
+};
+
+struct exchange_arguments {
+    const void *send_buffer;
+    MPI_Count send_count;
+    MPI_Datatype send_type;
+    int dest, send_tag;
+    void *receive_buffer;
+    MPI_Count receive_count;
+    MPI_Datatype receive_type;
+    int source, receive_tag;
+    MPI_Comm comm;
+    bool replace;
+};
+
+static int half_finished(struct request *request)
+{
+    struct exchange_half *half = (struct exchange_half *)request;
+    struct exchange *exchange = half->whole;
+    transfer_release_type(&half->transfer);
+    exchange->request.peer = transfer_awaited_peer(&exchange->send.transfer);
+    if (half == &exchange->send) {
+        free(exchange->copy);
+        exchange->request.peer = transfer_awaited_peer(&exchange->receive.transfer);
+    }
+    if (--exchange->halves_pending == 0)
+        request_complete(&exchange->request);
+    return MPI_SUCCESS;
+}
+
+/* Nobody waits for a half, so its completion calls half_finished. */
+static struct p2p_transfer *half_prepare(struct exchange *exchange, struct exchange_half *half)
+{
+    static const struct request_kind half_kind = {.destroy = half_finished};
+    half->whole = exchange;
+    half->transfer.request = (struct request){
+        .kind = &half_kind, .peer = transfer_awaited_peer(&half->transfer), .abandoned = true};
+    transfer_retain_type(&half->transfer);
+    return &half->transfer;
+}
+
+static int exchange_start(struct exchange *exchange, const struct request_kind *kind,
+                          const struct exchange_arguments *call)
+{
+    struct p2p_transfer *send = &exchange->send.transfer, *receive = &exchange->receive.transfer;
+    TRY(comm_check(call->comm, &exchange->comm));
+    TRY(check_send(send, call->send_buffer, call->send_count, call->send_type, call->dest, call->send_tag,
+                   exchange->comm));
+    TRY(check_receive(receive, call->receive_buffer, call->receive_count, call->receive_type, call->source,
+                      call->receive_tag, exchange->comm));
+    exchange->copy = NULL;
+    const bool sent =
+        send->peer == MPI_PROC_NULL ||
+        (!send->type && p2p_send_short(send->peer, send->envelope, send->buffer, send->capacity));
+    if (!sent && call->replace && send->capacity && receive->peer != MPI_PROC_NULL) {
+        exchange->copy = malloc(send->capacity);
+        if (!exchange->copy)
+            return error_set(MPI_ERR_NO_MEM, "no memory for a copy of %zu bytes", send->capacity);
+        transfer_pack(send, 0, exchange->copy, send->capacity);
+        transfer_set_data(send, exchange->copy, send->capacity, NULL);
+    }
+    request_init(&exchange->request, kind, ON_COMM(call->comm), transfer_awaited_peer(receive));
+    exchange->halves_pending = sent ? 1 : 2;
+    if (!sent)
+        p2p_send_start(half_prepare(exchange, &exchange->send));
+    p2p_receive_start(half_prepare(exchange, &exchange->receive));
+    return MPI_SUCCESS;
+}
+
+static int sendrecv(const struct exchange_arguments *call, MPI_Status *status)
+{
+    struct exchange exchange;
+    TRY(exchange_start(&exchange, &p2p_unpublished, call));
+    request_wait(&exchange.request);
+    return receive_outcome(&exchange.receive.transfer, status);
+}
+
+static int destroy(struct request *request)
+{
+    p2p_abandoned_sends -= request->abandoned;
+    comm_release(((struct exchange *)request)->comm);
+    free(request);
+    return MPI_SUCCESS;
+}
+
+static int report(struct request *request, MPI_Status *status)
+{
+    const struct exchange *exchange = (struct exchange *)request;
+    const int error = receive_outcome(&exchange->receive.transfer, status);
+    if (error)
+        error_redirect(&exchange->comm->owner);
+    return error;
+}
+
+static int isendrecv(const struct exchange_arguments *call, MPI_Request *request)
+{
+    static const struct request_kind kind = {
+        .destroy = destroy, .report = report, .abandon = p2p_abandon_send};
+    REQUIRE(request);
+    struct exchange *exchange = runtime_realloc(NULL, 1, sizeof *exchange);
+    const int error = exchange_start(exchange, &kind, call);
+    if (error) {
+        free(exchange);
+        return error;
+    }
+    comm_retain(exchange->comm);
+    *request = request_publish(&exchange->request);
+    return MPI_SUCCESS;
+}
+
+#define APART(count_t)                                                                                   \
+    const void *sendbuf, count_t sendcount, MPI_Datatype sendtype, int dest, int sendtag, void *recvbuf, \
+        count_t recvcount, MPI_Datatype recvtype, int source, int recvtag, MPI_Comm comm
+#define APART_CALL                                                                                           \
+    (&(struct exchange_arguments){sendbuf, sendcount, sendtype, dest, sendtag, recvbuf, recvcount, recvtype, \
+                                  source, recvtag, comm, false})
+#define REPLACE(count_t)                                                                                \
+    void *buffer, count_t count, MPI_Datatype datatype, int dest, int sendtag, int source, int recvtag, \
+        MPI_Comm comm
+#define REPLACE_CALL                                                                                       \
+    (&(struct exchange_arguments){buffer, count, datatype, dest, sendtag, buffer, count, datatype, source, \
+                                  recvtag, comm, true})
+
+#define SENDRECV(count_t, displacement_t) APART(count_t), MPI_Status *status
+#define ISENDRECV(count_t, displacement_t) APART(count_t), MPI_Request *request
+#define SENDRECV_REPLACE(count_t, displacement_t) REPLACE(count_t), MPI_Status *status
+#define ISENDRECV_REPLACE(count_t, displacement_t) REPLACE(count_t), MPI_Request *request
+
+API_COUNTED(Sendrecv, ON_COMM(comm), SENDRECV, sendrecv(APART_CALL, status))
+API_COUNTED(Isendrecv, ON_COMM(comm), ISENDRECV, isendrecv(APART_CALL, request))
+API_COUNTED(Sendrecv_replace, ON_COMM(comm), SENDRECV_REPLACE, sendrecv(REPLACE_CALL, status))
+API_COUNTED(Isendrecv_replace, ON_COMM(comm), ISENDRECV_REPLACE, isendrecv(REPLACE_CALL, request))

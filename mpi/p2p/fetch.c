@@ -1,0 +1,93 @@
+/* How the receiver of a rendezvous gets the data: by cross-memory attach, by the fabric's reads, or by asking
+ * the sender for it. */
+#include "mpi/p2p/pool.h"
+#include "mpi/p2p/protocol.h"
+#include "mpi/p2p/tuning.h"
+#include "transport/node/attach.h"
+
+enum { SPLIT_ALIGNMENT = 4096 };
+
+struct fabric_fetch {
+    struct am_task task;
+    struct fabric_group group;
+    struct p2p_transfer *receive;
+    struct p2p_offer offer;
+    size_t issued;
+};
+
+static void ask(struct p2p_transfer *receive, const struct p2p_offer *offer, size_t offset, size_t size,
+                bool may_write)
+{
+    const struct p2p_ask message = {offer->sender, transfer_token(receive), offset, size,
+                                    may_write ? (uintptr_t)receive->buffer + offset : 0};
+    p2p_tell(receive->request.peer, P2P_ASK, &message, sizeof message);
+}
+
+/* Frees the sender of all that it was not asked for. This rank has read `taken` bytes itself. */
+static void answer(struct p2p_transfer *receive, const struct p2p_offer *offer, size_t taken)
+{
+    p2p_send_receipt(receive->request.peer, P2P_TAKEN, offer->sender,
+                     offer->size - receive->size + taken + 1);
+    p2p_receive_advance(receive, taken);
+}
+
+static void fetch_by_attach(struct p2p_transfer *receive, int peer, const struct p2p_offer *offer)
+{
+    size_t mine = receive->size;
+    if (mine >= P2P_ATTACH_SHARED_LEAST && !runtime_job.oversubscribed) {
+        mine = mine / 2 / SPLIT_ALIGNMENT * SPLIT_ALIGNMENT;
+        ask(receive, offer, mine, receive->size - mine, true);
+    }
+    if (!node_attach_read(peer, receive->buffer, offer->address, mine)) {
+        p2p_links[peer].unreachable = true;
+        ask(receive, offer, 0, mine, false);
+        mine = 0;
+    }
+    answer(receive, offer, mine);
+}
+
+static void reads_finished(struct fabric_group *group)
+{
+    struct fabric_fetch *fetch =
+        (struct fabric_fetch *)((char *)group - offsetof(struct fabric_fetch, group));
+    answer(fetch->receive, &fetch->offer, fetch->receive->size);
+    pool_give(fetch);
+}
+
+static bool issue_reads(struct am_task *task, int peer)
+{
+    struct fabric_fetch *fetch = (struct fabric_fetch *)task;
+    const struct p2p_transfer *receive = fetch->receive;
+    while (fetch->issued < receive->size) {
+        const size_t left = receive->size - fetch->issued;
+        const size_t size = left < fabric_traits.most_bytes ? left : fabric_traits.most_bytes;
+        if (!fabric_read(peer, (char *)receive->buffer + fetch->issued, size,
+                         fetch->offer.address + fetch->issued, &fetch->offer.key, &fetch->group))
+            return false;
+        fetch->issued += size;
+    }
+    /* Only now, since the group may have run empty between two steps. The last read ends in a later poll. */
+    fetch->group.finished = reads_finished;
+    return true;
+}
+
+void p2p_fetch(struct p2p_transfer *receive, int peer, const struct p2p_offer *offer)
+{
+    const struct p2p_link *link = &p2p_links[peer];
+    const bool readable = offer->address && !receive->type;
+    if (receive->size == 0) {
+        answer(receive, offer, 0);
+    } else if (readable && peer == runtime_job.rank) {
+        memmove(receive->buffer, (const void *)(uintptr_t)offer->address, receive->size);
+        answer(receive, offer, receive->size);
+    } else if (readable && !link->local) {
+        struct fabric_fetch *fetch = pool_take();
+        *fetch = (struct fabric_fetch){.task.step = issue_reads, .receive = receive, .offer = *offer};
+        am_defer(peer, &fetch->task);
+    } else if (readable && !link->unreachable && receive->size >= P2P_ATTACH_LEAST) {
+        fetch_by_attach(receive, peer, offer);
+    } else {
+        ask(receive, offer, 0, receive->size, false);
+        answer(receive, offer, 0);
+    }
+}

@@ -1,0 +1,127 @@
+/* The floor's start and finish, what its parts share, and the transfers of the floors above. */
+#include "mpi/p2p/p2p.h"
+
+#include "mpi/datatype/cursor.h"
+#include "mpi/p2p/call.h"
+#include "mpi/p2p/match.h"
+#include "mpi/p2p/pool.h"
+
+struct pool p2p_pool;
+struct p2p_link *p2p_links;
+
+void p2p_start(void)
+{
+    p2p_links = runtime_alloc((size_t)runtime_job.size, sizeof *p2p_links);
+    for (int i = 0; i < runtime_job.node_size; i++)
+        p2p_links[runtime_job.node_peers[i]].local = true;
+    request_define_completed();
+    match_start(runtime_job.size);
+    p2p_sender_start();
+    p2p_receiver_start();
+}
+
+void p2p_drain(void)
+{
+    PROGRESS_UNTIL(p2p_abandoned_sends == 0, PROGRESS_ANYONE);
+}
+
+void p2p_finish(void)
+{
+    buffer_finish();
+    match_finish();
+    while (p2p_pool.first)
+        free(pool_take());
+    free(p2p_links);
+    p2p_links = NULL;
+}
+
+void p2p_tell(int peer, enum p2p_kind kind, const void *message, size_t size)
+{
+    am_send(peer, kind, message, size, NULL, 0);
+    am_push(peer);
+}
+
+void p2p_send_receipt(int peer, enum p2p_kind kind, uint64_t token, uint64_t amount)
+{
+    const struct p2p_receipt receipt = {token, amount};
+    p2p_tell(peer, kind, &receipt, sizeof receipt);
+}
+
+static void seek(struct datatype_cursor *cursor, const struct p2p_transfer *transfer, size_t offset)
+{
+    cursor_start(cursor, transfer->type, transfer->capacity / transfer->type->size);
+    if (offset)
+        cursor_seek(cursor, offset);
+}
+
+void transfer_pack_layout(const struct p2p_transfer *transfer, size_t offset, void *packed, size_t size)
+{
+    struct datatype_cursor cursor;
+    seek(&cursor, transfer, offset);
+    cursor_pack(&cursor, transfer->buffer, packed, size);
+}
+
+void transfer_unpack_layout(const struct p2p_transfer *transfer, size_t offset, const void *packed,
+                            size_t size)
+{
+    struct datatype_cursor cursor;
+    seek(&cursor, transfer, offset);
+    cursor_unpack(&cursor, transfer->buffer, packed, size);
+}
+
+const struct request_kind p2p_unpublished;
+
+static inline void prepare(struct p2p_transfer *transfer, const void *buffer, size_t count,
+                           const struct datatype *type, int peer, uint64_t context, uint32_t tag)
+{
+    transfer_set_data(transfer, buffer, count, type);
+    transfer->envelope = (struct p2p_envelope){context, tag, 0};
+    transfer->peer = peer;
+    transfer->any_tag = transfer->synchronous = false;
+    transfer_init_unpublished(transfer);
+}
+
+bool p2p_try_send(const void *buffer, size_t bytes, int peer, uint64_t context, uint32_t tag)
+{
+    return p2p_send_short(peer, (struct p2p_envelope){context, tag, 0}, buffer, bytes);
+}
+
+void p2p_isend_to(struct p2p_transfer *transfer, const void *buffer, size_t count,
+                  const struct datatype *type, int peer, uint64_t context, uint32_t tag)
+{
+    prepare(transfer, buffer, count, type, peer, context, tag);
+    p2p_send_start(transfer);
+}
+
+void p2p_irecv_from(struct p2p_transfer *transfer, void *buffer, size_t count, const struct datatype *type,
+                    int peer, uint64_t context, uint32_t tag)
+{
+    prepare(transfer, buffer, count, type, peer, context, tag);
+    p2p_receive_start(transfer);
+}
+
+void p2p_isend(struct p2p_transfer *transfer, const void *buffer, size_t count, const struct datatype *type,
+               int rank, uint32_t tag, const struct comm *comm)
+{
+    p2p_isend_to(transfer, buffer, count, type, comm_world_rank(comm, rank), comm->context + CHANNEL_COLL,
+                 tag);
+}
+
+void p2p_irecv(struct p2p_transfer *transfer, void *buffer, size_t count, const struct datatype *type,
+               int rank, uint32_t tag, const struct comm *comm)
+{
+    p2p_irecv_from(transfer, buffer, count, type, comm_world_rank(comm, rank), comm->context + CHANNEL_COLL,
+                   tag);
+}
+
+int p2p_truncated(const struct p2p_transfer *receive)
+{
+    return error_set(MPI_ERR_TRUNCATE, "a message of %zu bytes from world rank %d does not fit in %zu bytes",
+                     receive->offered, receive->request.peer, receive->capacity);
+}
+
+int p2p_wait(struct p2p_transfer *transfer)
+{
+    request_wait(&transfer->request);
+    return transfer->request.error ? p2p_truncated(transfer) : MPI_SUCCESS;
+}

@@ -1,0 +1,126 @@
+/* The messages that carry a transfer, and what a rank keeps for each peer.
+ *
+ *     short        SHORT, with all the data
+ *     eager        OFFER with the first fragment, then FRAGMENTs; a synchronous one is answered by TAKEN
+ *     rendezvous   OFFER alone. Once it is matched, the receiver reads what it can from the sender's memory,
+ *                  sends ASK for the rest, which comes as FRAGMENTs or as one WRITTEN, and answers TAKEN
+ *
+ * A token is the address of a transfer, and means something only to the rank that made it. */
+#ifndef ORIEL_P2P_PROTOCOL_H
+#define ORIEL_P2P_PROTOCOL_H
+
+#include "mpi/p2p/transfer.h"
+#include "transport/fabric/fabric.h"
+#include "transport/transport.h"
+
+enum p2p_kind {
+    P2P_SHORT = AM_P2P_FIRST,
+    P2P_OFFER,
+    P2P_FRAGMENT,
+    P2P_ASK,
+    P2P_WRITTEN,
+    P2P_TAKEN,
+    P2P_CANCEL,
+    P2P_VERDICT,
+    P2P_THROTTLE,
+};
+
+struct p2p_offer {
+    struct p2p_envelope envelope;
+    uint64_t size;
+    uint64_t sender;  /* the token, or 0 if it wants no answer */
+    uint64_t address; /* of data that the receiver may read, or 0 */
+    struct fabric_key key;
+    uint64_t eager;
+};
+
+struct p2p_fragment {
+    uint64_t receiver; /* the token, or 0 for the rest of the latest eager offer */
+    uint64_t offset;
+};
+
+struct p2p_ask {
+    uint64_t sender, receiver;
+    uint64_t offset, size;
+    uint64_t address; /* where the sender may write those bytes, or 0 */
+};
+
+/* WRITTEN and TAKEN: so much comes off the transfer's outstanding. An answer to an offer counts as 1.
+ * VERDICT: 1 if the message was cancelled. */
+struct p2p_receipt {
+    uint64_t token, amount;
+};
+
+struct p2p_cancel {
+    uint64_t sender, context, serial;
+};
+
+struct p2p_link {
+    uint32_t short_below;    /* 0 while the peer throttles this rank */
+    uint32_t sent, received; /* serial numbers, which both sides count and so need not send */
+    bool local;
+    bool throttled;   /* by this rank */
+    bool unreachable; /* by cross-memory attach */
+    /* Where the rest of an eager offer goes: a receive if there is one, or else the unexpected message. */
+    struct p2p_transfer *filling;
+    struct p2p_message *waiting;
+};
+
+extern struct p2p_link *p2p_links __attribute__((visibility("hidden")));
+
+static inline uint64_t transfer_token(const struct p2p_transfer *transfer)
+{
+    return (uintptr_t)transfer;
+}
+
+static inline struct p2p_transfer *transfer_of(uint64_t token)
+{
+    return (struct p2p_transfer *)(uintptr_t)token;
+}
+
+/* Sends a message of the protocol that carries no data. */
+void p2p_tell(int peer, enum p2p_kind kind, const void *message, size_t size);
+void p2p_send_receipt(int peer, enum p2p_kind kind, uint64_t token, uint64_t amount);
+
+/* The whole of a standard send that is short and finds room. False if nothing was done. */
+static inline bool p2p_send_short(int peer, struct p2p_envelope envelope, const void *data, size_t size)
+{
+    struct p2p_link *link = &p2p_links[peer];
+    if (UNLIKELY(size >= link->short_below))
+        return false;
+    struct p2p_envelope *message = am_begin(peer, P2P_SHORT, sizeof *message + size);
+    if (UNLIKELY(!message))
+        return false;
+    *message = envelope;
+    if (size)
+        memcpy(message + 1, data, size);
+    am_commit(peer);
+    link->sent++;
+    if (!link->local)
+        am_push(peer);
+    return true;
+}
+
+/* The transfer's request is pending, and the part that says what was asked for is filled in. */
+void p2p_send_start(struct p2p_transfer *send);
+void p2p_receive_start(struct p2p_transfer *receive);
+/* Starts a receive of a message that has been taken out of the queues, and frees the message. */
+void p2p_receive_message(struct p2p_transfer *receive, struct p2p_message *message);
+/* Asks for the message of that serial number back. The request is pending until the verdict. */
+void p2p_send_cancel(struct p2p_transfer *send);
+void p2p_receive_cancel(struct p2p_transfer *receive);
+
+/* Fetches the data of a rendezvous, whose receive has its size and outstanding set. */
+void p2p_fetch(struct p2p_transfer *receive, int peer, const struct p2p_offer *offer);
+
+static inline void p2p_receive_advance(struct p2p_transfer *receive, size_t amount)
+{
+    receive->outstanding -= amount;
+    if (receive->outstanding == 0)
+        request_complete(&receive->request);
+}
+
+void p2p_sender_start(void);
+void p2p_receiver_start(void);
+
+#endif

@@ -1,0 +1,207 @@
+/* The receiver's side of the protocol: a message meets its receive, or is kept until it does. */
+#include "mpi/p2p/match.h"
+#include "mpi/p2p/pool.h"
+#include "mpi/p2p/tuning.h"
+
+static size_t unexpected_bytes;
+static int throttled_peers;
+
+static void throttle(int peer, bool throttled)
+{
+    if (p2p_links[peer].throttled == throttled)
+        return;
+    p2p_links[peer].throttled = throttled;
+    throttled_peers += throttled ? 1 : -1;
+    p2p_send_receipt(peer, P2P_THROTTLE, 0, throttled);
+}
+
+static size_t message_bytes(const struct p2p_offer *offer)
+{
+    const size_t bytes = sizeof(struct p2p_message) + (offer->eager ? offer->size : 0);
+    return bytes < POOL_BLOCK ? POOL_BLOCK : bytes;
+}
+
+__attribute__((noinline)) static void message_keep(int peer, const struct p2p_offer *offer, const void *data,
+                                                   size_t arrived)
+{
+    const size_t bytes = message_bytes(offer);
+    struct p2p_message *message = bytes == POOL_BLOCK ? pool_take() : runtime_realloc(NULL, 1, bytes);
+    message->offer = *offer;
+    message->peer = peer;
+    message->serial = p2p_links[peer].received - 1;
+    message->arrived = arrived;
+    memcpy(message->data, data, arrived);
+    match_add_message(message);
+    p2p_links[peer].filling = NULL;
+    p2p_links[peer].waiting = message;
+    unexpected_bytes += bytes;
+    if (UNLIKELY(unexpected_bytes > P2P_UNEXPECTED_MOST))
+        throttle(peer, true);
+}
+
+static void message_free(struct p2p_message *message)
+{
+    const size_t bytes = message_bytes(&message->offer);
+    if (bytes == POOL_BLOCK)
+        pool_give(message);
+    else
+        free(message);
+    unexpected_bytes -= bytes;
+    if (UNLIKELY(throttled_peers) && unexpected_bytes < P2P_UNEXPECTED_MOST / 2)
+        for (int peer = 0; peer < runtime_job.size; peer++)
+            throttle(peer, false);
+}
+
+static inline void note_match(struct p2p_transfer *receive, int peer, const struct p2p_envelope *envelope,
+                              size_t size)
+{
+    receive->request.peer = peer;
+    receive->matched = *envelope;
+    receive->size = size;
+    if (UNLIKELY(size > receive->capacity)) {
+        receive->request.error = MPI_ERR_TRUNCATE;
+        receive->offered = size;
+        receive->size = receive->capacity;
+    }
+}
+
+/* Drops what lies beyond the receive's buffer. */
+static void store(struct p2p_transfer *receive, size_t offset, const void *data, size_t size)
+{
+    const size_t room = offset < receive->size ? receive->size - offset : 0;
+    transfer_unpack(receive, offset, data, size < room ? size : room);
+    p2p_receive_advance(receive, size);
+}
+
+static void accept_offer(struct p2p_transfer *receive, int peer, const struct p2p_offer *offer,
+                         const void *data, size_t arrived)
+{
+    note_match(receive, peer, &offer->envelope, offer->size);
+    if (!offer->eager) {
+        receive->outstanding = receive->size;
+        p2p_fetch(receive, peer, offer);
+        return;
+    }
+    if (offer->sender)
+        p2p_send_receipt(peer, P2P_TAKEN, offer->sender, 1);
+    if (arrived < offer->size)
+        p2p_links[peer].filling = receive;
+    receive->outstanding = offer->size;
+    store(receive, 0, data, arrived);
+}
+
+void p2p_receive_message(struct p2p_transfer *receive, struct p2p_message *message)
+{
+    receive->cancelled = false;
+    receive->channel = NULL;
+    accept_offer(receive, message->peer, &message->offer, message->data, message->arrived);
+    message_free(message);
+}
+
+static void complete_empty(struct p2p_transfer *receive, int source)
+{
+    receive->channel = NULL;
+    note_match(receive, PROGRESS_ANYONE,
+               &(struct p2p_envelope){.tag = (uint32_t)MPI_ANY_TAG, .source = source}, 0);
+    request_complete(&receive->request);
+}
+
+void p2p_receive_start(struct p2p_transfer *receive)
+{
+    receive->cancelled = false;
+    if (UNLIKELY(receive->peer == MPI_PROC_NULL)) {
+        complete_empty(receive, MPI_PROC_NULL);
+        return;
+    }
+    struct p2p_message *message = match_or_post(receive);
+    if (message)
+        p2p_receive_message(receive, message);
+}
+
+void p2p_receive_cancel(struct p2p_transfer *receive)
+{
+    if (!receive->channel)
+        return;
+    match_unpost(receive);
+    receive->cancelled = true;
+    complete_empty(receive, MPI_ANY_SOURCE);
+    progress_wake();
+}
+
+static void on_short(int peer, const void *message, size_t size)
+{
+    const struct p2p_envelope *envelope = message;
+    size -= sizeof *envelope;
+    p2p_links[peer].received++;
+    struct p2p_transfer *receive = match_arrival(peer, envelope);
+    if (!receive) {
+        message_keep(peer, &(struct p2p_offer){.envelope = *envelope, .size = size, .eager = true},
+                     envelope + 1, size);
+        return;
+    }
+    note_match(receive, peer, envelope, size);
+    transfer_unpack(receive, 0, envelope + 1, receive->size);
+    request_complete(&receive->request);
+}
+
+static void on_offer(int peer, const void *message, size_t size)
+{
+    const struct p2p_offer *offer = message;
+    p2p_links[peer].received++;
+    struct p2p_transfer *receive = match_arrival(peer, &offer->envelope);
+    if (receive)
+        accept_offer(receive, peer, offer, offer + 1, size - sizeof *offer);
+    else
+        message_keep(peer, offer, offer + 1, size - sizeof *offer);
+}
+
+static void on_fragment(int peer, const void *message, size_t size)
+{
+    const struct p2p_fragment *fragment = message;
+    size -= sizeof *fragment;
+    struct p2p_transfer *receive =
+        fragment->receiver ? transfer_of(fragment->receiver) : p2p_links[peer].filling;
+    if (receive) {
+        store(receive, fragment->offset, fragment + 1, size);
+        return;
+    }
+    struct p2p_message *waiting = p2p_links[peer].waiting;
+    memcpy(waiting->data + fragment->offset, fragment + 1, size);
+    waiting->arrived += size;
+}
+
+static void on_written(int peer, const void *message, size_t size)
+{
+    (void)peer;
+    (void)size;
+    const struct p2p_receipt *receipt = message;
+    p2p_receive_advance(transfer_of(receipt->token), receipt->amount);
+}
+
+/* The request follows all of the message's fragments, so none is still to come. */
+static void on_cancel(int peer, const void *message, size_t size)
+{
+    (void)size;
+    const struct p2p_cancel *cancel = message;
+    struct p2p_message *found = match_serial(peer, cancel->context, (uint32_t)cancel->serial);
+    const bool cancelled = found;
+    if (found) {
+        const struct p2p_offer *offer = &found->offer;
+        if (offer->sender)
+            p2p_send_receipt(peer, P2P_TAKEN, offer->sender, (offer->eager ? 0 : offer->size) + 1);
+        match_remove_message(found);
+        message_free(found);
+    }
+    p2p_send_receipt(peer, P2P_VERDICT, cancel->sender, cancelled);
+}
+
+void p2p_receiver_start(void)
+{
+    unexpected_bytes = 0;
+    throttled_peers = 0;
+    am_register(P2P_SHORT, on_short);
+    am_register(P2P_OFFER, on_offer);
+    am_register(P2P_FRAGMENT, on_fragment);
+    am_register(P2P_WRITTEN, on_written);
+    am_register(P2P_CANCEL, on_cancel);
+}

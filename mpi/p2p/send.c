@@ -1,0 +1,145 @@
+/* The send calls: four modes, each blocking, nonblocking and persistent. A ready send is a standard one. */
+#include "mpi/p2p/call.h"
+
+enum send_mode { STANDARD, SYNCHRONOUS, BUFFERED };
+
+/* A rank that only sends must still hear that it is throttled. */
+enum { SENDS_BETWEEN_POLLS = 256 };
+
+size_t p2p_abandoned_sends;
+
+static inline void poll_now_and_then(int peer)
+{
+    if (peer >= 0 && UNLIKELY(p2p_links[peer].sent % SENDS_BETWEEN_POLLS == 0))
+        progress_poll();
+}
+
+__attribute__((noinline)) static int send_and_wait(enum send_mode mode, const void *buffer, MPI_Count count,
+                                                   MPI_Datatype datatype, int dest, int tag,
+                                                   const struct comm *comm)
+{
+    struct p2p_transfer send;
+    TRY(check_send(&send, buffer, count, datatype, dest, tag, comm));
+    if (mode == BUFFERED)
+        return buffer_send(&send, comm);
+    send.synchronous = mode == SYNCHRONOUS;
+    transfer_init_unpublished(&send);
+    transfer_retain_type(&send);
+    p2p_send_start(&send);
+    request_wait(&send.request);
+    transfer_release_type(&send);
+    poll_now_and_then(send.peer);
+    return MPI_SUCCESS;
+}
+
+static ALWAYS_INLINE int send_blocking(enum send_mode mode, const void *buffer, MPI_Count count,
+                                       MPI_Datatype datatype, int dest, int tag, MPI_Comm handle)
+{
+    struct comm *comm;
+    TRY(comm_check(handle, &comm));
+    if (mode == STANDARD) {
+        struct p2p_transfer send; /* its address goes nowhere, so it lives in registers */
+        TRY(check_send(&send, buffer, count, datatype, dest, tag, comm));
+        if (LIKELY(!send.type && send.peer >= 0 &&
+                   p2p_send_short(send.peer, send.envelope, send.buffer, send.capacity))) {
+            poll_now_and_then(send.peer);
+            return MPI_SUCCESS;
+        }
+    }
+    return send_and_wait(mode, buffer, count, datatype, dest, tag, comm);
+}
+
+static int destroy(struct request *request)
+{
+    p2p_abandoned_sends -= request->abandoned;
+    return operation_destroy(request);
+}
+
+static int start(struct request *request)
+{
+    struct p2p_transfer *send = (struct p2p_transfer *)request;
+    p2p_send_start(send);
+    poll_now_and_then(send->peer);
+    return MPI_SUCCESS;
+}
+
+static int start_buffered(struct request *request)
+{
+    struct p2p_operation *operation = (struct p2p_operation *)request;
+    TRY(buffer_send(&operation->transfer, operation->comm));
+    request_complete(request);
+    return MPI_SUCCESS;
+}
+
+static int cancel(struct request *request)
+{
+    p2p_send_cancel((struct p2p_transfer *)request);
+    return MPI_SUCCESS;
+}
+
+static int report(struct request *request, MPI_Status *status)
+{
+    status_fill(status, MPI_ANY_SOURCE, MPI_ANY_TAG, 0);
+    status_set_cancelled(status, ((struct p2p_transfer *)request)->cancelled);
+    return MPI_SUCCESS;
+}
+
+void p2p_abandon_send(struct request *request, MPI_Request handle)
+{
+    request_drop_handle(request, handle);
+    p2p_abandoned_sends++;
+}
+
+static const struct request_kind send_kind = {destroy, NULL, cancel, report, p2p_abandon_send};
+static const struct request_kind persistent_kind = {destroy, start, cancel, report, p2p_abandon_send};
+static const struct request_kind persistent_buffered_kind = {destroy, start_buffered, cancel, report,
+                                                             p2p_abandon_send};
+
+static int send_request(enum send_mode mode, const struct request_kind *kind, const void *buffer,
+                        MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm handle,
+                        MPI_Request *request)
+{
+    struct comm *comm;
+    TRY(comm_check(handle, &comm));
+    REQUIRE(request);
+    struct p2p_operation *operation = pool_take();
+    struct p2p_transfer *send = &operation->transfer;
+    int error = check_send(send, buffer, count, datatype, dest, tag, comm);
+    if (!error && mode == BUFFERED && kind == &send_kind)
+        error = buffer_send(send, comm);
+    if (UNLIKELY(error)) {
+        pool_give(operation);
+        return error;
+    }
+    send->synchronous = mode == SYNCHRONOUS;
+    *request = operation_publish(operation, kind, comm);
+    if (kind == &send_kind && mode == BUFFERED)
+        request_complete(&send->request);
+    else if (kind == &send_kind)
+        start(&send->request);
+    return MPI_SUCCESS;
+}
+
+#define SEND(count_t, displacement_t) \
+    const void *buffer, count_t count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm
+#define SEND_REQUEST(count_t, displacement_t) SEND(count_t, displacement_t), MPI_Request *request
+#define ARGUMENTS buffer, count, datatype, dest, tag, comm
+
+API_COUNTED(Send, ON_COMM(comm), SEND, send_blocking(STANDARD, ARGUMENTS))
+API_COUNTED(Rsend, ON_COMM(comm), SEND, send_blocking(STANDARD, ARGUMENTS))
+API_COUNTED(Ssend, ON_COMM(comm), SEND, send_blocking(SYNCHRONOUS, ARGUMENTS))
+API_COUNTED(Bsend, ON_COMM(comm), SEND, send_blocking(BUFFERED, ARGUMENTS))
+
+API_COUNTED(Isend, ON_COMM(comm), SEND_REQUEST, send_request(STANDARD, &send_kind, ARGUMENTS, request))
+API_COUNTED(Irsend, ON_COMM(comm), SEND_REQUEST, send_request(STANDARD, &send_kind, ARGUMENTS, request))
+API_COUNTED(Issend, ON_COMM(comm), SEND_REQUEST, send_request(SYNCHRONOUS, &send_kind, ARGUMENTS, request))
+API_COUNTED(Ibsend, ON_COMM(comm), SEND_REQUEST, send_request(BUFFERED, &send_kind, ARGUMENTS, request))
+
+API_COUNTED(Send_init, ON_COMM(comm), SEND_REQUEST,
+            send_request(STANDARD, &persistent_kind, ARGUMENTS, request))
+API_COUNTED(Rsend_init, ON_COMM(comm), SEND_REQUEST,
+            send_request(STANDARD, &persistent_kind, ARGUMENTS, request))
+API_COUNTED(Ssend_init, ON_COMM(comm), SEND_REQUEST,
+            send_request(SYNCHRONOUS, &persistent_kind, ARGUMENTS, request))
+API_COUNTED(Bsend_init, ON_COMM(comm), SEND_REQUEST,
+            send_request(BUFFERED, &persistent_buffered_kind, ARGUMENTS, request))

@@ -1,0 +1,188 @@
+/* The sender's side of the protocol. */
+#include "mpi/p2p/pool.h"
+#include "mpi/p2p/protocol.h"
+#include "mpi/p2p/tuning.h"
+#include "transport/node/attach.h"
+
+_Static_assert(sizeof(struct p2p_envelope) + 32 <= AM_INLINE, "32 bytes of data share their envelope's line");
+_Static_assert(sizeof(struct p2p_offer) + P2P_FABRIC_FRAGMENT <= AM_MOST &&
+                   P2P_NODE_FRAGMENT <= P2P_FABRIC_FRAGMENT,
+               "a fragment fits in a message");
+
+/* Part of a send on its way through active messages, which waits for room in the sender's own buffer. */
+struct stream {
+    struct am_task task;
+    struct p2p_transfer *send;
+    uint64_t receiver;
+    size_t first, next, end;
+    bool offering; /* the offer has yet to go */
+    struct p2p_offer offer;
+};
+
+static size_t fragment_most(int peer)
+{
+    return p2p_links[peer].local ? P2P_NODE_FRAGMENT : P2P_FABRIC_FRAGMENT;
+}
+
+static void advance(struct p2p_transfer *send, size_t amount)
+{
+    send->outstanding -= amount;
+    if (send->outstanding)
+        return;
+    if (send->region)
+        fabric_deregister(send->region);
+    send->region = NULL;
+    request_complete(&send->request);
+}
+
+static bool stream_step(struct am_task *task, int peer)
+{
+    struct stream *stream = (struct stream *)task;
+    const size_t most = fragment_most(peer);
+    do {
+        const size_t size = stream->end - stream->next < most ? stream->end - stream->next : most;
+        const size_t head = stream->offering ? sizeof(struct p2p_offer) : sizeof(struct p2p_fragment);
+        void *message = am_begin(peer, stream->offering ? P2P_OFFER : P2P_FRAGMENT, head + size);
+        if (!message)
+            return false;
+        if (stream->offering)
+            *(struct p2p_offer *)message = stream->offer;
+        else
+            *(struct p2p_fragment *)message = (struct p2p_fragment){stream->receiver, stream->next};
+        transfer_pack(stream->send, stream->next, (char *)message + head, size);
+        am_commit(peer);
+        stream->offering = false;
+        stream->next += size;
+    } while (stream->next < stream->end);
+    am_push(peer);
+    advance(stream->send, stream->end - stream->first + 1);
+    pool_give(stream);
+    return true;
+}
+
+/* The stream itself counts as 1, so that even an empty one keeps its send pending. */
+static struct stream *stream_new(struct p2p_transfer *send, uint64_t receiver, size_t offset, size_t size)
+{
+    struct stream *stream = pool_take();
+    stream->task.step = stream_step;
+    stream->send = send;
+    stream->receiver = receiver;
+    stream->first = stream->next = offset;
+    stream->end = offset + size;
+    stream->offering = false;
+    send->outstanding++;
+    return stream;
+}
+
+/* The address at which the receiver may read the data, or 0. */
+static uint64_t expose(struct p2p_transfer *send, struct fabric_key *key)
+{
+    if (send->type)
+        return 0;
+    if (!p2p_links[send->peer].local) {
+        send->region = fabric_register(send->buffer, send->size, key);
+        if (!send->region)
+            return 0;
+    }
+    return (uintptr_t)send->buffer;
+}
+
+__attribute__((noinline)) static void send_offer(struct p2p_transfer *send)
+{
+    struct p2p_link *link = &p2p_links[send->peer];
+    const bool eager = send->size <= (link->local ? P2P_NODE_EAGER_MOST : P2P_FABRIC_EAGER_MOST);
+    const bool answered = !eager || send->synchronous || link->short_below == 0;
+    send->outstanding = send->size + answered;
+    struct stream *stream = stream_new(send, 0, 0, eager ? send->size : 0);
+    stream->offering = true;
+    stream->offer = (struct p2p_offer){.envelope = send->envelope,
+                                       .size = send->size,
+                                       .sender = answered ? transfer_token(send) : 0,
+                                       .eager = eager};
+    if (!eager)
+        stream->offer.address = expose(send, &stream->offer.key);
+    link->sent++;
+    am_defer(send->peer, &stream->task);
+}
+
+void p2p_send_start(struct p2p_transfer *send)
+{
+    send->cancelled = false;
+    send->size = send->capacity;
+    send->outstanding = 0;
+    send->region = NULL;
+    if (UNLIKELY(send->peer == MPI_PROC_NULL)) {
+        request_complete(&send->request);
+        return;
+    }
+    send->serial = p2p_links[send->peer].sent;
+    if (!send->type && !send->synchronous &&
+        p2p_send_short(send->peer, send->envelope, send->buffer, send->size))
+        request_complete(&send->request);
+    else
+        send_offer(send);
+}
+
+void p2p_send_cancel(struct p2p_transfer *send)
+{
+    if (send->peer == MPI_PROC_NULL)
+        return;
+    send->request.state = REQUEST_PENDING;
+    send->outstanding++;
+    const struct p2p_cancel cancel = {transfer_token(send), send->envelope.context, send->serial};
+    p2p_tell(send->peer, P2P_CANCEL, &cancel, sizeof cancel);
+}
+
+static void on_ask(int peer, const void *message, size_t size)
+{
+    (void)size;
+    const struct p2p_ask *ask = message;
+    struct p2p_transfer *send = transfer_of(ask->sender);
+    if (ask->address &&
+        node_attach_write(peer, (char *)send->buffer + ask->offset, ask->address, ask->size)) {
+        p2p_send_receipt(peer, P2P_WRITTEN, ask->receiver, ask->size);
+        advance(send, ask->size);
+    } else {
+        am_defer(peer, &stream_new(send, ask->receiver, ask->offset, ask->size)->task);
+    }
+}
+
+static void on_taken(int peer, const void *message, size_t size)
+{
+    (void)peer;
+    (void)size;
+    const struct p2p_receipt *receipt = message;
+    advance(transfer_of(receipt->token), receipt->amount);
+}
+
+static void on_verdict(int peer, const void *message, size_t size)
+{
+    (void)peer;
+    (void)size;
+    const struct p2p_receipt *verdict = message;
+    struct p2p_transfer *send = transfer_of(verdict->token);
+    if (verdict->amount)
+        send->cancelled = true;
+    advance(send, 1);
+}
+
+static void set_throttle(int peer, bool throttled)
+{
+    p2p_links[peer].short_below = throttled ? 0 : (uint32_t)fragment_most(peer) + 1;
+}
+
+static void on_throttle(int peer, const void *message, size_t size)
+{
+    (void)size;
+    set_throttle(peer, ((const struct p2p_receipt *)message)->amount);
+}
+
+void p2p_sender_start(void)
+{
+    for (int peer = 0; peer < runtime_job.size; peer++)
+        set_throttle(peer, false);
+    am_register(P2P_ASK, on_ask);
+    am_register(P2P_TAKEN, on_taken);
+    am_register(P2P_VERDICT, on_verdict);
+    am_register(P2P_THROTTLE, on_throttle);
+}
