@@ -1,0 +1,187 @@
+/* Turns a constructor's blocks into a compact layout, a signature and bounds. */
+#include "mpi/datatype/object.h"
+#include "runtime/runtime.h"
+
+/* A lone copy of a type with no more pieces than this is copied into its parent, where it can merge. */
+enum { INLINED_PIECES_MOST = 8 };
+
+static bool fits(wide value)
+{
+    return value >= INT64_MIN && value <= INT64_MAX;
+}
+
+/* Makes room for element number count. The capacity is the next power of two. */
+static void *grown(void *array, size_t count, size_t size)
+{
+    return count & (count - 1) ? array : runtime_realloc(array, count ? 2 * count : 1, size);
+}
+
+static void *trimmed(void *array, size_t count, size_t size)
+{
+    return count ? runtime_realloc(array, count, size) : array;
+}
+
+/* Joins the last piece to the one before it, if together they are one run. */
+static void fold_last_piece(struct builder *builder)
+{
+    if (builder->piece_count < 2)
+        return;
+    struct datatype_piece *pair = &builder->pieces[builder->piece_count - 2];
+    struct datatype_run *first = &pair[0].run;
+    const struct datatype_run *second = &pair[1].run;
+    const wide distance = (wide)second->offset - first->offset;
+    const wide stride = first->count > 1 ? first->stride : distance;
+    if (pair[0].inner != pair[1].inner || first->length != second->length || !fits(stride) ||
+        (wide)first->count * stride != distance || (second->count > 1 && second->stride != stride))
+        return;
+    first->stride = (MPI_Aint)stride;
+    first->count += second->count;
+    builder->piece_count--;
+}
+
+static bool is_block(const struct datatype_piece *piece)
+{
+    return !piece->inner && piece->run.count == 1;
+}
+
+/* The last piece is folded only once the next is known, as that may lengthen it instead. */
+static void append_piece(struct builder *builder, struct datatype_piece piece, wide offset)
+{
+    builder->overflowed |= !fits(offset + piece.run.offset);
+    piece.run.offset = (MPI_Aint)(offset + piece.run.offset);
+    piece.before = 0;
+    if (builder->piece_count) {
+        struct datatype_piece *last = &builder->pieces[builder->piece_count - 1];
+        if (is_block(last) && is_block(&piece) &&
+            last->run.offset + (wide)last->run.length == piece.run.offset) {
+            last->run.length += piece.run.length;
+            return;
+        }
+        piece.before = last->before + last->run.length * last->run.count;
+    }
+    fold_last_piece(builder);
+    builder->pieces = grown(builder->pieces, builder->piece_count, sizeof piece);
+    builder->pieces[builder->piece_count++] = piece;
+}
+
+static void append_member(struct builder *builder, const struct datatype *type)
+{
+    if (builder->member_count && builder->members[builder->member_count - 1].type == type)
+        return;
+    datatype_retain(type);
+    builder->members = grown(builder->members, builder->member_count, sizeof *builder->members);
+    builder->members[builder->member_count++] =
+        (struct datatype_member){type, {[IN_BYTES] = builder->size, [IN_SCALARS] = builder->scalars}};
+}
+
+static void widen(wide *low, wide *high, bool known, wide other_low, wide other_high)
+{
+    if (!known || other_low < *low)
+        *low = other_low;
+    if (!known || other_high > *high)
+        *high = other_high;
+}
+
+void builder_add(struct builder *builder, const struct datatype *type, wide offset, MPI_Count count,
+                 wide stride)
+{
+    const struct datatype_object *object = datatype_object(type);
+    if (!builder->size)
+        builder->basic = type->basic;
+    if (!count)
+        return;
+    if (count == 1)
+        stride = 0;
+    builder->overflowed |= !fits(offset) || !fits(stride) || !fits(builder->size + (wide)count * type->size);
+    if (builder->overflowed)
+        return;
+
+    const wide last = (count - 1) * stride;
+    const wide low = offset + (last < 0 ? last : 0), high = offset + (last > 0 ? last : 0);
+    if (object->bounded) {
+        widen(&builder->lb, &builder->ub, builder->bounded, low + type->lb, high + type->lb + type->extent);
+        builder->bounded = true;
+    }
+    if (!type->size)
+        return;
+    widen(&builder->true_lb, &builder->true_ub, builder->size, low + type->true_lb,
+          high + type->true_lb + type->true_extent);
+
+    const struct datatype_piece piece = datatype_repeat(type, (size_t)count, (MPI_Aint)stride);
+    if (count == 1 && type->piece_count <= INLINED_PIECES_MOST) {
+        for (size_t i = 0; i < type->piece_count; i++)
+            append_piece(builder, type->pieces[i], offset);
+    } else {
+        append_piece(builder, piece, offset);
+    }
+
+    append_member(builder, type);
+    if (builder->basic != type->basic)
+        builder->basic = NULL;
+    if (builder->alignment < object->alignment)
+        builder->alignment = object->alignment;
+    builder->size += (size_t)count * type->size;
+    builder->scalars += (size_t)count * object->scalars;
+    builder->external_size += (size_t)count * object->external_size;
+}
+
+void builder_add_blocks(struct builder *builder, const struct datatype *type, wide offset, MPI_Count count,
+                        wide stride, MPI_Count length)
+{
+    if (length == 1 || !count) {
+        builder_add(builder, type, offset, count, stride);
+        return;
+    }
+    struct builder inner = {0};
+    builder_add(&inner, type, 0, length, type->extent);
+    const struct datatype *block = &builder_finish(&inner)->type;
+    builder->overflowed |= inner.overflowed;
+    builder_add(builder, block, offset, count, stride);
+    datatype_release(block);
+}
+
+void builder_resize(struct builder *builder, wide lb, wide extent)
+{
+    builder->bounded = true;
+    builder->lb = lb;
+    builder->ub = lb + extent;
+}
+
+struct datatype_object *builder_finish(struct builder *builder)
+{
+    fold_last_piece(builder);
+    const wide true_extent = builder->true_ub - builder->true_lb;
+    if (!builder->bounded && builder->size) {
+        /* The extent is padded as a C compiler pads a structure. */
+        builder->lb = builder->true_lb;
+        builder->ub = builder->true_ub + (-true_extent & (builder->alignment - 1));
+    }
+    const wide extent = builder->ub - builder->lb;
+    const bool overflowed = builder->overflowed || !fits(builder->lb) || !fits(builder->ub) ||
+                            !fits(extent) || !fits(builder->true_lb) || !fits(builder->true_ub) ||
+                            !fits(true_extent);
+
+    struct datatype_object *object = runtime_alloc(1, sizeof *object);
+    object->type = (struct datatype){
+        .handle = MPI_DATATYPE_NULL,
+        .size = builder->size,
+        .lb = (MPI_Aint)builder->lb,
+        .extent = (MPI_Aint)extent,
+        .true_lb = (MPI_Aint)builder->true_lb,
+        .true_extent = (MPI_Aint)true_extent,
+        .dense = extent == builder->size &&
+                 (!builder->piece_count || (builder->piece_count == 1 && is_block(builder->pieces))),
+        .basic = builder->basic,
+        .pieces = trimmed(builder->pieces, builder->piece_count, sizeof *builder->pieces),
+        .piece_count = builder->piece_count,
+    };
+    object->references = 1;
+    object->alignment = builder->alignment;
+    object->scalars = builder->scalars;
+    object->external_size = builder->external_size;
+    object->bounded = builder->bounded;
+    object->members = trimmed(builder->members, builder->member_count, sizeof *builder->members);
+    object->member_count = builder->member_count;
+    *builder = (struct builder){.overflowed = overflowed};
+    return object;
+}

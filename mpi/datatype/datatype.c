@@ -1,0 +1,174 @@
+/* The life of a datatype: its handle, its references, and the names and attributes that users give it. */
+#include <stdlib.h>
+
+#include "mpi/datatype/object.h"
+
+int datatype_lookup(MPI_Datatype handle, struct datatype_object **object)
+{
+    *object = handle_lookup(handle, HANDLE_DATATYPE);
+    if (LIKELY(*object))
+        return MPI_SUCCESS;
+    error_bad_handle(HANDLE_DATATYPE, handle);
+    return MPI_ERR_TYPE;
+}
+
+int datatype_lookup_supported(MPI_Datatype handle, struct datatype_object **object)
+{
+    TRY(datatype_lookup(handle, object));
+    if (UNLIKELY((*object)->unsupported))
+        return error_set(MPI_ERR_TYPE, "the optional datatype %s is not supported", (*object)->name);
+    return MPI_SUCCESS;
+}
+
+int datatype_check_fully(MPI_Datatype handle, MPI_Count count, const struct datatype **type)
+{
+    struct datatype_object *object;
+    TRY(datatype_lookup_supported(handle, &object));
+    const struct datatype *found = *type = &object->type;
+    if (UNLIKELY(!found->committed))
+        return error_set(MPI_ERR_TYPE, "the datatype is not committed");
+    TRY(count_check("the count", count));
+    MPI_Aint bytes, last, end;
+    if (UNLIKELY(__builtin_mul_overflow(count, found->size, &bytes) ||
+                 __builtin_mul_overflow(count, found->extent, &last) ||
+                 __builtin_add_overflow(last, found->true_lb + (last > 0 ? found->true_extent : 0), &end)))
+        return error_set(MPI_ERR_COUNT, "%lld elements of size %zu and extent %lld overflow 63 bits",
+                         (long long)count, found->size, (long long)found->extent);
+    return MPI_SUCCESS;
+}
+
+void datatype_retain_derived(const struct datatype *type)
+{
+    datatype_object(type)->references++;
+}
+
+static void drop_reference(const struct datatype *type, struct datatype_object **dying)
+{
+    struct datatype_object *object = datatype_object(type);
+    if (type->predefined || --object->references)
+        return;
+    object->next = *dying;
+    *dying = object;
+}
+
+/* With a list and not by recursion, since types nest to any depth. */
+void datatype_release_derived(const struct datatype *type)
+{
+    struct datatype_object *dying = NULL;
+    drop_reference(type, &dying);
+    while (dying) {
+        struct datatype_object *object = dying;
+        dying = object->next;
+        for (size_t i = 0; i < object->member_count; i++)
+            drop_reference(object->members[i].type, &dying);
+        for (size_t i = 0; i < object->recipe.type_count; i++)
+            drop_reference(object->recipe.types[i], &dying);
+        free((void *)object->type.pieces);
+        free(object->members);
+        free(object->recipe.ints);
+        free(object->recipe.longs);
+        free(object->recipe.types);
+        free(object);
+    }
+}
+
+MPI_Datatype datatype_open_handle(const struct datatype *type)
+{
+    struct datatype_object *object = datatype_object(type);
+    if (!type->predefined && object->handle_copies++ == 0) {
+        object->references++;
+        object->type.handle = handle_create(HANDLE_DATATYPE, object);
+    }
+    return type->handle;
+}
+
+int datatype_close_handle(const struct datatype *type)
+{
+    struct datatype_object *object = datatype_object(type);
+    if (type->predefined)
+        return MPI_SUCCESS;
+    if (object->handle_copies == 1)
+        TRY(attribute_delete_all(&object->attributes, type->handle));
+    if (--object->handle_copies == 0) {
+        handle_destroy(type->handle);
+        object->type.handle = MPI_DATATYPE_NULL;
+        datatype_release_derived(type);
+    }
+    return MPI_SUCCESS;
+}
+
+/* The layout was finished by the constructor. */
+static int type_commit(const MPI_Datatype *datatype)
+{
+    struct datatype_object *object;
+    REQUIRE(datatype);
+    TRY(datatype_lookup_supported(*datatype, &object));
+    if (!object->type.committed) /* other threads may be reading it without the lock */
+        object->type.committed = true;
+    return MPI_SUCCESS;
+}
+
+static int type_free(MPI_Datatype *datatype)
+{
+    struct datatype_object *object;
+    REQUIRE(datatype);
+    TRY(datatype_lookup(*datatype, &object));
+    if (object->type.predefined)
+        return error_set(MPI_ERR_TYPE, "the predefined datatype %s cannot be freed", object->name);
+    TRY(datatype_close_handle(&object->type));
+    *datatype = MPI_DATATYPE_NULL;
+    return MPI_SUCCESS;
+}
+
+static int type_set_name(MPI_Datatype datatype, const char *name)
+{
+    struct datatype_object *object;
+    TRY(datatype_lookup(datatype, &object));
+    return name_set(object->name, name);
+}
+
+static int type_get_name(MPI_Datatype datatype, char *name, int *length)
+{
+    static const char null_name[MPI_MAX_OBJECT_NAME] = "MPI_DATATYPE_NULL";
+    if (datatype == MPI_DATATYPE_NULL)
+        return name_get(null_name, name, length);
+    struct datatype_object *object;
+    TRY(datatype_lookup(datatype, &object));
+    return name_get(object->name, name, length);
+}
+
+static int type_set_attr(MPI_Datatype datatype, int keyval, void *value)
+{
+    struct datatype_object *object;
+    TRY(datatype_lookup(datatype, &object));
+    return attribute_set(&object->attributes, HANDLE_DATATYPE, datatype, keyval, value);
+}
+
+static int type_get_attr(MPI_Datatype datatype, int keyval, void *value, int *flag)
+{
+    struct datatype_object *object;
+    TRY(datatype_lookup(datatype, &object));
+    return attribute_get(&object->attributes, HANDLE_DATATYPE, keyval, value, flag);
+}
+
+static int type_delete_attr(MPI_Datatype datatype, int keyval)
+{
+    struct datatype_object *object;
+    TRY(datatype_lookup(datatype, &object));
+    return attribute_delete(&object->attributes, HANDLE_DATATYPE, datatype, keyval);
+}
+
+API(Type_commit, ON_SELF, (MPI_Datatype * datatype), type_commit(datatype))
+API(Type_free, ON_SELF, (MPI_Datatype * datatype), type_free(datatype))
+API(Type_set_name, ON_SELF, (MPI_Datatype datatype, const char *name), type_set_name(datatype, name))
+API(Type_get_name, ON_SELF, (MPI_Datatype datatype, char *name, int *length),
+    type_get_name(datatype, name, length))
+API(Type_create_keyval, ON_SELF,
+    (MPI_Type_copy_attr_function * copy, MPI_Type_delete_attr_function *erase, int *keyval, void *state),
+    keyval_create(HANDLE_DATATYPE, (keyval_function *)copy, (keyval_function *)erase, keyval, state))
+API(Type_free_keyval, ON_SELF, (int *keyval), keyval_free(HANDLE_DATATYPE, keyval))
+API(Type_set_attr, ON_SELF, (MPI_Datatype datatype, int keyval, void *value),
+    type_set_attr(datatype, keyval, value))
+API(Type_get_attr, ON_SELF, (MPI_Datatype datatype, int keyval, void *value, int *flag),
+    type_get_attr(datatype, keyval, value, flag))
+API(Type_delete_attr, ON_SELF, (MPI_Datatype datatype, int keyval), type_delete_attr(datatype, keyval))
