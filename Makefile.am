@@ -1,6 +1,8 @@
 ACLOCAL_AMFLAGS = -I .aux/m4
+dependency_cflags = $(FABRIC_CFLAGS) $(PMIX_CFLAGS) $(HWLOC_CFLAGS) $(EVENT_CFLAGS) $(DW_CFLAGS)
+# Other projects' headers count as the system's, so that their warnings are not ours.
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) -I$(top_builddir)/include/public \
-	$(FABRIC_CFLAGS) $(PMIX_CFLAGS) $(HWLOC_CFLAGS)
+	$(patsubst -I%,-isystem%,$(filter-out -I/usr/include,$(dependency_cflags)))
 AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden -fno-plt -fno-semantic-interposition \
 	-Wall -Wextra -Wconversion
 
@@ -38,8 +40,10 @@ include mpi/comm/module.am
 include mpi/rma/module.am
 include mpi/lab/module.am
 include mpi/init/module.am
+include mpi/init/unbuilt.am
 include tools/mpiexec/module.am
 include tools/bench/module.am
 include tools/explore/module.am
+include tools/info/module.am
 include tools/wrappers/module.am
 include test/module.am
