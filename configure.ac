@@ -6,6 +6,13 @@ dnl The rules use GNU make's patterns and functions.
 AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wno-portability])
 AM_SILENT_RULES([yes])
 
+dnl libtool would split or expand such a name, and install to the wrong place.
+case $prefix in
+*[[\ \	\'\"\`\$\&\;\|\<\>\(\)\*\?\#\\:]]*)
+    AC_MSG_ERROR([the prefix '$prefix' holds a space or a shell's punctuation.
+Install under a plain name; the installation still works if you then move it.])
+esac
+
 AC_PROG_CC
 AM_PROG_AR
 LT_INIT([disable-static])

@@ -1,0 +1,12 @@
+#!/usr/bin/env bash
+# gdb and valgrind work on ranks, and valgrind has nothing to say of Oriel.
+# needs: gdb:gdb valgrind:valgrind
+source test/build/common.bash
+require gdb valgrind
+
+mpicc -g ring.c -o ring
+expect_ring valgrind -q --error-exitcode=9 --leak-check=full ./ring
+mpiexec -n 2 gdb -nx -batch -ex 'break main' -ex run -ex 'break PMPI_Put' -ex continue -ex backtrace -ex delete \
+    -ex continue ./ring | tee session
+expect_output 2 grep -c 'in main .*ring.c' session
+expect_output 2 grep -c 'exited normally' session

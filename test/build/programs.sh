@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# Every installed program has --help, --version and a man page; oriel-info agrees with docs/supported.md.
+# needs: man-db:man
+source test/build/common.bash
+version=$(mpicc --showme:version | grep -oE '[0-9]+\.[0-9]+\.[0-9]+')
+
+for path in "$TEST_PREFIX"/bin/*; do
+    program=${path##*/}
+    "$program" --help | grep -i '^usage: ' >/dev/null || fail "$program has no --help"
+    "$program" --version | grep -E "Oriel.* $version" >/dev/null || fail "$program has no --version"
+    [[ -s $TEST_PREFIX/share/man/man1/$program.1 ]] || fail "$program has no man page"
+    command -v man >/dev/null || continue
+    man --warnings -M "$TEST_PREFIX/share/man" "$program" 2>warnings | grep SYNOPSIS >/dev/null
+    ! grep troff warnings || fail "the man page of $program is malformed"
+done
+
+ORIEL_NODE_SIZE=3 oriel-info >info
+for text in "Oriel $version" ' Core' tcp 'ORIEL_NODE_SIZE=3 (default: 0)' MPI_File_open; do
+    grep -qF "$text" info || fail "oriel-info does not say '$text'"
+done
+expect_refusal --help oriel-info --colour
+expect_refusal "'extra' is not an option" oriel-info extra
+
+# The page writes names as the table does: with * for any ending, and without the _c forms.
+sed -n '/^## Not built/,/^## /{/^|/p}' "$source_tree/docs/supported.md" | cut -d'|' -f3 |
+    grep -oE 'MPI_[A-Za-z_*]+' | sed 's/\*/.*/; s/$/(_c)?/' >patterns
+sed -nE 's/^\w+ (MPI_\w+)\(.*/\1/p' "$TEST_PREFIX/include/mpi.h" | grep -xEf patterns | sort >documented
+oriel-info --unbuilt | grep '^    ' | xargs -n1 | sort >unbuilt
+diff documented unbuilt || fail "docs/supported.md (<) and the table of unbuilt functions (>) differ"
+count="Oriel builds $((664 - $(wc -l <unbuilt))) of"
+grep -q "$count" "$source_tree/docs/supported.md" || fail "docs/supported.md should say '$count'"
