@@ -111,7 +111,8 @@ static void contested_pairs(struct window *w)
             elements_set(e, expected, MOST + 1, 0);
             window_fill(w, expected);
             for (int i = 1; i <= w->ranks; i++) {
-                elements_set(e, operands, MOST, (uint64_t)((w->rank + i) % w->ranks) + 1); /* ours comes last */
+                elements_set(e, operands, MOST,
+                             (uint64_t)((w->rank + i) % w->ranks) + 1); /* ours comes last */
                 for (size_t at = 0; at < MOST * e->extent; at += e->extent)
                     element_apply(e, op, expected + at, operands + at);
             }

@@ -60,7 +60,8 @@ static void ring(struct window *w)
             MPI_Win_wait(w->win);
         for (int done = round % 2; !done;)
             MPI_Win_test(w->win, &done);
-        EXPECT_IN(w, got == -round && cell[1] == round, "round %ld got %ld and holds %ld", round, got, cell[1]);
+        EXPECT_IN(w, got == -round && cell[1] == round, "round %ld got %ld and holds %ld", round, got,
+                  cell[1]);
     }
     MPI_Group_free(&from);
     MPI_Group_free(&to);

@@ -5,9 +5,8 @@
 #include "window.h"
 
 enum call { PUT, GET, ACCUMULATE, GET_ACCUMULATE, FETCH_AND_OP, COMPARE_AND_SWAP, CALLS };
-static const char *const call_names[CALLS] = {"put",          "get",
-                                              "accumulate",   "get_accumulate",
-                                              "fetch_and_op", "compare_and_swap"};
+static const char *const call_names[CALLS] = {
+    "put", "get", "accumulate", "get_accumulate", "fetch_and_op", "compare_and_swap"};
 
 /* The last two calls have only the plain form. */
 enum form { PLAIN, COUNTED, REQUEST, REQUEST_COUNTED, FORMS };
@@ -59,9 +58,9 @@ static inline struct operation operation_on(const struct window *w, enum call ca
 #define ORIGIN_OF(o) (o)->origin.address, (o)->origin.count, (o)->origin.type
 #define RESULT_OF(o) (o)->result.address, (o)->result.count, (o)->result.type
 #define TARGET_OF(o) (o)->target, (o)->displacement, (o)->count, (o)->type
-#define IN_FORM(form, plain, with_request, ...)                  \
-    ((form) == PLAIN     ? plain(__VA_ARGS__)                    \
-     : (form) == COUNTED ? plain##_c(__VA_ARGS__)                \
+#define IN_FORM(form, plain, with_request, ...)               \
+    ((form) == PLAIN     ? plain(__VA_ARGS__)                 \
+     : (form) == COUNTED ? plain##_c(__VA_ARGS__)             \
      : (form) == REQUEST ? with_request(__VA_ARGS__, request) \
                          : with_request##_c(__VA_ARGS__, request))
 

@@ -146,7 +146,8 @@ static void overlap_and_negative_bounds(struct window *w)
     window_fill(w, (int[16]){[12] = 5, 6});
     epoch_open(w, FENCE, w->next);
     MPI_Put(pair, 1, thrice, w->next, window_at(w, w->next, 0), 6, MPI_INT, w->win);
-    MPI_Accumulate(pair, 2, MPI_INT, w->next, window_at(w, w->next, 10 * sizeof(int)), 1, below, MPI_SUM, w->win);
+    MPI_Accumulate(pair, 2, MPI_INT, w->next, window_at(w, w->next, 10 * sizeof(int)), 1, below, MPI_SUM,
+                   w->win);
     MPI_Get(got, 6, MPI_INT, w->next, window_at(w, w->next, 12 * sizeof(int)), 1, thrice, w->win);
     epoch_close(w, w->next);
     expect_bytes(w, "get from an overlapping type", got, (int[]){5, 6, 5, 6, 5, 6}, sizeof got);

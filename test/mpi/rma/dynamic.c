@@ -28,8 +28,8 @@ static void write_and_verify(struct window *w, int count, long salt)
         for (int k = 0; k < LONGS; k++)
             values[i][k] = salt + (long)i * LONGS + k;
         MPI_Put(values[i], HALF, MPI_LONG, w->next, theirs[i], HALF, MPI_LONG, w->win);
-        MPI_Accumulate(values[i] + HALF, HALF, MPI_LONG, w->next, MPI_Aint_add(theirs[i], HALF * sizeof(long)),
-                       HALF, MPI_LONG, MPI_REPLACE, w->win);
+        MPI_Accumulate(values[i] + HALF, HALF, MPI_LONG, w->next,
+                       MPI_Aint_add(theirs[i], HALF * sizeof(long)), HALF, MPI_LONG, MPI_REPLACE, w->win);
     }
     epoch_close(w, w->next);
     window_hold(w);
@@ -77,7 +77,8 @@ static void same_address_new_pages(struct window *w)
     enum { MAPPED = 1 << 16 };
     void *at = NULL;
     for (long round = 1; round <= 10; round++) {
-        at = mmap(at, MAPPED, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | (at ? MAP_FIXED : 0), -1, 0);
+        at = mmap(at, MAPPED, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | (at ? MAP_FIXED : 0), -1,
+                  0);
         EXPECT(at != MAP_FAILED, "mmap failed");
         regions[0] = (long *)at + (round % 2 ? 0 : 1000); /* beyond what the round before attached */
         MPI_Win_attach(w->win, at, round % 2 ? 100 : MAPPED);

@@ -36,12 +36,24 @@ struct element {
     size_t width, second, extent;
 };
 
-#define SCALAR(type, c_type, scalar, ops) {#type, type, ops, scalar, sizeof(c_type), 0, sizeof(c_type)}
-#define COMPLEX(type, part) {#type, type, ARITHMETIC, REAL, sizeof(part), sizeof(part), 2 * sizeof(part)}
-#define PAIR_OF(c_type) struct { c_type value; int index; }
-#define PAIR(type, c_type, scalar)                                                     \
-    {#type, type, LOCATING, scalar, sizeof(c_type), offsetof(PAIR_OF(c_type), index), \
-     sizeof(PAIR_OF(c_type))}
+#define SCALAR(type, c_type, scalar, ops)                           \
+    {                                                               \
+#type, type, ops, scalar, sizeof(c_type), 0, sizeof(c_type) \
+    }
+#define COMPLEX(type, part)                                                         \
+    {                                                                               \
+#type, type, ARITHMETIC, REAL, sizeof(part), sizeof(part), 2 * sizeof(part) \
+    }
+#define PAIR_OF(c_type) \
+    struct {            \
+        c_type value;   \
+        int index;      \
+    }
+#define PAIR(type, c_type, scalar)                                                       \
+    {                                                                                    \
+#type, type, LOCATING, scalar, sizeof(c_type), offsetof(PAIR_OF(c_type), index), \
+            sizeof(PAIR_OF(c_type))                                                      \
+    }
 
 /* The first INTEGER_WIDTHS entries have every integer width, with and without a sign. */
 enum { INTEGER_WIDTHS = 8, LARGEST_ELEMENT = 2 * sizeof(long double) };
@@ -203,8 +215,8 @@ static inline uint64_t integer_combine(enum op op, bool is_signed, uint64_t a, u
 {
     const bool less = is_signed ? (int64_t)a < (int64_t)b : a < b;
     const uint64_t results[] = {
-        [SUM] = a + b,   [PROD] = a * b, [MIN] = less ? a : b, [MAX] = less ? b : a, [LAND] = a && b,
-        [LOR] = a || b, [LXOR] = !a != !b, [BAND] = a & b,    [BOR] = a | b,        [BXOR] = a ^ b};
+        [SUM] = a + b,  [PROD] = a * b,    [MIN] = less ? a : b, [MAX] = less ? b : a, [LAND] = a && b,
+        [LOR] = a || b, [LXOR] = !a != !b, [BAND] = a & b,       [BOR] = a | b,        [BXOR] = a ^ b};
     return results[op];
 }
 

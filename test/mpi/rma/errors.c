@@ -69,7 +69,8 @@ static struct operation valid(const struct window *w, enum call call, enum form 
     struct operation o = operation_on(w, call, w->next, 0, 1, MPI_LONG, origin, result);
     o.form = form;
     o.compare = contents;
-    snprintf(scene, sizeof scene, "%s memory, %s in form %d", memory_names[w->memory], call_names[call], form);
+    snprintf(scene, sizeof scene, "%s memory, %s in form %d", memory_names[w->memory], call_names[call],
+             form);
     return o;
 }
 
@@ -84,10 +85,10 @@ static int attempt(const struct window *w, const struct operation *o)
 }
 
 /* Spoils a valid operation by the assignments that follow the class. */
-#define SPOILED(class, ...)                                                           \
-    do {                                                                              \
-        struct operation o = valid(w, call, form);                                    \
-        __VA_ARGS__;                                                                  \
+#define SPOILED(class, ...)                                                   \
+    do {                                                                      \
+        struct operation o = valid(w, call, form);                            \
+        __VA_ARGS__;                                                          \
         expect_raised(WINDOW, attempt(w, &o), class, #__VA_ARGS__, __LINE__); \
     } while (0)
 
@@ -261,10 +262,11 @@ static void overflow(void)
     MPI_Win_lock_all(0, w.win);
     REFUSED(MPI_Put(origin, 1, MPI_LONG, w.next, wraps, 1, MPI_LONG, w.win), MPI_ERR_RMA_RANGE);
     REFUSED(MPI_Fetch_and_op(origin, result, MPI_LONG, w.next, wraps, MPI_SUM, w.win), MPI_ERR_RMA_RANGE);
-    const int codes[] = {MPI_Put_c(origin, wraps, MPI_LONG, w.next, 0, wraps, MPI_LONG, w.win),
-                         MPI_Accumulate_c(origin, wraps, MPI_LONG, w.next, 0, wraps, MPI_LONG, MPI_SUM, w.win),
-                         MPI_Put(origin, 2, MPI_LONG, w.next, LONGS - 1, 1, MPI_LONG, w.win),
-                         MPI_Get(result, 1, MPI_LONG, w.next, 0, 2, MPI_LONG, w.win)};
+    const int codes[] = {
+        MPI_Put_c(origin, wraps, MPI_LONG, w.next, 0, wraps, MPI_LONG, w.win),
+        MPI_Accumulate_c(origin, wraps, MPI_LONG, w.next, 0, wraps, MPI_LONG, MPI_SUM, w.win),
+        MPI_Put(origin, 2, MPI_LONG, w.next, LONGS - 1, 1, MPI_LONG, w.win),
+        MPI_Get(result, 1, MPI_LONG, w.next, 0, 2, MPI_LONG, w.win)};
     for (int i = 0; i < LENGTH(codes); i++)
         EXPECT(codes[i] != MPI_SUCCESS, "call %d, whose data fit nowhere, succeeded", i);
     raised[WINDOW] -= LENGTH(codes);
@@ -348,9 +350,10 @@ static void bad_windows(void)
     REFUSED_ON(WORLD, MPI_Win_allocate(INTPTR_MAX, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &win),
                MPI_ERR_NO_MEM);
     const bool one_node = on_node == ranks;
-    REFUSED_ON(WORLD,
-               MPI_Win_allocate_shared(one_node ? on_one_rank : 8, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &win),
-               one_node ? MPI_ERR_NO_MEM : MPI_ERR_RMA_SHARED);
+    REFUSED_ON(
+        WORLD,
+        MPI_Win_allocate_shared(one_node ? on_one_rank : 8, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &win),
+        one_node ? MPI_ERR_NO_MEM : MPI_ERR_RMA_SHARED);
 }
 
 static void never_called(void *in, void *inout, int *count, MPI_Datatype *type)
@@ -371,7 +374,8 @@ int main(void)
     MPI_Type_contiguous(1, MPI_LONG, &uncommitted);
     MPI_Type_vector(2, 1, LONGS, MPI_LONG, &strided);
     MPI_Type_vector(2, 1, -1, MPI_LONG, &backward);
-    MPI_Type_create_struct(2, (int[]){1, 1}, (MPI_Aint[]){0, 8}, (MPI_Datatype[]){MPI_LONG, MPI_DOUBLE}, &mixed);
+    MPI_Type_create_struct(2, (int[]){1, 1}, (MPI_Aint[]){0, 8}, (MPI_Datatype[]){MPI_LONG, MPI_DOUBLE},
+                           &mixed);
     MPI_Type_commit(&strided);
     MPI_Type_commit(&backward);
     MPI_Type_commit(&mixed);

@@ -39,7 +39,8 @@ static void write_and_complete(const struct window *w, long round)
     const int count = counts[round % LENGTH(counts)];
     const MPI_Aint at = window_at(w, 1, (size_t)(LONGS - count) * sizeof(long));
     values[count - 1] = round;
-    MPI_Win_lock(round % 2 ? MPI_LOCK_SHARED : MPI_LOCK_EXCLUSIVE, 1, round % 7 ? 0 : MPI_MODE_NOCHECK, w->win);
+    MPI_Win_lock(round % 2 ? MPI_LOCK_SHARED : MPI_LOCK_EXCLUSIVE, 1, round % 7 ? 0 : MPI_MODE_NOCHECK,
+                 w->win);
     if (round % 5 < 3)
         MPI_Put(values, count, MPI_LONG, 1, at, count, MPI_LONG, w->win);
     else

@@ -88,7 +88,8 @@ static void attach_and_detach(struct window *w, long *slab, int first, int count
 {
     MPI_Aint mine, theirs;
     MPI_Get_address(slab, &mine);
-    MPI_Sendrecv(&mine, 1, MPI_AINT, w->next, 0, &theirs, 1, MPI_AINT, w->next, 0, w->comm, MPI_STATUS_IGNORE);
+    MPI_Sendrecv(&mine, 1, MPI_AINT, w->next, 0, &theirs, 1, MPI_AINT, w->next, 0, w->comm,
+                 MPI_STATUS_IGNORE);
     epoch_open(w, LOCK_ALL, w->next);
     for (long i = first; i < first + count; i++) {
         MPI_Win_attach(w->win, &slab[i], sizeof(long));
@@ -113,10 +114,12 @@ static void flood(struct window *w)
     epoch_open(w, LOCK_ALL, w->next);
     while (sent < EACH && seconds() < end)
         for (const long stop = sent + BATCH; sent < stop; sent++)
-            MPI_Accumulate(&one, 1, MPI_LONG, w->next, window_at(w, w->next, 0), 1, MPI_LONG, MPI_SUM, w->win);
+            MPI_Accumulate(&one, 1, MPI_LONG, w->next, window_at(w, w->next, 0), 1, MPI_LONG, MPI_SUM,
+                           w->win);
     expect_no_growth("operations with no flush", before, 16 << 20, 24 << 20);
     epoch_close(w, w->next);
-    MPI_Sendrecv(&sent, 1, MPI_LONG, w->next, 0, &received, 1, MPI_LONG, w->next, 0, w->comm, MPI_STATUS_IGNORE);
+    MPI_Sendrecv(&sent, 1, MPI_LONG, w->next, 0, &received, 1, MPI_LONG, w->next, 0, w->comm,
+                 MPI_STATUS_IGNORE);
     window_expect(w, "the flood's sum", &received);
 }
 

@@ -56,7 +56,8 @@ static void unequal_units(enum memory memory)
 
 static void expect_aligned(void *base, size_t bytes, size_t alignment, const char *call)
 {
-    EXPECT((uintptr_t)base % alignment == 0, "%s gave %p, which is no multiple of %zu", call, base, alignment);
+    EXPECT((uintptr_t)base % alignment == 0, "%s gave %p, which is no multiple of %zu", call, base,
+           alignment);
     memset(base, 1, bytes);
 }
 

@@ -119,7 +119,8 @@ static void on_signal(int number)
 
 int main(void)
 {
-    static const int signals[] = {SIGINT, SIGTERM, SIGSEGV, SIGBUS, SIGILL, SIGABRT, SIGPIPE, SIGUSR1, SIGCHLD};
+    static const int signals[] = {SIGINT,  SIGTERM, SIGSEGV, SIGBUS, SIGILL,
+                                  SIGABRT, SIGPIPE, SIGUSR1, SIGCHLD};
     struct sigaction before[LENGTH(signals)], after;
     signal(SIGUSR1, on_signal);
     for (int i = 0; i < LENGTH(signals); i++)

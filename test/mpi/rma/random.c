@@ -35,12 +35,10 @@ static void on_signal(int number)
 
 static bool parse(int argc, char **argv)
 {
-    static const struct option known[] = {{"seed", required_argument, NULL, 's'},
-                                          {"programs", required_argument, NULL, 'p'},
-                                          {"seconds", required_argument, NULL, 't'},
-                                          {"race", no_argument, NULL, 'r'},
-                                          {"print", no_argument, NULL, 'l'},
-                                          {0}};
+    static const struct option known[] = {
+        {"seed", required_argument, NULL, 's'},    {"programs", required_argument, NULL, 'p'},
+        {"seconds", required_argument, NULL, 't'}, {"race", no_argument, NULL, 'r'},
+        {"print", no_argument, NULL, 'l'},         {0}};
     opterr = rank == 0;
     for (int option; (option = getopt_long(argc, argv, "", known, NULL)) != -1;) {
         char *end = "";
@@ -96,8 +94,8 @@ int main(int argc, char **argv)
     uint64_t done = 0;
     for (int more = 1; more;) {
         const uint64_t seed = options.seed + done++;
-        snprintf(last_words, sizeof last_words, "seed %llu: rank %d hung or crashed\n", (unsigned long long)seed,
-                 rank);
+        snprintf(last_words, sizeof last_words, "seed %llu: rank %d hung or crashed\n",
+                 (unsigned long long)seed, rank);
         alarm(HANG_SECONDS);
         struct program program = program_plan(seed, rank, ranks, nodes, options.race);
         if (program.me == 0)

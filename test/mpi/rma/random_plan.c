@@ -2,8 +2,8 @@
  * phases, each in one synchronisation mode. A phase is a row of motifs, each on a region of its own. */
 #include "random.h"
 
-static const int thresholds[] = {8,       16,      32,       56,       64,       256,
-                                 1 << 10, 4 << 10, 8 << 10, 16 << 10, 32 << 10, 64 << 10, 256 << 10};
+static const int thresholds[] = {8,       16,      32,       56,       64,       256,      1 << 10,
+                                 4 << 10, 8 << 10, 16 << 10, 32 << 10, 64 << 10, 256 << 10};
 
 static struct program p;
 static struct {
@@ -11,8 +11,8 @@ static struct {
     int reach; /* how many of the thresholds this program's sizes approach */
     char *model[MOST_MEMBERS];
     enum mode mode;
-    int opening;                   /* the step that opened the current active-target epoch */
-    int unclaimed[MOST_MEMBERS];   /* where each target's next region starts */
+    int opening;                 /* the step that opened the current active-target epoch */
+    int unclaimed[MOST_MEMBERS]; /* where each target's next region starts */
     bool locked[MOST_MEMBERS][MOST_MEMBERS];
     bool unchecked; /* results now depend on timing */
 } plan;
@@ -169,7 +169,8 @@ static void predict(struct step *s)
     for (int i = 0; i < s->count; i++) {
         char *target = cell(s->peer, s->offset + layout_place(s->target_layout, s->count, i));
         if (s->expected)
-            memcpy(s->expected + (size_t)layout_place(s->result_layout, s->count, i) * extent, target, extent);
+            memcpy(s->expected + (size_t)layout_place(s->result_layout, s->count, i) * extent, target,
+                   extent);
         if (s->call != COMPARE_AND_SWAP || element_equal(p.element, target, s->compare))
             element_apply(p.element, s->op, target,
                           s->origin + (size_t)layout_place(s->origin_layout, s->count, i) * extent);

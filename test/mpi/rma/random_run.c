@@ -20,8 +20,9 @@ static void print_layout(const char *side, struct layout layout, FILE *file)
 void program_print_step(const struct program *program, int index, FILE *file)
 {
     static const char *const names[ACTIONS] = {
-        "",      "increment",   "store", "load", "fence",   "post and start", "complete and wait", "lock", "unlock",
-        "flush", "flush_local", "sync",  "send", "receive", "barrier",        "yield",             "reattach"};
+        "",        "increment", "store",   "load",        "fence", "post and start", "complete and wait",
+        "lock",    "unlock",    "flush",   "flush_local", "sync",  "send",           "receive",
+        "barrier", "yield",     "reattach"};
     static const char *const forms[FORMS] = {"", " (_c)", " (request)", " (request, _c)"};
     const struct step *s = &program->steps[index];
     fprintf(file, s->actor == EVERYONE ? "  %4d all" : "  %4d rank %d", index, s->actor);
@@ -56,8 +57,9 @@ static void fail(const struct step *s, size_t bad, const char *actual)
     const int first = s->offset + (s->action == LOAD ? (int)bad : 0);
     const int last = s->action == LOAD ? first : first + layout_span(s->target_layout, s->count) - 1;
     const char *got = actual + bad * e->extent, *wanted = s->expected + bad * e->extent;
-    fprintf(stderr, "seed %llu: %s memory, %s, %d ranks: element %zu of step %d is ", (unsigned long long)p->seed,
-            memory_names[p->memory], e->name, p->members, bad, (int)(s - p->steps));
+    fprintf(stderr, "seed %llu: %s memory, %s, %d ranks: element %zu of step %d is ",
+            (unsigned long long)p->seed, memory_names[p->memory], e->name, p->members, bad,
+            (int)(s - p->steps));
     if (e->second)
         fprintf(stderr, "(%Lg, %Lg), not (%Lg, %Lg)\n", number_load(e, got), second_load(e, got),
                 number_load(e, wanted), second_load(e, wanted));
@@ -72,7 +74,8 @@ static void fail(const struct step *s, size_t bad, const char *actual)
             shown++;
         }
     }
-    fprintf(stderr, "To repeat it, run as many ranks with --seed %llu --programs 1.\n", (unsigned long long)p->seed);
+    fprintf(stderr, "To repeat it, run as many ranks with --seed %llu --programs 1.\n",
+            (unsigned long long)p->seed);
     MPI_Abort(MPI_COMM_WORLD, 1);
 }
 

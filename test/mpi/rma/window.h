@@ -48,9 +48,8 @@ struct window {
     MPI_Aint *starts; /* the displacement of each rank's first byte */
 };
 
-#define EXPECT_IN(w, condition, format, ...)                                                       \
-    EXPECT(condition, "%s memory, %s: " format, memory_names[(w)->memory], mode_names[(w)->mode], \
-           __VA_ARGS__)
+#define EXPECT_IN(w, condition, format, ...) \
+    EXPECT(condition, "%s memory, %s: " format, memory_names[(w)->memory], mode_names[(w)->mode], __VA_ARGS__)
 
 static inline void *zeroed(size_t bytes)
 {
