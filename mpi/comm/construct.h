@@ -3,9 +3,33 @@
 #define ORIEL_CONSTRUCT_H
 
 #include "mpi/core/comm.h"
+#include "mpi/core/info.h"
 
 /* Collective. An internal communicator with the same members and a context of its own; comm_release ends it.
  */
 struct comm *comm_duplicate(struct comm *comm);
+
+/* Collective. The same for the members that give this color, or NULL for MPI_UNDEFINED. */
+struct comm *comm_split(struct comm *comm, int color, int key);
+
+/* Gives the user a new communicator, with its parent's error handler and those hints; NULL gives
+ * MPI_COMM_NULL. */
+MPI_Comm comm_publish(struct comm *comm, const struct error_owner *parent, const struct info *hints);
+
+/* Keeps those of the hints that Oriel knows. */
+void comm_set_hints(struct comm *comm, const struct info *hints);
+
+/* What MPI_Comm_free does before the handle goes: runs the attributes' callbacks, and detaches the buffer. */
+int comm_retire(struct comm *comm);
+
+/* Takes the outcome of a constructor's own messages. They fail only if the members are in different calls,
+ * and then no one can go on. */
+void comm_agreed(int code);
+
+/* A group of world ranks that derives from the same session as its origin. */
+struct group *group_derive(const struct group *origin, int size, const int *world_ranks);
+
+/* MPI_ERR_GROUP unless every member of the group is in the communicator's local group. */
+int comm_check_subgroup(const struct comm *comm, MPI_Group handle, struct group **group);
 
 #endif

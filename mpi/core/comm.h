@@ -14,8 +14,16 @@ enum comm_channel {
     CHANNEL_P2P,
     CHANNEL_COLL,
     CHANNEL_CONSTRUCT, /* mpi/comm's messages among some of the members */
-    CHANNEL_SPARE,
+    CHANNEL_BRIDGE,    /* between the leaders of an intercommunicator that is being made */
     CHANNELS,
+};
+
+/* The contexts that need no agreement. Each takes its channels, and as many again for comm->local. */
+enum {
+    CONTEXT_STEP = 2 * CHANNELS,
+    CONTEXT_WORLD = 0,
+    CONTEXT_SELF = CONTEXT_STEP,
+    CONTEXT_GROUPS = 2 * CONTEXT_STEP, /* for the constructors that have no parent */
 };
 
 /* Shared by a communicator and its duplicates, and never changed. */
@@ -93,8 +101,12 @@ uint64_t comm_context_new(void);
  * intracommunicator.
  */
 struct comm *comm_new(uint64_t context, struct group *group, struct group *remote);
+void comm_set_context(struct comm *comm, uint64_t context);
 /* Hands the caller's reference to the user. The error handler is the parent's. */
 MPI_Comm comm_new_handle(struct comm *comm, const struct error_owner *parent);
+
+/* Takes the handle back, with its reference, and runs no attribute's callback. */
+void comm_drop_handle(struct comm *comm);
 
 static inline struct comm *comm_retain(struct comm *comm)
 {

@@ -11,19 +11,24 @@
             return error_set(MPI_ERR_ARG, "%s is a null pointer", #pointer); \
     } while (0)
 
+/* Whether MPI_Init and MPI_Finalize were called, which a message about a bad handle has to tell. */
+enum world_state { WORLD_UNSTARTED, WORLD_RUNNING, WORLD_FINISHED };
+extern _Atomic enum world_state world_state;
+
 struct errhandler;
 
 /* The first member of every object in the handle table under HANDLE_COMM, HANDLE_WIN or HANDLE_SESSION. */
 struct error_owner {
     enum handle_kind kind;
     void *handle;
-    struct errhandler *handler; /* NULL is MPI_ERRORS_ARE_FATAL */
+    struct errhandler *handler; /* NULL until one is set, which means MPI_ERRORS_ARE_FATAL */
 };
 
 /* The handler is the parent's, or MPI_ERRORS_ARE_FATAL if that is NULL. */
 void error_owner_start(struct error_owner *owner, enum handle_kind kind, void *handle,
                        const struct error_owner *parent);
 void error_owner_finish(struct error_owner *owner);
+int error_owner_set(struct error_owner *owner, MPI_Errhandler errhandler);
 
 /* Sends this thread's next error_raise to that owner's handler, whatever object the call names; NULL does
  * nothing. For a request's error: call it only when an error will be returned. The owner is copied, so its

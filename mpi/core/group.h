@@ -7,10 +7,11 @@
 struct group {
     size_t references;
     int size;
-    int rank;          /* of this process, or MPI_UNDEFINED */
-    int first, stride; /* the world ranks, if they are evenly spaced */
-    int *world;        /* otherwise [size] of them */
-    int *ascending;    /* and [size] ranks, in the order of their world ranks */
+    int rank;            /* of this process, or MPI_UNDEFINED */
+    int first, stride;   /* the world ranks, if they are evenly spaced */
+    int *world;          /* otherwise [size] of them */
+    int *ascending;      /* and [size] ranks, in the order of their world ranks */
+    MPI_Session session; /* that it derives from, or NULL */
 };
 
 static inline int group_world_rank(const struct group *group, int rank)
@@ -45,6 +46,8 @@ static inline int group_check(MPI_Group handle, struct group **group)
     return MPI_ERR_GROUP;
 }
 
+/* How many of the first group's members are in the second. */
+int group_count_common(const struct group *a, const struct group *b);
 /* MPI_IDENT, MPI_SIMILAR or MPI_UNEQUAL. */
 int group_compare(const struct group *a, const struct group *b);
 

@@ -4,6 +4,9 @@
 
 #include "mpi/core/error.h"
 
+/* The value of the hint mpi_memory_alloc_kinds. */
+#define INFO_MEMORY_KINDS "mpi,system"
+
 struct info_entry {
     char *key, *value;
 };
@@ -24,11 +27,20 @@ MPI_Info info_new_handle(struct info *info);
 
 /* NULL if the key is not set. */
 const char *info_get(const struct info *info, const char *key);
-/* "true" or "false", in any letter case and with blanks around it; anything else gives the fallback. */
+/* Whether the value is that word, in any letter case and with any blanks around it. */
+bool info_is(const struct info *info, const char *key, const char *word);
+/* Anything but "true" or "false" gives the fallback. */
 bool info_get_bool(const struct info *info, const char *key, bool fallback);
 /* A decimal integer, with blanks around it; anything else gives the fallback. */
 int64_t info_get_number(const struct info *info, const char *key, int64_t fallback);
 void info_set(struct info *info, const char *key, const char *value);
 void info_set_number(struct info *info, const char *key, int64_t value);
+
+/* MPI_INFO_ENV's object, which mpi/init fills. */
+extern struct info info_environment;
+void info_clear(struct info *info);
+
+/* Copies as much of the text as fits in *size bytes, with its NUL, and sets *size to what all of it needs. */
+int text_copy_out(const char *text, int *size, char *buffer);
 
 #endif

@@ -1,0 +1,270 @@
+/* The constructors that no one communicator spans: from a group, and between two groups. They talk point to
+ * point, on channels that no message of the program's can match. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "mpi/comm/construct.h"
+#include "mpi/p2p/p2p.h"
+#include "runtime/runtime.h"
+
+struct channel {
+    uint64_t context;
+    uint32_t tag;
+};
+
+static void send_to(int peer, struct channel channel, const void *data, size_t size)
+{
+    struct p2p_transfer transfer;
+    p2p_isend_to(&transfer, data, size, NULL, peer, channel.context, channel.tag);
+    comm_agreed(p2p_wait(&transfer));
+}
+
+static void receive_from(int peer, struct channel channel, void *data, size_t size)
+{
+    struct p2p_transfer transfer;
+    p2p_irecv_from(&transfer, data, size, NULL, peer, channel.context, channel.tag);
+    comm_agreed(p2p_wait(&transfer));
+}
+
+static void exchange_with(int peer, struct channel channel, const void *out, size_t out_size, void *in,
+                          size_t in_size)
+{
+    struct p2p_transfer transfer;
+    p2p_irecv_from(&transfer, in, in_size, NULL, peer, channel.context, channel.tag);
+    send_to(peer, channel, out, out_size);
+    comm_agreed(p2p_wait(&transfer));
+}
+
+/* A binomial tree over a group. A member's place is its distance from the root; its parent's place lacks its
+ * lowest set bit, and its children's have one lower bit more. */
+struct tree {
+    const struct group *group;
+    int root;
+    struct channel channel;
+};
+
+static int tree_place(const struct tree *tree)
+{
+    return (tree->group->rank - tree->root + tree->group->size) % tree->group->size;
+}
+
+static int tree_peer(const struct tree *tree, int place)
+{
+    return group_world_rank(tree->group, (place + tree->root) % tree->group->size);
+}
+
+/* Returns at the root once every member has come, so that a root cannot run ahead and flood the others. */
+static void tree_gather(const struct tree *tree)
+{
+    const int place = tree_place(tree);
+    for (int bit = 1; !(place & bit) && place + bit < tree->group->size; bit *= 2)
+        receive_from(tree_peer(tree, place + bit), tree->channel, NULL, 0);
+    if (place)
+        send_to(tree_peer(tree, place & (place - 1)), tree->channel, NULL, 0);
+}
+
+static void tree_spread(const struct tree *tree, void *data, size_t size)
+{
+    const int place = tree_place(tree);
+    if (place)
+        receive_from(tree_peer(tree, place & (place - 1)), tree->channel, data, size);
+    for (int bit = place ? (place & -place) / 2 : 1 << 30; bit > 0; bit /= 2)
+        if (bit < tree->group->size - place)
+            send_to(tree_peer(tree, place + bit), tree->channel, data, size);
+}
+
+static struct comm *new_from_group(struct group *group, struct channel channel)
+{
+    if (group->rank == MPI_UNDEFINED)
+        return NULL;
+    const struct tree tree = {group, 0, channel};
+    uint64_t context = comm_context_new();
+    tree_gather(&tree);
+    tree_spread(&tree, &context, sizeof context);
+    return comm_new(context, group, NULL);
+}
+
+static int check_tag(int tag)
+{
+    return tag < 0 ? error_set(MPI_ERR_TAG, "the tag %d is negative", tag) : MPI_SUCCESS;
+}
+
+static int create_group(MPI_Comm handle, MPI_Group members, int tag, MPI_Comm *newcomm)
+{
+    struct comm *comm;
+    struct group *group;
+    TRY(comm_check_intra(handle, &comm));
+    TRY(comm_check_subgroup(comm, members, &group));
+    TRY(check_tag(tag));
+    REQUIRE(newcomm);
+    const struct channel channel = {comm->context + CHANNEL_CONSTRUCT, (uint32_t)tag};
+    *newcomm = comm_publish(new_from_group(group, channel), &comm->owner, NULL);
+    return MPI_SUCCESS;
+}
+
+/* What the leaders tell each other, and then their groups. */
+struct greeting {
+    uint64_t context;
+    int size, error;
+};
+
+/* The leader gives the other leader's world rank, or the error that its arguments have. */
+static int new_between(struct group *group, const struct tree *tree, int error, int peer,
+                       struct channel bridge, struct comm **comm)
+{
+    const bool leading = group->rank == tree->root;
+    const struct greeting ours = {comm_context_new(), group->size, MPI_SUCCESS};
+    struct greeting theirs = {.error = error};
+    tree_gather(tree);
+    if (leading && !error) {
+        exchange_with(peer, bridge, &ours, sizeof ours, &theirs, sizeof theirs);
+        if (ours.context > theirs.context)
+            theirs.context = ours.context;
+    }
+    tree_spread(tree, &theirs, sizeof theirs);
+    if (theirs.error)
+        return leading ? error : error_set(theirs.error, "the leader's arguments are wrong");
+
+    const size_t size = (size_t)theirs.size * sizeof(int);
+    int *members = runtime_alloc((size_t)theirs.size + (size_t)group->size, sizeof *members);
+    if (leading) {
+        int *own = members + theirs.size;
+        for (int rank = 0; rank < group->size; rank++)
+            own[rank] = group_world_rank(group, rank);
+        exchange_with(peer, bridge, own, (size_t)group->size * sizeof *own, members, size);
+    }
+    tree_spread(tree, members, size);
+    struct group *remote = group_derive(group, theirs.size, members);
+    const int common = group_count_common(group, remote);
+    *comm = common ? NULL : comm_new(theirs.context, group, remote);
+    group_release(remote);
+    free(members);
+    return common ? error_set(MPI_ERR_COMM, "the two groups have %d members in common", common) : MPI_SUCCESS;
+}
+
+static int check_leader(const struct group *group, int leader, const char *which)
+{
+    if (leader < 0 || leader >= group->size)
+        return error_set(MPI_ERR_RANK, "the %s leader %d is not in a group of %d", which, leader,
+                         group->size);
+    return MPI_SUCCESS;
+}
+
+static int find_bridge(MPI_Comm handle, int leader, int tag, int *peer, struct channel *bridge)
+{
+    struct comm *comm;
+    TRY(comm_check(handle, &comm));
+    TRY(check_leader(comm->peers, leader, "remote"));
+    TRY(check_tag(tag));
+    *peer = comm_world_rank(comm, leader);
+    *bridge = (struct channel){comm->context + CHANNEL_BRIDGE, (uint32_t)tag};
+    return MPI_SUCCESS;
+}
+
+static int create_inter(MPI_Comm handle, int leader, MPI_Comm peer_comm, int remote_leader, int tag,
+                        MPI_Comm *newcomm)
+{
+    struct comm *comm, *inter = NULL;
+    TRY(comm_check_intra(handle, &comm));
+    TRY(check_leader(comm->group, leader, "local"));
+    REQUIRE(newcomm);
+    int peer = MPI_PROC_NULL;
+    struct channel bridge = {0};
+    const int error = comm->rank == leader ? find_bridge(peer_comm, remote_leader, tag, &peer, &bridge) : 0;
+    /* No tag of the program's is that large. */
+    const struct tree tree = {comm->group, leader, {comm->context + CHANNEL_CONSTRUCT, UINT32_MAX}};
+    const int code = new_between(comm->group, &tree, error, peer, bridge, &inter);
+    *newcomm = comm_publish(inter, &comm->owner, NULL);
+    return code;
+}
+
+/* The arguments of the two constructors that have no parent. local_leader is NULL for an intracommunicator.
+ */
+struct from_groups {
+    MPI_Group local, remote;
+    const int *local_leader;
+    int remote_leader;
+    const char *stringtag;
+    MPI_Info info;
+};
+
+/* FNV-1a. The string only tells apart calls that threads make at the same time with the same peers. */
+static uint32_t tag_of(const char *stringtag)
+{
+    uint32_t hash = 2166136261U;
+    for (; *stringtag; stringtag++)
+        hash = (hash ^ (unsigned char)*stringtag) * 16777619U;
+    return hash;
+}
+
+static int find_remote_leader(const struct from_groups *call, int *peer)
+{
+    struct group *remote;
+    TRY(group_check(call->remote, &remote));
+    TRY(check_leader(remote, call->remote_leader, "remote"));
+    *peer = group_world_rank(remote, call->remote_leader);
+    return MPI_SUCCESS;
+}
+
+static int build_from_groups(const struct from_groups *call, const struct error_owner *owner,
+                             MPI_Comm *newcomm)
+{
+    struct group *group;
+    const struct info *hints;
+    const char *stringtag = call->stringtag;
+    TRY(group_check(call->local, &group));
+    TRY(info_check(call->info, &hints));
+    REQUIRE(stringtag);
+    REQUIRE(newcomm);
+    if (strlen(stringtag) > MPI_MAX_STRINGTAG_LEN)
+        return error_set(MPI_ERR_ARG, "the tag has %zu characters; the limit is %d", strlen(stringtag),
+                         MPI_MAX_STRINGTAG_LEN);
+    *newcomm = MPI_COMM_NULL;
+    if (group->rank == MPI_UNDEFINED || call->remote == MPI_GROUP_EMPTY)
+        return MPI_SUCCESS;
+    if (!handle_lookup(group->session, HANDLE_SESSION) && world_state != WORLD_RUNNING)
+        return error_set(MPI_ERR_GROUP, "the group has outlived its session, or MPI_Finalize");
+
+    const struct channel channel = {CONTEXT_GROUPS + CHANNEL_CONSTRUCT, tag_of(stringtag)};
+    struct comm *comm = NULL;
+    if (call->local_leader) {
+        const struct tree tree = {group, *call->local_leader, channel};
+        TRY(check_leader(group, tree.root, "local"));
+        int peer = MPI_PROC_NULL;
+        const int error = group->rank == tree.root ? find_remote_leader(call, &peer) : MPI_SUCCESS;
+        const struct channel bridge = {CONTEXT_GROUPS + CHANNEL_BRIDGE, channel.tag};
+        TRY(new_between(group, &tree, error, peer, bridge, &comm));
+    } else {
+        comm = new_from_group(group, channel);
+    }
+    *newcomm = comm_publish(comm, owner, hints);
+    return MPI_SUCCESS;
+}
+
+/* The new communicator's handler also takes the errors of its making. */
+static int create_from_groups(const struct from_groups *call, MPI_Errhandler errhandler, MPI_Comm *newcomm)
+{
+    struct error_owner owner = {.kind = HANDLE_COMM, .handle = MPI_COMM_NULL};
+    if (errhandler != MPI_ERRHANDLER_NULL)
+        TRY(error_owner_set(&owner, errhandler));
+    const int code = build_from_groups(call, &owner, newcomm);
+    if (code && owner.handler)
+        error_redirect(&owner);
+    error_owner_finish(&owner);
+    return code;
+}
+
+API(Comm_create_group, ON_COMM(comm), (MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *newcomm),
+    create_group(comm, group, tag, newcomm))
+API(Intercomm_create, ON_COMM(comm),
+    (MPI_Comm comm, int leader, MPI_Comm peer_comm, int remote_leader, int tag, MPI_Comm *newcomm),
+    create_inter(comm, leader, peer_comm, remote_leader, tag, newcomm))
+API(Comm_create_from_group, ON_SELF,
+    (MPI_Group group, const char *tag, MPI_Info info, MPI_Errhandler errhandler, MPI_Comm *newcomm),
+    create_from_groups(&(struct from_groups){.local = group, .stringtag = tag, .info = info}, errhandler,
+                       newcomm))
+API(Intercomm_create_from_groups, ON_SELF,
+    (MPI_Group local, int leader, MPI_Group remote, int remote_leader, const char *tag, MPI_Info info,
+     MPI_Errhandler errhandler, MPI_Comm *newcomm),
+    create_from_groups(&(struct from_groups){local, remote, &leader, remote_leader, tag, info}, errhandler,
+                       newcomm))

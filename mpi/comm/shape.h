@@ -1,0 +1,27 @@
+/* What the three kinds of virtual topology share. Ranks are never reordered. */
+#ifndef ORIEL_SHAPE_H
+#define ORIEL_SHAPE_H
+
+#include "mpi/comm/construct.h"
+
+/* Returns MPI_ERR_ARG from the enclosing function unless that is a list of so many values. */
+#define REQUIRE_LIST(list, length)                                                     \
+    do {                                                                               \
+        if ((length) < 0)                                                              \
+            return error_set(MPI_ERR_ARG, "%s is %lld", #length, (long long)(length)); \
+        if ((length) > 0)                                                              \
+            REQUIRE(list);                                                             \
+    } while (0)
+
+/* One block: the topology, its lists of neighbours, and *extra, which is room for so many more integers. */
+struct comm_topology *shape_new(int kind, int in_degree, int out_degree, size_t extra_count, int **extra);
+
+int shape_check(MPI_Comm handle, int kind, struct comm **comm);
+
+/* Collective. A communicator of the first ranks; NULL on the others. */
+struct comm *shape_first_ranks(struct comm *comm, int size);
+
+/* Copies as many of the values as there is room for. */
+void shape_copy(int *to, int room, const int *from, int count);
+
+#endif

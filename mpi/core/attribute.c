@@ -1,0 +1,236 @@
+/* Keyvals, attribute lists and names. A callback may set, get and delete attributes of its own object, so no
+ * position in a list is kept across one. */
+#include "mpi/core/attribute.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "mpi/core/error_code.h"
+#include "runtime/runtime.h"
+
+/* The ABI keeps the integers up to here for the standard. */
+enum { KEYVAL_BASE = 16384 };
+
+/* The callbacks of the three kinds of object differ only in the type of the handle. */
+struct keyval {
+    size_t references; /* one for each attribute, and one until the user frees it */
+    bool freed;
+    enum handle_kind kind;
+    int number;
+    MPI_Comm_copy_attr_function *copy;
+    MPI_Comm_delete_attr_function *delete;
+    void *extra_state;
+};
+
+struct attribute {
+    struct keyval *keyval;
+    void *value;
+    bool deleting; /* its callback is running */
+    struct attribute *older;
+};
+
+int keyval_create(enum handle_kind kind, keyval_function *copy, keyval_function *delete, int *keyval,
+                  void *extra_state)
+{
+    REQUIRE(keyval);
+    struct keyval *key = runtime_alloc(1, sizeof *key);
+    *key = (struct keyval){.references = 1,
+                           .kind = kind,
+                           .number = KEYVAL_BASE + handle_to_int(handle_create(HANDLE_KEYVAL, key)),
+                           .copy = (MPI_Comm_copy_attr_function *)copy,
+                           .delete = (MPI_Comm_delete_attr_function *)delete,
+                           .extra_state = extra_state};
+    *keyval = key->number;
+    return MPI_SUCCESS;
+}
+
+static int keyval_check(enum handle_kind kind, int number, struct keyval **key)
+{
+    *key = number > KEYVAL_BASE ? handle_lookup(handle_from_int(number - KEYVAL_BASE), HANDLE_KEYVAL) : NULL;
+    if (*key && (*key)->kind == kind)
+        return MPI_SUCCESS;
+    const bool predefined = (number >= MPI_TAG_UB && number <= MPI_UNIVERSE_SIZE) ||
+                            (number >= MPI_WIN_BASE && number <= MPI_WIN_MODEL);
+    return error_set(MPI_ERR_KEYVAL, "keyval %d %s", number,
+                     *key         ? "was made for another kind of object"
+                     : predefined ? "is predefined: it can only be read, from its own kind of object"
+                                  : "was freed, or never made");
+}
+
+static void keyval_release(struct keyval *key)
+{
+    if (--key->references == 0) {
+        handle_destroy(handle_from_int(key->number - KEYVAL_BASE));
+        free(key);
+    }
+}
+
+/* Libraries free a keyval from its delete callback, once for each object: that is harmless while it is in
+ * use. */
+int keyval_free(enum handle_kind kind, int *keyval)
+{
+    REQUIRE(keyval);
+    struct keyval *key;
+    TRY(keyval_check(kind, *keyval, &key));
+    *keyval = MPI_KEYVAL_INVALID;
+    if (!key->freed) {
+        key->freed = true;
+        keyval_release(key);
+    }
+    return MPI_SUCCESS;
+}
+
+static int callback_outcome(int code, const char *which, const struct keyval *key)
+{
+    if (code == MPI_SUCCESS)
+        return MPI_SUCCESS;
+    const int known = error_class_of(code) == MPI_UNDEFINED ? MPI_ERR_OTHER : code;
+    return error_set(known, "the %s callback of keyval %d returned %d", which, key->number, code);
+}
+
+static struct attribute *find(const struct attribute_list *list, const struct keyval *key)
+{
+    struct attribute *attribute = list->newest;
+    while (attribute && attribute->keyval != key)
+        attribute = attribute->older;
+    return attribute;
+}
+
+static void push(struct attribute_list *list, struct keyval *key, void *value)
+{
+    struct attribute *attribute = runtime_alloc(1, sizeof *attribute);
+    *attribute = (struct attribute){.keyval = key, .value = value, .older = list->newest};
+    list->newest = attribute;
+    key->references++;
+}
+
+static void discard(struct attribute_list *list, struct attribute *attribute)
+{
+    struct attribute **link = &list->newest;
+    while (*link != attribute)
+        link = &(*link)->older;
+    *link = attribute->older;
+    keyval_release(attribute->keyval);
+    free(attribute);
+}
+
+/* The attribute stays if its callback fails. */
+static int delete_one(struct attribute_list *list, void *object, struct attribute *attribute)
+{
+    if (!attribute || attribute->deleting)
+        return MPI_SUCCESS;
+    const struct keyval *key = attribute->keyval;
+    if (key->delete) {
+        attribute->deleting = true;
+        const unsigned depth = progress_leave();
+        const int code = key->delete (object, key->number, attribute->value, key->extra_state);
+        progress_return(depth);
+        attribute->deleting = false;
+        TRY(callback_outcome(code, "delete", key));
+    }
+    discard(list, attribute);
+    return MPI_SUCCESS;
+}
+
+int attribute_set(struct attribute_list *list, enum handle_kind kind, void *object, int keyval, void *value)
+{
+    struct keyval *key;
+    TRY(keyval_check(kind, keyval, &key));
+    key->references++;
+    int code = MPI_SUCCESS;
+    /* Another thread may set it again while the old value's callback runs. */
+    for (struct attribute *old; !code && (old = find(list, key)) && !old->deleting;)
+        code = delete_one(list, object, old);
+    if (code == MPI_SUCCESS)
+        push(list, key, value);
+    keyval_release(key);
+    return code;
+}
+
+int attribute_get(const struct attribute_list *list, enum handle_kind kind, int keyval, void *value,
+                  int *flag)
+{
+    struct keyval *key;
+    TRY(keyval_check(kind, keyval, &key));
+    REQUIRE(value);
+    REQUIRE(flag);
+    const struct attribute *attribute = find(list, key);
+    *flag = attribute != NULL;
+    if (attribute)
+        memcpy(value, &attribute->value, sizeof attribute->value);
+    return MPI_SUCCESS;
+}
+
+int attribute_delete(struct attribute_list *list, enum handle_kind kind, void *object, int keyval)
+{
+    struct keyval *key;
+    TRY(keyval_check(kind, keyval, &key));
+    return delete_one(list, object, find(list, key));
+}
+
+static int copy_one(const struct attribute *attribute, void *object, struct attribute_list *to)
+{
+    struct keyval *key = attribute->keyval;
+    void *value = attribute->value;
+    int keep = key->copy == MPI_COMM_DUP_FN;
+    if (key->copy && !keep) {
+        const unsigned depth = progress_leave();
+        const int code = key->copy(object, key->number, key->extra_state, attribute->value, &value, &keep);
+        progress_return(depth);
+        TRY(callback_outcome(code, "copy", key));
+    }
+    if (keep)
+        push(to, key, value);
+    return MPI_SUCCESS;
+}
+
+int attribute_copy_all(const struct attribute_list *from, void *from_object, struct attribute_list *to)
+{
+    struct attribute_list reversed = {0};
+    for (const struct attribute *it = from->newest; it; it = it->older)
+        if (!it->deleting)
+            push(&reversed, it->keyval, it->value);
+    int code = MPI_SUCCESS;
+    for (const struct attribute *it = reversed.newest; it && !code; it = it->older)
+        if (find(from, it->keyval)) /* an earlier callback may have deleted it */
+            code = copy_one(it, from_object, to);
+    attribute_discard_all(&reversed);
+    return code;
+}
+
+int attribute_delete_all(struct attribute_list *list, void *object)
+{
+    for (const struct attribute *it = list->newest; it; it = it->older)
+        if (it->deleting)
+            return error_set(MPI_ERR_OTHER, "the object is in use by an attribute's delete callback");
+    while (list->newest)
+        TRY(delete_one(list, object, list->newest));
+    return MPI_SUCCESS;
+}
+
+void attribute_discard_all(struct attribute_list *list)
+{
+    while (list->newest)
+        discard(list, list->newest);
+}
+
+/* The standard cuts a long name short, and drops trailing blanks. */
+int name_set(char name[MPI_MAX_OBJECT_NAME], const char *text)
+{
+    REQUIRE(text);
+    size_t length = strnlen(text, MPI_MAX_OBJECT_NAME - 1);
+    while (length > 0 && text[length - 1] == ' ')
+        length--;
+    memcpy(name, text, length);
+    name[length] = '\0';
+    return MPI_SUCCESS;
+}
+
+int name_get(const char name[MPI_MAX_OBJECT_NAME], char *text, int *length)
+{
+    REQUIRE(text);
+    REQUIRE(length);
+    *length = snprintf(text, MPI_MAX_OBJECT_NAME, "%s", name);
+    return MPI_SUCCESS;
+}

@@ -1,0 +1,304 @@
+/* Info objects and their calls, which work at any time, before MPI_Init too. */
+#include "mpi/core/info.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "runtime/runtime.h"
+
+struct info info_environment;
+
+__attribute__((constructor)) static void define_environment(void)
+{
+    handle_define(MPI_INFO_ENV, HANDLE_INFO, &info_environment);
+}
+
+static int check_object(MPI_Info handle, struct info **info)
+{
+    *info = handle_lookup(handle, HANDLE_INFO);
+    if (*info)
+        return MPI_SUCCESS;
+    error_bad_handle(HANDLE_INFO, handle);
+    return MPI_ERR_INFO;
+}
+
+int info_check(MPI_Info handle, const struct info **info)
+{
+    *info = handle_lookup(handle, HANDLE_INFO);
+    return *info || handle == MPI_INFO_NULL ? MPI_SUCCESS : error_bad_handle(HANDLE_INFO, handle);
+}
+
+struct info *info_new(void)
+{
+    return runtime_alloc(1, sizeof(struct info));
+}
+
+static char *copy_text(const char *text)
+{
+    const size_t size = strlen(text) + 1;
+    return memcpy(runtime_alloc(size, 1), text, size);
+}
+
+static void append(struct info *info, const char *key, const char *value)
+{
+    info->entries = runtime_realloc(info->entries, (size_t)info->count + 1, sizeof *info->entries);
+    info->entries[info->count++] = (struct info_entry){copy_text(key), copy_text(value)};
+}
+
+struct info *info_dup(const struct info *info)
+{
+    struct info *copy = info_new();
+    for (int i = 0; info && i < info->count; i++)
+        append(copy, info->entries[i].key, info->entries[i].value);
+    return copy;
+}
+
+void info_clear(struct info *info)
+{
+    for (int i = 0; i < info->count; i++) {
+        free(info->entries[i].key);
+        free(info->entries[i].value);
+    }
+    free(info->entries);
+    *info = (struct info){0};
+}
+
+void info_free(struct info *info)
+{
+    if (info)
+        info_clear(info);
+    free(info);
+}
+
+MPI_Info info_new_handle(struct info *info)
+{
+    return handle_create(HANDLE_INFO, info);
+}
+
+static struct info_entry *find(const struct info *info, const char *key)
+{
+    for (int i = 0; info && i < info->count; i++)
+        if (strcmp(info->entries[i].key, key) == 0)
+            return &info->entries[i];
+    return NULL;
+}
+
+const char *info_get(const struct info *info, const char *key)
+{
+    const struct info_entry *entry = find(info, key);
+    return entry ? entry->value : NULL;
+}
+
+static const char *skip_blanks(const char *text)
+{
+    while (isspace((unsigned char)*text))
+        text++;
+    return text;
+}
+
+bool info_is(const struct info *info, const char *key, const char *word)
+{
+    const char *value = info_get(info, key);
+    if (!value)
+        return false;
+    value = skip_blanks(value);
+    return strncasecmp(value, word, strlen(word)) == 0 && !*skip_blanks(value + strlen(word));
+}
+
+bool info_get_bool(const struct info *info, const char *key, bool fallback)
+{
+    return info_is(info, key, fallback ? "false" : "true") != fallback;
+}
+
+int64_t info_get_number(const struct info *info, const char *key, int64_t fallback)
+{
+    const char *value = info_get(info, key);
+    if (!value)
+        return fallback;
+    char *end;
+    errno = 0;
+    const int64_t number = strtoll(value, &end, 10);
+    return errno || end == value || *skip_blanks(end) ? fallback : number;
+}
+
+void info_set(struct info *info, const char *key, const char *value)
+{
+    struct info_entry *entry = find(info, key);
+    if (!entry) {
+        append(info, key, value);
+        return;
+    }
+    char *old = entry->value;
+    entry->value = copy_text(value);
+    free(old);
+}
+
+void info_set_number(struct info *info, const char *key, int64_t value)
+{
+    char text[24];
+    (void)snprintf(text, sizeof text, "%" PRId64, value);
+    info_set(info, key, text);
+}
+
+static void copy_cut(char *buffer, const char *text, size_t most)
+{
+    const size_t length = strnlen(text, most);
+    memcpy(buffer, text, length);
+    buffer[length] = '\0';
+}
+
+int text_copy_out(const char *text, int *size, char *buffer)
+{
+    if (*size < 0)
+        return error_set(MPI_ERR_ARG, "the buffer's length is %d", *size);
+    if (*size > 0) {
+        REQUIRE(buffer);
+        copy_cut(buffer, text, (size_t)*size - 1);
+    }
+    *size = (int)strlen(text) + 1;
+    return MPI_SUCCESS;
+}
+
+static int check_key(MPI_Info handle, const char *key, struct info **info)
+{
+    TRY(check_object(handle, info));
+    if (!key || !*key)
+        return error_set(MPI_ERR_INFO_KEY, "the key is %s", key ? "empty" : "a null pointer");
+    if (strlen(key) >= MPI_MAX_INFO_KEY)
+        return error_set(MPI_ERR_INFO_KEY, "the key has %zu characters; the limit is %d", strlen(key),
+                         MPI_MAX_INFO_KEY - 1);
+    return MPI_SUCCESS;
+}
+
+static int create(const struct info *original, MPI_Info *info)
+{
+    REQUIRE(info);
+    *info = info_new_handle(info_dup(original));
+    return MPI_SUCCESS;
+}
+
+static int duplicate(MPI_Info handle, MPI_Info *newinfo)
+{
+    struct info *info;
+    TRY(check_object(handle, &info));
+    return create(info, newinfo);
+}
+
+static int destroy(MPI_Info *handle)
+{
+    REQUIRE(handle);
+    struct info *info;
+    TRY(check_object(*handle, &info));
+    if (*handle == MPI_INFO_ENV)
+        return error_set(MPI_ERR_INFO, "MPI_INFO_ENV cannot be freed");
+    handle_destroy(*handle);
+    info_free(info);
+    *handle = MPI_INFO_NULL;
+    return MPI_SUCCESS;
+}
+
+static int set(MPI_Info handle, const char *key, const char *value)
+{
+    struct info *info;
+    TRY(check_key(handle, key, &info));
+    if (!value)
+        return error_set(MPI_ERR_INFO_VALUE, "the value is a null pointer");
+    if (strlen(value) > MPI_MAX_INFO_VAL)
+        return error_set(MPI_ERR_INFO_VALUE, "the value has %zu characters; the limit is %d", strlen(value),
+                         MPI_MAX_INFO_VAL);
+    info_set(info, key, value);
+    return MPI_SUCCESS;
+}
+
+static int delete_key(MPI_Info handle, const char *key)
+{
+    struct info *info;
+    TRY(check_key(handle, key, &info));
+    struct info_entry *entry = find(info, key);
+    if (!entry)
+        return error_set(MPI_ERR_INFO_NOKEY, "the key \"%s\" is not set", key);
+    free(entry->key);
+    free(entry->value);
+    info->count--;
+    memmove(entry, entry + 1, (size_t)(info->entries + info->count - entry) * sizeof *entry);
+    return MPI_SUCCESS;
+}
+
+static int look_up(MPI_Info handle, const char *key, const char **text, int *flag)
+{
+    struct info *info;
+    TRY(check_key(handle, key, &info));
+    REQUIRE(flag);
+    *text = info_get(info, key);
+    *flag = *text != NULL;
+    return MPI_SUCCESS;
+}
+
+static int get(MPI_Info handle, const char *key, int valuelen, char *value, int *flag)
+{
+    const char *text;
+    TRY(look_up(handle, key, &text, flag));
+    REQUIRE(value);
+    if (valuelen < 0)
+        return error_set(MPI_ERR_ARG, "valuelen is %d", valuelen);
+    if (text)
+        copy_cut(value, text, (size_t)valuelen);
+    return MPI_SUCCESS;
+}
+
+static int get_string(MPI_Info handle, const char *key, int *buflen, char *value, int *flag)
+{
+    const char *text;
+    TRY(look_up(handle, key, &text, flag));
+    REQUIRE(buflen);
+    return text ? text_copy_out(text, buflen, value) : MPI_SUCCESS;
+}
+
+static int get_valuelen(MPI_Info handle, const char *key, int *valuelen, int *flag)
+{
+    const char *text;
+    TRY(look_up(handle, key, &text, flag));
+    REQUIRE(valuelen);
+    if (text)
+        *valuelen = (int)strlen(text);
+    return MPI_SUCCESS;
+}
+
+static int get_nkeys(MPI_Info handle, int *nkeys)
+{
+    struct info *info;
+    TRY(check_object(handle, &info));
+    REQUIRE(nkeys);
+    *nkeys = info->count;
+    return MPI_SUCCESS;
+}
+
+static int get_nthkey(MPI_Info handle, int n, char *key)
+{
+    struct info *info;
+    TRY(check_object(handle, &info));
+    REQUIRE(key);
+    if (n < 0 || n >= info->count)
+        return error_set(MPI_ERR_ARG, "there is no key number %d among %d", n, info->count);
+    copy_cut(key, info->entries[n].key, MPI_MAX_INFO_KEY - 1);
+    return MPI_SUCCESS;
+}
+
+API(Info_create, ON_SELF, (MPI_Info * info), create(NULL, info))
+API(Info_dup, ON_SELF, (MPI_Info info, MPI_Info *newinfo), duplicate(info, newinfo))
+API(Info_free, ON_SELF, (MPI_Info * info), destroy(info))
+API(Info_set, ON_SELF, (MPI_Info info, const char *key, const char *value), set(info, key, value))
+API(Info_delete, ON_SELF, (MPI_Info info, const char *key), delete_key(info, key))
+API(Info_get, ON_SELF, (MPI_Info info, const char *key, int valuelen, char *value, int *flag),
+    get(info, key, valuelen, value, flag))
+API(Info_get_string, ON_SELF, (MPI_Info info, const char *key, int *buflen, char *value, int *flag),
+    get_string(info, key, buflen, value, flag))
+API(Info_get_valuelen, ON_SELF, (MPI_Info info, const char *key, int *valuelen, int *flag),
+    get_valuelen(info, key, valuelen, flag))
+API(Info_get_nkeys, ON_SELF, (MPI_Info info, int *nkeys), get_nkeys(info, nkeys))
+API(Info_get_nthkey, ON_SELF, (MPI_Info info, int n, char *key), get_nthkey(info, n, key))

@@ -1,0 +1,176 @@
+/* Sessions and their two process sets. */
+#include <stdlib.h>
+#include <strings.h>
+
+#include "mpi/core/group.h"
+#include "mpi/init/library.h"
+#include "mpi/p2p/p2p.h"
+#include "runtime/runtime.h"
+
+struct session {
+    struct error_owner owner;
+    int thread_level;
+};
+
+enum { PSET_WORLD, PSET_SELF, PSETS };
+static const char *const pset_names[PSETS] = {"mpi://WORLD", "mpi://SELF"};
+
+static int session_check(MPI_Session handle, struct session **session)
+{
+    *session = handle_lookup(handle, HANDLE_SESSION);
+    if (*session)
+        return MPI_SUCCESS;
+    error_bad_handle(HANDLE_SESSION, handle);
+    return MPI_ERR_SESSION;
+}
+
+static int read_thread_level(MPI_Info info, int *level)
+{
+    static const int levels[] = {MPI_THREAD_SINGLE, MPI_THREAD_FUNNELED, MPI_THREAD_SERIALIZED};
+    const struct info *hints;
+    TRY(info_check(info, &hints));
+    *level = MPI_THREAD_MULTIPLE;
+    for (size_t i = 0; i < sizeof levels / sizeof *levels; i++)
+        if (info_is(hints, "thread_level", thread_level_name(levels[i])))
+            *level = levels[i];
+    return MPI_SUCCESS;
+}
+
+static int open_session(MPI_Info info, const struct error_owner *owner, MPI_Session *handle)
+{
+    int level;
+    TRY(read_thread_level(info, &level));
+    REQUIRE(handle);
+    library_enter(USER_SESSION, level);
+    if (info_environment.count == 0)
+        environment_describe(0, NULL, level);
+    struct session *session = runtime_alloc(1, sizeof *session);
+    session->thread_level = level;
+    *handle = handle_create(HANDLE_SESSION, session);
+    error_owner_start(&session->owner, HANDLE_SESSION, *handle, owner);
+    return MPI_SUCCESS;
+}
+
+/* The new session's handler also takes the errors of its making. */
+static int init(MPI_Info info, MPI_Errhandler errhandler, MPI_Session *handle)
+{
+    struct error_owner owner = {.kind = HANDLE_SESSION, .handle = MPI_SESSION_NULL};
+    if (errhandler != MPI_ERRHANDLER_NULL)
+        TRY(error_owner_set(&owner, errhandler));
+    const int code = open_session(info, &owner, handle);
+    if (code)
+        error_redirect(&owner);
+    error_owner_finish(&owner);
+    return code;
+}
+
+static int finalize(MPI_Session *handle)
+{
+    REQUIRE(handle);
+    struct session *session;
+    TRY(session_check(*handle, &session));
+    p2p_detach_buffer(*handle);
+    handle_destroy(*handle);
+    error_owner_finish(&session->owner);
+    free(session);
+    *handle = MPI_SESSION_NULL;
+    library_leave();
+    return MPI_SUCCESS;
+}
+
+static int get_info(MPI_Session handle, MPI_Info *info_used)
+{
+    struct session *session;
+    TRY(session_check(handle, &session));
+    REQUIRE(info_used);
+    struct info *info = info_new();
+    info_set(info, "thread_level", thread_level_name(session->thread_level));
+    info_set(info, "mpi_memory_alloc_kinds", INFO_MEMORY_KINDS);
+    *info_used = info_new_handle(info);
+    return MPI_SUCCESS;
+}
+
+static int check_query(MPI_Session handle, MPI_Info info, const int *result)
+{
+    struct session *session;
+    const struct info *hints;
+    TRY(session_check(handle, &session));
+    TRY(info_check(info, &hints));
+    REQUIRE(result);
+    return MPI_SUCCESS;
+}
+
+static int count_psets(MPI_Session handle, MPI_Info info, int *count)
+{
+    TRY(check_query(handle, info, count));
+    *count = PSETS;
+    return MPI_SUCCESS;
+}
+
+static int name_pset(MPI_Session handle, MPI_Info info, int n, int *length, char *name)
+{
+    TRY(check_query(handle, info, length));
+    if (n < 0 || n >= PSETS)
+        return error_set(MPI_ERR_ARG, "there is no process set number %d among %d", n, PSETS);
+    return text_copy_out(pset_names[n], length, name);
+}
+
+static int find_pset(MPI_Session handle, const char *name, int *first, int *size)
+{
+    struct session *session;
+    TRY(session_check(handle, &session));
+    REQUIRE(name);
+    const bool self = strcasecmp(name, pset_names[PSET_SELF]) == 0;
+    if (!self && strcasecmp(name, pset_names[PSET_WORLD]) != 0)
+        return error_set(MPI_ERR_ARG, "no process set is named \"%s\"", name);
+    *first = self ? runtime_job.rank : 0;
+    *size = self ? 1 : runtime_job.size;
+    return MPI_SUCCESS;
+}
+
+static int describe_pset(MPI_Session handle, const char *name, MPI_Info *info)
+{
+    int first, size;
+    TRY(find_pset(handle, name, &first, &size));
+    REQUIRE(info);
+    struct info *description = info_new();
+    info_set_number(description, "mpi_size", size);
+    *info = info_new_handle(description);
+    return MPI_SUCCESS;
+}
+
+static int group_from_pset(MPI_Session handle, const char *name, MPI_Group *newgroup)
+{
+    int first, size;
+    TRY(find_pset(handle, name, &first, &size));
+    REQUIRE(newgroup);
+    struct group *group = group_new_strided(size, first, 1);
+    group->session = handle;
+    *newgroup = group_new_handle(group);
+    group_release(group);
+    return MPI_SUCCESS;
+}
+
+API(Session_init, ON_SELF, (MPI_Info info, MPI_Errhandler errhandler, MPI_Session *session),
+    init(info, errhandler, session))
+API(Session_finalize, ON_SESSION(session ? *session : NULL), (MPI_Session * session), finalize(session))
+API(Session_get_info, ON_SESSION(session), (MPI_Session session, MPI_Info *info), get_info(session, info))
+API(Session_get_num_psets, ON_SESSION(session), (MPI_Session session, MPI_Info info, int *count),
+    count_psets(session, info, count))
+API(Session_get_nth_pset, ON_SESSION(session),
+    (MPI_Session session, MPI_Info info, int n, int *length, char *name),
+    name_pset(session, info, n, length, name))
+API(Session_get_pset_info, ON_SESSION(session), (MPI_Session session, const char *name, MPI_Info *info),
+    describe_pset(session, name, info))
+API(Group_from_session_pset, ON_SESSION(session),
+    (MPI_Session session, const char *name, MPI_Group *newgroup), group_from_pset(session, name, newgroup))
+
+API(Session_create_errhandler, ON_SELF,
+    (MPI_Session_errhandler_function * function, MPI_Errhandler *errhandler),
+    errhandler_create(HANDLE_SESSION, (errhandler_function *)function, errhandler))
+API(Session_set_errhandler, ON_SESSION(session), (MPI_Session session, MPI_Errhandler errhandler),
+    errhandler_set(HANDLE_SESSION, session, errhandler))
+API(Session_get_errhandler, ON_SESSION(session), (MPI_Session session, MPI_Errhandler *errhandler),
+    errhandler_get(HANDLE_SESSION, session, errhandler))
+API(Session_call_errhandler, ON_SESSION(session), (MPI_Session session, int code),
+    errhandler_call(HANDLE_SESSION, session, code))
