@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 #include "mpi/coll/coll.h"
-#include "mpi/core/request.h"
+#include "mpi/p2p/p2p.h"
 #include "runtime/runtime.h"
 
 void comm_agreed(int code)
@@ -256,8 +256,7 @@ API(Intercomm_merge, ON_COMM(comm), (MPI_Comm comm, int high, MPI_Comm *newcomm)
 int comm_retire(struct comm *comm)
 {
     TRY(attribute_delete_all(&comm->attributes, comm->owner.handle));
-    if (comm->before_free)
-        comm->before_free(comm);
+    p2p_detach_buffer(comm->owner.handle);
     return MPI_SUCCESS;
 }
 
