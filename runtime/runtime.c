@@ -20,6 +20,7 @@ struct runtime_job runtime_job;
 
 static pmix_proc_t self;
 static _Atomic pid_t connected_pid; /* 0 without a connection; a forked child must not use its parent's */
+static bool exchanged;              /* since we connected */
 static struct launcher_processors processors;
 static char host_name[HOST_NAME_MAX + 1];
 
@@ -34,6 +35,11 @@ static struct entry {
 static bool connected(void)
 {
     return connected_pid == getpid();
+}
+
+static bool under_our_mpiexec(void)
+{
+    return connected() && !strncmp(self.nspace, LAUNCHER_JOB_PREFIX, sizeof LAUNCHER_JOB_PREFIX - 1);
 }
 
 static void check(pmix_status_t status, const char *call)
@@ -101,6 +107,7 @@ static void connect_to_launcher(void)
                       "the PMIX_* variables",
                       PMIx_Error_string(status));
     connected_pid = getpid();
+    exchanged = false;
     pmix_status_t lost = PMIX_ERR_LOST_CONNECTION;
     PMIx_Register_event_handler(&lost, 1, NULL, 0, on_lost_launcher, NULL, NULL);
 
@@ -109,7 +116,9 @@ static void connect_to_launcher(void)
     if (runtime_job.size <= runtime_job.rank)
         runtime_fatal("the launcher gave no job size");
     runtime_job.appnum = get_number(self.rank, PMIX_APPNUM, 0);
-    runtime_job.universe_size = get_number(PMIX_RANK_WILDCARD, PMIX_UNIV_SIZE, runtime_job.size);
+    runtime_job.universe_size = get_number(PMIX_RANK_WILDCARD, PMIX_UNIV_SIZE, 0);
+    if (runtime_job.universe_size < runtime_job.size)
+        runtime_job.universe_size = runtime_job.size;
 
     /* Output goes to the launcher's pipe, where full buffering would lose it when the job is killed. */
     if (__fbufsize(stdout) != 1 && lseek(STDOUT_FILENO, 0, SEEK_CUR) < 0)
@@ -268,6 +277,9 @@ void runtime_exchange(void)
 {
     if (runtime_job.size == 1)
         return;
+    if (!exchanged && under_our_mpiexec())
+        PMIx_Lookup(&(pmix_pdata_t){.key = LAUNCHER_KEY_ALL_JOINED}, 1, NULL, 0);
+    exchanged = true;
     pmix_info_t collect = flag(PMIX_COLLECT_DATA);
     pmix_status_t status = PMIx_Commit();
     if (status == PMIX_SUCCESS)
@@ -328,7 +340,7 @@ void runtime_abort(int status, const char *format, ...)
     }
     status = launcher_exit_status(status);
     /* Our mpiexec prints the first cause that it hears of. Other launchers may drop the text. */
-    bool ours = connected() && !strncmp(self.nspace, LAUNCHER_JOB_PREFIX, sizeof LAUNCHER_JOB_PREFIX - 1);
+    bool ours = under_our_mpiexec();
     if (!ours)
         print(message);
     if (connected() && PMIx_Abort(status, message, NULL, 0) != PMIX_SUCCESS && ours)

@@ -12,7 +12,7 @@ enum {
 };
 
 struct daemon this_host;
-static bool stopping, lingering, done;
+static bool starting, stopping, lingering, done;
 static int patience;
 
 static void on_drained(void)
@@ -42,13 +42,16 @@ static void on_grace_over(evutil_socket_t fd, short what, void *context)
 
 static void on_child_exit(void)
 {
-    if (!ranks_reap()) {
+    bool children = ranks_reap();
+    if (starting)
+        return;
+    if (!children) {
         finish();
     } else if (!ranks_running() && !lingering) {
         lingering = true;
         if (stopping)
             process_signal_children(SIGTERM);
-        process_after(this_host.base, ORPHAN_GRACE_MS, on_grace_over);
+        process_after(this_host.base, ORPHAN_GRACE_MS, on_grace_over, NULL);
     }
 }
 
@@ -57,9 +60,10 @@ static void stop(void)
     if (stopping)
         return;
     stopping = true;
+    starting = false;
     ranks_signal(SIGTERM);
     ranks_signal(SIGCONT);
-    process_after(this_host.base, TERM_GRACE_MS, on_grace_over);
+    process_after(this_host.base, TERM_GRACE_MS, on_grace_over, NULL);
     on_child_exit();
 }
 
@@ -85,6 +89,17 @@ static void on_signal(int signal)
     }
 }
 
+/* One rank in each turn of the loop, so that heartbeats and failures pass while many are started. */
+static void on_turn(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what, (void)context;
+    starting = starting && ranks_start_next();
+    if (starting)
+        process_after(this_host.base, 0, on_turn, NULL);
+    else
+        on_child_exit();
+}
+
 static bool take_plan(const struct message *message)
 {
     struct plan *plan = &this_host.plan;
@@ -99,10 +114,10 @@ static bool take_plan(const struct message *message)
     if (!this_host.rank_count)
         return false;
     patience = this_host.remote ? plan->patience : 0;
-    ranks_start();
+    starting = ranks_prepare();
     if (this_host.remote)
         link_watch(&this_host.link, patience);
-    on_child_exit();
+    on_turn(-1, 0, NULL);
     return true;
 }
 

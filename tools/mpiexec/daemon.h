@@ -28,7 +28,9 @@ _Noreturn void daemon_run(int input, int output, bool remote);
 void daemon_fail(int rank, int status, char *cause);
 
 /* ranks.c */
-void ranks_start(void);
+/* These return whether there is a rank to start next. They report their own failures. */
+bool ranks_prepare(void);
+bool ranks_start_next(void);
 void ranks_signal(int signal);
 /* Reports the ranks that have ended. False once no child is left, adopted ones included. */
 bool ranks_reap(void);

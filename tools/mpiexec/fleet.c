@@ -119,11 +119,10 @@ static void on_exit_deadline(evutil_socket_t fd, short what, void *member)
 
 static void await_exit(struct member *member, int milliseconds)
 {
-    struct timeval delay = {.tv_sec = milliseconds / 1000, .tv_usec = milliseconds % 1000 * 1000L};
     if (!member->pid && member->link.closed)
         retire(member);
     else
-        event_base_once(base, -1, EV_TIMEOUT, on_exit_deadline, member, &delay);
+        process_after(base, milliseconds, on_exit_deadline, member);
 }
 
 void fleet_reap(void)

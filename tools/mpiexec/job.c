@@ -127,6 +127,10 @@ static bool receive_about_rank(int rank, const struct message *message)
         console_write(rank, message->value, message->data, message->size);
         return true;
     case MESSAGE_JOINED:
+        if (ranks[rank].inside && plan->size > 1)
+            job_fail(
+                EXIT_FAILURE,
+                about_rank(rank, " ", "ran a second MPI program, but its first had not called MPI_Finalize"));
         ranks[rank].inside = true;
         if (++ranks[rank].joins > most_joins)
             most_joins = ranks[rank].joins;

@@ -67,7 +67,7 @@ struct event_base *process_loop(void (*handler)(int signal), bool regular_files)
 {
     evthread_use_pthreads();
     struct event_config *config = event_config_new();
-    event_config_set_flag(config, EVENT_BASE_FLAG_IGNORE_ENV);
+    event_config_set_flag(config, EVENT_BASE_FLAG_IGNORE_ENV | EVENT_BASE_FLAG_PRECISE_TIMER);
     event_config_require_features(config, regular_files ? EV_FEATURE_FDS : 0);
     struct event_base *base = event_base_new_with_config(config);
     event_config_free(config);
@@ -79,10 +79,11 @@ struct event_base *process_loop(void (*handler)(int signal), bool regular_files)
     return base;
 }
 
-void process_after(struct event_base *base, int milliseconds, event_callback_fn callback)
+void process_after(struct event_base *base, int milliseconds, event_callback_fn callback, void *context)
 {
     struct timeval delay = {.tv_sec = milliseconds / 1000, .tv_usec = milliseconds % 1000 * 1000L};
-    event_base_once(base, -1, EV_TIMEOUT, callback, NULL, &delay);
+    delay.tv_usec += !milliseconds; /* with no delay at all it would run ahead of every descriptor */
+    event_base_once(base, -1, EV_TIMEOUT, callback, context, &delay);
 }
 
 /* Runs between fork and exec in a copy of a threaded process, so it makes only system calls. */
@@ -124,8 +125,8 @@ pid_t process_start(const struct child *child)
     return pid;
 }
 
-/* Returns how many were signalled. A child's id cannot be reused until we reap it, so this has no race. */
-static int signal_children(int signal)
+/* A child's id cannot be reused until we reap it, so this has no race. */
+int process_signal_children(int signal)
 {
     int count = 0;
     DIR *processes = opendir("/proc");
@@ -140,15 +141,10 @@ static int signal_children(int signal)
     return count;
 }
 
-void process_signal_children(int signal)
-{
-    signal_children(signal);
-}
-
 void process_sweep(void)
 {
     /* Each generation becomes ours as its parents die. */
-    for (int count; waitpid(-1, NULL, WNOHANG) >= 0 && (count = signal_children(SIGKILL));)
+    for (int count; waitpid(-1, NULL, WNOHANG) >= 0 && (count = process_signal_children(SIGKILL));)
         while (count--)
             wait(NULL);
 }

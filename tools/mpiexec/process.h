@@ -23,11 +23,12 @@ void process_allow_descriptors(int count);
 struct event_base *process_loop(void (*handler)(int signal), bool regular_files);
 /* Calls the handler now for the signals that have arrived. */
 void process_take_signals(void);
-void process_after(struct event_base *base, int milliseconds, event_callback_fn callback);
+void process_after(struct event_base *base, int milliseconds, event_callback_fn callback, void *context);
 
 /* Starts a child that is killed if we are. Returns -1 and sets errno if it could not be executed. */
 pid_t process_start(const struct child *child);
-void process_signal_children(int signal);
+/* Adopted ones too. Returns how many. */
+int process_signal_children(int signal);
 /* Kills and reaps every descendant. */
 void process_sweep(void);
 /* "exited with status 3" or "was killed by signal 11 (Segmentation fault)". */

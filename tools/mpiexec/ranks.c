@@ -12,6 +12,7 @@
 
 static pid_t *pids; /* parallel to this_host.ranks; 0 once reaped */
 static int started, running;
+static struct strings common_environment;
 
 static bool starts_with_any(const char *text, const char *const *prefixes)
 {
@@ -126,8 +127,9 @@ static bool execute(int index, const struct program *program, const struct strin
     return true;
 }
 
-static bool start_rank(int index, const struct strings *common)
+bool ranks_start_next(void)
 {
+    int index = started;
     int rank = this_host.ranks[index];
     const struct program *program = &this_host.plan.programs[this_host.plan.ranks[rank].program];
     /* mpiexec's own directory may be one that this user can be in, but not walk to. */
@@ -139,8 +141,8 @@ static bool start_rank(int index, const struct strings *common)
         return false;
     }
     struct strings environment = {0};
-    for (int i = 0; i < common->count; i++)
-        strings_add(&environment, common->items[i]);
+    for (int i = 0; i < common_environment.count; i++)
+        strings_add(&environment, common_environment.items[i]);
     assign(&environment, text_format("PWD=%s", program->directory));
     for (int i = 0; i < program->environment.count; i++)
         strings_assign(&environment, program->environment.items[i]);
@@ -151,13 +153,13 @@ static bool start_rank(int index, const struct strings *common)
         daemon_fail(rank, EXIT_FAILURE, text_format("PMIx cannot register it: %s", error));
     bool success = !error && execute(index, program, &environment);
     strings_free(&environment);
-    return success;
+    return success && started < this_host.rank_count;
 }
 
-void ranks_start(void)
+bool ranks_prepare(void)
 {
     /* Taken first, because the steps below set variables that are meant for this process alone. */
-    struct strings environment = job_environment();
+    common_environment = job_environment();
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     process_allow_descriptors(3 * this_host.rank_count + 2 * this_host.plan.size);
     pids = allocate((size_t)this_host.rank_count, sizeof *pids);
@@ -166,9 +168,7 @@ void ranks_start(void)
     if (error)
         daemon_fail(this_host.ranks[0], EXIT_FAILURE,
                     text_format("cannot start a PMIx server, which needs the loopback interface: %s", error));
-    for (int index = 0; !error && index < this_host.rank_count && start_rank(index, &environment); index++)
-        continue;
-    strings_free(&environment);
+    return !error;
 }
 
 void ranks_signal(int signal)

@@ -1,6 +1,7 @@
 /* The PMIx server that a host's ranks connect to. Its upcalls run on PMIx's thread, and only send messages.
  */
 #include "tools/mpiexec/daemon.h"
+#include "tools/mpiexec/gate.h"
 
 #include <pmix.h>
 #include <pmix_server.h>
@@ -37,6 +38,22 @@ static pmix_status_t on_abort(const pmix_proc_t *proc, void *object, int code, c
     (void)object, (void)procs, (void)count, (void)done, (void)context;
     daemon_fail((int)proc->rank, launcher_exit_status(code), text_format("%s", cause ? cause : "aborted"));
     return PMIX_OPERATION_SUCCEEDED;
+}
+
+static pmix_status_t on_lookup(const pmix_proc_t *proc, char **keys, const pmix_info_t info[],
+                               size_t info_count, pmix_lookup_cbfunc_t done, void *context)
+{
+    (void)proc, (void)info, (void)info_count;
+    static void **waiting;
+    static int count;
+    if (!keys || !*keys || strcmp(*keys, LAUNCHER_KEY_ALL_JOINED) != 0)
+        return PMIX_ERR_NOT_SUPPORTED;
+    waiting = grow(waiting, count, sizeof *waiting);
+    waiting[count++] = context;
+    if (count == this_host.rank_count)
+        while (count)
+            done(PMIX_ERR_NOT_FOUND, NULL, 0, waiting[--count]);
+    return PMIX_SUCCESS;
 }
 
 static pmix_status_t on_fence(const pmix_proc_t procs[], size_t count, const pmix_info_t info[],
@@ -94,6 +111,19 @@ static void add_maps(void *list)
     evbuffer_free(ranks);
 }
 
+/* With one program, the ranks' default of 0 is right. */
+static void add_program_numbers(void *list)
+{
+    for (int index = 0; this_host.plan.program_count > 1 && index < this_host.rank_count; index++) {
+        pmix_rank_t rank = (pmix_rank_t)this_host.ranks[index];
+        uint32_t program = (uint32_t)this_host.plan.ranks[rank].program;
+        pmix_info_t items[] = {{.key = PMIX_RANK, .value = {PMIX_PROC_RANK, .data.rank = rank}},
+                               {.key = PMIX_APPNUM, .value = {PMIX_UINT32, .data.uint32 = program}}};
+        pmix_data_array_t array = {PMIX_INFO, LENGTH(items), items};
+        PMIx_Info_list_add(list, PMIX_PROC_DATA, &array, PMIX_DATA_ARRAY);
+    }
+}
+
 static const char *register_job(void)
 {
     const struct plan *plan = &this_host.plan;
@@ -103,6 +133,7 @@ static const char *register_job(void)
     pmix_byte_object_t processors = {(char *)&this_host.processors, sizeof this_host.processors};
     PMIx_Info_list_add(list, LAUNCHER_KEY_PROCESSORS, &processors, PMIX_BYTE_OBJECT);
     add_maps(list);
+    add_program_numbers(list);
     pmix_data_array_t info;
     PMIx_Info_list_convert(list, &info);
     PMIx_Info_list_release(list);
@@ -117,7 +148,9 @@ const char *server_start(void)
     static pmix_server_module_t upcalls = {.client_connected = on_connected,
                                            .client_finalized = on_finalized,
                                            .abort = on_abort,
+                                           .lookup = on_lookup,
                                            .fence_nb = on_fence};
+    gate_secret = this_host.plan.name;
     setenv("PMIX_MCA_gds", "hash", 1); /* the other stores make files, which a kill would leave behind */
     char *name = text_format(HOST_NAME, this_host.host);
     pmix_info_t info[2] = {{.key = PMIX_HOSTNAME, .value = {PMIX_STRING, .data.string = name}},
