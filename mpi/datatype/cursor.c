@@ -21,7 +21,7 @@ static void descend(struct datatype_cursor *cursor, const struct datatype_piece 
 {
     for (;;) {
         const struct datatype_run *run = &piece->run;
-        const size_t skipped = position < run->length ? 0 : position / run->length;
+        const size_t skipped = position ? position / run->length : 0;
         const MPI_Aint offset = cursor->origin + run->offset + (MPI_Aint)skipped * run->stride;
         position -= skipped * run->length;
         if (!piece->inner) {

@@ -18,12 +18,6 @@ typedef long double quad;
 typedef __float128 quad;
 #endif
 
-#define PAIR_OF(value_t, index_t) \
-    struct {                      \
-        value_t value;            \
-        index_t index;            \
-    }
-
 enum measure { IN_BYTES, IN_SCALARS, MEASURES };
 
 /* A signature is a list of members, each some copies of one type. Only a scalar, or an empty type, has none.

@@ -1,15 +1,13 @@
-/* The loops of the predefined operations. The common ones are written with the compiler's vector types, so
- * that their speed does not depend on its optimiser: 16 bytes wide everywhere, and for AVX2 and AVX-512 on
- * x86-64. */
+/* The loops of the predefined operations. The common ones use the compiler's vector types, so that their
+ * speed does not depend on its optimiser: 16 bytes wide everywhere, and wider with AVX2 and AVX-512. */
 #include "mpi/datatype/reduce.h"
 
 #include "mpi/datatype/object.h"
 
-/* Each operation, for scalars and for vectors. A comparison of vectors gives lanes of all ones or all zeros.
- */
+/* Each operation, for scalars and for vectors, whose comparisons give lanes of all ones or all zeros. PROD is
+ * for unsigned integers, and keeps narrow ones from becoming an int, which could overflow. */
 #define SCALAR_SUM(a, b) ((a) + (b))
-#define SCALAR_PROD(a, b) (1U * (a) * (b)) /* or narrow types would be promoted to int, which can overflow \
-                                            */
+#define SCALAR_PROD(a, b) (1U * (a) * (b))
 #define SCALAR_TIMES(a, b) ((a) * (b))
 #define SCALAR_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define SCALAR_MAX(a, b) ((a) > (b) ? (a) : (b))
@@ -85,41 +83,34 @@
         op##_##name(inout, in, count);                                                \
     }
 
+// clang-format off
+/* A family of loops has one of three forms. LEVELS_ lists its members, by enum reduce_level. */
 #ifdef __x86_64__
-#define VECTORISED(op, name, type) \
-    PORTABLE(op, name, type)       \
-    WIDE(op, name, type, 32, "avx2") WIDE(op, name, type, 64, "avx512f,avx512bw,avx512dq")
-#define LEVELS_VECTORISED(kernel)        \
-    {                                    \
-        kernel, kernel##_32, kernel##_64 \
-    }
+#define VECTORISED(op, name, type)   \
+    PORTABLE(op, name, type)         \
+    WIDE(op, name, type, 32, "avx2") \
+    WIDE(op, name, type, 64, "avx512f,avx512bw,avx512dq")
+#define LEVELS_VECTORISED(kernel) kernel, kernel##_32, kernel##_64
 #else
 #define VECTORISED PORTABLE
-#define LEVELS_VECTORISED(kernel) \
-    {                             \
-        kernel                    \
-    }
+#define LEVELS_VECTORISED(kernel) kernel
 #endif
-#define LEVELS_PORTABLE(kernel) \
-    {                           \
-        kernel                  \
-    }
-#define LEVELS_PLAIN(kernel) \
-    {                        \
-        kernel               \
-    }
+#define LEVELS_PORTABLE(kernel) kernel
+#define LEVELS_PLAIN(kernel) kernel
 
 /* Unsigned arithmetic wraps, and gives the bits that signed arithmetic would, so both share these loops. */
-#define EITHER_SIGN(X, form, logical_form, bits)                                   \
-    X(form, SUM, bits)                                                             \
-    X(form, PROD, bits) X(form, BAND, bits) X(form, BOR, bits) X(form, BXOR, bits) \
-        X(logical_form, LAND, bits) X(logical_form, LOR, bits) X(logical_form, LXOR, bits)
+#define EITHER_SIGN(X, form, logical_form, bits)                \
+    X(form, SUM, bits) X(form, PROD, bits)                      \
+    X(form, BAND, bits) X(form, BOR, bits) X(form, BXOR, bits)  \
+    X(logical_form, LAND, bits) X(logical_form, LOR, bits) X(logical_form, LXOR, bits)
 #define DEFINE_UNSIGNED(form, op, bits) form(op, UINT##bits, uint##bits##_t)
 #define ORDERED(form, name, type) form(MIN, name, type) form(MAX, name, type)
-#define INTEGERS(form, logical_form, bits)                 \
-    EITHER_SIGN(DEFINE_UNSIGNED, form, logical_form, bits) \
-    ORDERED(form, INT##bits, int##bits##_t) ORDERED(form, UINT##bits, uint##bits##_t)
+#define INTEGERS(bits)                                       \
+    EITHER_SIGN(DEFINE_UNSIGNED, VECTORISED, PORTABLE, bits) \
+    ORDERED(VECTORISED, INT##bits, int##bits##_t)            \
+    ORDERED(VECTORISED, UINT##bits, uint##bits##_t)
 #define REALS(form, name, type) form(SUM, name, type) form(TIMES, name, type) ORDERED(form, name, type)
+// clang-format on
 
 #define COMPLEX_SUM(name, real_kernel)     \
     KERNEL(SUM_##name)                     \
@@ -131,7 +122,10 @@
 #define LOCATION(op, name, value_t, index_t, wins)                           \
     KERNEL(op##_##name)                                                      \
     {                                                                        \
-        typedef PAIR_OF(value_t, index_t) pair;                              \
+        typedef struct {                                                     \
+            value_t value;                                                   \
+            index_t index;                                                   \
+        } pair;                                                              \
         typedef value_t ANYWHERE value;                                      \
         typedef index_t ANYWHERE index;                                      \
         for (; count; ADVANCE(1, pair)) {                                    \
@@ -150,10 +144,10 @@
 typedef unsigned __int128 uint128_t;
 
 // clang-format off
-INTEGERS(VECTORISED, PORTABLE, 8)
-INTEGERS(VECTORISED, PORTABLE, 16)
-INTEGERS(VECTORISED, PORTABLE, 32)
-INTEGERS(VECTORISED, PORTABLE, 64)
+INTEGERS(8)
+INTEGERS(16)
+INTEGERS(32)
+INTEGERS(64)
 EITHER_SIGN(DEFINE_UNSIGNED, PLAIN, PLAIN, 128)
 ORDERED(PLAIN, INT128, wide)
 REALS(VECTORISED, FLOAT, float)
@@ -189,22 +183,8 @@ KERNEL(TIMES_QUAD_COMPLEX)
     }
 }
 
-enum column {
-    SUM,
-    PROD,
-    TIMES = PROD,
-    MIN,
-    MINLOC = MIN,
-    MAX,
-    MAXLOC = MAX,
-    BAND,
-    BOR,
-    BXOR,
-    LAND,
-    LOR,
-    LXOR,
-    COLUMNS
-};
+enum column { SUM, PROD, MIN, MAX, BAND, BOR, BXOR, LAND, LOR, LXOR, COLUMNS };
+enum { TIMES = PROD, MINLOC = MIN, MAXLOC = MAX };
 
 /* By handle - MPI_OP_NULL. */
 static const uint8_t columns[32] = {
@@ -212,18 +192,19 @@ static const uint8_t columns[32] = {
     [0x0a] = BXOR, [0x10] = LAND, [0x11] = LOR, [0x12] = LXOR, [0x18] = MINLOC, [0x19] = MAXLOC,
 };
 
-#define CELL(form, op, name) [op] = LEVELS_##form(op##_##name),
+// clang-format off
+#define CELL(form, op, name) [op] = {LEVELS_##form(op##_##name)},
 #define UNSIGNED_CELL(form, op, bits) CELL(form, op, UINT##bits)
-#define INTEGER_ROW(form, logical_form, name, bits)                                                \
-    [ELEMENT_##name] = {EITHER_SIGN(UNSIGNED_CELL, form, logical_form, bits) CELL(form, MIN, name) \
-                            CELL(form, MAX, name)}
+#define ORDERED_CELLS(form, name) CELL(form, MIN, name) CELL(form, MAX, name)
+#define INTEGER_ROW(form, logical_form, name, bits) \
+    [ELEMENT_##name] = {EITHER_SIGN(UNSIGNED_CELL, form, logical_form, bits) ORDERED_CELLS(form, name)}
 #define INTEGER_ROWS(bits) \
     INTEGER_ROW(VECTORISED, PORTABLE, INT##bits, bits), INTEGER_ROW(VECTORISED, PORTABLE, UINT##bits, bits)
 #define REAL_ROW(form, name) \
-    [ELEMENT_##              \
-        name] = {CELL(form, SUM, name) CELL(form, TIMES, name) CELL(form, MIN, name) CELL(form, MAX, name)}
+    [ELEMENT_##name] = {CELL(form, SUM, name) CELL(form, TIMES, name) ORDERED_CELLS(form, name)}
 #define COMPLEX_ROW(name) [ELEMENT_##name] = {CELL(PLAIN, SUM, name) CELL(PLAIN, TIMES, name)}
 #define PAIR_ROW(name) [ELEMENT_##name] = {CELL(PLAIN, MINLOC, name) CELL(PLAIN, MAXLOC, name)}
+// clang-format on
 
 static reduce_kernel *const kernels[ELEMENTS][COLUMNS][REDUCE_LEVELS] = {
     INTEGER_ROWS(8),

@@ -35,23 +35,28 @@ static void make_integers(MPI_Op op, const struct datatype *type, char *in, char
         for (size_t byte = rand_r(&state) % 4 ? 0 : size; byte < size; byte++)
             values[i] = values[i] << 8 | (unsigned char)rand_r(&state);
     const bool is_signed = type->element % 2 == 0;
-    const bits result = integer_result(op, values[0], values[1], (bits)is_signed << (8 * size - 1));
+    const bits result = integer_result(op, values[0], values[1], (bits)is_signed << (8 * size - 1) % 128);
     memcpy(in, (char *)&values[0] + skip, size);
     memcpy(inout, (char *)&values[1] + skip, size);
     memcpy(expected, (const char *)&result + skip, size);
 }
 
-#define STORE_AS(element_, type)                            \
-    if (element == ELEMENT_##element_) {                    \
+#define STORE_AS(name, type)                                \
+    do {                                                    \
         typedef type __attribute__((aligned(1))) unaligned; \
-        *(unaligned *)to = (type)value;                     \
-    }
+        if (element == ELEMENT_##name)                      \
+            *(unaligned *)to = (type)value;                 \
+    } while (0)
 
 static void store(enum element element, char *to, int value)
 {
-    STORE_AS(INT16, short)
-    STORE_AS(INT32, int) STORE_AS(INT64, long) STORE_AS(FLOAT, float) STORE_AS(DOUBLE, double)
-        STORE_AS(LONG_DOUBLE, long double) STORE_AS(QUAD, quad)
+    STORE_AS(INT16, short);
+    STORE_AS(INT32, int);
+    STORE_AS(INT64, long);
+    STORE_AS(FLOAT, float);
+    STORE_AS(DOUBLE, double);
+    STORE_AS(LONG_DOUBLE, long double);
+    STORE_AS(QUAD, quad);
 }
 
 /* Small whole numbers, for which every format is exact. None is 0, which has two signs. */
