@@ -103,17 +103,20 @@ INLINE bool settle(struct schedule *s, size_t most, bool blocking)
 
 INLINE bool step_transfer(struct schedule *s, const struct step *step, bool blocking)
 {
+    const uint64_t context = s->comm->context + CHANNEL_COLL;
+    const struct block from = step->from, to = step->to;
+    if (step->kind == STEP_SEND && from.type->dense &&
+        p2p_try_send(block_start(from), block_size(from), step->peer, context, s->tag))
+        return true;
     if (UNLIKELY(s->started - s->finished == s->window) && !settle(s, s->window - 1, blocking))
         return false;
     struct schedule_slot *slot = &s->slots[s->started++ & (s->window - 1)];
-    const uint64_t context = s->comm->context + CHANNEL_COLL;
-    const struct block *from = &step->from, *to = &step->to;
     if (step->kind == STEP_SEND) {
         slot->least = 0;
-        p2p_isend_to(&slot->transfer, from->at, from->count, from->type, step->peer, context, s->tag);
+        p2p_isend_to(&slot->transfer, from.at, from.count, from.type, step->peer, context, s->tag);
     } else {
-        slot->least = s->exact ? block_size(*to) : 0;
-        p2p_irecv_from(&slot->transfer, to->at, to->count, to->type, step->peer, context, s->tag);
+        slot->least = s->exact ? block_size(to) : 0;
+        p2p_irecv_from(&slot->transfer, to.at, to.count, to.type, step->peer, context, s->tag);
     }
     return true;
 }

@@ -1,4 +1,5 @@
-/* Bad arguments get their class, and leave the communicator usable. Arguments that do not count are ignored. */
+/* Bad arguments get their class, and leave the communicator usable. Arguments that do not count are ignored.
+ */
 /* ranks: 2 */
 /* paths: node */
 #include <stdint.h>
@@ -68,7 +69,8 @@ static void test_ignored(MPI_Comm comm)
 {
     int values[2] = {rank + 1, 0}, got = 0;
     if (rank == 0)
-        MPI_Gatherv(MPI_IN_PLACE, -1, MPI_DATATYPE_NULL, values, (int[]){1, 1}, (int[]){0, 1}, MPI_INT, 0, comm);
+        MPI_Gatherv(MPI_IN_PLACE, -1, MPI_DATATYPE_NULL, values, (int[]){1, 1}, (int[]){0, 1}, MPI_INT, 0,
+                    comm);
     else
         MPI_Gatherv(values, 1, MPI_INT, NULL, NULL, NULL, MPI_DATATYPE_NULL, 0, comm);
     EXPECT_EQUAL(values[1], rank ? 0 : 2);

@@ -26,11 +26,11 @@ static inline void finish_call(void)
         MPI_Request_free(&request);
 }
 
-#define CALL_AS(name, iname, suffix, ...)                                        \
-    (form == BLOCKING      ? MPI_##name##suffix(__VA_ARGS__)                     \
-     : form == NONBLOCKING ? MPI_##iname##suffix(__VA_ARGS__, &request)          \
+#define CALL_AS(name, iname, suffix, ...)                                                    \
+    (form == BLOCKING      ? MPI_##name##suffix(__VA_ARGS__)                                 \
+     : form == NONBLOCKING ? MPI_##iname##suffix(__VA_ARGS__, &request)                      \
      : pass == 0           ? MPI_##name##_init##suffix(__VA_ARGS__, MPI_INFO_NULL, &request) \
-                           : MPI_SUCCESS,                                        \
+                           : MPI_SUCCESS,                                                              \
      finish_call())
 
 /* ARGUMENTS(W) lists them, and W(x) is the array x in the int form and x_c in the other. */

@@ -15,11 +15,14 @@ static const size_t body = (size_t)1 << 31;
 
 static unsigned char *map_buffer(void)
 {
-    unsigned char *buffer = mmap(NULL, body + PIECE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    unsigned char *buffer =
+        mmap(NULL, body + PIECE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     const int file = memfd_create("piece", 0);
     EXPECT(buffer != MAP_FAILED && file >= 0 && ftruncate(file, PIECE) == 0, "no memory");
     for (size_t at = 0; at < body; at += PIECE)
-        EXPECT(mmap(buffer + at, PIECE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED | MAP_POPULATE, file, 0) != MAP_FAILED, "no mapping");
+        EXPECT(mmap(buffer + at, PIECE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED | MAP_POPULATE, file,
+                    0) != MAP_FAILED,
+               "no mapping");
     close(file);
     return buffer;
 }
@@ -46,7 +49,8 @@ int main(void)
     expect_tail(tail, 5);
 
     memset(tail, 6 + rank, TAIL);
-    MPI_Allgatherv_c(MPI_IN_PLACE, 0, MPI_BYTE, buffer, (MPI_Count[]){TAIL, 1}, (MPI_Aint[]){(MPI_Aint)body, 0}, MPI_BYTE, MPI_COMM_WORLD);
+    MPI_Allgatherv_c(MPI_IN_PLACE, 0, MPI_BYTE, buffer, (MPI_Count[]){TAIL, 1},
+                     (MPI_Aint[]){(MPI_Aint)body, 0}, MPI_BYTE, MPI_COMM_WORLD);
     expect_tail(tail, 6);
     return test_finish();
 }

@@ -3,7 +3,19 @@
 /* ranks: 1 2 5 9 */
 #include "forms.h"
 
-enum { BCAST, GATHER, GATHERV, SCATTER, SCATTERV, ALLGATHER, ALLGATHERV, ALLTOALL, ALLTOALLV, ALLTOALLW, KINDS };
+enum {
+    BCAST,
+    GATHER,
+    GATHERV,
+    SCATTER,
+    SCATTERV,
+    ALLGATHER,
+    ALLGATHERV,
+    ALLTOALL,
+    ALLTOALLV,
+    ALLTOALLW,
+    KINDS
+};
 
 struct trial {
     const struct party *party;
@@ -48,13 +60,15 @@ static int count_between(const struct trial *t, int from, int to)
 }
 
 /* The blocks of a v form lie backwards, with gaps. */
-static void make_buffer(struct buffer *b, const struct trial *t, bool out, int blocks, const int *others, int stride)
+static void make_buffer(struct buffer *b, const struct trial *t, bool out, int blocks, const int *others,
+                        int stride)
 {
     *b = (struct buffer){.stride = stride, .blocks = blocks, .type = stride == 1 ? MPI_INT : spaced};
     int end = 0;
     for (int n = 0; n < blocks; n++) {
         const int i = varies(t->kind) ? blocks - 1 - n : n;
-        b->counts_c[i] = b->counts[i] = out ? count_between(t, rank, others[i]) : count_between(t, others[i], rank);
+        b->counts_c[i] = b->counts[i] =
+            out ? count_between(t, rank, others[i]) : count_between(t, others[i], rank);
         b->places_c[i] = b->places[i] = end;
         b->bytes_c[i] = b->bytes[i] = end * stride * (int)sizeof(int);
         b->types[i] = b->type;
@@ -89,7 +103,8 @@ static void call(const struct trial *t, const struct buffer *out, const struct b
 #define FOR_REGULAR(W) OUT, IN, comm
 #define FOR_ALLGATHERV(W) OUT, IN_V(W), comm
 #define FOR_ALLTOALLV(W) OUT_V(W), IN_V(W), comm
-#define FOR_ALLTOALLW(W) from, W(out->counts), W(out->bytes), out->types, to, W(in->counts), W(in->bytes), in->types, comm
+#define FOR_ALLTOALLW(W) \
+    from, W(out->counts), W(out->bytes), out->types, to, W(in->counts), W(in->bytes), in->types, comm
     switch (t->kind) {
     case BCAST:
         CALL(Bcast, Ibcast, FOR_BCAST);
@@ -157,8 +172,8 @@ static void run(const struct trial *t, int turn)
         }
         call(t, &out, &in);
         EXPECT(memcmp(in.data, expected, in.length * sizeof(int)) == 0,
-               "kind %d, count %d, root %d, in place %d, form %d, wide %d, inter %d: wrong data", kind, t->count,
-               t->root, t->in_place, form, wide, party->inter);
+               "kind %d, count %d, root %d, in place %d, form %d, wide %d, inter %d: wrong data", kind,
+               t->count, t->root, t->in_place, form, wide, party->inter);
     }
     free(expected);
     free(in.data);

@@ -44,7 +44,8 @@ static void run(MPI_Comm comm, const struct edges *edges, int kind, int count)
         else
             CALL(Neighbor_alltoallw, Ineighbor_alltoallw, FOR_ALLTOALLW);
         for (int i = 0; in && i < edges->ins * stride; i++) {
-            const int source = edges->sources[i / stride], origin = kind < ALLTOALL ? 0 : edges->origins[i / stride];
+            const int source = edges->sources[i / stride],
+                      origin = kind < ALLTOALL ? 0 : edges->origins[i / stride];
             const bool untouched = source == MPI_PROC_NULL || i % stride == count;
             EXPECT(in[i] == (untouched ? 0 : (origin * stride + i % stride + 1) * ranks + source + pass),
                    "kind %d, form %d, count %d: block %d is wrong", kind, form, count, i / stride);
@@ -91,8 +92,8 @@ static void test_distributed_graph(void)
         edges.origins[i] = i;
     }
     MPI_Comm comm;
-    MPI_Dist_graph_create_adjacent(MPI_COMM_WORLD, degree, edges.sources, MPI_UNWEIGHTED, degree, destinations,
-                                   MPI_UNWEIGHTED, MPI_INFO_NULL, 0, &comm);
+    MPI_Dist_graph_create_adjacent(MPI_COMM_WORLD, degree, edges.sources, MPI_UNWEIGHTED, degree,
+                                   destinations, MPI_UNWEIGHTED, MPI_INFO_NULL, 0, &comm);
     test(comm, &edges);
 }
 

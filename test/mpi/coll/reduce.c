@@ -9,7 +9,8 @@
 enum { REDUCE, ALLREDUCE, SCATTER_BLOCK, SCATTER, SCAN, EXSCAN, KINDS };
 enum { SUM, USER_SUM, COMPOSE, OPERATIONS };
 
-/* An element is two 32-bit words: a plain 64-bit integer, or the first and last of three around its address. */
+/* An element is two 32-bit words: a plain 64-bit integer, or the first and last of three around its address.
+ */
 static MPI_Datatype types[OPERATIONS];
 static MPI_Op ops[OPERATIONS];
 
@@ -66,7 +67,8 @@ static void call(const struct trial *t, const void *from, void *to, int count, c
     MPI_Count counts_c[MOST_RANKS];
     for (int i = 0; i < t->party->size; i++)
         counts_c[i] = counts[i];
-#define FOR_REDUCE(W) from, to, count, types[t->operation], ops[t->operation], root_argument(t->party, t->root), t->party->comm
+#define FOR_REDUCE(W) \
+    from, to, count, types[t->operation], ops[t->operation], root_argument(t->party, t->root), t->party->comm
 #define FOR_ALL(W) from, to, count, types[t->operation], ops[t->operation], t->party->comm
 #define FOR_SCATTER(W) from, to, W(counts), types[t->operation], ops[t->operation], t->party->comm
     switch (t->kind) {
@@ -100,7 +102,8 @@ static void run(const struct trial *t)
         total = (total + unit - 1) / unit * unit;
         for (int i = 0; i < party->size; i++)
             counts[i] = total / party->size;
-        if (t->kind == SCATTER && party->size > 1) { /* uneven, so that in place a result overlaps its input */
+        if (t->kind == SCATTER &&
+            party->size > 1) { /* uneven, so that in place a result overlaps its input */
             counts[1] += counts[0] - counts[0] / 3;
             counts[0] /= 3;
         }
@@ -108,13 +111,17 @@ static void run(const struct trial *t)
             first += counts[i];
         kept = counts[party->rank];
     }
-    const int operands = t->kind == SCAN ? party->rank + 1 : t->kind == EXSCAN ? party->rank : party->peer_count;
+    const int operands = t->kind == SCAN     ? party->rank + 1
+                         : t->kind == EXSCAN ? party->rank
+                                             : party->peer_count;
     const bool idle = t->kind == REDUCE && rank != t->root, in_place = t->in_place && !idle;
     if (idle || operands == 0)
         kept = 0;
 
-    const size_t width = t->operation == SUM ? 2 : 3, words = width * total + 4, size = words * sizeof(uint32_t);
-    uint32_t *input = malloc(size), *original = malloc(size), *result = malloc(size), *expected = malloc(size);
+    const size_t width = t->operation == SUM ? 2 : 3, words = width * total + 4,
+                 size = words * sizeof(uint32_t);
+    uint32_t *input = malloc(size), *original = malloc(size), *result = malloc(size),
+             *expected = malloc(size);
     EACH_PASS {
         memset(input, 1, size);
         memset(result, 2, size);
@@ -130,9 +137,10 @@ static void run(const struct trial *t)
         }
         call(t, in_place ? MPI_IN_PLACE : input + 2, kept || in_place ? result + 2 : NULL,
              t->kind == SCATTER_BLOCK ? counts[0] : total, counts);
-        EXPECT(memcmp(result, expected, size) == 0 && memcmp(input, original, size) == 0,
-               "kind %d, operation %d, count %d, root %d, in place %d, form %d, wide %d, inter %d: wrong data",
-               t->kind, t->operation, t->count, t->root, t->in_place, form, wide, party->inter);
+        EXPECT(
+            memcmp(result, expected, size) == 0 && memcmp(input, original, size) == 0,
+            "kind %d, operation %d, count %d, root %d, in place %d, form %d, wide %d, inter %d: wrong data",
+            t->kind, t->operation, t->count, t->root, t->in_place, form, wide, party->inter);
     }
     free(input);
     free(original);
@@ -157,15 +165,16 @@ static void test(const struct party *party)
             }
 }
 
-/* Sums whose rounding depends on the order, and maxima of zeros and NaNs, which depend on the operands' sides.
- * A different rank is late each time. */
+/* Sums whose rounding depends on the order, and maxima of zeros and NaNs, which depend on the operands'
+ * sides. A different rank is late each time. */
 static void test_same_bits(int count, MPI_Op op)
 {
     const size_t size = count * sizeof(double);
     double *input = malloc(size), *result = malloc(size), *first = malloc(size);
     const double awkward[] = {0.0, -0.0, NAN};
     for (int i = 0; i < count; i++)
-        input[i] = op == MPI_SUM ? (double)(int64_t)operand(rank, i) / (1 << (rank * 7 + i) % 30) : awkward[(rank + i) % 3];
+        input[i] = op == MPI_SUM ? (double)(int64_t)operand(rank, i) / (1 << (rank * 7 + i) % 30)
+                                 : awkward[(rank + i) % 3];
     for (int late = 0; late < ranks; late++) {
         for (const double start = MPI_Wtime(); rank == late && MPI_Wtime() < start + 1e-4;)
             continue;
@@ -174,7 +183,8 @@ static void test_same_bits(int count, MPI_Op op)
             memcpy(first, result, size);
             MPI_Bcast(first, count, MPI_DOUBLE, ranks - 1, MPI_COMM_WORLD);
         }
-        EXPECT(memcmp((void *)first, (void *)result, size) == 0, "%d doubles differ between ranks or runs", count);
+        EXPECT(memcmp((void *)first, (void *)result, size) == 0, "%d doubles differ between ranks or runs",
+               count);
     }
     free(input);
     free(result);
