@@ -106,11 +106,6 @@ void batch_push(int peer)
     push(&links[peer]);
 }
 
-bool batch_is_open(int peer)
-{
-    return links[peer].packet;
-}
-
 uint64_t batch_mark(int peer)
 {
     struct link *link = &links[peer];

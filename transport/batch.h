@@ -10,7 +10,6 @@ void batch_finish(void);
 
 void *batch_append(int peer, unsigned kind, size_t size);
 void batch_push(int peer);
-bool batch_is_open(int peer);
 uint64_t batch_mark(int peer);
 bool batch_reached(int peer, uint64_t mark);
 

@@ -87,16 +87,18 @@ static void nap(uint64_t nanoseconds)
 }
 
 /* Asleep on the fabric, it would be woken by every packet that the program is about to take itself. So while
- * the program polls, it only looks in now and then. */
+ * the program polls often, it only looks in now and then. */
 static void *serve_fabric(void *unused)
 {
     become_helper();
-    uint64_t polls_seen = 0, watch = FIRST_WATCH_NS;
+    uint64_t polls_seen = 0, looked = 0, watch = FIRST_WATCH_NS;
     bool woken = false;
     while (!stopping) {
         const uint64_t polls = atomic_load_explicit(&node_self->polls, memory_order_relaxed);
-        const bool program_polls = polls != polls_seen && !progress_sleepers;
+        const uint64_t now = progress_now();
+        const bool program_polls = polls - polls_seen > (now - looked) / SHORT_NAP_NS && !progress_sleepers;
         polls_seen = polls;
+        looked = now;
         const enum service outcome = program_polls ? LOCK_TAKEN : serve(true);
         if (woken)
             progress_wake(); /* the provider applies atomics and writes without telling us */

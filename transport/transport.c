@@ -41,6 +41,16 @@ bool transport_is_local(int peer)
     return node_peer_of[peer];
 }
 
+bool transport_has_started(void)
+{
+    return node_self;
+}
+
+bool transport_is_polling(int peer)
+{
+    return node_has_polled(node_peer_of[peer]);
+}
+
 void transport_wake(int peer)
 {
     if (node_peer_of[peer])
@@ -82,11 +92,6 @@ void am_push(int peer)
 {
     if (!node_peer_of[peer])
         batch_push(peer);
-}
-
-bool am_is_gathering(int peer)
-{
-    return !node_peer_of[peer] && batch_is_open(peer);
 }
 
 static void join(char *to, const void *head, size_t head_size, const void *body, size_t body_size)

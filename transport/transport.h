@@ -30,7 +30,10 @@ void transport_start(void);
 /* Delivers what is unsent, waits for all ranks and closes. */
 void transport_finish(void);
 
+bool transport_has_started(void);
 bool transport_is_local(int peer);
+/* A guess, for choosing who does some work: has a peer of this node polled since we last asked? */
+bool transport_is_polling(int peer);
 
 /* Room to build a message in place, or NULL if there is none now: retry with progress, or defer a task.
  * am_commit must follow, with no other call of this floor between. */
@@ -42,9 +45,6 @@ void am_send(int peer, unsigned kind, const void *head, size_t head_size, const 
 /* Between nodes, messages gather in a packet that leaves when it is full, at the next poll, or on this call.
  */
 void am_push(int peer);
-
-/* True if a message to that peer would share a packet that has yet to leave. */
-bool am_is_gathering(int peer);
 
 /* Work that sends to one peer as room appears. Tasks run in order, and am_begin gives room to no one else
  * while one is queued. step is like a handler; it returns true when it is done, and may then free the task.

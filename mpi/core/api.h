@@ -64,6 +64,28 @@ extern THREAD_LOCAL struct api_call api_call;
 /* The body runs under the progress lock. The owner is evaluated after it, and only if it failed. */
 #define API(name, owner, parameters, body) API_DEFINE(name, parameters, body, owner)
 
+/* Tries a short path first, with no lock. The rest is a function apart, so that the short path saves no
+ * registers for it. */
+#define API_SHORT(name, owner, parameters, arguments, short_path, body) \
+    API_DEFINE_SHORT(name, parameters, arguments, short_path, body, owner)
+
+#define API_DEFINE_SHORT(name, parameters, arguments, short_path, body, ...) \
+    static __attribute__((noinline)) int long_##name parameters              \
+    {                                                                        \
+        API_RUN(name, api_call.caller, body, __VA_ARGS__);                   \
+    }                                                                        \
+    API_AS(int, name, parameters)                                            \
+    {                                                                        \
+        if (LIKELY(short_path))                                              \
+            return MPI_SUCCESS;                                              \
+        api_call.caller = __builtin_return_address(0);                       \
+        return long_##name arguments;                                        \
+    }
+
+#define API_SHORT_COUNTED(name, owner, PARAMETERS, arguments, short_path, body)   \
+    API_DEFINE_SHORT(name, (PARAMETERS(int)), arguments, short_path, body, owner) \
+    API_DEFINE_SHORT(name##_c, (PARAMETERS(MPI_Count)), arguments, short_path, body, owner)
+
 /* The int form and the _c form of one 64-bit body. */
 #define API_COUNTED(name, owner, PARAMETERS, body)        \
     API_DEFINE(name, (PARAMETERS(int, int)), body, owner) \

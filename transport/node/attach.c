@@ -37,6 +37,11 @@ static bool allowed(struct node_peer *peer)
     return peer->attach == ATTACH_ALLOWED;
 }
 
+bool node_attach_is_allowed(int peer)
+{
+    return allowed(node_peer_of[peer]);
+}
+
 bool node_attach_read(int peer, void *local, uint64_t remote, size_t size)
 {
     struct node_peer *other = node_peer_of[peer];

@@ -75,6 +75,13 @@ void node_bell_wake(node_bell *bell)
         syscall(SYS_futex, bell, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
 }
 
+bool node_has_polled(struct node_peer *peer)
+{
+    const uint64_t before = peer->polls_seen;
+    peer->polls_seen = atomic_load_explicit(&peer->mailbox->polls, memory_order_relaxed);
+    return peer->polls_seen != before;
+}
+
 void node_urge(struct node_peer *peer)
 {
     if (!peer->nudge_gap) {
@@ -99,10 +106,8 @@ void node_nudge(uint64_t now)
         link = &peer->next_urged;
         if (now < peer->nudge_at)
             continue;
-        const uint64_t polls = atomic_load_explicit(&mailbox->polls, memory_order_relaxed);
-        if (polls == peer->polls_seen)
+        if (!node_has_polled(peer))
             node_bell_ring(&mailbox->helper);
-        peer->polls_seen = polls;
         peer->nudge_at = now + peer->nudge_gap;
         if (peer->nudge_gap < LAST_NUDGE_NS)
             peer->nudge_gap *= 2;

@@ -45,6 +45,9 @@ static inline void node_bell_ring(node_bell *bell)
         node_bell_wake(bell);
 }
 
+/* Since the last call. */
+bool node_has_polled(struct node_peer *peer);
+
 /* We need that peer's handlers to run: node_nudge wakes its helper if it stays away from MPI. */
 void node_urge(struct node_peer *peer);
 void node_nudge(uint64_t now);

@@ -1,0 +1,91 @@
+/* The accumulates. For one element of mapped memory on one node, they are their checks and one CPU atomic. */
+#include "mpi/rma/apply.h"
+
+static inline __attribute__((always_inline)) bool update_quickly(struct rma_work work, MPI_Datatype datatype,
+                                                                 int rank, MPI_Aint displacement, MPI_Win win)
+{
+    struct rma_shortcut found;
+    char *target = rma_shortcut(&found, win, rank, displacement, 1, datatype, SHORT_ATOMIC);
+    if (UNLIKELY(!target || found.bytes > sizeof(uint64_t) || (uintptr_t)target & (found.bytes - 1)))
+        return false;
+    work.basic = datatype_named(datatype);
+    const bool valid = work.action == ACTION_COMPARE_SWAP ? work.basic->comparable && work.compare
+                                                          : work.basic->operations >> work.action & 1;
+    return LIKELY(valid && (work.operand || work.action == ACTION_NO_OP)) &&
+           apply_through_gate(found.win, found.peer, &work, target, found.bytes);
+}
+
+static inline __attribute__((always_inline)) bool reduce_quickly(const void *origin, void *result,
+                                                                 MPI_Datatype datatype, int rank,
+                                                                 MPI_Aint displacement, MPI_Op op,
+                                                                 MPI_Win win)
+{
+    const uintptr_t action = (uintptr_t)op - (uintptr_t)MPI_OP_NULL;
+    return LIKELY(action < ACTION_REDUCTIONS) &&
+           update_quickly((struct rma_work){(enum rma_action)action, NULL, origin, NULL, result}, datatype,
+                          rank, displacement, win);
+}
+
+#define ORIGIN(count_t) const void *origin, count_t count, MPI_Datatype datatype
+#define RESULT(count_t) void *result, count_t result_count, MPI_Datatype result_datatype
+#define TARGET(count_t)                                                                             \
+    int rank, MPI_Aint displacement, count_t target_count, MPI_Datatype target_datatype, MPI_Op op, \
+        MPI_Win win
+#define TARGET_ARGUMENTS rank, displacement, target_count, target_datatype, op, win
+#define ORIGIN_SIDE (&(struct rma_side){origin, count, datatype})
+#define RESULT_SIDE (&(struct rma_side){result, result_count, result_datatype})
+
+static inline int accumulate(const struct rma_side *origin, const struct rma_side *result, TARGET(MPI_Count),
+                             MPI_Request **request)
+{
+    return rma_operate(&(struct rma_call){0, op, origin, result, NULL, rank, displacement, target_count,
+                                          target_datatype, win, request});
+}
+
+#define ACCUMULATE(count_t) ORIGIN(count_t), TARGET(count_t)
+API_SHORT_COUNTED(Accumulate, ON_WIN(win), ACCUMULATE, (origin, count, datatype, TARGET_ARGUMENTS),
+                  count == 1 && target_count == 1 && datatype == target_datatype && op != MPI_NO_OP &&
+                      reduce_quickly(origin, NULL, datatype, rank, displacement, op, win),
+                  accumulate(ORIGIN_SIDE, NULL, TARGET_ARGUMENTS, NULL))
+
+#define GET_ACCUMULATE(count_t) ORIGIN(count_t), RESULT(count_t), TARGET(count_t)
+API_SHORT_COUNTED(Get_accumulate, ON_WIN(win), GET_ACCUMULATE,
+                  (origin, count, datatype, result, result_count, result_datatype, TARGET_ARGUMENTS),
+                  result &&result_count == 1 && target_count == 1 && result_datatype == target_datatype &&
+                      (op == MPI_NO_OP || (count == 1 && datatype == target_datatype)) &&
+                      reduce_quickly(origin, result, target_datatype, rank, displacement, op, win),
+                  accumulate(ORIGIN_SIDE, RESULT_SIDE, TARGET_ARGUMENTS, NULL))
+
+#define RACCUMULATE(count_t, unused) ACCUMULATE(count_t), MPI_Request *request
+API_COUNTED(Raccumulate, ON_WIN(win), RACCUMULATE, accumulate(ORIGIN_SIDE, NULL, TARGET_ARGUMENTS, &request))
+
+#define RGET_ACCUMULATE(count_t, unused) GET_ACCUMULATE(count_t), MPI_Request *request
+API_COUNTED(Rget_accumulate, ON_WIN(win), RGET_ACCUMULATE,
+            accumulate(ORIGIN_SIDE, RESULT_SIDE, TARGET_ARGUMENTS, &request))
+
+#define ELEMENT MPI_Datatype datatype, int rank, MPI_Aint displacement
+
+static int fetch_element(enum rma_action action, MPI_Op op, const void *origin, const void *compare,
+                         void *result, ELEMENT, MPI_Win win)
+{
+    const struct datatype *type;
+    TRY(datatype_check(datatype, 1, &type));
+    if (!type->predefined)
+        return error_set(MPI_ERR_TYPE, "the datatype is not a predefined one");
+    return rma_operate(&(struct rma_call){action, op, &(struct rma_side){origin, 1, datatype},
+                                          &(struct rma_side){result, 1, datatype}, compare, rank,
+                                          displacement, 1, datatype, win, NULL});
+}
+
+API_SHORT(Fetch_and_op, ON_WIN(win), (const void *origin, void *result, ELEMENT, MPI_Op op, MPI_Win win),
+          (origin, result, datatype, rank, displacement, op, win),
+          result &&reduce_quickly(origin, result, datatype, rank, displacement, op, win),
+          fetch_element(0, op, origin, NULL, result, datatype, rank, displacement, win))
+
+API_SHORT(Compare_and_swap, ON_WIN(win),
+          (const void *origin, const void *compare, void *result, ELEMENT, MPI_Win win),
+          (origin, compare, result, datatype, rank, displacement, win),
+          result &&update_quickly((struct rma_work){ACTION_COMPARE_SWAP, NULL, origin, compare, result},
+                                  datatype, rank, displacement, win),
+          fetch_element(ACTION_COMPARE_SWAP, MPI_OP_NULL, origin, compare, result, datatype, rank,
+                        displacement, win))

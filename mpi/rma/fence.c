@@ -1,0 +1,70 @@
+/* MPI_Win_fence: complete our operations, then meet the others. The counters only rise, so a rank that runs
+ * ahead into the next fence disturbs no one. */
+#include "mpi/rma/control.h"
+#include "mpi/rma/sync.h"
+
+enum { ARRIVED = 0, DEPARTED = CACHE_LINE / sizeof(uint64_t) };
+
+/* Where all can watch one word. No rank waits for more than the last arrival, which matters when they share
+ * processors. */
+static void meet_at_one_counter(struct window *win)
+{
+    struct rma_peer *root = &win->peers[0];
+    const size_t word = CONTROL_WORD(arrivals, ARRIVED);
+    const uint64_t all = win->fences * (uint64_t)win->size;
+    if (control_fetch(win, root, word, CONTROL_ADD, 1, 0) + 1 < all) {
+        PROGRESS_UNTIL(control_fetch(win, root, word, CONTROL_READ, 0, 0) >= all, PROGRESS_ANYONE);
+        return;
+    }
+    for (int rank = 0; rank < win->size; rank++)
+        transport_wake(win->peers[rank].world);
+}
+
+/* In round k each rank tells the one 2^k ahead, and watches only its own words. */
+static void disseminate(struct window *win)
+{
+    int round = 0;
+    for (int64_t distance = 1; distance < win->size; distance *= 2, round++) {
+        control_add(win, &win->peers[(win->rank + distance) % win->size], CONTROL_WORD(arrivals, round), 1);
+        PROGRESS_UNTIL(win->control->arrivals[round] >= win->fences, PROGRESS_ANYONE);
+    }
+}
+
+void fence_barrier(struct window *win)
+{
+    win->fences++;
+    if (win->one_node)
+        meet_at_one_counter(win);
+    else
+        disseminate(win);
+}
+
+void fence_farewell(struct window *win)
+{
+    control_drain(win);
+    fence_barrier(win);
+    if (!win->one_node)
+        flush_fabric(&win->signals);
+    else if (win->rank)
+        control_add(win, &win->peers[0], CONTROL_WORD(arrivals, DEPARTED), 1);
+    else /* the others may still be watching our counter */
+        PROGRESS_UNTIL(win->control->arrivals[DEPARTED] == (uint64_t)win->size - 1, PROGRESS_ANYONE);
+}
+
+/* Operations are issued at once, so even MPI_MODE_NOPRECEDE needs the barrier: it keeps them from a target
+ * that has yet to arrive. */
+static int fence(int assertions, MPI_Win handle)
+{
+    struct window *win;
+    TRY(window_check(handle, &win));
+    TRY(epoch_check_assertions(assertions, MPI_MODE_NOSTORE | MPI_MODE_NOPUT | MPI_MODE_NOPRECEDE |
+                                               MPI_MODE_NOSUCCEED | MPI_MODE_NOCHECK));
+    TRY(epoch_refuse(win, EPOCH_ANY & ~EPOCH_FENCE));
+    flush_window(win);
+    fence_barrier(win);
+    atomic_store_explicit(&win->used, false, memory_order_relaxed);
+    atomic_store_explicit(&win->fenced, !(assertions & MPI_MODE_NOSUCCEED), memory_order_release);
+    return MPI_SUCCESS;
+}
+
+API(Win_fence, ON_WIN(win), (int assertions, MPI_Win win), fence(assertions, win))

@@ -1,0 +1,240 @@
+/* Passive-target locks: one word at each target, with a count of readers and two flags.
+ *
+ * There is no queue, because a shared lock must be granted while no exclusive one is held: its holder may be
+ * what an earlier reader waits for. A writer instead holds new readers back for a while, lets them pass for a
+ * while, and doubles both, so it outlasts any reader that will leave and blocks none for good. */
+#include "mpi/rma/control.h"
+#include "mpi/rma/operation.h"
+#include "mpi/rma/sync.h"
+
+#define READER UINT64_C(1)
+#define WRITER (UINT64_C(1) << 32)
+#define HOLD_BACK (UINT64_C(1) << 33)
+
+enum { FIRST_HOLD_NS = 2000000, DEFERRED_BYTES = 8192 };
+
+/* Over a software provider, MPI_Win_lock only takes a note. If one small operation follows and then the
+ * unlock, all three share a round trip. Only the latest lock is put off, so locks are taken in the program's
+ * order. */
+static struct {
+    struct window *win;
+    struct rma_peer *peer;
+    bool has_op;
+    struct rma_op op;
+} deferred;
+
+static bool admits(uint64_t word, enum rma_lock lock)
+{
+    return lock == LOCKED_SHARED ? !(word & (WRITER | HOLD_BACK)) : !(word & ~HOLD_BACK);
+}
+
+bool lock_is_available(const struct window *win, enum rma_lock lock)
+{
+    return admits(win->control->lock, lock);
+}
+
+static uint64_t read_word(struct window *win, struct rma_peer *peer)
+{
+    return control_fetch(win, peer, CONTROL_WORD(lock, 0), CONTROL_READ, 0, 0);
+}
+
+static bool swap_word(struct window *win, struct rma_peer *peer, uint64_t from, uint64_t to)
+{
+    return control_fetch(win, peer, CONTROL_WORD(lock, 0), CONTROL_SWAP_IF, to, from) == from;
+}
+
+static void acquire_shared(struct window *win, struct rma_peer *peer)
+{
+    while (!admits(control_fetch(win, peer, CONTROL_WORD(lock, 0), CONTROL_ADD, READER, 0), LOCKED_SHARED)) {
+        control_add(win, peer, CONTROL_WORD(lock, 0), -READER);
+        PROGRESS_UNTIL(admits(read_word(win, peer), LOCKED_SHARED), PROGRESS_ANYONE);
+    }
+}
+
+/* The flag changes once in each phase, so several writers cannot keep it up between them. */
+static void await_exclusive(struct window *win, struct rma_peer *peer)
+{
+    struct progress_waiter waiter = {.peer = PROGRESS_ANYONE};
+    uint64_t hold = FIRST_HOLD_NS, phase_end = 0;
+    for (bool holding = false;; progress_wait(&waiter)) {
+        const uint64_t word = read_word(win, peer);
+        if (admits(word, LOCKED_EXCLUSIVE)) {
+            if (swap_word(win, peer, word, WRITER))
+                return;
+            continue;
+        }
+        const uint64_t now = progress_now();
+        if (now < phase_end || (!holding && word & WRITER))
+            continue;
+        if (!swap_word(win, peer, word, holding ? word & ~HOLD_BACK : word | HOLD_BACK))
+            continue;
+        holding = !holding;
+        phase_end = now + (holding ? hold : hold / 2);
+        hold *= holding ? 1 : 2;
+    }
+}
+
+static inline void acquire(struct window *win, struct rma_peer *peer)
+{
+    peer->acquiring = true;
+    if (peer->lock == LOCKED_SHARED)
+        acquire_shared(win, peer);
+    else if (peer->lock == LOCKED_EXCLUSIVE && !swap_word(win, peer, 0, WRITER))
+        await_exclusive(win, peer);
+    peer->acquiring = false;
+    peer_change(peer, PEER_OPEN | PEER_LOCKED, 0);
+}
+
+static inline void release(struct window *win, struct rma_peer *peer)
+{
+    const uint64_t share = peer->lock == LOCKED_SHARED ? READER : peer->lock == LOCKED_EXCLUSIVE ? WRITER : 0;
+    /* A mapped lock word is cheaper to change from here. */
+    const bool behind =
+        share && !peer->control && control_add_behind(win, peer, CONTROL_WORD(lock, 0), -share);
+    if (peer_state(peer) & PEER_PENDING)
+        flush_peer(peer);
+    if (!share)
+        atomic_thread_fence(memory_order_seq_cst); /* mapped puts, as in a flush */
+    else if (!behind)
+        control_add(win, peer, CONTROL_WORD(lock, 0), -share);
+    peer->lock = UNLOCKED;
+    peer_change(peer, 0, PEER_OPEN | PEER_LOCKED);
+}
+
+static void settle_deferred(void)
+{
+    struct rma_peer *peer = deferred.peer;
+    deferred.peer = NULL;
+    acquire(deferred.win, peer);
+    if (deferred.has_op)
+        rma_move(&deferred.op, NULL);
+}
+
+void lock_settle(struct window *win, struct rma_peer *peer)
+{
+    if (peer == deferred.peer) {
+        settle_deferred();
+    } else if (peer->lock) {
+        PROGRESS_UNTIL(!peer->acquiring, PROGRESS_ANYONE); /* another thread got here first */
+    } else {
+        peer->lock = (uint8_t)win->lock_all;
+        win->opened.ranks[win->opened.count++] = peer_rank(win, peer);
+        acquire(win, peer);
+    }
+}
+
+void lock_settle_deferred(const struct window *win)
+{
+    if (deferred.peer && deferred.win == win)
+        settle_deferred();
+}
+
+static bool is_plain(const struct rma_buffer *buffer)
+{
+    return !buffer->type || (buffer->type->predefined && buffer->type->dense);
+}
+
+bool lock_defer(const struct rma_op *op)
+{
+    if (op->peer != deferred.peer || deferred.has_op || op->bytes > DEFERRED_BYTES ||
+        !is_plain(&op->origin) || !is_plain(&op->result) || !is_plain(&op->target))
+        return false;
+    /* Asking a dynamic window about a region needs the lock. */
+    if (op->win->flavor == MPI_WIN_FLAVOR_DYNAMIC &&
+        !span_holding(&op->peer->known_regions, op->address, op->bytes))
+        return false;
+    deferred.op = *op;
+    deferred.has_op = true;
+    return true;
+}
+
+static int begin_epoch(MPI_Win handle, int assertions, unsigned excluded, struct window **win)
+{
+    TRY(window_check(handle, win));
+    TRY(epoch_check_assertions(assertions, MPI_MODE_NOCHECK));
+    TRY(epoch_refuse(*win, excluded));
+    if (deferred.peer)
+        settle_deferred();
+    return MPI_SUCCESS;
+}
+
+static int lock(int type, int rank, int assertions, MPI_Win handle)
+{
+    struct window *win;
+    TRY(begin_epoch(handle, assertions, EPOCH_FENCE | EPOCH_START | EPOCH_LOCK_ALL, &win));
+    if (type != MPI_LOCK_SHARED && type != MPI_LOCK_EXCLUSIVE)
+        return error_set(MPI_ERR_LOCKTYPE, "%d is neither MPI_LOCK_SHARED nor MPI_LOCK_EXCLUSIVE", type);
+    if (rank == MPI_PROC_NULL)
+        return MPI_SUCCESS;
+    TRY(window_check_rank(win, rank));
+    struct rma_peer *peer = &win->peers[rank];
+    if (peer->lock)
+        return error_set(MPI_ERR_RMA_SYNC, "this process has locked rank %d already", rank);
+    atomic_store_explicit(&win->fenced, false, memory_order_relaxed);
+    win->locks++;
+    peer->lock = assertions ? LOCKED_UNCHECKED : type == MPI_LOCK_SHARED ? LOCKED_SHARED : LOCKED_EXCLUSIVE;
+    if (!win->one_node && fabric_traits.software && fabric_traits.cpu_atomics && !assertions &&
+        !progress_threaded && !transport_is_local(peer->world)) {
+        deferred.win = win;
+        deferred.peer = peer;
+        deferred.has_op = false;
+    } else {
+        acquire(win, peer);
+    }
+    return MPI_SUCCESS;
+}
+
+static int unlock(int rank, MPI_Win handle)
+{
+    struct window *win;
+    TRY(window_check(handle, &win));
+    if (rank == MPI_PROC_NULL)
+        return MPI_SUCCESS;
+    TRY(window_check_rank(win, rank));
+    struct rma_peer *peer = &win->peers[rank];
+    if (!peer->lock || win->lock_all)
+        return error_set(MPI_ERR_RMA_SYNC, "rank %d was not locked with MPI_Win_lock", rank);
+    if (peer == deferred.peer && deferred.has_op && remote_try_locked(&deferred.op, peer->lock)) {
+        deferred.peer = NULL;
+        peer->lock = UNLOCKED;
+    } else {
+        if (peer == deferred.peer)
+            settle_deferred();
+        release(win, peer);
+    }
+    win->locks--;
+    return MPI_SUCCESS;
+}
+
+/* Each target is locked on first use, but for memory that loads and stores reach with no call. */
+static int lock_all(int assertions, MPI_Win handle)
+{
+    struct window *win;
+    TRY(begin_epoch(handle, assertions, EPOCH_ANY & ~EPOCH_POST, &win));
+    atomic_store_explicit(&win->fenced, false, memory_order_relaxed);
+    win->lock_all = assertions ? LOCKED_UNCHECKED : LOCKED_SHARED;
+    for (int rank = 0; win->loads_expected && !assertions && rank < win->size; rank++)
+        if (win->peers[rank].memory.mapped)
+            lock_settle(win, &win->peers[rank]);
+    lock_settle(win, &win->peers[win->rank]);
+    return MPI_SUCCESS;
+}
+
+static int unlock_all(MPI_Win handle)
+{
+    struct window *win;
+    TRY(window_check(handle, &win));
+    if (!win->lock_all)
+        return error_set(MPI_ERR_RMA_SYNC, "no epoch was opened with MPI_Win_lock_all");
+    flush_window(win);
+    while (win->opened.count)
+        release(win, &win->peers[win->opened.ranks[--win->opened.count]]);
+    win->lock_all = UNLOCKED;
+    return MPI_SUCCESS;
+}
+
+API(Win_lock, ON_WIN(win), (int type, int rank, int assertions, MPI_Win win),
+    lock(type, rank, assertions, win))
+API(Win_unlock, ON_WIN(win), (int rank, MPI_Win win), unlock(rank, win))
+API(Win_lock_all, ON_WIN(win), (int assertions, MPI_Win win), lock_all(assertions, win))
+API(Win_unlock_all, ON_WIN(win), (MPI_Win win), unlock_all(win))

@@ -1,0 +1,116 @@
+/* What a program can ask of a window or hang on it: hints, attributes, its name, group and error handler. */
+#include <string.h>
+
+#include "mpi/core/info.h"
+#include "mpi/rma/window.h"
+
+static const struct {
+    const char *key, *fallback; /* with no default, it is listed only if it was given */
+    bool fixed;                 /* once the window is made */
+} known_hints[] = {
+    {"no_locks", "false", false},
+    {"accumulate_ordering", "rar,raw,war,waw", false},
+    {"accumulate_ops", "same_op_no_op", false},
+    {"mpi_accumulate_granularity", "0", false},
+    {"same_size", "false", false},
+    {"same_disp_unit", "false", false},
+    {"alloc_shared_noncontig", "false", true},
+    {"mpi_minimum_memory_alignment", NULL, true},
+    {"mpi_assert_memory_alloc_kinds", NULL, true},
+};
+
+enum { KNOWN_HINTS = sizeof known_hints / sizeof *known_hints };
+
+void window_take_hints(struct window *win, const struct info *info)
+{
+    for (size_t i = 0; info && i < KNOWN_HINTS; i++) {
+        const char *value = info_get(info, known_hints[i].key);
+        if (!value || (known_hints[i].fixed && win->owner.handle))
+            continue;
+        if (!win->hints)
+            win->hints = info_new();
+        info_set(win->hints, known_hints[i].key, value);
+    }
+    const char *ordering = info_get(win->hints, "accumulate_ordering");
+    win->ordered = !ordering || strcmp(ordering, "none") != 0;
+}
+
+static int set_info(MPI_Win handle, MPI_Info given)
+{
+    struct window *win;
+    const struct info *info;
+    TRY(window_check(handle, &win));
+    TRY(info_check(given, &info));
+    window_take_hints(win, info);
+    return MPI_SUCCESS;
+}
+
+static int get_info(MPI_Win handle, MPI_Info *used)
+{
+    struct window *win;
+    TRY(window_check(handle, &win));
+    REQUIRE(used);
+    struct info *info = info_new();
+    for (size_t i = 0; i < KNOWN_HINTS; i++) {
+        const char *value = info_get(win->hints, known_hints[i].key);
+        if (value || known_hints[i].fallback)
+            info_set(info, known_hints[i].key, value ? value : known_hints[i].fallback);
+    }
+    info_set(info, "mpi_memory_alloc_kinds", "mpi,system");
+    *used = info_new_handle(info);
+    return MPI_SUCCESS;
+}
+
+static int get_attribute(MPI_Win handle, int keyval, void *value, int *flag)
+{
+    struct window *win;
+    TRY(window_check(handle, &win));
+    if (keyval < MPI_WIN_BASE || keyval > MPI_WIN_MODEL)
+        return attribute_get(&win->attributes, HANDLE_WIN, keyval, value, flag);
+    REQUIRE(value);
+    REQUIRE(flag);
+    void *const predefined[] = {win->base, &win->unit, &win->bytes, &win->flavor, &win->model};
+    memcpy(value, &predefined[keyval - MPI_WIN_BASE], sizeof *predefined);
+    *flag = 1;
+    return MPI_SUCCESS;
+}
+
+static int get_group(const struct window *win, MPI_Group *group)
+{
+    REQUIRE(group);
+    *group = group_new_handle(win->group);
+    return MPI_SUCCESS;
+}
+
+/* For a body of one expression, in which `window` is the checked object. */
+#define WITH_WINDOW(body)                                  \
+    __extension__({                                        \
+        struct window *window;                             \
+        window_check(win, &window) ? MPI_ERR_WIN : (body); \
+    })
+
+API(Win_set_info, ON_WIN(win), (MPI_Win win, MPI_Info info), set_info(win, info))
+API(Win_get_info, ON_WIN(win), (MPI_Win win, MPI_Info *used), get_info(win, used))
+API(Win_get_group, ON_WIN(win), (MPI_Win win, MPI_Group *group), WITH_WINDOW(get_group(window, group)))
+API(Win_set_name, ON_WIN(win), (MPI_Win win, const char *name), WITH_WINDOW(name_set(window->name, name)))
+API(Win_get_name, ON_WIN(win), (MPI_Win win, char *name, int *length),
+    WITH_WINDOW(name_get(window->name, name, length)))
+
+API(Win_create_keyval, ON_SELF,
+    (MPI_Win_copy_attr_function * copy, MPI_Win_delete_attr_function *delete, int *keyval, void *extra_state),
+    keyval_create(HANDLE_WIN, (keyval_function *)copy, (keyval_function *)delete, keyval, extra_state))
+API(Win_free_keyval, ON_SELF, (int *keyval), keyval_free(HANDLE_WIN, keyval))
+API(Win_set_attr, ON_WIN(win), (MPI_Win win, int keyval, void *value),
+    WITH_WINDOW(attribute_set(&window->attributes, HANDLE_WIN, win, keyval, value)))
+API(Win_get_attr, ON_WIN(win), (MPI_Win win, int keyval, void *value, int *flag),
+    get_attribute(win, keyval, value, flag))
+API(Win_delete_attr, ON_WIN(win), (MPI_Win win, int keyval),
+    WITH_WINDOW(attribute_delete(&window->attributes, HANDLE_WIN, win, keyval)))
+
+API(Win_create_errhandler, ON_SELF, (MPI_Win_errhandler_function * function, MPI_Errhandler *errhandler),
+    errhandler_create(HANDLE_WIN, (errhandler_function *)function, errhandler))
+API(Win_set_errhandler, ON_WIN(win), (MPI_Win win, MPI_Errhandler errhandler),
+    errhandler_set(HANDLE_WIN, win, errhandler))
+API(Win_get_errhandler, ON_WIN(win), (MPI_Win win, MPI_Errhandler *errhandler),
+    errhandler_get(HANDLE_WIN, win, errhandler))
+API(Win_call_errhandler, ON_WIN(win), (MPI_Win win, int code), errhandler_call(HANDLE_WIN, win, code))

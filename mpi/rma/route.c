@@ -1,0 +1,259 @@
+/* Chooses the way that an operation takes to each region of its target, and feeds it the target's runs. */
+#include <inttypes.h>
+
+#include "mpi/rma/operation.h"
+#include "mpi/rma/sync.h"
+#include "transport/transport.h"
+
+enum {
+    COARSE_BYTES = 4096, /* blocks under this size are cheaper packed into messages than moved one by one */
+    BATCH_BYTES = 4096,  /* up to here a software provider's system calls cost more than a copy */
+    ATTACH_BYTES = 32 << 10, /* from here the kernel's one copy beats the ring's two */
+};
+
+void route_in_parts(struct rma_transfer *transfer, const struct datatype_run *run, size_t most, rma_way *way)
+{
+    if (LIKELY(run->length * run->count <= most)) {
+        way(transfer, run);
+        return;
+    }
+    if (action_is_atomic(transfer->op->action))
+        most -= most % transfer->op->target.type->basic->size;
+    const size_t blocks = run->length < most ? most / run->length : 1;
+    for (size_t block = 0; block < run->count; block += blocks) {
+        const MPI_Aint offset = run->offset + (MPI_Aint)block * run->stride;
+        const size_t count = run->count - block < blocks ? run->count - block : blocks;
+        for (size_t done = 0; done < run->length; done += most) {
+            const size_t length = run->length - done < most ? run->length - done : most;
+            way(transfer, &(struct datatype_run){offset + (MPI_Aint)done, run->stride, length, count});
+        }
+    }
+}
+
+void route_in_blocks(struct rma_transfer *transfer, const struct datatype_run *run, rma_block_way *way)
+{
+    struct rma_stream *stream = transfer->op->action == ACTION_PUT ? &transfer->origin : &transfer->result;
+    for (size_t block = 0; block < run->count; block++) {
+        uint64_t there = (uint64_t)run->offset + block * (uint64_t)run->stride;
+        if (stream->dense) {
+            way(transfer, stream_take(stream, run->length), there, run->length);
+            continue;
+        }
+        struct datatype_run here;
+        for (const uint64_t end = there + run->length;
+             there < end && cursor_next(&stream->cursor, end - there, &here);)
+            for (size_t i = 0; i < here.count; i++, there += here.length)
+                way(transfer, datatype_address(stream->address, here.offset + (MPI_Aint)i * here.stride),
+                    there, here.length);
+    }
+}
+
+/* Judged by the first block: a wrong guess costs only time. */
+static inline bool is_coarse(const struct rma_buffer *buffer, size_t bytes, size_t least)
+{
+    if (!buffer->type || buffer->type->dense)
+        return true;
+    struct datatype_cursor cursor;
+    struct datatype_run run;
+    cursor_start(&cursor, buffer->type, buffer->count);
+    return cursor_next(&cursor, bytes, &run) && (run.length == bytes || run.length >= least);
+}
+
+static inline bool has_coarse_layouts(const struct rma_op *op, size_t least)
+{
+    return is_coarse(&op->target, op->bytes, least) && is_coarse(&op->origin, op->bytes, least) &&
+           is_coarse(&op->result, op->bytes, least);
+}
+
+/* A lone operation goes straight to the provider. Those that follow it, or that MPI_Win_complete will follow,
+ * share packets. */
+static inline bool is_worth_batching(const struct rma_op *op)
+{
+    return fabric_traits.software && op->bytes <= BATCH_BYTES &&
+           (peer_state(op->peer) & PEER_PENDING || op->win->started);
+}
+
+static inline rma_way *choose_for_copy(const struct rma_op *op, const struct rma_region *region)
+{
+    if (region->mapped)
+        return mapped_carry;
+    if (transport_is_local(op->peer->world))
+        return op->bytes >= ATTACH_BYTES && has_coarse_layouts(op, ATTACH_BYTES) ? bulk_carry : remote_carry;
+    return region->registration && !is_worth_batching(op) && has_coarse_layouts(op, COARSE_BYTES)
+               ? direct_copy
+               : remote_carry;
+}
+
+/* One location has one mechanism. On one node that is apply.h's, whoever runs it. Across nodes it is the
+ * NIC's for the types that the NIC can update, and otherwise the target's progress lock, under which handlers
+ * run and so do the atomics of a provider that leaves them to the CPU. */
+static inline rma_way *choose_for_update(const struct rma_op *op, const struct rma_region *region)
+{
+    const struct window *win = op->win;
+    if (win->one_node)
+        return region->mapped ? mapped_carry : remote_carry;
+    const struct datatype *basic = op->target.type->basic;
+    if (!fabric_traits.cpu_atomics && region->registration && direct_can_swap(basic))
+        return direct_update;
+    if (peer_rank(win, op->peer) == win->rank)
+        return mapped_carry;
+    if (!fabric_traits.cpu_atomics || !region->registration || transport_is_local(op->peer->world))
+        return remote_carry;
+    if (is_worth_batching(op) || (fabric_traits.software && op->bytes > BATCH_BYTES))
+        return remote_carry;
+    return direct_atomic_most(op) && has_coarse_layouts(op, COARSE_BYTES) ? direct_update : remote_carry;
+}
+
+/* Messages are handled in order, but nothing orders them against the fabric's atomics, or those against each
+ * other unless the provider says so. Where such updates could meet at a location, the earlier ones end first.
+ */
+static void keep_order(const struct rma_op *op, rma_way *way, uint64_t low, uint64_t high)
+{
+    struct rma_peer *peer = op->peer;
+    enum rma_lane lane = LANE_MESSAGES;
+    if (way == direct_update) {
+        const bool one_stream = op->target.type->dense && low % op->target.type->basic->size == 0;
+        lane = fabric_traits.atomics_in_order && !op->result.type && one_stream && direct_atomic_most(op)
+                   ? LANE_ORDERED_ATOMICS
+                   : LANE_UNORDERED;
+    }
+    if ((lane != peer->lane || lane == LANE_UNORDERED) && low < peer->updated_high &&
+        peer->updated_low < high)
+        flush_peer(peer);
+    const bool first = peer->updated_low == peer->updated_high;
+    peer->lane = (uint8_t)(first || lane == peer->lane ? lane : LANE_UNORDERED);
+    peer->updated_low = first || low < peer->updated_low ? low : peer->updated_low;
+    peer->updated_high = first || high > peer->updated_high ? high : peer->updated_high;
+}
+
+static inline rma_way *choose(const struct rma_op *op, const struct rma_region *region, uint64_t low,
+                              uint64_t high)
+{
+    if (!action_is_atomic(op->action))
+        return choose_for_copy(op, region);
+    rma_way *way = choose_for_update(op, region);
+    if (!op->win->one_node && way != mapped_carry && op->win->ordered)
+        keep_order(op, way, low, high);
+    return way;
+}
+
+/* The target's next run, as addresses. A pair with padding is given as one element at a time, by its start
+ * and its packed size, since it must be updated whole. */
+static bool next_run(const struct rma_op *op, struct datatype_cursor *cursor, struct datatype_run *run)
+{
+    const size_t left = op->bytes - (cursor->total - cursor->left);
+    const struct datatype *basic = op->target.type->basic;
+    const bool padded = action_is_atomic(op->action) && !basic->dense;
+    if (!left || !cursor_next(cursor, padded ? 1 : left, run))
+        return false;
+    if (padded) {
+        run->length = basic->size;
+        cursor_seek(cursor, cursor->total - cursor->left + basic->size - 1);
+    }
+    run->offset = (MPI_Aint)(op->address + (uint64_t)run->offset);
+    return true;
+}
+
+static inline void start_transfer(struct rma_transfer *transfer, const struct rma_op *op,
+                                  struct rma_request *request)
+{
+    transfer->op = op;
+    transfer->request = request;
+    stream_start(&transfer->origin, &op->origin);
+    stream_start(&transfer->result, &op->result);
+}
+
+static void move_within(const struct rma_op *op, const struct rma_region *region, struct rma_request *request,
+                        uint64_t low, uint64_t high)
+{
+    rma_way *way = choose(op, region, low, high);
+    if (way == mapped_carry && !action_is_atomic(op->action)) {
+        void *target = datatype_address(region->mapped, (MPI_Aint)(op->address - region->span.start));
+        if (op->action == ACTION_PUT)
+            datatype_copy(target, op->target.count, op->target.type, op->origin.address, op->origin.count,
+                          op->origin.type);
+        else
+            datatype_copy(op->result.address, op->result.count, op->result.type, target, op->target.count,
+                          op->target.type);
+        return;
+    }
+    struct rma_transfer transfer;
+    start_transfer(&transfer, op, request);
+    transfer.region = region;
+    struct datatype_run run = {(MPI_Aint)low, 0, op->bytes, 1};
+    if (LIKELY(op->target.type->dense) && (!action_is_atomic(op->action) || op->target.type->basic->dense)) {
+        way(&transfer, &run);
+        return;
+    }
+    struct datatype_cursor cursor;
+    for (cursor_start(&cursor, op->target.type, op->target.count); next_run(op, &cursor, &run);)
+        way(&transfer, &run);
+}
+
+/* One block of a target buffer that lies in several attached regions. With no transfer, it only checks. */
+static int cross_block(const struct rma_op *op, struct rma_transfer *transfer, uint64_t address, size_t left)
+{
+    const size_t element = action_is_atomic(op->action) ? op->target.type->basic->size : 1;
+    for (size_t length; left; address += length, left -= length) {
+        struct rma_region region;
+        length = dynamic_locate(op->win, op->peer, address, &region)
+                     ? region.span.start + region.span.size - address
+                     : 0;
+        length = length < left ? length - length % element : left;
+        if (!length)
+            return error_set(MPI_ERR_RMA_RANGE,
+                             "%zu bytes at address %#" PRIx64 " are not attached at rank %d", left, address,
+                             peer_rank(op->win, op->peer));
+        if (transfer) {
+            transfer->region = &region;
+            choose(op, &region, address,
+                   address + length)(transfer, &(struct datatype_run){(MPI_Aint)address, 0, length, 1});
+            transfer->region = NULL;
+        }
+    }
+    return MPI_SUCCESS;
+}
+
+static int cross_regions(const struct rma_op *op, struct rma_transfer *transfer)
+{
+    struct datatype_cursor cursor;
+    struct datatype_run run;
+    for (cursor_start(&cursor, op->target.type, op->target.count); next_run(op, &cursor, &run);)
+        for (size_t block = 0; block < run.count; block++)
+            TRY(cross_block(op, transfer, (uint64_t)run.offset + block * (uint64_t)run.stride, run.length));
+    return MPI_SUCCESS;
+}
+
+static int move_dynamic(const struct rma_op *op, struct rma_request *request, uint64_t low, uint64_t high)
+{
+    struct rma_region region;
+    if (dynamic_locate(op->win, op->peer, low, &region) && span_holds(&region.span, low, high - low)) {
+        move_within(op, &region, request, low, high);
+        return MPI_SUCCESS;
+    }
+    TRY(cross_regions(op, NULL));
+    struct rma_transfer transfer;
+    start_transfer(&transfer, op, request);
+    return cross_regions(op, &transfer);
+}
+
+int rma_move(const struct rma_op *op, struct rma_request *request)
+{
+    MPI_Aint low, high;
+    datatype_span(op->target.type, op->target.count, &low, &high);
+    /* Another thread may free the types while a way waits for room. */
+    const struct rma_buffer *buffers[] = {&op->origin, &op->result, &op->target};
+    for (size_t i = 0; UNLIKELY(progress_threaded) && i < 3; i++)
+        if (buffers[i]->type)
+            datatype_retain(buffers[i]->type);
+    int status = MPI_SUCCESS;
+    if (op->win->flavor == MPI_WIN_FLAVOR_DYNAMIC)
+        status = move_dynamic(op, request, op->address + (uint64_t)low, op->address + (uint64_t)high);
+    else
+        move_within(op, &op->peer->memory, request, op->address + (uint64_t)low,
+                    op->address + (uint64_t)high);
+    for (size_t i = 0; UNLIKELY(progress_threaded) && i < 3; i++)
+        if (buffers[i]->type)
+            datatype_release(buffers[i]->type);
+    return status;
+}

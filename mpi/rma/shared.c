@@ -1,0 +1,107 @@
+/* Windows that the program reaches by loads and stores: their one block of memory, and MPI_Win_shared_query.
+ */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "mpi/coll/coll.h"
+#include "mpi/core/comm.h"
+#include "mpi/core/info.h"
+#include "mpi/rma/sync.h"
+#include "runtime/runtime.h"
+
+struct part {
+    uint64_t size, alignment;
+    uint64_t apart; /* alloc_shared_noncontig */
+};
+
+struct layout {
+    uint64_t total, own_offset, alignment;
+    int owner; /* the first rank with a part: only its address must have the alignment */
+};
+
+/* The parts lie end to end unless every rank allows gaps. The total stops growing where no host could give
+ * it. */
+static struct layout lay_out(const struct window *win, const struct part *parts)
+{
+    struct layout layout = {.alignment = 1, .owner = -1};
+    bool apart = true;
+    for (int rank = 0; rank < win->size; rank++) {
+        apart &= parts[rank].apart != 0;
+        if (layout.owner < 0 && parts[rank].size)
+            layout.owner = rank;
+        if (rank == win->rank)
+            layout.own_offset = layout.total;
+        if (layout.total <= PTRDIFF_MAX)
+            layout.total += parts[rank].size;
+        if (parts[rank].alignment > layout.alignment)
+            layout.alignment = parts[rank].alignment;
+    }
+    layout.owner = apart ? -1 : layout.owner < 0 ? 0 : layout.owner;
+    return layout;
+}
+
+int shared_allocate(struct window *win, struct comm *comm, size_t alignment, int error)
+{
+    if (!win->one_node)
+        return error ? error
+                     : error_set(MPI_ERR_RMA_SHARED, "the communicator's ranks are on more than one node");
+    const struct part mine = {error ? 0 : (uint64_t)win->bytes, alignment,
+                              info_get_bool(win->hints, "alloc_shared_noncontig", false)};
+    struct part *parts = runtime_alloc((size_t)win->size, sizeof *parts);
+    const int gathered = coll_allgather_bytes(comm, &mine, parts, sizeof mine);
+    const struct layout layout = lay_out(win, parts);
+    free(parts);
+    TRY(gathered);
+    if (layout.owner < 0)
+        return error ? error : window_allocate(win, alignment);
+
+    struct node_place place = {0};
+    if (win->rank == layout.owner && (win->allocation = node_memory_reserve(layout.total, layout.alignment)))
+        place = node_memory_find(win->allocation, layout.total);
+    TRY(coll_bcast_bytes(comm, &place, sizeof place, layout.owner));
+    char *block = node_memory_map(&place);
+    if (block) {
+        win->shared = place;
+        win->shared_offset = layout.own_offset;
+        win->base = block + layout.own_offset;
+    }
+    if (!error && (!block || (mine.size && !node_memory_commit(win->base, mine.size))))
+        return error_set(MPI_ERR_NO_MEM, "this host does not have %" PRIu64 " bytes free", layout.total);
+    return error;
+}
+
+static int shared_query(MPI_Win handle, int rank, MPI_Aint *size, void *unit, size_t unit_size, void *baseptr)
+{
+    struct window *win;
+    TRY(window_check(handle, &win));
+    REQUIRE(size);
+    REQUIRE(unit);
+    REQUIRE(baseptr);
+    if (win->flavor == MPI_WIN_FLAVOR_DYNAMIC)
+        return error_set(MPI_ERR_RMA_FLAVOR, "a dynamic window has no memory to ask about");
+    if (rank == MPI_PROC_NULL) {
+        rank = 0;
+        while (rank < win->size && !(win->peers[rank].base && win->peers[rank].memory.span.size))
+            rank++;
+        rank %= win->size;
+    }
+    TRY(window_check_rank(win, rank));
+    const struct rma_peer *peer = &win->peers[rank];
+    if (unit_size == sizeof(int) && peer->unit > INT_MAX)
+        return error_set(MPI_ERR_VALUE_TOO_LARGE, "the displacement unit %" PRIu64 " is no int", peer->unit);
+    if (unit_size == sizeof(int))
+        *(int *)unit = (int)peer->unit;
+    else
+        *(MPI_Aint *)unit = (MPI_Aint)peer->unit;
+    *size = peer->base ? (MPI_Aint)peer->memory.span.size : 0;
+    memcpy(baseptr, &peer->base, sizeof peer->base);
+    win->loads_expected = true;
+    for (int other = 0; win->lock_all && other < win->size; other++)
+        if (win->peers[other].base && !win->peers[other].lock)
+            lock_settle(win, &win->peers[other]);
+    return MPI_SUCCESS;
+}
+
+#define QUERY(unused, unit_t) MPI_Win win, int rank, MPI_Aint *size, unit_t *unit, void *baseptr
+API_COUNTED(Win_shared_query, ON_WIN(win), QUERY, shared_query(win, rank, size, unit, sizeof *unit, baseptr))
