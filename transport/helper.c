@@ -19,13 +19,11 @@ static size_t thread_count;
 static atomic_bool stopping;
 static node_bell fabric_bell;
 
-/* A helper must run at once although its rank is computing: it may use any processor, and it asks for a short
- * time slice, which since Linux 6.12 lets it preempt. Either may be refused at no harm. */
+/* A helper must run at once although its rank is computing: it may use any of the job's processors, and it
+ * asks for a short time slice, which since Linux 6.12 lets it preempt. Either may be refused at no harm. */
 static void become_helper(void)
 {
-    cpu_set_t everywhere;
-    memset(&everywhere, 0xff, sizeof everywhere);
-    (void)sched_setaffinity(0, sizeof everywhere, &everywhere);
+    runtime_unbind_thread();
     struct {
         uint32_t size, policy;
         uint64_t flags;
