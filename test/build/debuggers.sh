@@ -5,7 +5,9 @@ source test/build/common.bash
 require gdb valgrind
 
 mpicc -g ring.c -o ring
-expect_ring valgrind -q --error-exitcode=9 --leak-check=full ./ring
+valgrind=(valgrind -q --error-exitcode=9 --leak-check=full "--suppressions=$TEST_PREFIX/share/oriel/valgrind.supp")
+expect_ring "${valgrind[@]}" ./ring
+ORIEL_NODE_SIZE=1 expect_ring "${valgrind[@]}" ./ring
 mpiexec -n 2 gdb -nx -batch -ex 'break main' -ex run -ex 'break PMPI_Put' -ex continue -ex backtrace -ex delete \
     -ex continue ./ring | tee session
 expect_output 2 grep -c 'in main .*ring.c' session
