@@ -34,6 +34,7 @@ static uint16_t most[FABRIC_OPS][FABRIC_TYPES][2];
 /* A slot must hold the operands, the values to compare and the results. */
 static uint16_t query_most(enum fabric_op op, enum fabric_type type, bool fetch)
 {
+    fetch |= fabric.atomics_must_fetch;
     size_t count = 0, arrays = op == FABRIC_COMPARE_SWAP ? 3 : fetch ? 2 : 1;
     int result = -FI_EOPNOTSUPP;
     if (op == FABRIC_COMPARE_SWAP)
@@ -42,7 +43,7 @@ static uint16_t query_most(enum fabric_op op, enum fabric_type type, bool fetch)
         result = fi_fetch_atomicvalid(fabric.ep, types[type].type, ops[op], &count);
     else if (op != FABRIC_READ)
         result = fi_atomicvalid(fabric.ep, types[type].type, ops[op], &count);
-    return result == 0 ? (uint16_t)MIN(count, SLOT_BYTES / arrays / types[type].size) : 0;
+    return result == 0 ? (uint16_t)MIN(count, fabric.atomic_bytes / arrays / types[type].size) : 0;
 }
 
 void atomic_open(void)
@@ -80,8 +81,7 @@ static void stage(struct fabric_atomic *atomic, size_t bytes, struct slot *slot)
         slot->piece = bytes;
         slot->piece_offset = (size_t)(room - slot->data);
     }
-    if (atomic->result || atomic->op == FABRIC_COMPARE_SWAP)
-        atomic->result = room;
+    atomic->result = room;
 }
 
 bool fabric_atomic(int peer, const struct fabric_atomic *atomic, uint64_t address,
@@ -90,9 +90,9 @@ bool fabric_atomic(int peer, const struct fabric_atomic *atomic, uint64_t addres
     struct fabric_atomic staged = *atomic;
     size_t count = atomic->count, bytes = count * types[atomic->type].size;
     struct slot *slot = NULL;
+    bool fetch = atomic->result || atomic->op == FABRIC_COMPARE_SWAP || fabric.atomics_must_fetch;
     /* Providers differ on whether FI_INJECT covers the calls that fetch. */
-    if (group || fabric.needs_entries || bytes > fabric.inject_bytes || atomic->result ||
-        atomic->op == FABRIC_COMPARE_SWAP) {
+    if (group || fabric.needs_entries || bytes > fabric.inject_bytes || fetch) {
         slot = transfer_begin(peer, group);
         if (!slot)
             return false;
@@ -116,7 +116,7 @@ bool fabric_atomic(int peer, const struct fabric_atomic *atomic, uint64_t addres
     if (atomic->op == FABRIC_COMPARE_SWAP)
         result = fi_compare_atomicmsg(fabric.ep, &message, &compare, descriptor, 1, &fetched, descriptor, 1,
                                       flags);
-    else if (atomic->result)
+    else if (fetch)
         result = fi_fetch_atomicmsg(fabric.ep, &message, &fetched, descriptor, 1, flags);
     else
         result = fi_atomicmsg(fabric.ep, &message, flags);

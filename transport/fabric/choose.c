@@ -1,16 +1,177 @@
-/* Agrees on a provider. */
-#include "transport/fabric/internal.h"
+/* Agrees on the best provider that every host has, and on an interface at which the others reach this one.
+ * The lowest rank of each node speaks for it. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "runtime/settings.h"
+#include "transport/fabric/offer.h"
+
+static const char offered[] = "fabric.offered", reached[] = "fabric.reached";
+
+struct election {
+    int *speakers; /* of each node */
+    size_t nodes, node;
+    bool speaks;
+    struct offers own; /* those that are still in the running */
+};
+
+static void publish_and_exchange(const struct election *election, const char *key)
+{
+    if (election->speaks)
+        runtime_publish(key, &election->own,
+                        offsetof(struct offers, list) + election->own.count * sizeof(struct offer));
+    runtime_exchange();
+}
+
+static void look_up(const struct election *election, size_t node, const char *key, struct offers *offers)
+{
+    runtime_lookup(election->speakers[node], key, offers, sizeof *offers);
+}
+
+static void keep_kinds_of(struct offers *offers, const struct offers *other)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < offers->count; i++) {
+        size_t match = 0;
+        while (match < other->count && !offer_same_kind(&offers->list[i], &other->list[match]))
+            match++;
+        if (match < other->count)
+            offers->list[kept++] = offers->list[i];
+    }
+    offers->count = kept;
+}
+
+/* The first node's offers of kinds that all nodes have. If none is left, returns the node that struck the
+ * last. */
+static size_t find_common(const struct election *election, const char *key, struct offers *common)
+{
+    look_up(election, 0, key, common);
+    size_t node = 0;
+    while (common->count > 0 && ++node < election->nodes) {
+        struct offers other;
+        look_up(election, node, key, &other);
+        keep_kinds_of(common, &other);
+    }
+    return node;
+}
+
+/* Every rank knows of the failure, and leaves the word to the one that it concerns. */
+static _Noreturn void give_up(const struct election *election, size_t node, const char *cause,
+                              const char *remedy)
+{
+    if (runtime_job.rank != election->speakers[node])
+        runtime_await_verdict();
+    struct offers offers;
+    look_up(election, node, offered, &offers);
+    runtime_fatal("the host of rank %d %s; it has %s. %s", election->speakers[node], cause,
+                  offers_text(&offers), remedy);
+}
+
+/* Each node visits the same few others, spread evenly around the ring of nodes: all of them in a small job.
+ */
+static void probe(struct election *election, const struct offers *common, const int *listeners)
+{
+    size_t others = election->nodes - 1, count = MIN(others, PROBED_MOST);
+    if (election->speaks) {
+        struct offers *targets = runtime_alloc(count, sizeof *targets);
+        for (size_t i = 0; i < count; i++) {
+            look_up(election, (election->node + 1 + i * others / count) % election->nodes, offered,
+                    &targets[i]);
+            keep_kinds_of(&targets[i], common);
+        }
+        probe_visit(targets, count);
+        free(targets);
+    }
+    runtime_exchange();
+    if (election->speaks)
+        probe_judge(&election->own, listeners, count);
+    publish_and_exchange(election, reached);
+}
+
+static void elect(struct election *election)
+{
+    /* An interface that the user has named is not put to the test: a firewall may let only RDMA through. */
+    bool tested = !setting_text(SETTING_IFACE);
+    int listeners[OFFERS_MOST];
+    if (election->speaks && tested)
+        probe_listen(&election->own, listeners);
+    publish_and_exchange(election, offered);
+    struct offers common;
+    size_t node = find_common(election, offered, &common);
+    if (common.count == 0)
+        give_up(election, node, "shares no provider and address family with the hosts before it",
+                "Run oriel-info on each host to compare them");
+    const struct offer best = common.list[0];
+    if (strcmp(best.provider, "shm") == 0)
+        runtime_fatal("provider shm cannot serve a job on several hosts: it lacks a network");
+
+    if (tested && best.address.any.sa_family != AF_UNSPEC) {
+        probe(election, &common, listeners);
+        node = find_common(election, reached, &common);
+        if (common.count == 0)
+            give_up(election, node, "cannot be reached from the other hosts",
+                    "Check routes and firewalls, or name an interface with mpiexec -iface");
+        if (runtime_job.rank == 0 && strcmp(best.provider, common.list[0].provider) != 0)
+            runtime_warn("the hosts do not all reach each other on the interfaces of %s, so %s is used",
+                         best.provider, common.list[0].provider);
+        look_up(election, election->node, reached, &election->own);
+    } else if (election->speaks && tested) {
+        probe_judge(&election->own, listeners, 0);
+    }
+    common.count = 1;
+    keep_kinds_of(&election->own, &common);
+}
+
+static void agree(struct offers *offers)
+{
+    struct election election = {
+        .speakers = runtime_alloc((size_t)runtime_job.node_count, sizeof(int)),
+        .nodes = (size_t)runtime_job.node_count,
+        .node = (size_t)runtime_job.node_of[runtime_job.rank],
+        .speaks = runtime_job.node_rank == 0,
+        .own = *offers,
+    };
+    for (int rank = runtime_job.size; rank-- > 0;)
+        election.speakers[runtime_job.node_of[rank]] = rank;
+    elect(&election);
+    *offers = election.own;
+    free(election.speakers);
+}
+
+/* Adapters without IP addresses all lead to one network, so a node's ranks share them out. */
+static const struct offer *pick(struct offers *offers)
+{
+    struct offers best = {.count = 1, .list = {offers->list[0]}};
+    keep_kinds_of(offers, &best);
+    if (offers->list[0].address.any.sa_family != AF_UNSPEC)
+        return offers->list;
+    return &offers->list[(size_t)runtime_job.node_rank * offers->count / (size_t)runtime_job.node_size];
+}
 
 struct fi_info *fabric_choose(void)
 {
-    struct fi_info *all = fabric_query(), *best = NULL;
-    for (struct fi_info *info = all; info; info = info->next)
-        if (fabric_provider_rank(info) >= 0 &&
-            (!best || fabric_provider_rank(info) < fabric_provider_rank(best)))
-            best = info;
-    if (!best)
+    struct fi_info *entries = fabric_query();
+    struct offers offers;
+    offers_gather(entries, &offers);
+    if (offers.count == 0 && entries && setting_text(SETTING_IFACE))
+        runtime_fatal(
+            "no provider has an address on interface %s (ORIEL_IFACE, or mpiexec -iface); oriel-info "
+            "lists this host's",
+            setting_text(SETTING_IFACE));
+    if (offers.count == 0)
         fabric_explain_no_provider();
-    best = fabric_library.dupinfo(best);
-    fabric_library.freeinfo(all);
-    return best;
+    if (runtime_job.host_count > 1)
+        agree(&offers);
+    const struct offer *chosen = pick(&offers);
+    for (const struct fi_info *entry = entries; entry && offers.count > 0; entry = entry->next) {
+        struct offer offer;
+        if (offer_of_entry(entry, &offer) && offer_same_place(&offer, chosen)) {
+            struct fi_info *info = fabric_query_in_order(entry);
+            fabric_library.freeinfo(entries);
+            return info;
+        }
+    }
+    runtime_fatal(
+        "this rank lacks the provider or interface that its node chose; FI_PROVIDER and ORIEL_IFACE "
+        "must be the same for all ranks");
 }

@@ -10,7 +10,7 @@
 struct fabric_traits fabric_traits;
 struct fabric_endpoint fabric;
 
-enum { ADDRESS_MOST = 256, CQ_ENTRIES = 1024, COPIED_LEAST = 64 };
+enum { CQ_ENTRIES = 1024, COPIED_LEAST = 64 };
 
 void fabric_check(ssize_t result, const char *call)
 {
@@ -39,6 +39,19 @@ static bool open_queue(void)
     return false;
 }
 
+/* NULL if the provider cannot count these events. */
+static struct fid_cntr *open_counter(uint64_t events)
+{
+    struct fi_cntr_attr attr = {.events = FI_CNTR_EVENTS_COMP, .wait_obj = FI_WAIT_NONE};
+    struct fid_cntr *counter;
+    if (fi_cntr_open(fabric.domain, &attr, &counter, NULL) != 0)
+        return NULL;
+    if (fi_ep_bind(fabric.ep, &counter->fid, events) == 0)
+        return counter;
+    fi_close(&counter->fid);
+    return NULL;
+}
+
 static void open_endpoint(void)
 {
     struct fi_info *info = fabric.info;
@@ -53,14 +66,16 @@ static void open_endpoint(void)
     fabric_check(fi_ep_bind(fabric.ep, &fabric.av->fid, 0), "fi_ep_bind of the address vector");
     fabric_check(fi_ep_bind(fabric.ep, &fabric.cq->fid, FI_TRANSMIT | FI_RECV | FI_SELECTIVE_COMPLETION),
                  "fi_ep_bind of the completion queue");
-    struct fi_cntr_attr counter_attr = {.events = FI_CNTR_EVENTS_COMP, .wait_obj = FI_WAIT_NONE};
-    if (fi_cntr_open(fabric.domain, &counter_attr, &fabric.counter, NULL) == 0)
-        fabric_check(fi_ep_bind(fabric.ep, &fabric.counter->fid, FI_READ | FI_WRITE),
-                     "fi_ep_bind of the counter");
-    else
-        fabric.counter = NULL;
+    fabric.counter = open_counter(FI_READ | FI_WRITE);
+    if (info->ep_attr->protocol == FI_PROTO_SHM)
+        fabric.served = open_counter(FI_REMOTE_READ | FI_REMOTE_WRITE);
+    quirks_before_enable();
     fabric_check(fi_enable(fabric.ep), "fi_enable");
-    poll_open(has_descriptor);
+    int queue_fd;
+    if (!has_descriptor || fi_control(&fabric.cq->fid, FI_GETWAIT, &queue_fd) != 0)
+        queue_fd = -1;
+    quirks_after_enable(queue_fd);
+    poll_open(queue_fd);
 }
 
 static void settle_traits(void)
@@ -113,6 +128,7 @@ void fabric_open(void)
     if (failure)
         runtime_fatal("a job on several nodes needs libfabric, and %s cannot be loaded: %s",
                       setting_text(SETTING_LIBFABRIC), failure);
+    quirks_before_query();
     fabric.info = fabric_choose();
     open_endpoint();
     settle_traits();
@@ -121,6 +137,7 @@ void fabric_open(void)
     packet_post_receives();
     fabric_restore_process();
     exchange_addresses();
+    quirks_after_addresses();
 }
 
 void fabric_close(void)
@@ -137,6 +154,8 @@ void fabric_close(void)
         fabric_regions_close();
     if (fabric.counter)
         fi_close(&fabric.counter->fid);
+    if (fabric.served)
+        fi_close(&fabric.served->fid);
     fi_close(&fabric.cq->fid);
     fi_close(&fabric.av->fid);
     fi_close(&fabric.domain->fid);

@@ -3,7 +3,7 @@
 
 #include "transport/fabric/internal.h"
 
-enum { CONTACT_SECONDS = 30 };
+enum { CONTACT_SECONDS = 20 };
 
 /* A transfer most often fails because its peer has died. The launcher knows how, so it may speak first. */
 static _Noreturn void fail(int peer, const char *cause)
@@ -30,7 +30,7 @@ void fabric_refused(ssize_t result, int peer)
     if (to->refused_since == 0)
         to->refused_since = (uint32_t)now.tv_sec;
     else if ((uint32_t)now.tv_sec - to->refused_since > CONTACT_SECONDS)
-        fail(peer, "no connection within 30 s; check firewalls, or name an interface with mpiexec -iface");
+        fail(peer, "no connection within 20 s; check firewalls, or name an interface with mpiexec -iface");
 }
 
 void fabric_read_error(void)

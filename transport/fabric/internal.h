@@ -34,12 +34,10 @@ const char *fabric_load(void);
 void fabric_restore_process(void);
 
 /* provider.c */
-struct fabric_provider {
-    const char *name;
-    bool by_default, software;
-};
 /* The entries that could serve, for freeinfo. NULL if there is none. */
 struct fi_info *fabric_query(void);
+/* A copy of the entry that keeps atomics in order too, if its provider can. */
+struct fi_info *fabric_query_in_order(const struct fi_info *entry);
 /* Lower is better; negative for a provider that the user has to ask for, and has not. */
 int fabric_provider_rank(const struct fi_info *info);
 bool fabric_provider_is_software(const struct fi_info *info);
@@ -49,6 +47,7 @@ _Noreturn void fabric_explain_no_provider(void);
 struct fi_info *fabric_choose(void);
 
 /* endpoint.c */
+enum { ADDRESS_MOST = 256 };
 struct fabric_peer {
     fi_addr_t address;
     uint32_t packets_out, packets_in;
@@ -62,10 +61,13 @@ struct fabric_endpoint {
     struct fid_av *av;
     struct fid_cq *cq;
     struct fid_cntr *counter; /* of reads, writes and atomics; NULL if the provider has none */
+    struct fid_cntr *served;  /* of those that peers aim at us; only where no descriptor announces them */
     struct fid_ep *ep;
     struct fabric_peer *peers;
     uint64_t secret;
     size_t inject_bytes;
+    size_t atomic_bytes; /* for the operands, values to compare and results of one call */
+    bool atomics_must_fetch;
     bool needs_descriptors; /* FI_MR_LOCAL */
     bool needs_entries;     /* no operation can do without a slot and a completion entry */
 };
@@ -162,8 +164,14 @@ static inline bool fabric_accepted(ssize_t result, int peer)
     return true;
 }
 
-/* poll.c */
-void poll_open(bool has_descriptor);
+/* quirk.c */
+void quirks_before_query(void);
+void quirks_before_enable(void);
+void quirks_after_enable(int queue_fd);
+void quirks_after_addresses(void);
+
+/* poll.c. The descriptor is the completion queue's, or -1. */
+void poll_open(int descriptor);
 void poll_close(void);
 /* After a call that drove the provider and may have left entries: the descriptor no longer shows them. */
 void poll_rouse(void);

@@ -8,19 +8,18 @@
 
 #include "transport/fabric/internal.h"
 
-enum { ENTRIES_AT_ONCE = 16, NAP_LEAST_NS = 20 * 1000, NAP_MOST_NS = 4 * 1000 * 1000 };
+enum { ENTRIES_AT_ONCE = 16, NAP_STEP_NS = 5 * 1000, NAP_MOST_NS = 4 * 1000 * 1000 };
 
 bool poll_retry_due;
 static int queue_fd = -1, interrupt_fd = -1;
-static bool counter_news; /* the counter settled while we prepared to sleep: the next poll says so */
+static bool counter_news; /* a counter moved while we prepared to sleep: the next poll says so */
 static atomic_bool asleep;
 static long backoff_ns;      /* grows while nothing happens */
 static atomic_long sleep_ns; /* the limit of the next sleep, or 0 for none */
 
-void poll_open(bool has_descriptor)
+void poll_open(int descriptor)
 {
-    if (!has_descriptor || fi_control(&fabric.cq->fid, FI_GETWAIT, &queue_fd) != 0)
-        queue_fd = -1;
+    queue_fd = descriptor;
     interrupt_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (interrupt_fd < 0)
         runtime_fatal("eventfd failed: %s", strerror(errno));
@@ -41,6 +40,8 @@ void poll_rouse(void)
 bool fabric_poll(packet_receiver *receive)
 {
     struct fi_cq_msg_entry entries[ENTRIES_AT_ONCE];
+    errno =
+        0; /* tcp takes a stale EAGAIN for the reason why a stranger sent no greeting, and keeps it waiting */
     ssize_t count = fi_cq_read(fabric.cq, entries, ENTRIES_AT_ONCE);
     if (count == -FI_EAVAIL)
         fabric_read_error();
@@ -74,6 +75,13 @@ bool fabric_prepare_sleep(void)
         counter_news = true;
         return false;
     }
+    static uint64_t served;
+    uint64_t now_served = fabric.served ? fi_cntr_read(fabric.served) : 0;
+    if (now_served != served) {
+        served = now_served;
+        counter_news = true;
+        return false;
+    }
     bool announced = queue_fd >= 0;
     if (announced) {
         int result = fi_trywait(fabric.fabric, &(struct fid *){&fabric.cq->fid}, 1);
@@ -84,7 +92,7 @@ bool fabric_prepare_sleep(void)
     /* The descriptor announces neither a step of the counter nor room in a queue. */
     bool nap = !announced || transfer_awaits_counter() || poll_retry_due;
     poll_retry_due = false;
-    backoff_ns = nap ? MIN(backoff_ns + backoff_ns / 8 + NAP_LEAST_NS / 4, NAP_MOST_NS) : 0;
+    backoff_ns = nap ? MIN(backoff_ns + backoff_ns / 8 + NAP_STEP_NS, NAP_MOST_NS) : 0;
     atomic_store_explicit(&sleep_ns, backoff_ns, memory_order_relaxed);
     asleep = true;
     return true;

@@ -5,7 +5,10 @@
 #include "transport/fabric/internal.h"
 
 /* Best first. */
-static const struct fabric_provider known[] = {
+static const struct {
+    const char *name;
+    bool by_default, software;
+} known[] = {
     {.name = "cxi", .by_default = true},
     {.name = "efa", .by_default = true},
     {.name = "verbs;ofi_rxm", .by_default = true},
@@ -63,6 +66,22 @@ static struct fi_info *query(const char *provider, enum need need)
 struct fi_info *fabric_query(void)
 {
     return query(NULL, NEED_MODES);
+}
+
+/* cxi promises only the order that it is asked for. */
+struct fi_info *fabric_query_in_order(const struct fi_info *entry)
+{
+    struct fi_info *copy = fabric_library.dupinfo(entry), *found = NULL;
+    if (!copy)
+        runtime_fatal("out of memory");
+    if (fabric_provider_is_software(entry) || (entry->tx_attr->msg_order & FI_ORDER_ATOMIC_WAW))
+        return copy;
+    copy->tx_attr->msg_order |= FI_ORDER_ATOMIC_WAW;
+    if (fabric_library.getinfo(FABRIC_API, NULL, NULL, 0, copy, &found) != 0)
+        copy->tx_attr->msg_order = entry->tx_attr->msg_order;
+    else
+        fabric_library.freeinfo(found);
+    return copy;
 }
 
 static size_t known_index(const struct fi_info *info)

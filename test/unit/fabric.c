@@ -1,5 +1,7 @@
 /* Tests transport/fabric/fabric.h with nothing above it. Each rank works on itself and on its right
- * neighbour. */
+ * neighbour. Alone it is a job of one rank; test/fabric/providers.sh starts it with more, on each provider.
+ */
+#include <arpa/inet.h>
 #include <dirent.h>
 #include <sched.h>
 #include <signal.h>
@@ -173,6 +175,47 @@ static void test_fork(int right)
     test_transfers(right, NULL);
 }
 
+/* Every port of this process must be on loopback. Returns 0 if it has none. */
+static in_port_t own_port(void)
+{
+    in_port_t port = 0;
+    for (int fd = 0; fd < 256; fd++) {
+        int listens = 0;
+        struct sockaddr_in address = {0};
+        getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &(socklen_t){sizeof listens});
+        if (!listens || getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof address}) != 0 ||
+            address.sin_family == AF_UNIX)
+            continue;
+        EXPECT(address.sin_family == AF_INET && address.sin_addr.s_addr == htonl(INADDR_LOOPBACK));
+        port = address.sin_port;
+    }
+    return port;
+}
+
+/* Strangers at our own port: silent, brief, noisy, and two that begin like the tcp provider and then stop or
+ * stray. Each comes twice, and hangs up the second time. The others stay for the tests that follow. */
+static void test_strangers(int right)
+{
+    static const unsigned char greeting[64] = {3, 0, 0, 32}; /* version, type, and the size of what follows */
+    static const struct {
+        const void *bytes;
+        size_t size;
+    } visits[] = {{"", 0}, {"GET /\r\n", 7}, {source + 100, 4096}, {greeting, 32}, {greeting, 64}};
+    struct sockaddr_in address = {AF_INET, own_port(), {htonl(INADDR_LOOPBACK)}, {0}};
+    for (size_t i = 0; address.sin_port && i < 2 * sizeof visits / sizeof *visits; i++) {
+        int fd = socket(AF_INET, SOCK_STREAM, 0);
+        EXPECT(connect(fd, (struct sockaddr *)&address, sizeof address) == 0);
+        EXPECT(send(fd, visits[i / 2].bytes, visits[i / 2].size, 0) == (ssize_t)visits[i / 2].size);
+        if (i % 2)
+            close(fd);
+        for (int polls = 0; polls < 3; polls++) {
+            nanosleep(&(struct timespec){.tv_nsec = 1500000}, NULL);
+            fabric_poll(receive);
+        }
+    }
+    test_transfers(right, NULL);
+}
+
 /* Rank 0 serves its peers from the helper's loop alone, and must really sleep while they do. */
 static void test_sleep(void)
 {
@@ -227,17 +270,24 @@ static void open_leaving_process_alone(void)
     EXPECT(count_entries("/proc/self/task") == threads);
 }
 
-/* The argument is "software" or "hardware", for what the traits must say. */
+/* The argument says what the traits must show: tcp (the default), shm, verbs or cxi. */
 int main(int argc, char **argv)
 {
     runtime_start();
     rank = runtime_job.rank;
     ranks = runtime_job.size;
-    EXPECT(argc == 2 && ranks <= RANKS_MOST);
+    EXPECT(ranks <= RANKS_MOST);
+    const char *provider = argc > 1 ? argv[1] : "tcp";
+    if (argc == 1)
+        setenv("FI_PROVIDER", provider, 1);
     open_leaving_process_alone();
-    bool software = strcmp(argv[1], "software") == 0;
+    bool software = strcmp(provider, "tcp") == 0 || strcmp(provider, "shm") == 0;
     EXPECT(fabric_traits.open && fabric_traits.software == software && fabric_traits.copied_bytes >= 64);
-    EXPECT(fabric_traits.cpu_atomics || !software);
+    EXPECT(fabric_traits.cpu_atomics == (strcmp(provider, "cxi") != 0));
+    EXPECT(fabric_traits.atomics_in_order || strcmp(provider, "shm") == 0);
+    char file[64];
+    snprintf(file, sizeof file, "/dev/shm/%d:%u:0", getpid(), getuid());
+    EXPECT(access(file, F_OK) != 0); /* what a kill would leave of the shm provider */
 
     struct remote self = {.memory = &exposed};
     EXPECT(fabric_register(&exposed, sizeof exposed, &self.key));
@@ -255,6 +305,8 @@ int main(int argc, char **argv)
     test_atomics(right);
     test_without_registrations(right);
     test_fork(right);
+    if (software)
+        test_strangers(right);
     barrier();
     test_sleep();
     barrier();

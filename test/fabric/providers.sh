@@ -1,0 +1,25 @@
+#!/usr/bin/env bash
+# The fabric layer by itself on tcp, on shm and under the strict layer, and its errors for unusable providers.
+set -eu
+# shellcheck source=test/fabric/strict/build
+. test/fabric/strict/build
+make -s -C "$TEST_BUILD" test/unit/fabric
+job=(mpiexec -n 3 "$TEST_BUILD/test/unit/fabric")
+export ORIEL_NODE_SIZE=1
+
+FI_PROVIDER=tcp FI_TCP_IFACE=other "${job[@]}" tcp
+FI_PROVIDER=shm "${job[@]}" shm
+ORIEL_LIBFABRIC=$strict STRICT_RULES=cxi "${job[@]}" cxi
+ORIEL_LIBFABRIC=$strict STRICT_RULES=verbs "${job[@]}" verbs
+
+# refused MESSAGE NAME=VALUE...
+refused() {
+    local output
+    if output=$(env "${@:2}" "${job[@]}" tcp 2>&1) || [[ $output != *"$1"* ]]; then
+        echo "with ${*:2}, expected a failure that says '$1', and got: $output"
+        exit 1
+    fi
+}
+refused 'FI_PROVIDER=nonesuch cannot serve' FI_PROVIDER=nonesuch
+refused 'none of the providers' FI_PROVIDER=^cxi,efa,verbs,tcp
+refused "$TEST_TMP/missing.so cannot be loaded" ORIEL_LIBFABRIC="$TEST_TMP/missing.so"

@@ -1,0 +1,153 @@
+/* Lists this host's providers and interfaces, best first. */
+#include "transport/fabric/offer.h"
+
+#include <arpa/inet.h>
+#include <ifaddrs.h>
+#include <linux/ethtool.h>
+#include <linux/sockios.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "runtime/settings.h"
+
+/* The bytes of an IP address without its port. */
+static const void *host_part(const struct sockaddr *address, size_t *size)
+{
+    *size = address->sa_family == AF_INET ? 4 : address->sa_family == AF_INET6 ? 16 : 0;
+    return address->sa_family == AF_INET ? (const void *)&((const struct sockaddr_in *)address)->sin_addr
+                                         : (const void *)&((const struct sockaddr_in6 *)address)->sin6_addr;
+}
+
+static int compare_hosts(const struct sockaddr *a, const struct sockaddr *b)
+{
+    if (a->sa_family != b->sa_family)
+        return a->sa_family - b->sa_family;
+    size_t size;
+    const void *first = host_part(a, &size), *second = host_part(b, &size);
+    return memcmp(first, second, size);
+}
+
+bool offer_same_kind(const struct offer *a, const struct offer *b)
+{
+    return strcmp(a->provider, b->provider) == 0 && a->address.any.sa_family == b->address.any.sa_family;
+}
+
+bool offer_same_place(const struct offer *a, const struct offer *b)
+{
+    return offer_same_kind(a, b) && compare_hosts(&a->address.any, &b->address.any) == 0 &&
+           strcmp(a->device, b->device) == 0;
+}
+
+bool offer_of_entry(const struct fi_info *entry, struct offer *offer)
+{
+    memset(offer, 0, sizeof *offer);
+    snprintf(offer->provider, sizeof offer->provider, "%s", entry->fabric_attr->prov_name);
+    snprintf(offer->device, sizeof offer->device, "%s", entry->domain_attr->name);
+    uint32_t format = entry->addr_format;
+    if ((format == FI_SOCKADDR_IN || format == FI_SOCKADDR_IN6 || format == FI_SOCKADDR) && entry->src_addr)
+        memcpy(&offer->address, entry->src_addr, MIN(entry->src_addrlen, sizeof offer->address));
+    /* A link-local address means nothing without the sender's interface, and RoCE has no InfiniBand ones. */
+    return fabric_provider_rank(entry) >= 0 && format != FI_SOCKADDR_IB &&
+           !(offer->address.any.sa_family == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&offer->address.v6.sin6_addr));
+}
+
+struct candidate {
+    struct offer offer;
+    int provider_rank;
+    enum { LINK_BEST, LINK_PLAIN, LINK_TUNNEL, LINK_LAST } link;
+    uint32_t speed;
+};
+
+static uint32_t link_speed(const char *interface)
+{
+    struct ethtool_cmd command = {.cmd = ETHTOOL_GSET};
+    struct ifreq request = {.ifr_data = (char *)&command};
+    snprintf(request.ifr_name, sizeof request.ifr_name, "%s", interface);
+    int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    uint32_t speed = ioctl(fd, SIOCETHTOOL, &request) == 0 ? ethtool_cmd_speed(&command) : 0;
+    close(fd);
+    return speed == (uint32_t)SPEED_UNKNOWN ? 0 : speed;
+}
+
+static bool is_listed(const char *name, const char *list)
+{
+    for (size_t length; *(list += strspn(list, ", ")); list += length) {
+        length = strcspn(list, ", ");
+        if (length == strlen(name) && strncmp(list, name, length) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool assess(const struct fi_info *entry, const struct ifaddrs *interfaces, struct candidate *candidate)
+{
+    *candidate = (struct candidate){.provider_rank = fabric_provider_rank(entry), .link = LINK_PLAIN};
+    if (!offer_of_entry(entry, &candidate->offer))
+        return false;
+    const struct sockaddr *address = &candidate->offer.address.any;
+    const struct ifaddrs *interface = address->sa_family == AF_UNSPEC ? NULL : interfaces;
+    while (interface && !(interface->ifa_addr && compare_hosts(interface->ifa_addr, address) == 0))
+        interface = interface->ifa_next;
+    bool one_host = runtime_job.host_count <= 1;
+    if (interface) {
+        candidate->speed = link_speed(interface->ifa_name);
+        if (interface->ifa_flags & IFF_LOOPBACK) /* "hosts" may be one machine under several names */
+            candidate->link = one_host ? LINK_BEST : LINK_LAST;
+        else if (interface->ifa_flags & IFF_POINTOPOINT)
+            candidate->link = LINK_TUNNEL;
+    }
+    if (one_host && fabric_provider_is_software(entry))
+        return true;
+    const char *wanted = setting_text(SETTING_IFACE);
+    return !wanted || is_listed(entry->domain_attr->name, wanted) ||
+           (interface && is_listed(interface->ifa_name, wanted));
+}
+
+/* The address comes last, so that hosts on the same networks choose alike. */
+static int compare_candidates(const void *first, const void *second)
+{
+    const struct candidate *a = first, *b = second;
+    if (a->provider_rank != b->provider_rank)
+        return a->provider_rank - b->provider_rank;
+    if (a->link != b->link)
+        return (int)a->link - (int)b->link;
+    if (a->speed != b->speed)
+        return a->speed > b->speed ? -1 : 1;
+    int order = compare_hosts(&a->offer.address.any, &b->offer.address.any);
+    return order ? order : strcmp(a->offer.device, b->offer.device);
+}
+
+void offers_gather(const struct fi_info *entries, struct offers *offers)
+{
+    struct ifaddrs *interfaces = NULL;
+    getifaddrs(&interfaces);
+    struct candidate *candidates = runtime_alloc(1, sizeof *candidates);
+    size_t count = 0;
+    for (const struct fi_info *entry = entries; entry; entry = entry->next)
+        if (assess(entry, interfaces, &candidates[count]))
+            candidates = runtime_realloc(candidates, ++count + 1, sizeof *candidates);
+    qsort(candidates, count, sizeof *candidates, compare_candidates);
+    *offers = (struct offers){.token = fabric_random()};
+    for (size_t i = 0; i < count && offers->count < OFFERS_MOST; i++)
+        if (i == 0 || !offer_same_place(&candidates[i].offer, &candidates[i - 1].offer))
+            offers->list[offers->count++] = candidates[i].offer;
+    free(candidates);
+    freeifaddrs(interfaces);
+}
+
+const char *offers_text(const struct offers *offers)
+{
+    static char text[600];
+    size_t used = 0;
+    for (size_t i = 0; i < offers->count && used < sizeof text; i++) {
+        const struct offer *offer = &offers->list[i];
+        char host[INET6_ADDRSTRLEN] = "";
+        size_t size;
+        inet_ntop(offer->address.any.sa_family, host_part(&offer->address.any, &size), host, sizeof host);
+        used += (size_t)snprintf(text + used, sizeof text - used, "%s%s on %s%s%s", i ? ", " : "",
+                                 offer->provider, offer->device, *host ? " " : "", host);
+    }
+    return offers->count ? text : "nothing";
+}

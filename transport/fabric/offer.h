@@ -1,0 +1,47 @@
+/* The ways onto the network that a node offers to the others while they agree on one. */
+#ifndef ORIEL_FABRIC_OFFER_H
+#define ORIEL_FABRIC_OFFER_H
+
+#include <net/if.h>
+#include <netinet/in.h>
+
+#include "transport/fabric/internal.h"
+
+enum { OFFERS_MOST = 64 };
+
+struct offer {
+    char provider[32];
+    char device[IF_NAMESIZE];
+    union {
+        struct sockaddr any; /* AF_UNSPEC where the provider's addresses are not IP's */
+        struct sockaddr_in v4;
+        struct sockaddr_in6 v6;
+    } address;
+};
+
+/* Best first. Published up to the last offer in use. */
+struct offers {
+    uint64_t token; /* a probe that does not bring it is a stranger's, or was meant for another host */
+    size_t count;
+    struct offer list[OFFERS_MOST];
+};
+
+/* offer.c */
+void offers_gather(const struct fi_info *entries, struct offers *offers);
+/* False for an entry that this job cannot use. */
+bool offer_of_entry(const struct fi_info *entry, struct offer *offer);
+/* Endpoints of one kind can address each other. */
+bool offer_same_kind(const struct offer *a, const struct offer *b);
+bool offer_same_place(const struct offer *a, const struct offer *b);
+/* For a message. Valid until the next call. */
+const char *offers_text(const struct offers *offers);
+
+/* probe.c: finds by TCP connections which of a node's addresses the others reach. */
+enum { PROBED_MOST = 8 };
+/* Listens on each address, and writes the ports into the offers. */
+void probe_listen(struct offers *own, int *listeners);
+void probe_visit(const struct offers *targets, size_t count);
+/* After every node's visits: keeps the offers that all its visitors reached, and closes the listeners. */
+void probe_judge(struct offers *own, const int *listeners, size_t visitors);
+
+#endif
