@@ -91,6 +91,8 @@ static inline int request_abandon(struct request *request)
     return request->abandoned ? MPI_SUCCESS : request->kind->destroy(request);
 }
 
+/* One step of a program that spins on a test or a probe. The peer is as in a request. */
+void request_test_step(int peer);
 /* The usual `abandon`. */
 void request_drop_handle(struct request *request, MPI_Request handle);
 /* The body of MPI_Wait. */

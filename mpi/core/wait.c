@@ -2,6 +2,7 @@
 #include "mpi/core/error.h"
 #include "mpi/core/request.h"
 #include "mpi/core/status.h"
+#include "transport/transport.h"
 
 /* The program's requests. `ended` is the same array, or NULL if the call only looks. */
 struct request_list {
@@ -11,6 +12,16 @@ struct request_list {
 };
 
 enum patience { TEST, WAIT };
+
+enum { TESTS_BEFORE_URGING = 1024 };
+
+void request_test_step(int peer)
+{
+    static unsigned tests;
+    if (peer >= 0 && ++tests % TESTS_BEFORE_URGING == 0)
+        am_urge(peer);
+    progress_test();
+}
 
 static void set_empty(MPI_Status *status)
 {
@@ -112,7 +123,7 @@ static inline int complete_one(enum patience patience, MPI_Request handle, MPI_R
     if (patience == WAIT)
         request_wait(request);
     else if (request_is_pending(request))
-        progress_test();
+        request_test_step(request->peer);
     *flag = !request_is_pending(request);
     return *flag ? conclude(request, ended, status) : MPI_SUCCESS;
 }
@@ -159,7 +170,7 @@ static int await_first(enum patience patience, struct request_list list)
     int found = first_complete(list, &waiter.peer);
     while (found == NONE_COMPLETE) {
         if (patience == TEST) {
-            progress_test();
+            request_test_step(waiter.peer);
             return first_complete(list, &waiter.peer);
         }
         progress_wait(&waiter);
@@ -204,25 +215,24 @@ static int complete_some(enum patience patience, struct request_list list, int *
     return outcome;
 }
 
-static bool any_pending(struct request_list list)
+static const struct request *first_pending(struct request_list list)
 {
     for (int i = 0; i < list.count; i++) {
         const struct request *request = active(list.handles[i]);
         if (request && request_is_pending(request))
-            return true;
+            return request;
     }
-    return false;
+    return NULL;
 }
 
 static int complete_all(enum patience patience, struct request_list list, int *flag, MPI_Status *statuses)
 {
     TRY(check_list(list));
     REQUIRE(flag);
-    *flag = patience == WAIT || !any_pending(list);
-    if (!*flag) {
-        progress_test();
-        *flag = !any_pending(list);
-    }
+    const struct request *pending = patience == TEST ? first_pending(list) : NULL;
+    if (pending)
+        request_test_step(pending->peer);
+    *flag = !pending || !first_pending(list);
     int outcome = MPI_SUCCESS;
     for (int i = 0; *flag && i < list.count; i++) {
         struct request *request = active(list.handles[i]);

@@ -59,7 +59,7 @@ static struct buffer *buffer_serving(const struct comm *comm)
 {
     struct buffer *buffer = buffer_of(comm->owner.handle);
     if (!buffer)
-        buffer = buffer_of(NULL);
+        buffer = buffer_of(comm->group->session);
     return buffer ? buffer : buffer_of(NULL);
 }
 

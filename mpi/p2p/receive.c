@@ -83,7 +83,7 @@ static int probe(int source, int tag, MPI_Comm handle, int *flag, MPI_Message *t
     if (!flag)
         PROGRESS_UNTIL(match_probe(&pattern), pattern.peer);
     else if (!match_probe(&pattern))
-        progress_test();
+        request_test_step(pattern.peer);
     struct p2p_message *message = match_probe(&pattern);
     if (flag)
         *flag = message != NULL;
