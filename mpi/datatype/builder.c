@@ -98,9 +98,11 @@ void builder_add(struct builder *builder, const struct datatype *type, wide offs
 
     const wide last = (count - 1) * stride;
     const wide low = offset + (last < 0 ? last : 0), high = offset + (last > 0 ? last : 0);
-    if (object->bounded) {
-        widen(&builder->lb, &builder->ub, builder->bounded, low + type->lb, high + type->lb + type->extent);
-        builder->bounded = true;
+    /* Bounds that were set by a resize override all that were not. */
+    if (object->bounded || (type->size && !builder->bounded)) {
+        widen(&builder->lb, &builder->ub, object->bounded ? builder->bounded : builder->size, low + type->lb,
+              high + type->lb + type->extent);
+        builder->bounded = object->bounded;
     }
     if (!type->size)
         return;
@@ -151,11 +153,8 @@ struct datatype_object *builder_finish(struct builder *builder)
 {
     fold_last_piece(builder);
     const wide true_extent = builder->true_ub - builder->true_lb;
-    if (!builder->bounded && builder->size) {
-        /* The extent is padded as a C compiler pads a structure. */
-        builder->lb = builder->true_lb;
-        builder->ub = builder->true_ub + (-true_extent & (builder->alignment - 1));
-    }
+    if (!builder->bounded && builder->size) /* padded as a C compiler pads a structure */
+        builder->ub += (builder->lb - builder->ub) & (builder->alignment - 1);
     const wide extent = builder->ub - builder->lb;
     const bool overflowed = builder->overflowed || !fits(builder->lb) || !fits(builder->ub) ||
                             !fits(extent) || !fits(builder->true_lb) || !fits(builder->true_ub) ||

@@ -13,14 +13,8 @@ struct argument {
     const char *name;
 };
 
-#define ONE(number)                           \
-    {                                         \
-        &(number), sizeof(number), 1, #number \
-    }
-#define MANY(array, count)                    \
-    {                                         \
-        array, sizeof *(array), count, #array \
-    }
+#define ONE(number) ((struct argument){&(number), sizeof(number), 1, #number})
+#define MANY(array, count) ((struct argument){array, sizeof *(array), count, #array})
 #define ARGUMENTS(...) ((const struct argument[]){__VA_ARGS__, {0}})
 
 /* A lone number stands for every element of an array. */
@@ -54,8 +48,7 @@ static int add_listed(struct builder *builder, const struct argument *arguments,
     return MPI_SUCCESS;
 }
 
-/* Within an array dimension of that size: blocks of that length from start, one in each period, as far as
- * end. */
+/* In an array dimension of that size: a block of that length in each period, from start up to end. */
 struct dimension {
     MPI_Count size, end, length;
     wide start, period;

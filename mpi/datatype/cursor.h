@@ -1,5 +1,4 @@
-/* Walks over a datatype's layout, and the copies that are made of them. Nothing here takes a lock or
- * allocates. */
+/* Walks over a datatype's layout, and the copies made of them. Nothing here locks or allocates. */
 #ifndef ORIEL_CURSOR_H
 #define ORIEL_CURSOR_H
 

@@ -89,8 +89,7 @@ static inline const struct datatype *datatype_named(MPI_Datatype predefined)
 
 int datatype_check_fully(MPI_Datatype handle, MPI_Count count, const struct datatype **type);
 
-/* The type is live and committed, count >= 0, and neither count * size nor the span overflows. Takes no lock.
- */
+/* The type is live and committed, count >= 0, and neither count * size nor the span overflows. Lock-free. */
 static inline int datatype_check(MPI_Datatype handle, MPI_Count count, const struct datatype **type)
 {
     const size_t index = (uintptr_t)handle - DATATYPE_FIRST;

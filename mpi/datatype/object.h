@@ -20,8 +20,7 @@ typedef __float128 quad;
 
 enum measure { IN_BYTES, IN_SCALARS, MEASURES };
 
-/* A signature is a list of members, each some copies of one type. Only a scalar, or an empty type, has none.
- */
+/* A signature is a list of members, each some copies of one type. A scalar or an empty type has none. */
 struct datatype_member {
     const struct datatype *type;
     size_t before[MEASURES];

@@ -69,8 +69,7 @@ static void apply_to_layout(reduce_kernel *kernel, void *inout, const void *in, 
     struct datatype_run run;
     cursor_start(&cursor, type, count);
     if (!basic->dense) {
-        /* The blocks of padded pairs do not end where the pairs do, so each pair is found by its first byte.
-         */
+        /* Blocks do not end where padded pairs do, so each pair is found by its first byte. */
         for (size_t position = basic->size; cursor_next(&cursor, 1, &run); position += basic->size) {
             kernel(datatype_address(inout, run.offset), datatype_address(in, run.offset), 1);
             cursor_seek(&cursor, position);

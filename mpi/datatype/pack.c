@@ -7,8 +7,7 @@
 
 enum direction { PACK, UNPACK };
 
-/* One real number or integer, between its native bytes and its big-endian ones, of which there may be fewer.
- */
+/* One real number or integer, between its native bytes and its big-endian ones, which may be fewer. */
 static void convert_number(enum direction direction, enum element element, unsigned char *native, size_t size,
                            unsigned char *external, size_t external_size)
 {

@@ -1,5 +1,4 @@
-/* Positions in a type signature: between the bytes that a status holds and the elements that a program
- * counts. */
+/* Positions in a type signature: between the bytes in a status and the elements that a program counts. */
 #include "mpi/core/status.h"
 #include "mpi/datatype/object.h"
 

@@ -36,8 +36,8 @@ struct map {
     struct {
         long offset, size;
     } scalars[MOST_SCALARS];
-    bool marked;
-    long lb, ub, true_lb, true_ub, size;
+    bool marked, covered;
+    long lb, ub, low, high, true_lb, true_ub, size;
 };
 
 static void add_scalar(struct map *map, long offset, long size)
@@ -55,6 +55,14 @@ static void mark(struct map *map, long lb, long ub)
     map->marked = true;
 }
 
+/* As in C, a type takes in the padding of those that it is made of. */
+static void cover(struct map *map, long low, long high)
+{
+    map->low = map->covered && map->low < low ? map->low : low;
+    map->high = map->covered && map->high > high ? map->high : high;
+    map->covered = true;
+}
+
 static long extent_of(const struct map *map)
 {
     return map->ub - map->lb;
@@ -67,6 +75,8 @@ static void add_copies(struct map *map, const struct map *old, long offset, long
             add_scalar(map, offset + old->scalars[i].offset, old->scalars[i].size);
         if (old->marked)
             mark(map, offset + old->lb, offset + old->ub);
+        if (old->count)
+            cover(map, offset + old->lb, offset + old->ub);
     }
 }
 
@@ -87,8 +97,9 @@ static void measure(struct map *map)
         alignment = alignment > size ? alignment : size;
     }
     if (!map->marked) {
-        map->lb = map->true_lb;
-        map->ub = map->lb + (map->true_ub - map->lb + alignment - 1) / alignment * alignment;
+        cover(map, map->true_lb, map->true_ub);
+        map->lb = map->low;
+        map->ub = map->lb + (map->high - map->lb + alignment - 1) / alignment * alignment;
     }
 }
 

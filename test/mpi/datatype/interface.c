@@ -52,6 +52,18 @@ static void test_predefined(void)
     EXPECT_ERROR(MPI_Type_create_f90_integer(39, &type), MPI_ERR_ARG);
 }
 
+/* NumPy's types, as mpi4py makes them, need each inner type to lie whole within the outer one's extent. */
+static void test_padding(void)
+{
+    MPI_Datatype inner, outer;
+    MPI_Type_create_hvector(2, 1, 5, MPI_INT, &inner);
+    expect_layout(inner, 8, 0, 12);
+    MPI_Type_create_hvector(2, 1, 13, inner, &outer);
+    expect_layout(outer, 16, 0, 28);
+    MPI_Type_free(&inner);
+    MPI_Type_free(&outer);
+}
+
 static void test_decoding(void)
 {
     MPI_Datatype inner, outer, types[1];
@@ -259,6 +271,7 @@ int main(void)
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
     test_predefined();
+    test_padding();
     test_decoding();
     test_messages();
     test_external32();
