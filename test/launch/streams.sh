@@ -19,7 +19,8 @@ carries_everything() {
 
     head -c 3000000 /dev/urandom >bytes
     run "${job[@]}" -n 2 sh -c 'cat >copy$ORIEL_RANK' <bytes
-    cmp bytes copy0 && [[ ! -s copy1 ]] || complain "standard input did not reach rank 0 alone"
+    cat copy[01] | cmp bytes - || complain "standard input was changed"
+    same "$(wc -c <copy1)" 0
     "${job[@]}" -n 1 cat bytes | cmp bytes - || complain "output was changed"
     prints '[1] x' "${job[@]}" -n 2 --stdin 1 -l cat <<<x
     prints y "${job[@]}" -n 1 head -1 < <(yes)

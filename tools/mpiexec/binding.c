@@ -89,9 +89,10 @@ static void deal_out(hwloc_cpuset_t set, int index)
     hwloc_obj_type_t domains = map_by > bind_to || !plan->width ? type_of(map_by) : HWLOC_OBJ_MACHINE;
     if (map_by == LEVEL_DEFAULT)
         domains = HWLOC_OBJ_MACHINE;
-    int width = plan->width ? plan->width : 1, domain = index % count(domains), turn = index / count(domains);
+    int width = plan->width ? plan->width : 1, domain_count = count(domains) > 0 ? count(domains) : 1;
+    int domain = index % domain_count, turn = index / domain_count;
     if (plan->domain_ranks) {
-        domain = index / plan->domain_ranks % count(domains);
+        domain = index / plan->domain_ranks % domain_count;
         turn = index % plan->domain_ranks;
     }
     add_objects(set, hwloc_get_obj_by_type(topology, domains, (unsigned)domain)->cpuset, type_of(bind_to),

@@ -97,7 +97,7 @@ static void code_plan(struct codec *codec, struct plan *plan)
 void plan_encode(const struct plan *plan, struct evbuffer *buffer)
 {
     struct plan copy = *plan;
-    code_plan(&(struct codec){.output = buffer}, &copy);
+    code_plan(&(struct codec){.output = buffer, .data = ""}, &copy);
 }
 
 bool plan_decode(struct plan *plan, const char *data, size_t size)
