@@ -19,8 +19,8 @@ enum {
 /* The rank that many places on, or back, around the team; at most one lap. */
 static inline int ring_step(int rank, int distance, int size)
 {
-    const int64_t sum = (int64_t)rank + distance;
-    return (int)(sum < 0 ? sum + size : sum >= size ? sum - size : sum);
+    const int sum = rank + distance;
+    return sum < 0 ? sum + size : sum >= size ? sum - size : sum;
 }
 
 /* In a binomial tree, the rank at `place` after the root has its parent that far back, and a child at each
@@ -44,6 +44,11 @@ static inline const struct nodes *nodes_of(const struct schedule *s, const struc
 {
     return team->size > 2 && runtime_job.node_count > 1 && team == s->comm->group ? nodes_find(s->comm)
                                                                                   : NULL;
+}
+/* An intracommunicator whose placement makes no difference. */
+static inline bool team_is_flat(struct comm *comm)
+{
+    return !comm_is_inter(comm) && (runtime_job.node_count == 1 || comm->size <= 2 || !nodes_find(comm));
 }
 /* The rank among the leaders of that world rank's. */
 int nodes_leader(const struct nodes *nodes, int world_rank);

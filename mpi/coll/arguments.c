@@ -83,3 +83,24 @@ int layout_check(struct schedule *s, const struct side *side, int blocks, struct
     *layout = (struct layout){.list = list};
     return MPI_SUCCESS;
 }
+
+int operation_check(struct schedule *s, MPI_Op handle, const struct datatype *type)
+{
+    const struct op *op;
+    TRY(op_check(handle, type, &op));
+    schedule_hold_op(s, op);
+    return MPI_SUCCESS;
+}
+
+int operands_check(struct schedule *s, const void *sendbuf, void *recvbuf, MPI_Count count,
+                   MPI_Datatype datatype, MPI_Op op, struct block *input, struct block *result)
+{
+    TRY(block_check(s, recvbuf, count, datatype, result));
+    *input = *result;
+    if (!is_in_place(s, sendbuf)) {
+        input->at = (void *)sendbuf;
+        TRY(buffer_check(sendbuf, *input));
+        TRY(alias_check(*input, *result));
+    }
+    return operation_check(s, op, result->type);
+}

@@ -40,10 +40,15 @@ struct side {
 int buffer_refuse(const void *buffer) __attribute__((cold));
 int alias_refuse(void) __attribute__((cold));
 
-/* Refuses data in the first page, which is what a null pointer or a misplaced MPI_IN_PLACE gives. */
+/* Where a null pointer or a misplaced MPI_IN_PLACE puts the data. */
+static inline bool in_first_page(const void *address)
+{
+    return (uintptr_t)address < 4096;
+}
+
 static inline int buffer_check(const void *buffer, struct block block)
 {
-    if (UNLIKELY((uintptr_t)block_start(block) < 4096 || buffer == MPI_IN_PLACE) && block_size(block))
+    if (UNLIKELY(in_first_page(block_start(block)) || buffer == MPI_IN_PLACE) && block_size(block))
         return buffer_refuse(buffer);
     return MPI_SUCCESS;
 }
@@ -79,6 +84,11 @@ static inline bool is_in_place(const struct schedule *s, const void *buffer)
 {
     return buffer == MPI_IN_PLACE && !comm_is_inter(s->comm);
 }
+
+int operation_check(struct schedule *s, MPI_Op handle, const struct datatype *type);
+/* Of a reduction, at a rank that both gives and gets. */
+int operands_check(struct schedule *s, const void *sendbuf, void *recvbuf, MPI_Count count,
+                   MPI_Datatype datatype, MPI_Op op, struct block *input, struct block *result);
 
 /* `build` is a call of the builder, in terms of the parameters and of s. */
 #define COLL_BLOCKING(name, build, ...)                                                    \
@@ -123,6 +133,8 @@ static inline bool is_in_place(const struct schedule *s, const void *buffer)
 #define RECEIVE_VARYING(count_t, displacement_t) \
     void *recvbuf, const count_t recvcounts[], const displacement_t rdispls[], MPI_Datatype recvtype
 
+#define OPERANDS(count_t, displacement_t) \
+    const void *sendbuf, void *recvbuf, count_t count, MPI_Datatype datatype, MPI_Op op
 #define REGULAR_PARAMETERS(count_t, displacement_t) SEND_REGULAR(count_t), RECEIVE_REGULAR(count_t)
 #define ALLGATHERV_PARAMETERS(count_t, displacement_t) \
     SEND_REGULAR(count_t), RECEIVE_VARYING(count_t, displacement_t)

@@ -3,11 +3,16 @@
 #include "mpi/coll/arguments.h"
 
 /* After each round, a rank has heard, at first or second hand, from twice as many. */
-static inline void disseminate(struct schedule *s, const struct group *team)
+INLINE void disseminate(struct schedule *s, const struct group *team)
 {
     const int rank = team->rank, size = team->size;
-    for (int distance = 1; distance < size; distance *= 2)
-        schedule_signal(s, team, ring_step(rank, distance, size), ring_step(rank, -distance, size));
+    for (int distance = 1; distance < size; distance *= 2) {
+        const int to = ring_step(rank, distance, size), from = ring_step(rank, -distance, size);
+        if (LIKELY(s->form == FORM_BLOCKING))
+            schedule_exchange_now(s, team, NULL, to, NULL, from, 0);
+        else
+            schedule_signal(s, team, to, from);
+    }
 }
 
 void barrier_steps(struct schedule *s, const struct group *team)
@@ -22,9 +27,12 @@ void barrier_steps(struct schedule *s, const struct group *team)
     disseminate(s, team);
 }
 
-static int barrier(struct schedule *s)
+INLINE int barrier(struct schedule *s)
 {
-    barrier_steps(s, team_of_all(s->comm));
+    if (LIKELY(team_is_flat(s->comm)))
+        disseminate(s, s->comm->group);
+    else
+        barrier_steps(s, team_of_all(s->comm));
     return MPI_SUCCESS;
 }
 

@@ -162,20 +162,7 @@ static void spread(struct fold *fold, const struct group *team, int root)
     bcast_tree(fold->s, team, fold->value, root);
 }
 
-void fold_to_all(struct fold *fold, const struct group *team)
-{
-    const struct nodes *nodes = nodes_for(fold, team);
-    if (!nodes) {
-        fold_doubling(fold, team);
-        return;
-    }
-    fold_binomial(fold, nodes->mine, 0);
-    if (nodes->mine->rank == 0)
-        fold_doubling(fold, nodes->leaders);
-    spread(fold, nodes->mine, 0);
-}
-
-void fold_across(struct fold *fold)
+static void fold_across(struct fold *fold)
 {
     const struct comm *comm = fold->s->comm;
     fold_to_one(fold, comm->group, 0);
@@ -186,6 +173,21 @@ void fold_across(struct fold *fold)
         move_to(fold, theirs);
     }
     spread(fold, comm->group, 0);
+}
+
+void fold_to_all(struct fold *fold, const struct group *team)
+{
+    const struct nodes *nodes = nodes_for(fold, team);
+    if (is_one_side(fold->s, team)) {
+        fold_across(fold);
+    } else if (nodes) {
+        fold_binomial(fold, nodes->mine, 0);
+        if (nodes->mine->rank == 0)
+            fold_doubling(fold, nodes->leaders);
+        spread(fold, nodes->mine, 0);
+    } else {
+        fold_doubling(fold, team);
+    }
 }
 
 /* A block starts at the rank after its owner, and takes up each rank's share on its way round. */
@@ -204,4 +206,12 @@ void fold_ring(struct fold *fold, const struct group *team, const struct layout 
         fetch(fold, fold->value, team, previous);
         schedule_reduce(fold->s, fold->value, share);
     }
+}
+
+void fold_ring_into(struct fold *fold, const struct group *team, const struct layout *blocks,
+                    struct block result, bool in_place, size_t skip)
+{
+    fold_ring(fold, team, blocks, in_place ? NULL : &result, skip);
+    if (in_place)
+        schedule_copy(fold->s, block_part(result, skip, fold->segment), fold->value);
 }

@@ -48,18 +48,25 @@ struct block fold_prepend(struct fold *fold, const struct group *team, int rank)
 
 /* Reduces to one member. */
 void fold_to_one(struct fold *fold, const struct group *team, int root);
-/* Reduces to every member. */
+/* Reduces to every member; if the team is one side of an intercommunicator, to every rank of the other. */
 void fold_to_all(struct fold *fold, const struct group *team);
-/* The same on the schedule's intercommunicator: every rank gets the other group's value. */
-void fold_across(struct fold *fold);
+
+static inline bool is_one_side(const struct schedule *s, const struct group *team)
+{
+    return comm_is_inter(s->comm) && team == s->comm->group;
+}
 
 /* Whether a ring suits data of that size. It takes the ranks out of order. */
 static inline bool fold_wants_ring(const struct schedule *s, const struct group *team, size_t size)
 {
-    return size >= (size_t)team->size * RING_BLOCK && team->size > 1 && s->op->commutative;
+    return size >= (size_t)team->size * RING_BLOCK && team->size > 1 && s->op->commutative &&
+           !is_one_side(s, team);
 }
 /* Reduces one segment of each block, block i to rank i. The result, if any, is apart from the input. */
 void fold_ring(struct fold *fold, const struct group *team, const struct layout *blocks,
                const struct block *result, size_t skip);
+/* The same into a result that may be in place: it then overlaps only input that has been used up. */
+void fold_ring_into(struct fold *fold, const struct group *team, const struct layout *blocks,
+                    struct block result, bool in_place, size_t skip);
 
 #endif

@@ -9,8 +9,6 @@
 #include "mpi/datatype/cursor.h"
 #include "runtime/runtime.h"
 
-#define INLINE static inline __attribute__((always_inline))
-
 enum step_kind { STEP_SEND, STEP_RECEIVE, STEP_WAIT, STEP_COPY, STEP_REDUCE, STEP_PACK, STEP_UNPACK };
 
 struct step {
@@ -239,7 +237,7 @@ static int describe(int error)
                      error == MPI_ERR_TRUNCATE ? "more" : "less");
 }
 
-int schedule_close(struct schedule *s, int outcome)
+int schedule_close_fully(struct schedule *s, int outcome)
 {
     if (UNLIKELY(outcome))
         s->comm->coll_sequence--; /* a refused call has not happened: this rank may make it again */

@@ -11,6 +11,8 @@
 #include "mpi/datatype/op.h"
 #include "mpi/p2p/p2p.h"
 
+#define INLINE static inline __attribute__((always_inline))
+
 enum schedule_form { FORM_BLOCKING, FORM_NONBLOCKING, FORM_PERSISTENT, FORMS = 4 };
 
 enum {
@@ -63,7 +65,15 @@ static inline void schedule_open(struct schedule *s, struct comm *comm, enum sch
     s->started = s->finished = s->arena_used = 0;
     s->holdings = NULL;
 }
-int schedule_close(struct schedule *s, int outcome);
+
+int schedule_close_fully(struct schedule *s, int outcome);
+static inline int schedule_close(struct schedule *s, int outcome)
+{
+    if (outcome || s->error || s->started || s->holdings || s->op)
+        return schedule_close_fully(s, outcome);
+    comm_release(s->comm);
+    return MPI_SUCCESS;
+}
 
 /* The other forms: create, build, and then either publish with the builder's outcome or launch. */
 int schedule_create(MPI_Comm comm, enum schedule_form form, MPI_Info info, const MPI_Request *request,
@@ -87,6 +97,24 @@ void schedule_receive(struct schedule *s, struct block to, const struct group *t
 void schedule_wait(struct schedule *s);
 /* An empty message to one rank and from another, and a wait. */
 void schedule_signal(struct schedule *s, const struct group *team, int to, int from);
+
+/* In a blocking call with nothing in flight: a send, a receive and a wait, for a few bytes and in far fewer
+ * instructions. The messages are the same, so each rank may choose this alone. */
+static inline void schedule_exchange_now(struct schedule *s, const struct group *team, const void *out,
+                                         int to, void *in, int from, size_t size)
+{
+    const uint64_t context = s->comm->context + CHANNEL_COLL;
+    struct p2p_transfer *send = &s->own_slots[0].transfer, *receive = &s->own_slots[1].transfer;
+    const bool sent = p2p_try_send(out, size, group_world_rank(team, to), context, s->tag);
+    if (UNLIKELY(!sent))
+        p2p_isend_to(send, out, size, NULL, group_world_rank(team, to), context, s->tag);
+    p2p_irecv_from(receive, in, size, NULL, group_world_rank(team, from), context, s->tag);
+    request_wait(&receive->request);
+    if (UNLIKELY(receive->request.error))
+        s->error = MPI_ERR_TRUNCATE;
+    if (UNLIKELY(!sent))
+        request_wait(&send->request);
+}
 
 void schedule_copy(struct schedule *s, struct block to, struct block from);
 /* inout = in op inout */

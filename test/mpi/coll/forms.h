@@ -98,13 +98,22 @@ static inline int root_argument(const struct party *party, int world_root)
     return world_root == rank ? MPI_ROOT : MPI_PROC_NULL;
 }
 
+/* A world rank in the party, a different one for each turn. */
+static inline int root_of_turn(const struct party *party, int turn)
+{
+    return party->inter ? turn % ranks : party->members[turn % party->size];
+}
+
+/* All ranks shuffled, an intercommunicator, and then two unequal parts side by side. */
 static inline void on_each_party(void (*test)(const struct party *))
 {
-    EXPECT(ranks <= MOST_RANKS, "too many ranks");
-    for (int inter = 0; inter <= (ranks > 1); inter++) {
-        struct party party = party_of(inter ? uneven_intercomm() : shuffled_comm());
+    EXPECT(ranks >= 2 && ranks <= MOST_RANKS, "too few or too many ranks");
+    MPI_Comm comms[] = {shuffled_comm(), uneven_intercomm(), MPI_COMM_NULL};
+    MPI_Comm_split(MPI_COMM_WORLD, rank > ranks / 2, rank, &comms[2]);
+    for (int i = 0; i < 3; i++) {
+        const struct party party = party_of(comms[i]);
         test(&party);
-        MPI_Comm_free(&party.comm);
+        MPI_Comm_free(&comms[i]);
     }
 }
 

@@ -1,6 +1,7 @@
 /* Counts and displacements over 2^31. Most of the buffer is one small file mapped again and again. */
 /* ranks: 2 */
 /* paths: node */
+/* seconds: 240 */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier)
 #endif

@@ -1,6 +1,6 @@
 /* Every collective that only moves data: all forms, in place or not, at the sizes of every algorithm, with
  * datatypes that differ between the ranks. Whole buffers are compared, so that a stray write shows. */
-/* ranks: 1 2 5 9 */
+/* ranks: 3 9 */
 #include "forms.h"
 
 enum {
@@ -186,12 +186,12 @@ static void test(const struct party *party)
     static const int counts[] = {3, 0, 100, 3001, 170001};
     int turn = 0;
     for (int kind = 0; kind < KINDS; kind++)
-        for (int size = 0; size < (ranks <= 2 || (kind == BCAST && ranks <= 5) ? 5 : 4); size++)
+        for (int size = 0; size < (!party->inter && party->size == (kind == BCAST ? 5 : 2) ? 5 : 4); size++)
             for (int variant = 0; variant < (size == 0 ? 2 * FORMS : 2); variant++, turn++) {
                 form = (size == 0 ? variant : turn) % FORMS;
                 wide = size == 0 ? variant >= FORMS : turn / 2 % 2;
                 const bool in_place = variant % 2 && kind != BCAST && !party->inter;
-                run(&(struct trial){party, kind, counts[size], turn % ranks, in_place}, turn);
+                run(&(struct trial){party, kind, counts[size], root_of_turn(party, turn), in_place}, turn);
             }
 }
 

@@ -1,6 +1,6 @@
 /* The neighbourhood collectives in all forms: on grids with edges and with periodic dimensions of size 1 and
  * 2, and on graphs with repeated edges, loops and isolated ranks. */
-/* ranks: 1 4 */
+/* ranks: 4 */
 #include "forms.h"
 
 enum { ALLGATHER, ALLGATHERV, ALLTOALL, ALLTOALLV, ALLTOALLW, KINDS };

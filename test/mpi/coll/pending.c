@@ -1,6 +1,6 @@
 /* Barriers, and collectives that overlap: with each other, with messages, with the freeing of what they use,
  * and on several threads. */
-/* ranks: 2 5 */
+/* ranks: 5 */
 /* threads */
 #include <pthread.h>
 
@@ -16,9 +16,10 @@ static void add(void *in, void *inout, int *count, MPI_Datatype *type)
 /* Every other rank reports to the late one when it has left the barrier. No report may come early. */
 static void test_barrier(const struct party *party)
 {
+    const int served = party->inter ? ranks : party->size;
     for (form = 0; form < FORMS; form++)
         EACH_PASS {
-            const int late = (2 * form + pass) % ranks;
+            const int late = root_of_turn(party, 2 * form + pass);
             int early = 0;
             for (const double start = MPI_Wtime(); rank == late && !early && MPI_Wtime() < start + 2e-3;)
                 MPI_Iprobe(MPI_ANY_SOURCE, late, MPI_COMM_WORLD, &early, MPI_STATUS_IGNORE);
@@ -26,7 +27,7 @@ static void test_barrier(const struct party *party)
             CALL_AS(Barrier, Ibarrier, , party->comm);
             if (rank != late)
                 MPI_Send(NULL, 0, MPI_INT, late, late, MPI_COMM_WORLD);
-            for (int i = 1; rank == late && i < ranks; i++)
+            for (int i = 1; rank == late && i < served; i++)
                 MPI_Recv(NULL, 0, MPI_INT, MPI_ANY_SOURCE, late, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
             MPI_Barrier(MPI_COMM_WORLD);
         }

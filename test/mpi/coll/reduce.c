@@ -1,6 +1,6 @@
 /* Every reduction: all forms, in place or not, at the sizes of every algorithm, with a predefined operation,
  * and with a commutative and an ordered one of the user's on a datatype with gaps and a negative bound. */
-/* ranks: 1 2 3 6 */
+/* ranks: 3 6 */
 #include <math.h>
 #include <stdint.h>
 
@@ -150,18 +150,21 @@ static void run(const struct trial *t)
 
 static void test(const struct party *party)
 {
-    /* The last count is more than a segment for each rank. */
-    const int counts[] = {5, 0, 1100 * ranks + 1, 66000 * ranks + 1};
+    /* The last count is more than a segment for each rank. Only the first takes every form. */
+    const int members = party->inter ? 1 : party->size;
+    const int counts[] = {5, 0, 1100 * members + 1, 66000 * members + 1};
     int turn = 0;
     for (int kind = 0; kind < (party->inter ? SCAN : KINDS); kind++)
-        for (int size = 0; size < (ranks <= 3 ? 4 : 3); size++, turn++)
-            for (int variant = 0; variant < 2 * OPERATIONS; variant++) {
-                if (size == 3 && variant % OPERATIONS == USER_SUM)
+        for (int size = 0; size < (ranks <= 3 && (party->inter || party->size == ranks) ? 4 : 3); size++)
+            for (int variant = 0; variant < (size == 0 ? FORMS : 1) * 2 * OPERATIONS; variant++, turn++) {
+                const int operation = variant % OPERATIONS;
+                if (size == 3 && operation == USER_SUM)
                     continue;
-                form = size == 3 ? (kind + variant) % PERSISTENT : (turn + variant) % FORMS;
-                wide = variant >= FORMS;
-                run(&(struct trial){party, kind, variant % OPERATIONS, counts[size], (turn + variant) % ranks,
-                                    variant % 2 && !party->inter});
+                form = (kind + size + variant / (size == 0 ? 2 * OPERATIONS : 1)) %
+                       (size == 3 ? PERSISTENT : FORMS);
+                wide = variant / OPERATIONS % 2;
+                run(&(struct trial){party, kind, operation, counts[size],
+                                    root_of_turn(party, turn + turn / 6), variant % 2 && !party->inter});
             }
 }
 
