@@ -13,6 +13,8 @@ bool am_is_idle(void);
 
 /* How many of the program's threads are asleep in a wait. */
 extern atomic_uint progress_sleepers;
+/* How many are waiting for the lock. */
+extern atomic_uint progress_contenders;
 
 void helper_start(void);
 void helper_stop(void);

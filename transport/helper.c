@@ -37,9 +37,10 @@ static void become_helper(void)
     }
 }
 
+/* The lock is not fair, so under steady traffic a helper that did not give way would keep the program out. */
 static bool try_lock(void)
 {
-    if (atomic_exchange_explicit(&progress_locked, true, memory_order_acquire))
+    if (progress_contenders || atomic_exchange_explicit(&progress_locked, true, memory_order_acquire))
         return false;
     progress_depth = 1;
     return true;
@@ -92,7 +93,7 @@ static void *serve_fabric(void *unused)
     uint64_t polls_seen = 0, looked = 0, watch = FIRST_WATCH_NS;
     bool woken = false;
     while (!stopping) {
-        const uint64_t polls = atomic_load_explicit(&node_self->polls, memory_order_relaxed);
+        const uint64_t polls = atomic_load_explicit(&node_self->polls, memory_order_relaxed) / 2;
         const uint64_t now = progress_now();
         const bool program_polls = polls - polls_seen > (now - looked) / SHORT_NAP_NS && !progress_sleepers;
         polls_seen = polls;

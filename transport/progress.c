@@ -22,7 +22,7 @@ _Alignas(CACHE_LINE) atomic_bool progress_locked;
 THREAD_LOCAL unsigned progress_depth;
 bool progress_threaded;
 atomic_uint progress_sleepers;
-static atomic_uint contenders;
+atomic_uint progress_contenders;
 static struct progress_poller *pollers;
 static uint64_t polls;
 
@@ -45,7 +45,7 @@ uint64_t progress_now(void)
 /* The holder often shares our processor, so spinning is brief. */
 void progress_lock_contended(void)
 {
-    contenders++;
+    progress_contenders++;
     for (unsigned tries = 0; atomic_load_explicit(&progress_locked, memory_order_relaxed) ||
                              atomic_exchange_explicit(&progress_locked, true, memory_order_acquire);
          tries++) {
@@ -56,7 +56,7 @@ void progress_lock_contended(void)
         else
             nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
     }
-    contenders--;
+    progress_contenders--;
 }
 
 unsigned progress_leave(void)
@@ -101,6 +101,7 @@ bool progress_poll(void)
 {
     atomic_store_explicit(&node_self->polls, ++polls, memory_order_relaxed);
     bool happened = am_poll();
+    atomic_store_explicit(&node_self->polls, ++polls, memory_order_relaxed);
     for (struct progress_poller *poller = pollers, *next; poller; poller = next) {
         next = poller->next;
         if (poller->poll()) {
@@ -157,7 +158,7 @@ static void idle(struct progress_waiter *waiter)
     node_nudge(now);
     if (waited > (runtime_job.oversubscribed ? CROWDED_YIELD_NS : YIELD_NS))
         doze(waited);
-    else if (waited > SPIN_NS || runtime_job.oversubscribed || contenders)
+    else if (waited > SPIN_NS || runtime_job.oversubscribed || progress_contenders)
         yield();
     else
         waiter->idle_polls = 0;
@@ -167,7 +168,7 @@ void progress_wait(struct progress_waiter *waiter)
 {
     if (progress_poll()) {
         *waiter = (struct progress_waiter){.peer = waiter->peer};
-        if (UNLIKELY(atomic_load_explicit(&contenders, memory_order_relaxed)))
+        if (UNLIKELY(atomic_load_explicit(&progress_contenders, memory_order_relaxed)))
             yield();
     } else if (++waiter->idle_polls >= POLLS_PER_LOOK || runtime_job.oversubscribed || fabric_traits.open) {
         idle(waiter);

@@ -162,6 +162,8 @@ void am_defer(int peer, struct am_task *task)
         queue->next_waiting = waiting;
         waiting = queue;
         node_self->backlog = true;
+        if (node_peer_of[peer])
+            node_peer_of[peer]->mailbox->owed = true;
     }
 }
 

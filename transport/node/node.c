@@ -12,7 +12,7 @@
 #include "runtime/settings.h"
 #include "transport/node/arena.h"
 
-enum { FIRST_NUDGE_NS = 2000, LAST_NUDGE_NS = 1000000, BURST = 128 };
+enum { FIRST_NUDGE_NS = 2000, OWED_NUDGE_NS = 100000, LAST_NUDGE_NS = 1000000, BURST = 128 };
 
 struct node_mailbox *node_self;
 struct node_peer **node_peer_of;
@@ -79,7 +79,7 @@ bool node_has_polled(struct node_peer *peer)
 {
     const uint64_t before = peer->polls_seen;
     peer->polls_seen = atomic_load_explicit(&peer->mailbox->polls, memory_order_relaxed);
-    return peer->polls_seen != before;
+    return peer->polls_seen != before || peer->polls_seen % 2;
 }
 
 void node_urge(struct node_peer *peer)
@@ -92,13 +92,34 @@ void node_urge(struct node_peer *peer)
     peer->nudge_at = 0;
 }
 
+/* A wait may name no peer, so a rank that has messages left for us says so. It sets its backlog first. */
+static void urge_debtors(uint64_t now)
+{
+    if (!atomic_load_explicit(&node_self->owed, memory_order_relaxed) ||
+        !atomic_exchange(&node_self->owed, false))
+        return;
+    for (int i = 0; i < runtime_job.node_size; i++) {
+        struct node_peer *peer = node_peer_of[runtime_job.node_peers[i]];
+        if (!peer->nudge_gap && peer->mailbox->backlog) {
+            node_urge(peer);
+            peer->nudge_at = now + OWED_NUDGE_NS;
+        }
+    }
+}
+
+static bool has_work(const struct node_mailbox *mailbox)
+{
+    return mailbox->backlog || atomic_load_explicit(&mailbox->ring.tail, memory_order_relaxed) !=
+                                   atomic_load_explicit(&mailbox->ring.head, memory_order_relaxed);
+}
+
 /* The sender decides, so a target that is inside MPI pays nothing for having a helper. */
 void node_nudge(uint64_t now)
 {
+    urge_debtors(now);
     for (struct node_peer **link = &urged, *peer; (peer = *link);) {
         struct node_mailbox *mailbox = peer->mailbox;
-        if (ring_reached(&peer->sender, peer->sender.last) && !mailbox->backlog &&
-            atomic_load_explicit(&mailbox->ring.tail, memory_order_relaxed) == peer->sender.head) {
+        if (!has_work(mailbox)) {
             peer->nudge_gap = 0;
             *link = peer->next_urged;
             continue;

@@ -13,9 +13,10 @@ struct node_mailbox {
     _Alignas(RING_APART) node_bell waiters; /* every sender reads it, and it changes only around sleep */
     _Alignas(RING_APART) node_bell helper;
     atomic_bool backlog; /* it has tasks that only its own progress can finish */
+    atomic_bool owed;    /* some rank's backlog is for this one */
     pid_t pid;
     const void *address;                         /* of this mailbox in its owner's process */
-    _Alignas(RING_APART) _Atomic uint64_t polls; /* rises while the program's threads drive progress */
+    _Alignas(RING_APART) _Atomic uint64_t polls; /* rises as the program polls, and is odd inside a poll */
     struct ring ring;
 };
 
@@ -45,7 +46,7 @@ static inline void node_bell_ring(node_bell *bell)
         node_bell_wake(bell);
 }
 
-/* Since the last call. */
+/* Since the last call, or it is in a poll now. */
 bool node_has_polled(struct node_peer *peer);
 
 /* We need that peer's handlers to run: node_nudge wakes its helper if it stays away from MPI. */
