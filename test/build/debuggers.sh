@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # gdb and valgrind work on ranks, and valgrind has nothing to say of Oriel.
 # needs: gdb:gdb valgrind:valgrind
+# seconds: 120
 source test/build/common.bash
 require gdb valgrind
 
