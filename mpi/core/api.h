@@ -64,8 +64,12 @@ extern THREAD_LOCAL struct api_call api_call;
 /* The body runs under the progress lock. The owner is evaluated after it, and only if it failed. */
 #define API(name, owner, parameters, body) API_DEFINE(name, parameters, body, owner)
 
-/* Tries a short path first, with no lock. The rest is a function apart, so that the short path saves no
- * registers for it. */
+#define SUCCEED_IF(condition) \
+    if (LIKELY(condition))    \
+    return MPI_SUCCESS
+
+/* Tries a short path first: a statement that may return, and runs with no lock. The rest is a function apart,
+ * so that the short path saves no registers for it. */
 #define API_SHORT(name, owner, parameters, arguments, short_path, body) \
     API_DEFINE_SHORT(name, parameters, arguments, short_path, body, owner)
 
@@ -76,8 +80,7 @@ extern THREAD_LOCAL struct api_call api_call;
     }                                                                        \
     API_AS(int, name, parameters)                                            \
     {                                                                        \
-        if (LIKELY(short_path))                                              \
-            return MPI_SUCCESS;                                              \
+        short_path;                                                          \
         api_call.caller = __builtin_return_address(0);                       \
         return long_##name arguments;                                        \
     }

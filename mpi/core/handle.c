@@ -9,46 +9,55 @@ _Static_assert(sizeof(void *) == sizeof(uint64_t), "a handle holds a slot and a 
 
 enum { FIRST_USER_SLOT = 4096, FIRST_CAPACITY = 8192, GENERATION_SHIFT = 32 };
 
-static struct handle_slot first_slots[FIRST_CAPACITY];
-struct handle_table handle_table = {FIRST_CAPACITY, first_slots};
+struct handle_table *_Atomic handle_table;
 static uint32_t never_used = FIRST_USER_SLOT, first_free;
 
-/* A lookup without the lock may still be reading an outgrown table, so each is kept: slot 0, which no handle
- * names, points to the one before. */
-static void grow(void)
+/* A lookup without the lock may still be reading an outgrown table, so each is kept. */
+static void grow(size_t capacity)
 {
-    const uint32_t capacity = handle_table.capacity;
-    if (capacity > INT32_MAX / 2)
-        runtime_fatal("more than %u handles are in use", capacity);
-    struct handle_slot *slots = runtime_alloc(2 * (size_t)capacity, sizeof *slots);
-    memcpy(slots, handle_table.slots, capacity * sizeof *slots);
-    slots[0].object = handle_table.slots;
-    handle_table.slots = slots;
-    handle_table.capacity = 2 * capacity;
+    if (capacity > (size_t)INT32_MAX + 1)
+        runtime_fatal("more than %d handles are in use", INT32_MAX);
+    struct handle_table *table = runtime_alloc(1, sizeof *table + capacity * sizeof *table->slots);
+    table->mask = capacity - 1;
+    table->outgrown = handle_table;
+    if (table->outgrown)
+        memcpy(table->slots, table->outgrown->slots, capacity / 2 * sizeof *table->slots);
+    /* A tag of 0 would match the handles -1, -2 and so on, which come to the last slots. */
+    for (size_t index = capacity - HANDLE_KINDS; index < capacity; index++)
+        table->slots[index].tag = index + HANDLE_FREE;
+    handle_table = table;
+}
+
+/* Ahead of the constructors that define the predefined handles. */
+__attribute__((constructor(101))) static void make_first_table(void)
+{
+    grow(FIRST_CAPACITY);
+}
+
+static struct handle_slot *slot_of(const void *handle)
+{
+    return &handle_table->slots[(uint32_t)(uintptr_t)handle];
 }
 
 static void *handle_of(uint32_t index)
 {
-    const uint64_t tag = atomic_load_explicit(&handle_table.slots[index].tag, memory_order_relaxed);
-    return (void *)(uintptr_t)(tag >> GENERATION_SHIFT << GENERATION_SHIFT | index);
+    return (void *)(uintptr_t)(handle_table->slots[index].tag >> GENERATION_SHIFT << GENERATION_SHIFT |
+                               index);
 }
 
 void handle_define(const void *predefined, enum handle_kind kind, void *object)
 {
-    const uint32_t index = (uint32_t)(uintptr_t)predefined;
-    struct handle_slot *slot = &handle_table.slots[index];
-    slot->object = object;
-    atomic_store_explicit(&slot->tag, (uintptr_t)predefined - index + kind, memory_order_release);
+    *slot_of(predefined) = (struct handle_slot){.tag = (uintptr_t)predefined + kind, .object = object};
 }
 
 void *handle_create(enum handle_kind kind, void *object)
 {
     uint32_t index = first_free;
     if (index) {
-        first_free = handle_table.slots[index].next_free;
+        first_free = handle_table->slots[index].next_free;
     } else {
-        if (never_used == handle_table.capacity)
-            grow();
+        if (never_used > handle_table->mask)
+            grow(2 * (size_t)never_used);
         index = never_used++;
     }
     void *handle = handle_of(index);
@@ -59,13 +68,11 @@ void *handle_create(enum handle_kind kind, void *object)
 void handle_destroy(const void *handle)
 {
     const uint32_t index = (uint32_t)(uintptr_t)handle;
-    struct handle_slot *slot = &handle_table.slots[index];
-    if (index < FIRST_USER_SLOT) {
-        atomic_store_explicit(&slot->tag, HANDLE_FREE, memory_order_release);
+    struct handle_slot *slot = slot_of(handle);
+    slot->tag = (uintptr_t)handle + HANDLE_FREE;
+    if (index < FIRST_USER_SLOT)
         return;
-    }
-    const uint64_t next_generation = (uintptr_t)handle - index + (UINT64_C(1) << GENERATION_SHIFT);
-    atomic_store_explicit(&slot->tag, next_generation + HANDLE_FREE, memory_order_release);
+    slot->tag += UINT64_C(1) << GENERATION_SHIFT;
     slot->next_free = first_free;
     first_free = index;
 }
@@ -73,5 +80,5 @@ void handle_destroy(const void *handle)
 void *handle_from_int(int value)
 {
     const uint32_t index = (uint32_t)value;
-    return index < handle_table.capacity ? handle_of(index) : NULL;
+    return index <= handle_table->mask ? handle_of(index) : NULL;
 }

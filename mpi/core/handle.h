@@ -21,10 +21,11 @@ enum handle_kind {
     HANDLE_DATATYPE,
     HANDLE_OP,
     HANDLE_KEYVAL,
+    HANDLE_KINDS,
 };
 
 struct handle_slot {
-    _Atomic uint64_t tag; /* generation << 32 | kind */
+    uint64_t tag; /* the handle plus its kind, so that one comparison checks slot, generation and kind */
     union {
         void *object;
         uint32_t next_free;
@@ -32,22 +33,24 @@ struct handle_slot {
 };
 
 struct handle_table {
-    _Atomic uint32_t capacity;
-    struct handle_slot *_Atomic slots;
+    size_t mask; /* the capacity, a power of two, less one */
+    struct handle_table *outgrown;
+    struct handle_slot slots[];
 };
 
-extern struct handle_table handle_table __attribute__((visibility("hidden")));
+extern struct handle_table *_Atomic handle_table __attribute__((visibility("hidden")));
 
-/* NULL unless the handle is live and of that kind. Needs no lock: the acquire loads pair with the release
- * stores that publish a grown table and a filled slot. */
+/* NULL unless the handle is live and of that kind. Needs no lock: a live handle's slot does not change, and
+ * the acquire load pairs with the store that publishes a grown table. */
 static inline void *handle_lookup(const void *handle, enum handle_kind kind)
 {
-    const uint32_t index = (uint32_t)(uintptr_t)handle;
-    if (index >= atomic_load_explicit(&handle_table.capacity, memory_order_acquire))
+    const struct handle_table *table = atomic_load_explicit(&handle_table, memory_order_acquire);
+    const struct handle_slot *slot = &table->slots[(uintptr_t)handle & table->mask];
+    if (__builtin_expect(slot->tag != (uintptr_t)handle + kind, 0))
         return NULL;
-    struct handle_slot *slot = atomic_load_explicit(&handle_table.slots, memory_order_acquire) + index;
-    const uint64_t tag = (uintptr_t)handle - index + kind;
-    return atomic_load_explicit(&slot->tag, memory_order_acquire) == tag ? slot->object : NULL;
+    if (!slot->object)
+        __builtin_unreachable();
+    return slot->object;
 }
 
 /* These need the progress lock, or a constructor's solitude. */

@@ -5,14 +5,14 @@ static inline __attribute__((always_inline)) bool update_quickly(struct rma_work
                                                                  int rank, MPI_Aint displacement, MPI_Win win)
 {
     struct rma_shortcut found;
-    char *target = rma_shortcut(&found, win, rank, displacement, 1, datatype, SHORT_ATOMIC);
-    if (UNLIKELY(!target || found.bytes > sizeof(uint64_t) || (uintptr_t)target & (found.bytes - 1)))
+    if (UNLIKELY(!rma_shortcut(&found, win, rank, displacement, 1, datatype) || !found.win->short_atomics ||
+                 found.bytes - 1 >= sizeof(uint64_t) || (uintptr_t)found.target & (found.bytes - 1)))
         return false;
     work.basic = datatype_named(datatype);
     const bool valid = work.action == ACTION_COMPARE_SWAP ? work.basic->comparable && work.compare
                                                           : work.basic->operations >> work.action & 1;
     return LIKELY(valid && (work.operand || work.action == ACTION_NO_OP)) &&
-           apply_through_gate(found.win, found.peer, &work, target, found.bytes);
+           apply_through_gate(found.win, found.peer, &work, found.target, found.bytes);
 }
 
 static inline __attribute__((always_inline)) bool reduce_quickly(const void *origin, void *result,
@@ -44,16 +44,18 @@ static inline int accumulate(const struct rma_side *origin, const struct rma_sid
 
 #define ACCUMULATE(count_t) ORIGIN(count_t), TARGET(count_t)
 API_SHORT_COUNTED(Accumulate, ON_WIN(win), ACCUMULATE, (origin, count, datatype, TARGET_ARGUMENTS),
-                  count == 1 && target_count == 1 && datatype == target_datatype && op != MPI_NO_OP &&
-                      reduce_quickly(origin, NULL, datatype, rank, displacement, op, win),
+                  SUCCEED_IF(count == 1 && target_count == 1 && datatype == target_datatype &&
+                             op != MPI_NO_OP &&
+                             reduce_quickly(origin, NULL, datatype, rank, displacement, op, win)),
                   accumulate(ORIGIN_SIDE, NULL, TARGET_ARGUMENTS, NULL))
 
 #define GET_ACCUMULATE(count_t) ORIGIN(count_t), RESULT(count_t), TARGET(count_t)
 API_SHORT_COUNTED(Get_accumulate, ON_WIN(win), GET_ACCUMULATE,
                   (origin, count, datatype, result, result_count, result_datatype, TARGET_ARGUMENTS),
-                  result &&result_count == 1 && target_count == 1 && result_datatype == target_datatype &&
-                      (op == MPI_NO_OP || (count == 1 && datatype == target_datatype)) &&
-                      reduce_quickly(origin, result, target_datatype, rank, displacement, op, win),
+                  SUCCEED_IF(result &&result_count == 1 && target_count == 1 &&
+                             result_datatype == target_datatype &&
+                             (op == MPI_NO_OP || (count == 1 && datatype == target_datatype)) &&
+                             reduce_quickly(origin, result, target_datatype, rank, displacement, op, win)),
                   accumulate(ORIGIN_SIDE, RESULT_SIDE, TARGET_ARGUMENTS, NULL))
 
 #define RACCUMULATE(count_t, unused) ACCUMULATE(count_t), MPI_Request *request
@@ -79,13 +81,14 @@ static int fetch_element(enum rma_action action, MPI_Op op, const void *origin, 
 
 API_SHORT(Fetch_and_op, ON_WIN(win), (const void *origin, void *result, ELEMENT, MPI_Op op, MPI_Win win),
           (origin, result, datatype, rank, displacement, op, win),
-          result &&reduce_quickly(origin, result, datatype, rank, displacement, op, win),
+          SUCCEED_IF(result &&reduce_quickly(origin, result, datatype, rank, displacement, op, win)),
           fetch_element(0, op, origin, NULL, result, datatype, rank, displacement, win))
 
 API_SHORT(Compare_and_swap, ON_WIN(win),
           (const void *origin, const void *compare, void *result, ELEMENT, MPI_Win win),
           (origin, compare, result, datatype, rank, displacement, win),
-          result &&update_quickly((struct rma_work){ACTION_COMPARE_SWAP, NULL, origin, compare, result},
-                                  datatype, rank, displacement, win),
+          SUCCEED_IF(result &&update_quickly((struct rma_work){ACTION_COMPARE_SWAP, NULL, origin, compare,
+                                                               result},
+                                             datatype, rank, displacement, win)),
           fetch_element(ACTION_COMPARE_SWAP, MPI_OP_NULL, origin, compare, result, datatype, rank,
                         displacement, win))

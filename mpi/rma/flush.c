@@ -126,7 +126,7 @@ static inline bool is_flushed(int rank, MPI_Win handle)
 {
     const struct window *win = handle_lookup(handle, HANDLE_WIN);
     return LIKELY(win && (unsigned)rank < (unsigned)win->size &&
-                  peer_state(&win->peers[rank]) == (PEER_OPEN | PEER_LOCKED));
+                  peer_state(&win->peers[(unsigned)rank]) == (PEER_OPEN | PEER_LOCKED));
 }
 
 static inline bool fence_if(bool condition)
@@ -152,10 +152,10 @@ static int sync_window(MPI_Win handle)
     return MPI_SUCCESS;
 }
 
-API_SHORT(Win_flush, ON_WIN(win), (int rank, MPI_Win win), (rank, win), fence_if(is_flushed(rank, win)),
-          flush(rank, win, true))
-API_SHORT(Win_flush_local, ON_WIN(win), (int rank, MPI_Win win), (rank, win), is_flushed(rank, win),
-          flush(rank, win, false))
+API_SHORT(Win_flush, ON_WIN(win), (int rank, MPI_Win win), (rank, win),
+          SUCCEED_IF(fence_if(is_flushed(rank, win))), flush(rank, win, true))
+API_SHORT(Win_flush_local, ON_WIN(win), (int rank, MPI_Win win), (rank, win),
+          SUCCEED_IF(is_flushed(rank, win)), flush(rank, win, false))
 API(Win_flush_all, ON_WIN(win), (MPI_Win win), flush_all(win, true))
 API(Win_flush_local_all, ON_WIN(win), (MPI_Win win), flush_all(win, false))
-API_SHORT(Win_sync, ON_WIN(win), (MPI_Win win), (win), sync_quickly(win), sync_window(win))
+API_SHORT(Win_sync, ON_WIN(win), (MPI_Win win), (win), SUCCEED_IF(sync_quickly(win)), sync_window(win))

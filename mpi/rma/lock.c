@@ -82,7 +82,7 @@ static inline void acquire(struct window *win, struct rma_peer *peer)
     else if (peer->lock == LOCKED_EXCLUSIVE && !swap_word(win, peer, 0, WRITER))
         await_exclusive(win, peer);
     peer->acquiring = false;
-    peer_change(peer, PEER_OPEN | PEER_LOCKED, 0);
+    peer_open(peer, PEER_OPEN | PEER_LOCKED);
 }
 
 static inline void release(struct window *win, struct rma_peer *peer)
@@ -98,7 +98,7 @@ static inline void release(struct window *win, struct rma_peer *peer)
     else if (!behind)
         control_add(win, peer, CONTROL_WORD(lock, 0), -share);
     peer->lock = UNLOCKED;
-    peer_change(peer, 0, PEER_OPEN | PEER_LOCKED);
+    peer_close(peer);
 }
 
 static void settle_deferred(void)

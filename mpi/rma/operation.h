@@ -191,43 +191,43 @@ void remote_finish(void);
 bool dynamic_locate(struct window *win, struct rma_peer *peer, uint64_t address, struct rma_region *region);
 void dynamic_clear(struct window *win);
 
-/* The part of the short paths that all operations share: where `count` of a predefined type lie in a peer's
- * mapped memory, if every check passes. NULL sends the call down the long path, which says what is wrong. */
+/* Stops the compiler from working a value out again from its parts. */
+#define KEEP_IN_REGISTER(value) __asm__("" : "+r"(value))
+
 struct rma_shortcut {
     struct window *win;
     struct rma_peer *peer;
-    size_t bytes;
+    char *target;
+    size_t bytes; /* 0 also for a predefined type that is not dense: the caller must refuse it */
 };
 
-enum rma_short { SHORT_COPY, SHORT_REQUEST, SHORT_ATOMIC };
-
-static inline __attribute__((always_inline)) char *rma_shortcut(struct rma_shortcut *found, MPI_Win handle,
-                                                                int rank, MPI_Aint displacement,
-                                                                MPI_Count count, MPI_Datatype datatype,
-                                                                enum rma_short kind)
+/* What all short paths share: where `count` of a predefined type lie in a peer's mapped memory, if every
+ * check passes. Otherwise the call takes the long path, which says what is wrong. */
+static inline __attribute__((always_inline)) bool rma_shortcut(struct rma_shortcut *found, MPI_Win handle,
+                                                               int rank, MPI_Aint displacement,
+                                                               MPI_Count count, MPI_Datatype datatype)
 {
-    const size_t index = (uintptr_t)datatype - DATATYPE_FIRST;
     struct window *win = handle_lookup(handle, HANDLE_WIN);
-    if (UNLIKELY(!win || (unsigned)rank >= (unsigned)win->size || index >= DATATYPE_PREDEFINED ||
-                 (uint64_t)count > INT32_MAX))
-        return NULL;
-    struct rma_peer *peer = &win->peers[rank];
-    const size_t bytes = (size_t)count * datatype_dense_size[index];
-    const uint64_t limit = kind == SHORT_ATOMIC ? peer->atomic_limit : peer->copy_limit;
-    uint64_t offset;
-    /* bytes - 1 wraps for 0, which is a count of 0 or a type that is not for this path. */
-    if (UNLIKELY(__builtin_mul_overflow((uint64_t)displacement, peer->unit, &offset) || offset >= limit ||
-                 bytes - 1 >= limit - offset))
-        return NULL;
-    if (UNLIKELY(!(peer_state(peer) & (kind == SHORT_REQUEST ? PEER_LOCKED : PEER_OPEN)))) {
-        if (UNLIKELY(kind == SHORT_REQUEST || !atomic_load_explicit(&win->fenced, memory_order_acquire)))
-            return NULL;
+    if (UNLIKELY(!win || (unsigned)rank >= (unsigned)win->size))
+        return false;
+    struct rma_peer *peer = &win->peers[(unsigned)rank];
+    KEEP_IN_REGISTER(peer);
+    /* One comparison covers the epoch, the mapping, a negative displacement and overflow. */
+    if (UNLIKELY((uint64_t)displacement >= atomic_load_explicit(&peer->open_limit, memory_order_acquire))) {
+        if ((uint64_t)displacement >= peer->short_limit ||
+            !atomic_load_explicit(&win->fenced, memory_order_acquire))
+            return false;
         atomic_store_explicit(&win->used, true, memory_order_relaxed);
     }
-    *found = (struct rma_shortcut){win, peer, bytes};
-    if (!peer->base)
-        __builtin_unreachable();
-    return peer->base + offset;
+    const size_t index = (uintptr_t)datatype - DATATYPE_FIRST;
+    if (UNLIKELY(index >= DATATYPE_PREDEFINED))
+        return false;
+    if (UNLIKELY(count < 0 || count > INT32_MAX))
+        return false;
+    const size_t bytes = (size_t)count * datatype_dense_size[index];
+    char *target = peer->base + (uint64_t)displacement * peer->unit;
+    *found = (struct rma_shortcut){win, peer, target, bytes};
+    return LIKELY((uintptr_t)target + bytes <= peer->end);
 }
 
 #endif

@@ -55,7 +55,7 @@ static int start(MPI_Group targets, int assertions, MPI_Win handle)
             PROGRESS_UNTIL(win->control->posts[rank] > peer->posts_used, PROGRESS_ANYONE);
             peer->posts_used++;
         }
-        peer_change(peer, PEER_OPEN, 0);
+        peer_open(peer, PEER_OPEN);
     }
     return MPI_SUCCESS;
 }
@@ -72,14 +72,14 @@ static int complete(MPI_Win handle)
     for (int i = 0; i < targets->count; i++) {
         struct rma_peer *peer = &win->peers[targets->ranks[i]];
         if (control_add_behind(win, peer, word, 1))
-            peer_change(peer, 0, PEER_OPEN);
+            peer_close(peer);
     }
     for (int i = 0; i < targets->count; i++) {
         struct rma_peer *peer = &win->peers[targets->ranks[i]];
         if (peer_state(peer) & PEER_OPEN) {
             flush_peer(peer);
             control_add(win, peer, word, 1);
-            peer_change(peer, 0, PEER_OPEN);
+            peer_close(peer);
         } else {
             flush_peer_locally(peer);
         }

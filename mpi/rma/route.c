@@ -169,12 +169,14 @@ static void move_within(const struct rma_op *op, const struct rma_region *region
     rma_way *way = choose(op, region, low, high);
     if (way == mapped_carry && !action_is_atomic(op->action)) {
         void *target = datatype_address(region->mapped, (MPI_Aint)(op->address - region->span.start));
+        const unsigned depth = progress_threaded ? progress_leave() : 0; /* threads copy side by side */
         if (op->action == ACTION_PUT)
             datatype_copy(target, op->target.count, op->target.type, op->origin.address, op->origin.count,
                           op->origin.type);
         else
             datatype_copy(op->result.address, op->result.count, op->result.type, target, op->target.count,
                           op->target.type);
+        progress_return(depth);
         return;
     }
     struct rma_transfer transfer;

@@ -10,14 +10,12 @@
         memcpy(to + bytes - sizeof last, &last, sizeof last);   \
     } while (0)
 
-/* A few bytes cost less than the call to memcpy would. */
-static inline __attribute__((always_inline)) void copy(char *to, const char *from, size_t bytes)
+/* Gives an MPI call's result, so that the short path ends with a jump to it. */
+static __attribute__((noinline)) int copy(char *to, const char *from, size_t bytes)
 {
-    if (LIKELY(bytes == sizeof(uint64_t)))
-        memmove(to, from, sizeof(uint64_t));
-    else if (bytes > 2 * sizeof(uint64_t))
+    if (bytes > 2 * sizeof(uint64_t))
         memmove(to, from, bytes);
-    else if (bytes > sizeof(uint64_t))
+    else if (bytes >= sizeof(uint64_t))
         MOVE_ENDS(uint64_t);
     else if (bytes >= sizeof(uint32_t))
         MOVE_ENDS(uint32_t);
@@ -25,6 +23,9 @@ static inline __attribute__((always_inline)) void copy(char *to, const char *fro
         MOVE_ENDS(uint16_t);
     else
         *to = *from;
+    int success = MPI_SUCCESS;
+    KEEP_IN_REGISTER(success);
+    return success;
 }
 
 #define TARGET(count_t) \
@@ -35,22 +36,24 @@ static inline __attribute__((always_inline)) void copy(char *to, const char *fro
 #define RGET(count_t) GET(count_t), MPI_Request *request
 #define ARGUMENTS buffer, count, datatype, rank, displacement, target_count, target_datatype, win
 
-static inline __attribute__((always_inline)) bool copy_quickly(enum rma_action action, PUT(MPI_Count),
-                                                               MPI_Request **request)
+/* The first two may name `found`. A word, the commonest size, is copied in place. */
+#define COPY_QUICKLY(to, from, also)                                                                  \
+    struct rma_shortcut found;                                                                        \
+    if (LIKELY(count == target_count) && LIKELY(datatype == target_datatype) &&                       \
+        rma_shortcut(&found, win, rank, displacement, count, datatype) && LIKELY(buffer) && (also)) { \
+        if (LIKELY(found.bytes == sizeof(uint64_t))) {                                                \
+            memmove(to, from, sizeof(uint64_t));                                                      \
+            return MPI_SUCCESS;                                                                       \
+        }                                                                                             \
+        if (LIKELY(found.bytes))                                                                      \
+            return copy(to, from, found.bytes);                                                       \
+    }
+
+static inline bool complete_at_once(const struct rma_shortcut *found, MPI_Request *request)
 {
-    struct rma_shortcut found;
-    if (UNLIKELY(datatype != target_datatype || count != target_count || !buffer || (request && !*request)))
+    if (!request || !(peer_state(found->peer) & PEER_LOCKED))
         return false;
-    char *target =
-        rma_shortcut(&found, win, rank, displacement, count, datatype, request ? SHORT_REQUEST : SHORT_COPY);
-    if (UNLIKELY(!target))
-        return false;
-    if (request)
-        **request = request_completed;
-    if (action == ACTION_PUT)
-        copy(target, buffer, found.bytes);
-    else
-        copy((void *)buffer, target, found.bytes);
+    *request = request_completed;
     return true;
 }
 
@@ -62,11 +65,13 @@ static inline int transfer(enum rma_action action, PUT(MPI_Count), MPI_Request *
                                           target_count, target_datatype, win, request});
 }
 
-API_SHORT_COUNTED(Put, ON_WIN(win), PUT, (ARGUMENTS), copy_quickly(ACTION_PUT, ARGUMENTS, NULL),
+API_SHORT_COUNTED(Put, ON_WIN(win), PUT, (ARGUMENTS), COPY_QUICKLY(found.target, buffer, true),
                   transfer(ACTION_PUT, ARGUMENTS, NULL))
-API_SHORT_COUNTED(Get, ON_WIN(win), GET, (ARGUMENTS), copy_quickly(ACTION_GET, ARGUMENTS, NULL),
+API_SHORT_COUNTED(Get, ON_WIN(win), GET, (ARGUMENTS), COPY_QUICKLY(buffer, found.target, true),
                   transfer(ACTION_GET, ARGUMENTS, NULL))
 API_SHORT_COUNTED(Rput, ON_WIN(win), RPUT, (ARGUMENTS, request),
-                  copy_quickly(ACTION_PUT, ARGUMENTS, &request), transfer(ACTION_PUT, ARGUMENTS, &request))
+                  COPY_QUICKLY(found.target, buffer, complete_at_once(&found, request)),
+                  transfer(ACTION_PUT, ARGUMENTS, &request))
 API_SHORT_COUNTED(Rget, ON_WIN(win), RGET, (ARGUMENTS, request),
-                  copy_quickly(ACTION_GET, ARGUMENTS, &request), transfer(ACTION_GET, ARGUMENTS, &request))
+                  COPY_QUICKLY(buffer, found.target, complete_at_once(&found, request)),
+                  transfer(ACTION_GET, ARGUMENTS, &request))

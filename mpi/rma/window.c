@@ -55,6 +55,7 @@ static struct window *window_new(struct comm *comm, const struct wish *wish)
         win->peers[rank].world = comm_world_rank(comm, rank);
         win->one_node &= transport_is_local(win->peers[rank].world);
     }
+    win->short_atomics = win->one_node && !progress_threaded;
     return win;
 }
 
@@ -120,8 +121,9 @@ static void meet(struct window *win, int rank, const struct offer *offer)
     peer->base = peer->memory.mapped;
     if (win->shared.segment) /* an empty part has an address too, between its neighbours */
         peer->base = (char *)win->base + (offer->shared_offset - win->shared_offset);
-    peer->copy_limit = peer->base ? peer->memory.span.size : 0;
-    peer->atomic_limit = win->one_node && !progress_threaded ? peer->copy_limit : 0;
+    peer->end = (uintptr_t)peer->base + peer->memory.span.size;
+    if (peer->base && peer->memory.span.size)
+        peer->short_limit = (peer->memory.span.size - 1) / peer->unit + 1;
     peer_change(peer, !win->one_node || runtime_job.oversubscribed ? PEER_POLLS : 0, 0);
 }
 

@@ -41,8 +41,10 @@ struct rma_peer {
     /* The short paths use this cache line and no other. */
     _Alignas(CACHE_LINE) char *base;
     uint64_t unit;
-    uint64_t copy_limit, atomic_limit; /* the window's size where a short path serves, or else 0 */
-    struct rma_control *control;       /* where CPU atomics are the window's mechanism, or else NULL */
+    uintptr_t end;
+    uint64_t short_limit;        /* the displacements that the short paths serve: none, unless it is mapped */
+    _Atomic uint64_t open_limit; /* the same while PEER_OPEN is set, and otherwise 0 */
+    struct rma_control *control; /* where CPU atomics are the window's mechanism, or else NULL */
     _Atomic uint8_t state;
 
     uint8_t lock;   /* enum rma_lock */
@@ -76,6 +78,7 @@ struct window {
     atomic_bool fenced; /* a fence has opened an epoch */
     atomic_bool used;   /* an operation has been issued since then */
     bool one_node;
+    bool short_atomics;  /* one thread accumulates, and CPU atomics are the mechanism */
     bool ordered;        /* accumulates keep their order */
     bool loads_expected; /* the program may reach its peers' memory by loads and stores */
     struct rma_control *control;
@@ -137,6 +140,18 @@ static inline unsigned peer_state(const struct rma_peer *peer)
 static inline void peer_change(struct rma_peer *peer, unsigned set, unsigned clear)
 {
     atomic_store_explicit(&peer->state, (uint8_t)((peer_state(peer) | set) & ~clear), memory_order_release);
+}
+
+static inline void peer_open(struct rma_peer *peer, unsigned state)
+{
+    peer_change(peer, state, 0);
+    atomic_store_explicit(&peer->open_limit, peer->short_limit, memory_order_release);
+}
+
+static inline void peer_close(struct rma_peer *peer)
+{
+    atomic_store_explicit(&peer->open_limit, 0, memory_order_relaxed);
+    peer_change(peer, 0, PEER_OPEN | PEER_LOCKED);
 }
 
 struct comm;
