@@ -1,0 +1,94 @@
+/* oriel-bench: a plain MPI program, so that the same source measures any MPI library. */
+#ifndef ORIEL_BENCH_H
+#define ORIEL_BENCH_H
+
+#include <mpi.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum memory { MEMORY_ALLOCATED, MEMORY_ALLOC_MEM, MEMORY_MALLOC, MEMORY_DYNAMIC, MEMORY_NONE };
+enum group { GROUP_MAIN, GROUP_SIZES, GROUP_ORIGINS, GROUP_SCALING, GROUPS };
+
+/* Who issues a row's operations, and at whom. */
+enum traffic {
+    TRAFFIC_ONE_WAY, /* rank 0 at rank 1, which waits in a receive */
+    TRAFFIC_PAIR,    /* ranks 0 and 1 each have a part */
+    TRAFFIC_RING,    /* every rank at the next */
+    TRAFFIC_CROWD    /* every rank at rank 0 */
+};
+
+/* What a batch must have done, which is checked after it. */
+enum effect {
+    EFFECT_CHECKED_IN_LOOP,
+    EFFECT_COPIES,  /* the target holds the origin's words */
+    EFFECT_FETCHES, /* the origin holds the target's words */
+    EFFECT_ADDS,    /* each repetition added the origin's words */
+    EFFECT_COUNTS   /* each repetition added 1 */
+};
+
+/* What a row's size counts. */
+enum measure { SIZE_BYTES, SIZE_WINDOWS, SIZE_ATTACHMENTS };
+
+union word {
+    int64_t integer;
+    double real;
+};
+
+struct trial;
+
+struct row {
+    const char *name, *meaning;
+    void (*repeat)(struct trial *trial, long times); /* NULL for the row of resident memory */
+    enum traffic traffic;
+    enum effect effect;
+    enum measure measure;
+    enum group group;
+    unsigned memories;  /* a bit for each enum memory */
+    size_t sizes[3];    /* those in its group; 0 ends the list */
+    bool sweeps;        /* also belongs to GROUP_SIZES, from 8 B to 4 MiB */
+    bool synchronises;  /* opens its own epochs, and so runs outside lock_all */
+    bool real, strided; /* its words are doubles; they lie STRIDE apart at the target */
+};
+
+enum { STRIDE = 4 };
+
+/* One row, on one kind of memory, at one size. */
+struct bench_case {
+    const struct row *row;
+    enum memory memory;
+    size_t size;
+};
+
+/* A case that is being measured. */
+struct trial {
+    MPI_Comm comm;
+    int rank, target, words;
+    MPI_Win window;
+    MPI_Aint start; /* of the target's words */
+    MPI_Group partner;
+    MPI_Datatype strided;
+    union word *local;
+    int64_t first; /* what the target's first word holds when a batch begins */
+    bool wrong;
+};
+
+struct schedule {
+    int batches;
+    double batch_seconds;
+    long repetitions; /* of each batch; 0 fits them to batch_seconds */
+};
+
+struct result {
+    double median, least; /* nanoseconds, or KiB; only rank 0 has them */
+    bool wrong;
+};
+
+enum { MOST_BATCHES = 1000 };
+
+extern const struct row bench_rows[]; /* ends with a row that has no name */
+
+/* Collective over MPI_COMM_WORLD. */
+struct result bench_measure(const struct bench_case *what, const struct schedule *schedule);
+
+#endif
