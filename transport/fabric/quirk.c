@@ -58,7 +58,7 @@ static void lift_completion_signals(int top, int set)
     fclose(members);
 }
 
-/* The old tcp provider reads a new connection's greeting with blocking calls, so a stranger who stops halfway
+/* The tcp provider reads a new connection's greeting with blocking calls, so a stranger who stops halfway
  * would hang the rank. Accepted sockets inherit the listener's time limit. */
 static void limit_greetings(void)
 {
@@ -93,8 +93,9 @@ void quirks_after_enable(int queue_fd)
     if (is_provider("tcp;ofi_rxm") && is_old_library()) {
         fabric.atomic_bytes = SMALL_BUFFER - RXM_ATOMIC_HEADER; /* the peer's buffers may be the small ones */
         lift_completion_signals(queue_fd, queue_fd);
-        limit_greetings();
     }
+    if (is_provider("tcp;ofi_rxm") || is_provider("net;ofi_rxm"))
+        limit_greetings();
 }
 
 static int greetings;

@@ -1,0 +1,60 @@
+#!/usr/bin/env bash
+# The choice of an interface, on hosts with misleading ones. It makes namespaces of its own, and needs root.
+#
+#   all      docker0  172.17.0.1 on every host
+#            vpn0     one subnet that looks shared and sorts first, and loses every packet
+#   a, b     eth0     10.77.0.0/24, and eth1, 10.88.0.0/24
+#   a, six   eth6     IPv6 alone
+#   far      nothing else
+set -eu
+(($$ == 1)) || exec unshare -n -u -m -p -f --kill-child --mount-proc "$0"
+mount -t tmpfs tmpfs /mnt
+mpicc test/cluster/show_address.c -o /mnt/show_address
+cat >/mnt/ssh <<'END'
+#!/bin/sh
+[ "$1" != -- ] || shift
+host=$1
+shift
+exec nsenter --net="/mnt/$host.net" --uts="/mnt/$host.uts" sh -c "$*"
+END
+chmod +x /mnt/ssh
+
+number=0
+for host in a b six far; do
+    touch /mnt/$host.{net,uts}
+    unshare --net=/mnt/$host.net --uts=/mnt/$host.uts sh -ec "hostname $host; ip link set lo up
+        ip link add docker0 up type veth peer name guest; ip link set guest up
+        ip address add 172.17.0.1/16 dev docker0
+        ip link add vpn0 up arp off type veth peer name void; ip link set void up
+        ip address add 10.8.0.$((++number))/24 dev vpn0"
+done
+
+# join HOST ADDRESS HOST ADDRESS INTERFACE
+join() {
+    /mnt/ssh "$1" "ip link add $5 up type veth peer name $5 netns /mnt/$3.net; ip address add $2 dev $5"
+    /mnt/ssh "$3" "ip link set $5 up; ip address add $4 dev $5"
+}
+join a 10.77.0.1/24 b 10.77.0.2/24 eth0
+join a 10.88.0.1/24 b 10.88.0.2/24 eth1
+join a 'fd77::1/64 nodad' six 'fd77::3/64 nodad' eth6
+until /mnt/ssh a ip link show eth6 | grep -q 'state UP'; do sleep 0.1; done
+
+# expect PATTERN SECONDS ARGUMENT...: of the job's sorted output, in one line.
+expect() {
+    local output
+    output=$(timeout "$(($2 * ${TEST_SLOW:-1}))" nsenter --net=/mnt/a.net --uts=/mnt/a.uts \
+        mpiexec --ssh /mnt/ssh "${@:3}" /mnt/show_address 2>&1 | sort | paste -sd' ')
+    # shellcheck disable=SC2053
+    [[ $output == $1 ]] || { echo "mpiexec ${*:3}: expected '$1', got '$output'" && return 1; }
+}
+
+expect '*a transfer to rank * no connection within 20 s*' 40 -host a,b -n 2 -iface vpn0 &
+expect '10.77.0.1 10.77.0.1 10.77.0.2 10.77.0.2' 10 -host a:2,b:2 -n 4
+expect '10.77.0.1 10.77.0.1 10.77.0.2' 10 -host a:2,b -n 3 -x ORIEL_NODE_SIZE=1
+expect '10.88.0.1 10.88.0.2' 10 -host a,b -n 2 -iface eth1
+expect 'fd77::1 fd77::3' 20 -host a,six -n 2
+expect '127.0.0.1 127.0.0.1' 10 -host a:2 -n 2 -x ORIEL_NODE_SIZE=1 -iface eth0
+expect '*cannot be reached from the other hosts*vpn0 10.8.0.*-iface' 20 -host a,far -n 2
+expect '*no provider has an address on interface eth9*' 10 -host a,b -n 2 -iface eth9
+expect '*shm cannot serve a job on several hosts*' 10 -host a,b -n 2 -x FI_PROVIDER=shm
+wait $!

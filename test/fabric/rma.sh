@@ -1,0 +1,24 @@
+#!/usr/bin/env bash
+# The RMA tests on the paths that hardware takes, and on shm. Arguments, if any, name other tests to run.
+# seconds: 300
+set -u
+# shellcheck source=test/fabric/strict/build
+. test/fabric/strict/build || exit
+status=0 chosen=("$@")
+
+# run LABEL PATHS SETTINGS TEST...
+run() {
+    local setting settings=() tests=("${@:4}")
+    for setting in $3; do settings+=(--env "$setting"); done
+    tests=("${tests[@]/#/test/mpi/rma/}")
+    test/run --kinds mpi --label "$1" --paths "$2" --slow 2 "${settings[@]}" "${chosen[@]:-${tests[@]}}" || status=1
+}
+
+basic=(transfer accumulate atomicity active_target passive_target dynamic flush_is_remote random)
+export ORIEL_LIBFABRIC=$strict
+run cxi fabric,mixed STRICT_RULES=cxi "${basic[@]}" datatypes many_windows threads
+run verbs fabric STRICT_RULES=verbs "${basic[@]}" many_windows memory
+unset ORIEL_LIBFABRIC
+run direct fabric ORIEL_FABRIC_DIRECT=1 "${basic[@]}" progress
+run shm fabric FI_PROVIDER=shm "${basic[@]}"
+exit $status
