@@ -7,7 +7,7 @@
 
 #include "../expect.h"
 
-enum { LARGE = 1 << 20, SMALL_COUNT = 3000, PIECE = 8000, HELD_MOST = 256 << 20 };
+enum { LARGE = 1 << 20, SMALL_COUNT = 3000, PIECE = 8000, PIECES_HELD = (256 << 20) / PIECE };
 enum style { NAMED, ANY_SOURCE, TESTING, STYLES };
 
 static char data[2 * LARGE];
@@ -47,8 +47,8 @@ static void flood(void)
     int sent = 0;
     if (rank == 0) {
         MPI_Request request;
-        for (int done = 1; done || sent < HELD_MOST / PIECE * 0.95; sent++) {
-            EXPECT(sent < HELD_MOST / PIECE * 1.5, "%d messages were taken unasked", sent);
+        for (int done = 1; done || sent < PIECES_HELD * 0.95; sent++) {
+            EXPECT(sent < PIECES_HELD * 1.5, "%d messages were taken unasked", sent);
             if (!done)
                 MPI_Wait(&request, MPI_STATUS_IGNORE);
             MPI_Isend(data, PIECE, MPI_BYTE, 1, 0, MPI_COMM_WORLD, &request);
