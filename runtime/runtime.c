@@ -208,12 +208,13 @@ static int find_nodes(void)
     return host_size;
 }
 
-/* Another launcher does not tell us, but its daemon is our parent and may use what its ranks may. */
-static void find_processors(void)
+/* Finds the job's processors on this host, and returns how many it may keep busy. Another launcher does not
+ * tell us, but its daemon is our parent, and Slurm says how much of a shared host is ours. */
+static long find_processors(void)
 {
     sched_getaffinity(0, sizeof processors, processors.mask);
     if (!connected())
-        return;
+        return 1;
     pmix_value_t *given = get(PMIX_RANK_WILDCARD, LAUNCHER_KEY_PROCESSORS, true);
     struct launcher_processors parent;
     if (given && given->type == PMIX_BYTE_OBJECT && given->data.bo.size == sizeof processors)
@@ -221,6 +222,10 @@ static void find_processors(void)
     else if (!sched_getaffinity(getppid(), sizeof parent, parent.mask))
         CPU_OR_S(sizeof processors, processors.mask, processors.mask, parent.mask);
     release(given);
+    const char *text = under_our_mpiexec() ? NULL : getenv("SLURM_CPUS_ON_NODE");
+    long count = CPU_COUNT_S(sizeof processors, processors.mask),
+         allotted = text ? strtol(text, NULL, 10) : 0;
+    return allotted > 0 && allotted < count ? allotted : count;
 }
 
 void runtime_start(void)
@@ -235,8 +240,7 @@ void runtime_start(void)
         refuse_launcher_without_pmix();
         runtime_job.size = runtime_job.universe_size = 1;
     }
-    find_processors();
-    runtime_job.oversubscribed = find_nodes() > CPU_COUNT_S(sizeof processors, processors.mask);
+    runtime_job.oversubscribed = find_nodes() > find_processors();
 }
 
 void runtime_finish(void)

@@ -13,7 +13,7 @@ for option in -n -np --np -c; do places "$here $here" $option 2; done
 for option in -host -hosts -H --host; do places 'a a b' $option a:2,b; done
 for option in -N -ppn -npernode --npernode; do places 'a a b b' $option 2 -host a,b,a; done
 places 'a a b b' --map-by=ppr:2:node --host=a,b
-places 'a b a b a' -host a,b -n 5
+places 'a b a b a' -host a,b -n5
 places 'a a b a a' -host a:2,b -n 5 --oversubscribe --allow-run-as-root
 places 'a b c a b a a b' -host a:3,b:2,c --map-by node -n 8
 places 'n08 n09 n10 r1c2 r1c4 r2c2 r2c4' -host 'n[08-10],r[1-2]c[2,4]'

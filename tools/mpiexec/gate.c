@@ -21,9 +21,10 @@ enum { SILENCE_SECONDS = 3600, STRAGGLER_MS = 50, HANDSHAKE_MAX = 4096 };
 
 const char *gate_secret;
 
-/* The kernel holds a connection back until it has sent something. */
+/* The kernel holds a connection back until it has sent something. PMIx's small replies must not wait. */
 EXPORTED int listen(int fd, int backlog)
 {
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     setsockopt(fd, IPPROTO_TCP, TCP_DEFER_ACCEPT, &(int){SILENCE_SECONDS}, sizeof(int));
     return (int)syscall(SYS_listen, fd, backlog);
 }

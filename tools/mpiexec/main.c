@@ -24,9 +24,8 @@ int main(int argc, char **argv)
     }
     static struct request request;
     struct plan *plan = &request.plan;
-    /* PMIx believes what a client says of its user, so the job's name is what keeps strangers out. */
-    plan->name = text_format(LAUNCHER_JOB_PREFIX "%08x%08x%08x%08x", arc4random(), arc4random(), arc4random(),
-                             arc4random());
+    /* The job's name is also the secret that its PMIx servers ask for. */
+    plan->name = text_format(LAUNCHER_JOB_PREFIX "%016llx%016llx", random_bits(), random_bits());
     plan->directory = get_current_dir_name();
     if (!plan->directory)
         die(EXIT_FAILURE, "cannot find the current directory: %s", strerror(errno));

@@ -374,6 +374,17 @@ static bool take_foreign_option(void)
     return true;
 }
 
+/* Finds the value in --option=value, or in -n4. */
+static void split_option(void)
+{
+    size_t length = strcspn(option, "=0123456789");
+    attached = strchr(option, '=') ? strchr(option, '=') + 1 : NULL;
+    if (!attached && option[length] && among(option, length, "-n -np -N", strncmp)) {
+        attached = option + length;
+        option = text_format("%.*s", (int)length, option);
+    }
+}
+
 static void take_program(void)
 {
     plan->programs = grow(plan->programs, plan->program_count, sizeof *plan->programs);
@@ -381,7 +392,7 @@ static void take_program(void)
     program = &plan->programs[plan->program_count++];
     program->directory = plan->directory;
     while (*words && **words == '-' && strcmp(option = *words++, "--") != 0) {
-        attached = strchr(option, '=') ? strchr(option, '=') + 1 : NULL;
+        split_option();
         if (!take_program_option() && !take_placement_option() && !take_lab_option() && !take_job_option() &&
             !take_foreign_option())
             die(EXIT_USAGE, "unknown option '%s'; see --help", option);
@@ -437,7 +448,7 @@ void options_parse(struct request *result, char **arguments)
     if (no_input)
         plan->input_rank = UNSTATED;
     if (weak) {
-        weak_seed = weak_seed ? weak_seed : text_format("%u", arc4random_uniform(1000000) + 1);
+        weak_seed = weak_seed ? weak_seed : text_format("%llu", random_bits() % 1000000 + 1);
         assign(&plan->exports, "ORIEL_WEAK", weak_seed);
         fprintf(stderr, "mpiexec: weak mode, seed %s\n", weak_seed);
     }

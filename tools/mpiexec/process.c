@@ -109,7 +109,7 @@ pid_t process_start(const struct child *child)
     int report[2]; /* exec closes it; a failure writes errno to it first */
     if (pipe2(report, O_CLOEXEC))
         return -1;
-    pid_t parent = getpid(), pid = _Fork();
+    pid_t parent = getpid(), pid = fork();
     if (!pid) {
         become(child, parent);
         _exit(write(report[1], &errno, sizeof errno) < 0 ? EXIT_FAILURE : EXIT_CANNOT_RUN);

@@ -50,6 +50,14 @@ char *text_format(const char *format, ...)
     return checked(length < 0 ? NULL : text);
 }
 
+unsigned long long random_bits(void)
+{
+    unsigned long long bits;
+    if (getentropy(&bits, sizeof bits))
+        die(EXIT_FAILURE, "cannot get random numbers: %s", strerror(errno));
+    return bits;
+}
+
 long text_number(const char *text, long most)
 {
     if (!*text || text[strspn(text, "0123456789")])

@@ -21,6 +21,7 @@ void *allocate(size_t count, size_t size) __attribute__((returns_nonnull)); /* z
 /* Makes room for two more items, zeroed, in an array that only this function has sized. */
 void *grow(void *array, int count, size_t size) __attribute__((returns_nonnull));
 char *text_format(const char *format, ...) PRINTF(1) __attribute__((returns_nonnull));
+unsigned long long random_bits(void);
 /* The value of a string of decimal digits if it is at most `most`, or else -1. */
 long text_number(const char *text, long most);
 bool text_starts(const char *text, const char *prefix);
