@@ -26,6 +26,10 @@ static void test_predefined(void)
     char name[MPI_MAX_OBJECT_NAME];
     MPI_Type_get_name(MPI_CXX_BOOL, name, &length);
     EXPECT(length == 12 && strcmp(name, "MPI_CXX_BOOL") == 0, "the name is %s", name);
+    MPI_Type_get_name(MPI_LONG_LONG, name, &length);
+    EXPECT(strcmp(name, "MPI_LONG_LONG_INT") == 0, "a synonym names the type: %s", name);
+    MPI_Type_get_name(MPI_C_FLOAT_COMPLEX, name, &length);
+    EXPECT(strcmp(name, "MPI_C_COMPLEX") == 0, "a synonym names the type: %s", name);
     MPI_Type_size(MPI_REAL2, &size);
     EXPECT_EQUAL(size, MPI_UNDEFINED);
 
