@@ -79,7 +79,7 @@ static void duplication_done(void *argument, int error)
 {
     struct duplication *duplication = argument;
     comm_agreed(error);
-    comm_set_context(duplication->twin, duplication->context);
+    duplication->twin->context = duplication->context;
     comm_release(duplication->twin);
     request_complete(&duplication->request);
 }

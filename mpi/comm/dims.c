@@ -1,5 +1,5 @@
-/* MPI_Dims_create: the factors with the least distance between the largest and the smallest; among those, the
- * ones whose largest are smallest. */
+/* MPI_Dims_create: the factors with the least distance between the largest and the smallest; among those,
+ * the ones whose smallest is largest, and then the first in lexical order. */
 #include <string.h>
 
 #include "mpi/comm/shape.h"
@@ -21,13 +21,19 @@ static int64_t power(int64_t base, int exponent)
     return result;
 }
 
+/* The smallest last factor with which the present first one would beat the best so far. */
+static int least_useful(const struct search *search)
+{
+    return search->factors[0] - search->best_spread + (search->factors[0] == search->best[0]);
+}
+
 /* Tries the factors from that position on, none above the one before. Recurses at most MOST_FACTORS deep. */
 static void search_from(struct search *search, int position, int rest) // NOLINT(misc-no-recursion)
 {
     int *factors = search->factors;
     const int left = search->count - position;
     if (left == 0) {
-        if (factors[0] - factors[position - 1] < search->best_spread) {
+        if (factors[position - 1] >= least_useful(search)) {
             search->best_spread = factors[0] - factors[position - 1];
             memcpy(search->best, factors, sizeof search->best);
         }
@@ -39,8 +45,7 @@ static void search_from(struct search *search, int position, int rest) // NOLINT
             return;
         if (rest % factor != 0 || power(factor, left) < rest)
             continue;
-        const int64_t least_useful = (int64_t)factors[0] - search->best_spread + 1;
-        if (least_useful > 1 && power(least_useful, left - 1) > rest / factor)
+        if (least_useful(search) > 1 && power(least_useful(search), left - 1) > rest / factor)
             return;
         search_from(search, position + 1, rest / factor);
     }

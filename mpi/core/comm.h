@@ -18,12 +18,11 @@ enum comm_channel {
     CHANNELS,
 };
 
-/* The contexts that need no agreement. Each takes its channels, and as many again for comm->local. */
+/* The contexts that need no agreement. */
 enum {
-    CONTEXT_STEP = 2 * CHANNELS,
     CONTEXT_WORLD = 0,
-    CONTEXT_SELF = CONTEXT_STEP,
-    CONTEXT_GROUPS = 2 * CONTEXT_STEP, /* for the constructors that have no parent */
+    CONTEXT_SELF = CHANNELS,
+    CONTEXT_GROUPS = 2 * CHANNELS, /* for the constructors that have no parent */
 };
 
 /* Shared by a communicator and its duplicates, and never changed. */
@@ -52,21 +51,17 @@ struct comm_slot {
 
 struct comm {
     struct error_owner owner; /* owner.handle is the user's MPI_Comm; NULL in an internal communicator */
-    /* The same at every member, on both sides of an intercommunicator, and never used again. Communicators
-     * with no member in common, such as those of one split, may share it. */
+    /* The same at every member, on both sides of an intercommunicator, and never used again. */
     uint64_t context;
     int rank, size;      /* in the local group */
     int peer_count;      /* peers->size */
     struct group *group; /* the local group */
     struct group *peers; /* whom a rank argument names: the remote group if there is one, or else group */
-    struct comm *local;  /* set in an intercommunicator only: an internal intracommunicator of its group */
+    bool inter;
     size_t references;
     struct comm_topology *topology; /* or NULL */
     uint32_t coll_sequence;         /* mpi/coll counts the collectives that were started */
-    struct comm_slot p2p, coll;
-    /* Runs in MPI_Comm_free and at the end of MPI, on the user's thread, and may wait: for mpi/p2p to drain a
-     * buffer that is attached to the communicator. */
-    void (*before_free)(struct comm *comm);
+    struct comm_slot coll;
     struct attribute_list attributes;
     struct info *hints; /* or NULL */
     char name[MPI_MAX_OBJECT_NAME];
@@ -83,7 +78,7 @@ static inline int comm_check(MPI_Comm handle, struct comm **comm)
 
 static inline bool comm_is_inter(const struct comm *comm)
 {
-    return comm->local;
+    return comm->inter;
 }
 
 /* As comm_check, but an intercommunicator gives MPI_ERR_COMM too. */
@@ -101,7 +96,6 @@ uint64_t comm_context_new(void);
  * intracommunicator.
  */
 struct comm *comm_new(uint64_t context, struct group *group, struct group *remote);
-void comm_set_context(struct comm *comm, uint64_t context);
 /* Hands the caller's reference to the user. The error handler is the parent's. */
 MPI_Comm comm_new_handle(struct comm *comm, const struct error_owner *parent);
 

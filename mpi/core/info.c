@@ -18,6 +18,11 @@ __attribute__((constructor)) static void define_environment(void)
     handle_define(MPI_INFO_ENV, HANDLE_INFO, &info_environment);
 }
 
+__attribute__((destructor)) static void clear_environment(void)
+{
+    info_clear(&info_environment);
+}
+
 static int check_object(MPI_Info handle, struct info **info)
 {
     *info = handle_lookup(handle, HANDLE_INFO);

@@ -24,6 +24,17 @@ static void count_members(MPI_Session session, const char *pset, int expected)
     MPI_Allreduce(&(int){1}, &count, 1, MPI_INT, MPI_SUM, comm);
     EXPECT_EQUAL(count, expected);
 
+    void *buffer;
+    int size;
+    MPI_Comm copy;
+    MPI_Comm_split(comm, rank, 0, &copy);
+    MPI_Session_attach_buffer(session, MPI_BUFFER_AUTOMATIC, 0);
+    MPI_Bsend(&expected, 1, MPI_INT, 0, 0, copy);
+    MPI_Recv(&size, 1, MPI_INT, 0, 0, copy, MPI_STATUS_IGNORE);
+    EXPECT_EQUAL(size, expected);
+    MPI_Session_detach_buffer(session, &buffer, &size);
+    MPI_Comm_free(&copy);
+
     MPI_Win_allocate(sizeof(int), sizeof(int), MPI_INFO_NULL, comm, &counter, &win);
     *counter = 0;
     MPI_Win_fence(0, win);

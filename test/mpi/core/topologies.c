@@ -34,6 +34,9 @@ static void balanced_dimensions(void)
     int dims[40] = {0, 3};
     MPI_Dims_create(72 * 3, 3, dims);
     expect_list(dims, LIST(9, 3, 8));
+    int tied[3] = {0}; /* 20 x 18 x 14 is as wide, but less even */
+    MPI_Dims_create(5040, 3, tied);
+    expect_list(tied, LIST(21, 16, 15));
     int many[40] = {0}, prime[2] = {0};
     MPI_Dims_create(2095133040, 40, many); /* the int with the most divisors */
     expect_list(many, LIST(19, 17, 13, 11, 7, 5, 3, 3, 3, 3, 2, 2, 2, 2, 1));
