@@ -254,17 +254,20 @@ static int create_from_groups(const struct from_groups *call, MPI_Errhandler err
     return code;
 }
 
-API(Comm_create_group, ON_COMM(comm), (MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *newcomm),
-    create_group(comm, group, tag, newcomm))
-API(Intercomm_create, ON_COMM(comm),
-    (MPI_Comm comm, int leader, MPI_Comm peer_comm, int remote_leader, int tag, MPI_Comm *newcomm),
-    create_inter(comm, leader, peer_comm, remote_leader, tag, newcomm))
-API(Comm_create_from_group, ON_SELF,
-    (MPI_Group group, const char *tag, MPI_Info info, MPI_Errhandler errhandler, MPI_Comm *newcomm),
-    create_from_groups(&(struct from_groups){.local = group, .stringtag = tag, .info = info}, errhandler,
-                       newcomm))
-API(Intercomm_create_from_groups, ON_SELF,
-    (MPI_Group local, int leader, MPI_Group remote, int remote_leader, const char *tag, MPI_Info info,
-     MPI_Errhandler errhandler, MPI_Comm *newcomm),
-    create_from_groups(&(struct from_groups){local, remote, &leader, remote_leader, tag, info}, errhandler,
-                       newcomm))
+API_CONSTRUCTOR(Comm_create_group, ON_COMM(comm),
+                (MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *newcomm),
+                create_group(comm, group, tag, newcomm))
+API_CONSTRUCTOR(Intercomm_create, ON_COMM(comm),
+                (MPI_Comm comm, int leader, MPI_Comm peer_comm, int remote_leader, int tag,
+                 MPI_Comm *newcomm),
+                create_inter(comm, leader, peer_comm, remote_leader, tag, newcomm))
+API_CONSTRUCTOR(Comm_create_from_group, ON_SELF,
+                (MPI_Group group, const char *tag, MPI_Info info, MPI_Errhandler errhandler,
+                 MPI_Comm *newcomm),
+                create_from_groups(&(struct from_groups){.local = group, .stringtag = tag, .info = info},
+                                   errhandler, newcomm))
+API_CONSTRUCTOR(Intercomm_create_from_groups, ON_SELF,
+                (MPI_Group local, int leader, MPI_Group remote, int remote_leader, const char *tag,
+                 MPI_Info info, MPI_Errhandler errhandler, MPI_Comm *newcomm),
+                create_from_groups(&(struct from_groups){local, remote, &leader, remote_leader, tag, info},
+                                   errhandler, newcomm))

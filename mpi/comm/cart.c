@@ -192,13 +192,14 @@ static int shift(MPI_Comm handle, int direction, int distance, int *source, int 
     return MPI_SUCCESS;
 }
 
-API(Cart_create, ON_COMM(comm),
-    (MPI_Comm comm, int ndims, const int dims[], const int periods[], int reorder, MPI_Comm *newcomm),
-    ((void)reorder, create(comm, ndims, dims, periods, newcomm)))
+API_CONSTRUCTOR(Cart_create, ON_COMM(comm),
+                (MPI_Comm comm, int ndims, const int dims[], const int periods[], int reorder,
+                 MPI_Comm *newcomm),
+                ((void)reorder, create(comm, ndims, dims, periods, newcomm)))
 API(Cart_map, ON_COMM(comm), (MPI_Comm comm, int ndims, const int dims[], const int periods[], int *newrank),
     map(comm, ndims, dims, periods, newrank))
-API(Cart_sub, ON_COMM(comm), (MPI_Comm comm, const int remain_dims[], MPI_Comm *newcomm),
-    slice(comm, remain_dims, newcomm))
+API_CONSTRUCTOR(Cart_sub, ON_COMM(comm), (MPI_Comm comm, const int remain_dims[], MPI_Comm *newcomm),
+                slice(comm, remain_dims, newcomm))
 API(Cartdim_get, ON_COMM(comm), (MPI_Comm comm, int *ndims), get_dimensions(comm, ndims))
 API(Cart_coords, ON_COMM(comm), (MPI_Comm comm, int rank, int maxdims, int coords[]),
     get_coordinates(comm, rank, maxdims, coords))

@@ -48,7 +48,6 @@ static int inherit(struct comm *comm, struct comm *twin, const struct info *hint
     if (code) {
         attribute_delete_all(&twin->attributes, *newcomm);
         comm_drop_handle(twin);
-        *newcomm = MPI_COMM_NULL;
     }
     return code;
 }
@@ -111,14 +110,15 @@ static int start_duplicate(MPI_Comm handle, MPI_Info info, MPI_Comm *newcomm, MP
     return code;
 }
 
-API(Comm_dup, ON_COMM(comm), (MPI_Comm comm, MPI_Comm *newcomm), duplicate(comm, MPI_INFO_NULL, newcomm))
-API(Comm_dup_with_info, ON_COMM(comm), (MPI_Comm comm, MPI_Info info, MPI_Comm *newcomm),
-    duplicate(comm, info, newcomm))
-API(Comm_idup, ON_COMM(comm), (MPI_Comm comm, MPI_Comm *newcomm, MPI_Request *request),
-    start_duplicate(comm, MPI_INFO_NULL, newcomm, request))
-API(Comm_idup_with_info, ON_COMM(comm),
-    (MPI_Comm comm, MPI_Info info, MPI_Comm *newcomm, MPI_Request *request),
-    start_duplicate(comm, info, newcomm, request))
+API_CONSTRUCTOR(Comm_dup, ON_COMM(comm), (MPI_Comm comm, MPI_Comm *newcomm),
+                duplicate(comm, MPI_INFO_NULL, newcomm))
+API_CONSTRUCTOR(Comm_dup_with_info, ON_COMM(comm), (MPI_Comm comm, MPI_Info info, MPI_Comm *newcomm),
+                duplicate(comm, info, newcomm))
+API_CONSTRUCTOR(Comm_idup, ON_COMM(comm), (MPI_Comm comm, MPI_Comm *newcomm, MPI_Request *request),
+                start_duplicate(comm, MPI_INFO_NULL, newcomm, request))
+API_CONSTRUCTOR(Comm_idup_with_info, ON_COMM(comm),
+                (MPI_Comm comm, MPI_Info info, MPI_Comm *newcomm, MPI_Request *request),
+                start_duplicate(comm, info, newcomm, request))
 
 struct bid {
     int color, key;
@@ -210,7 +210,6 @@ static int create(MPI_Comm handle, MPI_Group members, MPI_Comm *newcomm)
     struct comm *part = comm_split(comm, color, group->rank);
     if (part && group_compare(part->group, group) != MPI_IDENT) {
         comm_release(part);
-        *newcomm = MPI_COMM_NULL;
         return error_set(MPI_ERR_GROUP, "the group's members did not all give that group");
     }
     *newcomm = comm_publish(part, &comm->owner, NULL);
@@ -247,11 +246,12 @@ static int merge(MPI_Comm handle, int high, MPI_Comm *newcomm)
     return MPI_SUCCESS;
 }
 
-API(Comm_split, ON_COMM(comm), (MPI_Comm comm, int color, int key, MPI_Comm *newcomm),
-    split(comm, color, key, newcomm))
-API(Comm_create, ON_COMM(comm), (MPI_Comm comm, MPI_Group group, MPI_Comm *newcomm),
-    create(comm, group, newcomm))
-API(Intercomm_merge, ON_COMM(comm), (MPI_Comm comm, int high, MPI_Comm *newcomm), merge(comm, high, newcomm))
+API_CONSTRUCTOR(Comm_split, ON_COMM(comm), (MPI_Comm comm, int color, int key, MPI_Comm *newcomm),
+                split(comm, color, key, newcomm))
+API_CONSTRUCTOR(Comm_create, ON_COMM(comm), (MPI_Comm comm, MPI_Group group, MPI_Comm *newcomm),
+                create(comm, group, newcomm))
+API_CONSTRUCTOR(Intercomm_merge, ON_COMM(comm), (MPI_Comm comm, int high, MPI_Comm *newcomm),
+                merge(comm, high, newcomm))
 
 int comm_retire(struct comm *comm)
 {

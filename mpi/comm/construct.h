@@ -16,6 +16,17 @@ struct comm *comm_split(struct comm *comm, int color, int key);
  * MPI_COMM_NULL. */
 MPI_Comm comm_publish(struct comm *comm, const struct error_owner *parent, const struct info *hints);
 
+static inline int comm_null_on_error(int code, MPI_Comm *newcomm)
+{
+    if (code && newcomm)
+        *newcomm = MPI_COMM_NULL;
+    return code;
+}
+
+/* API for a call that has the parameter newcomm, which is MPI_COMM_NULL after an error. */
+#define API_CONSTRUCTOR(name, owner, parameters, body) \
+    API_DEFINE(name, parameters, comm_null_on_error(body, newcomm), owner)
+
 /* Keeps those of the hints that Oriel knows. */
 void comm_set_hints(struct comm *comm, const struct info *hints);
 

@@ -100,9 +100,10 @@ static int get_neighbors(MPI_Comm handle, int rank, int maxneighbors, int *neigh
     return MPI_SUCCESS;
 }
 
-API(Graph_create, ON_COMM(comm),
-    (MPI_Comm comm, int nnodes, const int index[], const int edges[], int reorder, MPI_Comm *newcomm),
-    ((void)reorder, create(comm, nnodes, index, edges, newcomm)))
+API_CONSTRUCTOR(Graph_create, ON_COMM(comm),
+                (MPI_Comm comm, int nnodes, const int index[], const int edges[], int reorder,
+                 MPI_Comm *newcomm),
+                ((void)reorder, create(comm, nnodes, index, edges, newcomm)))
 API(Graph_map, ON_COMM(comm), (MPI_Comm comm, int nnodes, const int index[], const int edges[], int *newrank),
     map(comm, nnodes, index, edges, newrank))
 API(Graphdims_get, ON_COMM(comm), (MPI_Comm comm, int *nnodes, int *nedges), get_sizes(comm, nnodes, nedges))
@@ -280,15 +281,17 @@ static int get_edges(MPI_Comm handle, int in_room, int *sources, int *source_wei
                       graph->weighted ? graph->destination_weights : NULL);
 }
 
-API(Dist_graph_create_adjacent, ON_COMM(comm),
-    (MPI_Comm comm, int indegree, const int sources[], const int sourceweights[], int outdegree,
-     const int destinations[], const int destweights[], MPI_Info info, int reorder, MPI_Comm *newcomm),
-    ((void)reorder, create_adjacent(comm, indegree, sources, sourceweights, outdegree, destinations,
-                                    destweights, info, newcomm)))
-API(Dist_graph_create, ON_COMM(comm),
-    (MPI_Comm comm, int n, const int sources[], const int degrees[], const int destinations[],
-     const int weights[], MPI_Info info, int reorder, MPI_Comm *newcomm),
-    ((void)reorder, create_distributed(comm, n, sources, degrees, destinations, weights, info, newcomm)))
+API_CONSTRUCTOR(Dist_graph_create_adjacent, ON_COMM(comm),
+                (MPI_Comm comm, int indegree, const int sources[], const int sourceweights[], int outdegree,
+                 const int destinations[], const int destweights[], MPI_Info info, int reorder,
+                 MPI_Comm *newcomm),
+                ((void)reorder, create_adjacent(comm, indegree, sources, sourceweights, outdegree,
+                                                destinations, destweights, info, newcomm)))
+API_CONSTRUCTOR(Dist_graph_create, ON_COMM(comm),
+                (MPI_Comm comm, int n, const int sources[], const int degrees[], const int destinations[],
+                 const int weights[], MPI_Info info, int reorder, MPI_Comm *newcomm),
+                ((void)reorder,
+                 create_distributed(comm, n, sources, degrees, destinations, weights, info, newcomm)))
 API(Dist_graph_neighbors_count, ON_COMM(comm), (MPI_Comm comm, int *indegree, int *outdegree, int *weighted),
     get_degrees(comm, indegree, outdegree, weighted))
 API(Dist_graph_neighbors, ON_COMM(comm),

@@ -111,6 +111,7 @@ static int get_resources(MPI_Info *hw_info)
     return MPI_SUCCESS;
 }
 
-API(Comm_split_type, ON_COMM(comm), (MPI_Comm comm, int type, int key, MPI_Info info, MPI_Comm *newcomm),
-    split_type(comm, type, key, info, newcomm))
+API_CONSTRUCTOR(Comm_split_type, ON_COMM(comm),
+                (MPI_Comm comm, int type, int key, MPI_Info info, MPI_Comm *newcomm),
+                split_type(comm, type, key, info, newcomm))
 API(Get_hw_resource_info, ON_SELF, (MPI_Info * hw_info), get_resources(hw_info))

@@ -26,14 +26,17 @@ static int session_check(MPI_Session handle, struct session **session)
 
 static int read_thread_level(MPI_Info info, int *level)
 {
-    static const int levels[] = {MPI_THREAD_SINGLE, MPI_THREAD_FUNNELED, MPI_THREAD_SERIALIZED};
+    static const int levels[] = {MPI_THREAD_MULTIPLE, MPI_THREAD_SERIALIZED, MPI_THREAD_FUNNELED,
+                                 MPI_THREAD_SINGLE};
     const struct info *hints;
     TRY(info_check(info, &hints));
-    *level = MPI_THREAD_MULTIPLE;
-    for (size_t i = 0; i < sizeof levels / sizeof *levels; i++)
-        if (info_is(hints, "thread_level", thread_level_name(levels[i])))
-            *level = levels[i];
-    return MPI_SUCCESS;
+    const char *wanted = info_get(hints, "thread_level");
+    for (size_t i = 0; i < sizeof levels / sizeof *levels; i++) {
+        *level = levels[i];
+        if (!wanted || info_is(hints, "thread_level", thread_level_name(*level)))
+            return MPI_SUCCESS;
+    }
+    return error_set(MPI_ERR_INFO_VALUE, "\"%s\" is not a thread level", wanted);
 }
 
 static int open_session(MPI_Info info, const struct error_owner *owner, MPI_Session *handle)

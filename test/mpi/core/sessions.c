@@ -53,6 +53,8 @@ static void queries(void)
     char text[MPI_MAX_PSET_NAME_LEN];
     int count, flag, length = 0;
     MPI_Info_create(&info);
+    MPI_Info_set(info, "thread_level", "plenty");
+    EXPECT_ERROR(MPI_Session_init(info, MPI_ERRORS_RETURN, &session), MPI_ERR_INFO_VALUE);
     MPI_Info_set(info, "thread_level", "MPI_THREAD_FUNNELED");
     MPI_Session_init(info, MPI_ERRORS_RETURN, &session);
     MPI_Info_free(&info);

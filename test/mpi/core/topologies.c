@@ -48,8 +48,9 @@ static void balanced_dimensions(void)
 
 static void cartesian(void)
 {
-    MPI_Comm first, grid, part;
+    MPI_Comm first, grid = MPI_COMM_SELF, part;
     EXPECT_ERROR(MPI_Cart_create(MPI_COMM_WORLD, LIST(65536, 65536), (int[]){0, 0}, 0, &grid), MPI_ERR_ARG);
+    EXPECT(grid == MPI_COMM_NULL, "a failed call left its result unset");
     EXPECT_ERROR(MPI_Cartdim_get(MPI_COMM_WORLD, &(int){0}), MPI_ERR_TOPOLOGY);
     MPI_Cart_create(MPI_COMM_WORLD, LIST(2, 3), (int[]){0, 1}, 1, &first);
     EXPECT((first == MPI_COMM_NULL) == (rank == 6), "wrong members");
