@@ -6,7 +6,6 @@
 
 #include "tools/mpiexec/gate.h"
 
-#include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
@@ -48,6 +47,10 @@ EXPORTED int accept(int fd, struct sockaddr *address, socklen_t *length)
     if (connection < 0 || knows_secret(connection))
         return connection;
     close(connection);
-    errno = ECONNABORTED; /* the one error after which PMIx goes on listening */
-    return -1;
+    /* Every error makes some version of PMIx stop listening, so it gets a caller that has hung up. */
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+        return -1;
+    close(ends[1]);
+    return ends[0];
 }
