@@ -89,6 +89,8 @@ static void names(struct window *w)
 {
     char name[MPI_MAX_OBJECT_NAME], too_long[2 * MPI_MAX_OBJECT_NAME] = "";
     int length;
+    MPI_Win_get_name(MPI_WIN_NULL, name, &length);
+    EXPECT(length == 12 && strcmp(name, "MPI_WIN_NULL") == 0, "the null window is called '%s'", name);
     MPI_Win_get_name(w->win, name, &length);
     EXPECT(length == 0 && !name[0], "a new window is called '%s'", name);
     MPI_Win_set_name(w->win, "bay \"%s\"");
