@@ -96,7 +96,8 @@ API(Win_get_info, ON_WIN(win), (MPI_Win win, MPI_Info *used), get_info(win, used
 API(Win_get_group, ON_WIN(win), (MPI_Win win, MPI_Group *group), WITH_WINDOW(get_group(window, group)))
 API(Win_set_name, ON_WIN(win), (MPI_Win win, const char *name), WITH_WINDOW(name_set(window->name, name)))
 API(Win_get_name, ON_WIN(win), (MPI_Win win, char *name, int *length),
-    win == MPI_WIN_NULL ? name_get(null_name, name, length) : WITH_WINDOW(name_get(window->name, name, length)))
+    win == MPI_WIN_NULL ? name_get(null_name, name, length)
+                        : WITH_WINDOW(name_get(window->name, name, length)))
 
 API(Win_create_keyval, ON_SELF,
     (MPI_Win_copy_attr_function * copy, MPI_Win_delete_attr_function *delete, int *keyval, void *extra_state),

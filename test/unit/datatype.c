@@ -346,6 +346,20 @@ static void check_packing(const struct sample *sample)
     HOLD(compare_and_clear(sample));
 }
 
+static void check_run_copies(const struct sample *sample)
+{
+    static unsigned char packed[MOST_BYTES];
+    struct datatype_cursor cursor;
+    struct datatype_run run;
+    for (cursor_start(&cursor, sample->type, sample->count); cursor_next(&cursor, SIZE_MAX, &run);) {
+        run_gather(&run, noise + REACH, packed);
+        run_scatter(&run, actual + REACH, packed);
+    }
+    for (size_t i = 0; i < sample->bytes; i++)
+        expected[REACH + sample->offsets[i]] = noise[REACH + sample->offsets[i]];
+    HOLD(compare_and_clear(sample));
+}
+
 static void check_copy(const struct sample *to, const struct sample *from)
 {
     for (size_t i = 0; i < to->bytes && i < from->bytes; i++)
@@ -397,6 +411,7 @@ START_TEST(random_types)
         check_bounds(&first);
         check_runs(&first);
         check_packing(&first);
+        check_run_copies(&first);
         check_copy(&first, &second);
         check_copy(&second, &second);
         check_signature(&first);
