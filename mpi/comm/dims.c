@@ -1,5 +1,5 @@
 /* MPI_Dims_create: the factors with the least distance between the largest and the smallest; among those,
- * the ones whose smallest is largest, and then the first in lexical order. */
+ * the ones whose smallest is largest, then whose second smallest is, and so on. */
 #include <string.h>
 
 #include "mpi/comm/shape.h"
@@ -21,10 +21,15 @@ static int64_t power(int64_t base, int exponent)
     return result;
 }
 
-/* The smallest last factor with which the present first one would beat the best so far. */
-static int least_useful(const struct search *search)
+static bool beats_best(const struct search *search)
 {
-    return search->factors[0] - search->best_spread + (search->factors[0] == search->best[0]);
+    int i = search->count - 1;
+    const int spread = search->factors[0] - search->factors[i];
+    if (spread != search->best_spread)
+        return spread < search->best_spread;
+    while (i > 0 && search->factors[i] == search->best[i])
+        i--;
+    return search->factors[i] > search->best[i];
 }
 
 /* Tries the factors from that position on, none above the one before. Recurses at most MOST_FACTORS deep. */
@@ -33,7 +38,7 @@ static void search_from(struct search *search, int position, int rest) // NOLINT
     int *factors = search->factors;
     const int left = search->count - position;
     if (left == 0) {
-        if (factors[position - 1] >= least_useful(search)) {
+        if (beats_best(search)) {
             search->best_spread = factors[0] - factors[position - 1];
             memcpy(search->best, factors, sizeof search->best);
         }
@@ -45,7 +50,8 @@ static void search_from(struct search *search, int position, int rest) // NOLINT
             return;
         if (rest % factor != 0 || power(factor, left) < rest)
             continue;
-        if (least_useful(search) > 1 && power(least_useful(search), left - 1) > rest / factor)
+        const int least_useful = factors[0] - search->best_spread;
+        if (least_useful > 1 && power(least_useful, left - 1) > rest / factor)
             return;
         search_from(search, position + 1, rest / factor);
     }

@@ -193,6 +193,10 @@ static int remove_code(int code, bool is_class)
     entry->class = REMOVED;
     while (added_count > 0 && added[added_count - 1].class == REMOVED)
         added_count--;
+    if (added_count == 0) {
+        free(added);
+        added = NULL;
+    }
     while (error_class_of(error_last_class) != error_last_class)
         error_last_class--;
     return MPI_SUCCESS;

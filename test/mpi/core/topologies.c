@@ -37,6 +37,9 @@ static void balanced_dimensions(void)
     int tied[3] = {0}; /* 20 x 18 x 14 is as wide, but less even */
     MPI_Dims_create(5040, 3, tied);
     expect_list(tied, LIST(21, 16, 15));
+    int five[5] = {0}; /* and so is 14 x 12 x 12 x 7 x 7 */
+    MPI_Dims_create(98784, 5, five);
+    expect_list(five, LIST(14, 14, 9, 8, 7));
     int many[40] = {0}, prime[2] = {0};
     MPI_Dims_create(2095133040, 40, many); /* the int with the most divisors */
     expect_list(many, LIST(19, 17, 13, 11, 7, 5, 3, 3, 3, 3, 2, 2, 2, 2, 1));
