@@ -4,6 +4,8 @@
 source test/build/common.bash
 version=$(mpicc --showme:version | grep -oE '[0-9]+\.[0-9]+\.[0-9]+')
 
+# 'make check' stages the installation, so the rpath of its MPI programs leads nowhere yet.
+export LD_LIBRARY_PATH=$TEST_PREFIX/lib
 for path in "$TEST_PREFIX"/bin/*; do
     program=${path##*/}
     "$program" --help | grep -i '^usage: ' >/dev/null || fail "$program has no --help"
