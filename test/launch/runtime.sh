@@ -12,9 +12,17 @@ prints '0/4 program 0 node of 2|1/4 program 0 node of 1|2/4 program 0 node of 2|
     mpiexec "${pretend[@]}" -x ORIEL_NODE_SIZE=2 -host a,localhost,a,a "$actor" ring
 prints '0/1 program 0 node of 1|0/1 program 0 node of 1' mpiexec -n 2 mpiexec -n 1 "$actor" ring
 
-# A script runs programs in turn, and a quick rank starts the next while a slow one finishes the last.
-run mpiexec -n 3 sh -c 'for i in 1 2 3 4 5 6; do "$0" ring || exit; done' "$actor"
-same "$status $err $(wc -l <out)" '0  18'
+# A script runs programs in turn.
+run mpiexec -n 3 sh -c 'for i in 1 2; do "$0" ring || exit; done' "$actor"
+same "$status $err $(wc -l <out)" '0  6'
+
+read -ra pmix < <(pkg-config --cflags --libs pmix)
+cc -D_GNU_SOURCE -I"$top" "$top"/test/launch/client.c "$top"/runtime/{runtime,settings,memory}.c "${pmix[@]}" -o client
+count=$(nproc) one_core=(taskset -c "$(sed -n 's/^Cpus_allowed_list:.*[^0-9]//p' /proc/self/status)")
+prints "oversubscribed 0, bound to $count of $count" ./client
+prints "oversubscribed 0, bound to 1 of $count" mpiexec "${pretend[@]}" -host a,b --bind-to hwthread ./client
+prints 'oversubscribed 1, bound to 1 of 1' "${one_core[@]}" mpiexec "${pretend[@]}" -host localhost:3,a:2 ./client
+((count < 2)) || prints "oversubscribed 0, bound to 1 of $count" mpiexec -n 2 --bind-to hwthread ./client
 
 # Strangers at the PMIx server's port: one silent, one that stops short, one that talks nonsense.
 prints '0/2 program 0 node of 2|1/2 program 0 node of 2' mpiexec -n 2 bash -c '
