@@ -53,8 +53,8 @@ int shared_allocate(struct window *win, struct comm *comm, size_t alignment, int
     const struct layout layout = lay_out(win, parts);
     free(parts);
     TRY(gathered);
-    if (layout.owner < 0)
-        return error ? error : window_allocate(win, alignment);
+    if (layout.owner < 0) /* an empty part that has no neighbours has no address */
+        return error || !win->bytes ? error : window_allocate(win, alignment);
 
     struct node_place place = {0};
     if (win->rank == layout.owner && (win->allocation = node_memory_reserve(layout.total, layout.alignment)))

@@ -90,6 +90,26 @@ static void unified_and_mapped(struct window *w)
     }
 }
 
+/* Programs tell an empty part of a window with gaps by its null address, as other libraries give it. */
+static void empty_part_has_no_address(void)
+{
+    MPI_Comm node = node_of(MPI_COMM_WORLD);
+    MPI_Info info;
+    MPI_Win win;
+    MPI_Aint bytes;
+    int me, unit;
+    void *base;
+    MPI_Comm_rank(node, &me);
+    MPI_Info_create(&info);
+    MPI_Info_set(info, "alloc_shared_noncontig", "true");
+    MPI_Win_allocate_shared(me, 1, info, node, &base, &win);
+    MPI_Win_shared_query(win, 0, &bytes, &unit, &base);
+    EXPECT(bytes == 0 && !base, "an empty part has %ld bytes at %p", (long)bytes, base);
+    MPI_Win_free(&win);
+    MPI_Info_free(&info);
+    MPI_Comm_free(&node);
+}
+
 /* Children come and go in the middle of an epoch, and the parent's pages stay the window's. */
 static void children(struct window *w)
 {
@@ -130,6 +150,7 @@ int main(void)
     on_main_memories(128, misaligned_elements);
     on_main_memories(1, char_is_a_number);
     on_every_memory(8, unified_and_mapped);
+    empty_part_has_no_address();
     on_main_memories(3 * sizeof(long), children);
     for (int i = 0; i < LENGTH(signals); i++) {
         sigaction(signals[i], NULL, &after);
