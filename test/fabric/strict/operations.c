@@ -1,4 +1,4 @@
-/* The strict layer's operations. Each is checked, held back for a random number of polls, and then passed on.
+/* The strict layer's operations. Each is checked and passed on, some after a random number of polls.
  * So reads and messages overtake writes and atomics, and a buffer that is reused too early shows. */
 #include <stdlib.h>
 #include <string.h>
@@ -7,6 +7,7 @@
 
 #include "strict.h"
 
+enum { BUNCH_BYTES = 1024 };
 enum kind { SEND, RECEIVE, READ, WRITE, UPDATE, FETCH, COMPARE };
 
 struct operation {
@@ -22,6 +23,10 @@ struct operation {
     enum fi_op op;
     struct region *region;
     char injected[INJECT_BYTES];
+    /* Atomics on consecutive elements travel as one: over TCP, one at a time would take minutes. */
+    struct operation *follower, *last;
+    size_t bunched;
+    char (*bunch)[BUNCH_BYTES]; /* the operands, and then the results */
 };
 
 TAILQ_HEAD(list, operation);
@@ -47,6 +52,26 @@ static void borrow_context(void *context)
     memset(context, 0xa5, sizeof(struct fi_context2));
 }
 
+static bool may_bunch(const struct operation *operation)
+{
+    return rules->nic_atomics && (operation->kind == UPDATE || operation->kind == FETCH);
+}
+
+static bool join_bunch(struct operation *it)
+{
+    struct operation *leader = TAILQ_LAST(&held, list);
+    if (!leader || !may_bunch(it) || leader->kind != it->kind || leader->peer != it->peer ||
+        leader->key != it->key || leader->op != it->op || leader->type != it->type ||
+        leader->address + leader->bunched != it->address || leader->bunched + it->size > BUNCH_BYTES)
+        return false;
+    leader->last = leader->last->follower = it;
+    leader->bunched += it->size;
+    leader->count++;
+    return true;
+}
+
+static void pass_on_those_due(unsigned polls);
+
 static ssize_t hold(struct operation request, void *const *descriptor)
 {
     SERIAL;
@@ -58,7 +83,7 @@ static ssize_t hold(struct operation request, void *const *descriptor)
     REQUIRE(!changes || (request.flags & FI_DELIVERY_COMPLETE),
             "a write or an atomic completes at its target");
     REQUIRE(rules->key_bytes == 8 || request.key >> 8 * rules->key_bytes == 0, "a key has mr_key_size bytes");
-    if (request.kind != RECEIVE && (outgoing == QUEUE_SIZE || draw(64) == 0))
+    if (request.kind != RECEIVE && (outgoing == QUEUE_SIZE || draw(256) == 0))
         return -FI_EAGAIN;
     if (!inject)
         request.region = region_covering(descriptor, request.local, request.size, accesses[request.kind]);
@@ -70,16 +95,32 @@ static ssize_t hold(struct operation request, void *const *descriptor)
     *operation = request;
     if (inject)
         operation->local = memcpy(operation->injected, request.local, request.size);
-    operation->delay = request.kind == RECEIVE ? 0 : draw(changes ? 8 : 2);
+    /* Few wait, since on a crowded machine each poll in vain costs a time slice. */
+    operation->delay = request.kind != RECEIVE && draw(changes ? 8 : 32) == 0 ? 1 + draw(6) : 0;
     outgoing += request.kind != RECEIVE;
-    if (TAILQ_EMPTY(&held))
-        eventfd_write(real.held_fd, 1);
+    operation->last = operation;
+    operation->bunched = request.size;
+    if (join_bunch(operation))
+        return 0;
+    bool first = TAILQ_EMPTY(&held);
     TAILQ_INSERT_TAIL(&held, operation, link);
+    if (!may_bunch(operation))
+        pass_on_those_due(0);
+    if (first && !TAILQ_EMPTY(&held))
+        eventfd_write(real.held_fd, 1);
     return 0;
 }
 
 static ssize_t pass_on(struct operation *it)
 {
+    void *operands = it->local, *results = it->result;
+    if (it->follower) {
+        it->bunch = it->bunch ? it->bunch : malloc(2 * sizeof *it->bunch);
+        operands = it->bunch[0];
+        results = it->bunch[1];
+        for (const struct operation *one = it; one; one = one->follower)
+            memcpy(it->bunch[0] + (one->address - it->address), one->local, one->size);
+    }
     struct fi_msg_rma write = {.msg_iov = &(struct iovec){it->local, it->size},
                                .iov_count = 1,
                                .addr = it->peer,
@@ -96,10 +137,10 @@ static ssize_t pass_on(struct operation *it)
     case WRITE:
         return fi_writemsg(real.ep, &write, FI_DELIVERY_COMPLETE | FI_COMPLETION);
     case UPDATE:
-        return fi_atomic(real.ep, it->local, it->count, NULL, it->peer, it->address, it->key, it->type,
-                         it->op, it);
+        return fi_atomic(real.ep, operands, it->count, NULL, it->peer, it->address, it->key, it->type, it->op,
+                         it);
     case FETCH:
-        return fi_fetch_atomic(real.ep, it->local, it->count, NULL, it->result, NULL, it->peer, it->address,
+        return fi_fetch_atomic(real.ep, operands, it->count, NULL, results, NULL, it->peer, it->address,
                                it->key, it->type, it->op, it);
     default:
         return fi_compare_atomic(real.ep, it->local, it->count, NULL, it->compare, NULL, it->result, NULL,
@@ -107,14 +148,14 @@ static ssize_t pass_on(struct operation *it)
     }
 }
 
-static void pass_on_those_due(void)
+static void pass_on_those_due(unsigned polls)
 {
     bool update_waits = false;
     for (struct operation *operation = TAILQ_FIRST(&held), *next; operation; operation = next) {
         next = TAILQ_NEXT(operation, link);
         ssize_t result = -FI_EAGAIN;
         if (operation->delay > 0)
-            operation->delay--;
+            operation->delay -= polls;
         else if (!(operation->kind == UPDATE && update_waits))
             result = pass_on(operation);
         if (result == -FI_EAGAIN) {
@@ -127,26 +168,41 @@ static void pass_on_those_due(void)
     }
 }
 
+static void complete(struct operation *operation)
+{
+    outgoing -= operation->kind != RECEIVE;
+    counted += operation->kind >= READ;
+    if (operation->region)
+        operation->region->users--;
+    if (!is_reported(operation))
+        free(operation);
+    else if (draw(2))
+        TAILQ_INSERT_HEAD(&done, operation, link);
+    else
+        TAILQ_INSERT_TAIL(&done, operation, link);
+}
+
 static void progress(void)
 {
-    pass_on_those_due();
+    pass_on_those_due(1);
     struct fi_cq_msg_entry entries[32];
     ssize_t count = fi_cq_read(real.cq, entries, 32);
     failed = count == -FI_EAVAIL;
     for (ssize_t i = 0; i < count; i++) {
         struct operation *operation = entries[i].op_context;
         TAILQ_REMOVE(&posted, operation, link);
-        operation->size = entries[i].len;
-        outgoing -= operation->kind != RECEIVE;
-        counted += operation->kind >= READ;
-        if (operation->region)
-            operation->region->users--;
-        if (!is_reported(operation))
-            free(operation);
-        else if (draw(2))
-            TAILQ_INSERT_HEAD(&done, operation, link);
-        else
-            TAILQ_INSERT_TAIL(&done, operation, link);
+        if (operation->kind == RECEIVE)
+            operation->size = entries[i].len;
+        char(*bunch)[BUNCH_BYTES] = operation->bunch;
+        for (size_t at = 0; operation;) {
+            struct operation *one = operation;
+            operation = one->follower;
+            if (bunch && one->result)
+                memcpy(one->result, bunch[1] + at, one->size);
+            at += one->size;
+            complete(one);
+        }
+        free(bunch);
     }
 }
 

@@ -13,7 +13,7 @@
 #include <rdma/fi_rma.h>
 #include <stdbool.h>
 
-enum { INJECT_BYTES = 192, QUEUE_SIZE = 48 };
+enum { INJECT_BYTES = 192, QUEUE_SIZE = 512 };
 
 struct rules {
     const char *name, *provider;
