@@ -16,6 +16,10 @@ enum { SANITIZED = 1 };
 enum { SANITIZED = 0 };
 #endif
 
+enum { CYCLES = 7 * MEMORIES, PERIODS = 8 };
+
+static struct window dynamic;
+
 struct usage {
     long heap, resident, mappings, descriptors;
 };
@@ -40,23 +44,40 @@ static struct usage measure(void)
     return usage;
 }
 
-static void expect_no_growth(const char *what, struct usage before, long heap_slack, long resident_slack)
+static char complaint[200];
+
+static bool has_grown(struct usage before, long heap_slack, long resident_slack)
 {
     const struct usage after = measure();
-    EXPECT(after.descriptors <= before.descriptors + 2, "%s: %ld descriptors became %ld", what,
-           before.descriptors, after.descriptors);
-    if (SANITIZED)
-        return;
-    EXPECT(after.mappings <= before.mappings + 8, "%s: %ld mappings became %ld", what, before.mappings,
-           after.mappings);
-    EXPECT(after.heap - before.heap <= heap_slack, "%s: the heap grew by %ld bytes", what,
-           after.heap - before.heap);
-    EXPECT(after.resident - before.resident <= resident_slack, "%s: resident memory grew by %ld bytes", what,
-           after.resident - before.resident);
+    snprintf(complaint, sizeof complaint,
+             "%+ld descriptors, %+ld mappings, %+ld bytes of heap, %+ld resident",
+             after.descriptors - before.descriptors, after.mappings - before.mappings,
+             after.heap - before.heap, after.resident - before.resident);
+    return after.descriptors > before.descriptors + 2 ||
+           (!SANITIZED && (after.mappings > before.mappings + 8 || after.heap - before.heap > heap_slack ||
+                           after.resident - before.resident > resident_slack));
+}
+
+/* A leak shows in every period, while a pool that fills up stops growing. The slack is less than the
+ * heap's smallest block for each cycle. */
+static void expect_steady(const char *what, void (*cycle)(unsigned turn))
+{
+    bool steady = false;
+    for (unsigned turn = 0, period = 0; period < PERIODS; period++) {
+        const struct usage before = measure();
+        while (turn < (period + 1) * CYCLES)
+            cycle(turn++);
+        steady |= !has_grown(before, CYCLES * 16L, 1 << 20);
+        int everywhere = steady;
+        MPI_Allreduce(MPI_IN_PLACE, &everywhere, 1, MPI_INT, MPI_LAND, MPI_COMM_WORLD);
+        if (everywhere)
+            return;
+    }
+    EXPECT(steady, "%d more cycles of %s still took %s", CYCLES, what, complaint);
 }
 
 /* One life of a communicator, a window, an attachment, a type and requests. */
-static void cycle(unsigned turn)
+static void window_cycle(unsigned turn)
 {
     long fixed[16], values[4] = {1, 2, 3, 4}, got[4];
     const enum memory memory = turn % MEMORIES;
@@ -84,23 +105,20 @@ static void cycle(unsigned turn)
 }
 
 /* Each region lies at a new address, so an origin that never forgot one would grow. */
-static void attach_and_detach(struct window *w, long *slab, int first, int count)
+static void attachment_cycle(unsigned turn)
 {
+    static unsigned slab[CYCLES * PERIODS];
+    struct window *w = &dynamic;
     MPI_Aint mine, theirs;
-    MPI_Get_address(slab, &mine);
+    MPI_Win_attach(w->win, &slab[turn], sizeof *slab);
+    MPI_Get_address(&slab[turn], &mine);
     MPI_Sendrecv(&mine, 1, MPI_AINT, w->next, 0, &theirs, 1, MPI_AINT, w->next, 0, w->comm,
                  MPI_STATUS_IGNORE);
-    epoch_open(w, LOCK_ALL, w->next);
-    for (long i = first; i < first + count; i++) {
-        MPI_Win_attach(w->win, &slab[i], sizeof(long));
-        MPI_Barrier(w->comm);
-        MPI_Put(&i, 1, MPI_LONG, w->next, MPI_Aint_add(theirs, i * (long)sizeof(long)), 1, MPI_LONG, w->win);
-        MPI_Win_flush(w->next, w->win);
-        MPI_Barrier(w->comm);
-        MPI_Win_detach(w->win, &slab[i]);
-        EXPECT_EQUAL(slab[i], i);
-    }
+    epoch_open(w, LOCK_SHARED, w->next);
+    MPI_Put(&turn, 1, MPI_UNSIGNED, w->next, theirs, 1, MPI_UNSIGNED, w->win);
     epoch_close(w, w->next);
+    MPI_Win_detach(w->win, &slab[turn]);
+    EXPECT_EQUAL(slab[turn], turn);
 }
 
 /* The ranks together issue the operations. Where each costs a system call, time ends the flood first. */
@@ -116,7 +134,7 @@ static void flood(struct window *w)
         for (const long stop = sent + BATCH; sent < stop; sent++)
             MPI_Accumulate(&one, 1, MPI_LONG, w->next, window_at(w, w->next, 0), 1, MPI_LONG, MPI_SUM,
                            w->win);
-    expect_no_growth("operations with no flush", before, 16 << 20, 24 << 20);
+    EXPECT(!has_grown(before, 16 << 20, 24 << 20), "%ld operations with no flush took %s", sent, complaint);
     epoch_close(w, w->next);
     MPI_Sendrecv(&sent, 1, MPI_LONG, w->next, 0, &received, 1, MPI_LONG, w->next, 0, w->comm,
                  MPI_STATUS_IGNORE);
@@ -125,23 +143,11 @@ static void flood(struct window *w)
 
 int main(void)
 {
-    enum { WARM = 7 * MEMORIES, CYCLES = 400, REGIONS = 1500 };
-    static long slab[WARM + REGIONS];
     test_start(MPI_THREAD_SINGLE);
-    struct window w = window_open(DYNAMIC_HEAP, sizeof(long));
-    for (unsigned turn = 0; turn < WARM; turn++)
-        cycle(turn);
-    attach_and_detach(&w, slab, 0, WARM);
-
-    /* The slack is less than the smallest block of the heap for each cycle. */
-    struct usage before = measure();
-    for (unsigned turn = 0; turn < CYCLES; turn++)
-        cycle(turn);
-    expect_no_growth("cycles of windows", before, CYCLES * 24L, 6 << 20);
-    before = measure();
-    attach_and_detach(&w, slab, WARM, REGIONS);
-    expect_no_growth("cycles of attachments", before, REGIONS * 24L, 6 << 20);
-    flood(&w);
-    window_close(&w);
+    dynamic = window_open(DYNAMIC_HEAP, sizeof(long));
+    expect_steady("windows", window_cycle);
+    expect_steady("attachments", attachment_cycle);
+    flood(&dynamic);
+    window_close(&dynamic);
     return test_finish();
 }

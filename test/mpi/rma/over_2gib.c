@@ -5,9 +5,10 @@
 /* beyond the standard */
 #include "window.h"
 
+#include <sys/mman.h>
 #include <unistd.h>
 
-enum { MARK = 1 << 28, WORDS = MARK + 4096, STEP = 1 << 20 };
+enum { MARK = 1 << 28, WORDS = MARK + 4096, STEP = 1 << 23 };
 
 static const MPI_Aint bytes = (MPI_Aint)WORDS * 8;
 
@@ -33,10 +34,13 @@ static void far_end(MPI_Win win, const uint64_t *words)
 
 static void one_large_put(void)
 {
-    uint64_t *words = zeroed((size_t)bytes + 8);
+    uint64_t *words =
+        mmap(NULL, (size_t)bytes + 8, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     MPI_Win win;
+    EXPECT(words != MAP_FAILED, "cannot map 2 GiB");
     for (long i = 0; rank == 0 && i < WORDS; i = next_sample(i))
         words[i] = scramble((uint64_t)i);
+    madvise(words, (size_t)bytes, MADV_HUGEPAGE); /* page faults are most of this test's time */
     MPI_Win_create(rank ? words : NULL, rank ? bytes + 8 : 0, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &win);
     MPI_Win_fence(0, win);
     if (rank == 0)
@@ -47,7 +51,7 @@ static void one_large_put(void)
     EXPECT(words[WORDS] == 0, "the put ran past its end");
     far_end(win, words);
     MPI_Win_free(&win);
-    free(words);
+    munmap(words, (size_t)bytes + 8);
 }
 
 static void large_allocation(void)
