@@ -21,10 +21,11 @@ static ALWAYS_INLINE int check_data(struct p2p_transfer *transfer, const void *b
         transfer_set_data(transfer, buffer, (size_t)count * datatype_dense_size[index], NULL);
         return MPI_SUCCESS;
     }
-    const struct datatype *type;
-    TRY(datatype_check_fully(datatype, count, &type));
+    const struct datatype *type = NULL;
+    if (count != 0 || datatype != MPI_DATATYPE_NULL) /* programs name no type for a message with no data */
+        TRY(datatype_check_fully(datatype, count, &type));
     transfer_set_data(transfer, buffer, (size_t)count, type);
-    if (!buffer && transfer->capacity && type->true_lb == 0)
+    if (!buffer && type && transfer->capacity && type->true_lb == 0)
         return error_set(MPI_ERR_BUFFER, "the buffer is a null pointer, and count is %lld", (long long)count);
     return MPI_SUCCESS;
 }

@@ -62,6 +62,7 @@ static void no_process(void)
     MPI_Message message;
     int count;
     EXPECT_ERROR(MPI_Bsend(large, LARGE, MPI_BYTE, MPI_PROC_NULL, 0, MPI_COMM_WORLD), MPI_SUCCESS);
+    EXPECT_ERROR(MPI_Recv(NULL, 0, MPI_DATATYPE_NULL, MPI_PROC_NULL, 0, MPI_COMM_WORLD, &status), MPI_SUCCESS);
     MPI_Mprobe(MPI_PROC_NULL, 3, MPI_COMM_WORLD, &message, &status);
     EXPECT(message == MPI_MESSAGE_NO_PROC, "a probe of no process");
     memset(&status, 1, sizeof status);
