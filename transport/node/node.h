@@ -24,6 +24,7 @@ struct node_peer {
     struct ring_sender sender;
     struct node_mailbox *mailbox;
     uint64_t polls_seen, nudge_at, nudge_gap;
+    uint64_t sent_at; /* our own polls, when we last sent to it */
     struct node_peer *next_urged;
     enum { ATTACH_UNTRIED, ATTACH_ALLOWED, ATTACH_FORBIDDEN } attach;
 };

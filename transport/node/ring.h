@@ -104,6 +104,26 @@ static inline void ring_publish(const struct ring_sender *sender, unsigned from,
     atomic_store_explicit(&cell->lap, ring_lap(position), memory_order_release);
 }
 
+static inline void ring_claim_line(const void *line)
+{
+#if defined(__x86_64__)
+    __asm__("prefetchw %0" : : "m"(*(const char *)line)); /* the builtin needs a compiler flag for this */
+#else
+    __builtin_prefetch(line, 1);
+#endif
+}
+
+/* For a sender in mid-stream, after a message of that size: takes the lines of those to come from the
+ * receiver's cache now, or else the next locked instruction would wait for each in turn. The cell is far enough
+ * ahead that the receiver is not polling it. */
+static inline void ring_prepare(const struct ring_sender *sender, size_t size)
+{
+    enum { CELLS_AHEAD = 3, LINES_AHEAD = 64 };
+    ring_claim_line(&sender->ring->cells[(ring_cells(sender->last) + CELLS_AHEAD) % RING_CELLS]);
+    for (size_t line = 0; size > AM_INLINE && line * CACHE_LINE < size && line < LINES_AHEAD; line++)
+        ring_claim_line(sender->ring->bulk[(sender->last + line) % RING_LINES]);
+}
+
 /* The message at the receiver's position, or NULL. */
 static inline const struct ring_cell *ring_peek(const struct ring *ring, uint64_t position)
 {
