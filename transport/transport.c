@@ -84,7 +84,8 @@ void am_commit(int peer)
         return;
     ring_publish(&local->sender, (unsigned)runtime_job.node_rank, begun.kind, begun.size);
     const uint64_t polls = atomic_load_explicit(&node_self->polls, memory_order_relaxed);
-    if (polls == local->sent_at) /* not in a dialogue, where the receiver would only have to fetch them back */
+    if (polls ==
+        local->sent_at) /* not in a dialogue, where the receiver would only have to fetch them back */
         ring_prepare(&local->sender, begun.size);
     local->sent_at = polls;
     /* No fence comes between: in the instant when that misses a rank falling asleep, its time limit wakes it.

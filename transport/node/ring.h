@@ -114,8 +114,8 @@ static inline void ring_claim_line(const void *line)
 }
 
 /* For a sender in mid-stream, after a message of that size: takes the lines of those to come from the
- * receiver's cache now, or else the next locked instruction would wait for each in turn. The cell is far enough
- * ahead that the receiver is not polling it. */
+ * receiver's cache now, or else the next locked instruction would wait for each in turn. The cell is far
+ * enough ahead that the receiver is not polling it. */
 static inline void ring_prepare(const struct ring_sender *sender, size_t size)
 {
     enum { CELLS_AHEAD = 3, LINES_AHEAD = 64 };

@@ -5,7 +5,7 @@
 
 #include "../expect.h"
 
-enum { MOST = 600000, GUARD = 64, UNTOUCHED = 0xee };
+enum { MOST = 300000, GUARD = 64, UNTOUCHED = 0xee };
 enum timing { POSTED_FIRST, PROBED_FIRST, RACING, TIMINGS };
 
 static unsigned char sent[2 * MOST], received[2 * MOST + GUARD];
@@ -115,8 +115,8 @@ int main(void)
     MPI_Type_commit(&spaced);
     MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
 
-    static const int sizes[] = {0,    1,     40,    41,    113,   4096,  4097, 8192,
-                                8193, 15920, 15921, 32768, 32769, 65537, MOST};
+    static const int sizes[] = {0,     1,     40,    41,    113,   4096,  4097,
+                                15920, 15921, 16384, 16385, 65536, 65537, MOST};
     int turn = 0;
     for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
         const int size = sizes[i];

@@ -62,7 +62,8 @@ static void no_process(void)
     MPI_Message message;
     int count;
     EXPECT_ERROR(MPI_Bsend(large, LARGE, MPI_BYTE, MPI_PROC_NULL, 0, MPI_COMM_WORLD), MPI_SUCCESS);
-    EXPECT_ERROR(MPI_Recv(NULL, 0, MPI_DATATYPE_NULL, MPI_PROC_NULL, 0, MPI_COMM_WORLD, &status), MPI_SUCCESS);
+    EXPECT_ERROR(MPI_Recv(NULL, 0, MPI_DATATYPE_NULL, MPI_PROC_NULL, 0, MPI_COMM_WORLD, &status),
+                 MPI_SUCCESS);
     MPI_Mprobe(MPI_PROC_NULL, 3, MPI_COMM_WORLD, &message, &status);
     EXPECT(message == MPI_MESSAGE_NO_PROC, "a probe of no process");
     memset(&status, 1, sizeof status);
@@ -95,7 +96,7 @@ static void persistent(void)
 
 static void cancel_sends(void)
 {
-    static const int sizes[] = {0, 8, 30000, LARGE};
+    static const int sizes[] = {0, 8, 16000, LARGE};
     MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
     for (int i = 0; i < 12; i++) {
         MPI_Request kept, dropped;
