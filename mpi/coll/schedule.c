@@ -24,7 +24,9 @@ struct holding {
     const struct datatype *type;
 };
 
-static STAILQ_HEAD(, schedule) running = STAILQ_HEAD_INITIALIZER(running);
+/* A recorded schedule that is running waits for one transfer, or is ready, or is being advanced. So a poll
+ * costs nothing for those that wait, however many they are. */
+static STAILQ_HEAD(, schedule) ready = STAILQ_HEAD_INITIALIZER(ready);
 static size_t running_count;
 
 static void hold(struct schedule *s, struct holding *holding, const struct datatype *type)
@@ -81,15 +83,33 @@ INLINE void release(struct schedule *s)
     comm_release(s->comm);
 }
 
-/* Retires transfers until at most that many are in flight. False if the poller must come back. */
+/* May run on a helper thread, so it leaves the next steps to the poller. */
+static int make_ready(struct request *transfer)
+{
+    STAILQ_INSERT_TAIL(&ready, ((struct schedule_slot *)transfer)->waiter, link);
+    return MPI_SUCCESS;
+}
+
+/* An abandoned request calls its kind's destroy on completion, which serves here as a signal. */
+static void wait_for(struct schedule *s, struct schedule_slot *slot)
+{
+    static const struct request_kind signalling = {.destroy = make_ready};
+    slot->waiter = s;
+    slot->transfer.request.kind = &signalling;
+    slot->transfer.request.abandoned = true;
+}
+
+/* Retires transfers until at most that many are in flight. False if the schedule must wait. */
 INLINE bool settle(struct schedule *s, size_t most, bool blocking)
 {
     for (; s->started - s->finished > most; s->finished++) {
-        const struct schedule_slot *slot = &s->slots[s->finished & (s->window - 1)];
-        if (blocking)
+        struct schedule_slot *slot = &s->slots[s->finished & (s->window - 1)];
+        if (blocking) {
             request_wait(&slot->transfer.request);
-        else if (!p2p_is_done(&slot->transfer))
+        } else if (!p2p_is_done(&slot->transfer)) {
+            wait_for(s, slot);
             return false;
+        }
         /* The steps go on after an error, so that no other rank is left waiting. */
         if (UNLIKELY(slot->transfer.request.error))
             s->error = MPI_ERR_TRUNCATE;
@@ -141,7 +161,7 @@ static void step_convert(const struct step *step)
         cursor_unpack(&cursor, typed.at, step->from.at, step->from.count);
 }
 
-/* False if the poller must come back. In a blocking call, inlining leaves only the one case. */
+/* False if the schedule must wait. In a blocking call, inlining leaves only the one case. */
 INLINE bool step_run(struct schedule *s, const struct step *step, bool blocking)
 {
     switch (step->kind) {
@@ -239,8 +259,6 @@ static int describe(int error)
 
 int schedule_close_fully(struct schedule *s, int outcome)
 {
-    if (UNLIKELY(outcome))
-        s->comm->coll_sequence--; /* a refused call has not happened: this rank may make it again */
     settle(s, 0, true);
     release(s);
     return outcome ? outcome : describe(s->error);
@@ -253,56 +271,61 @@ static void schedule_free(struct schedule *s)
     free(s);
 }
 
-/* Runs steps until one must wait. True at the end, when the schedule may be gone. */
-static bool advance(struct schedule *s, bool *moved)
+static int destroy(struct request *request);
+static int report(struct request *request, MPI_Status *status);
+
+static void forget(struct request *request, MPI_Request handle)
 {
-    for (; s->next_step < s->step_count; s->next_step++) {
+    (void)request;
+    handle_destroy(handle);
+}
+
+/* The program may free a request that it has seen complete. */
+static const struct request_kind finished = {.destroy = destroy, .report = report, .abandon = forget};
+
+/* Runs steps until one must wait. True at the end, when the schedule may be gone. */
+static bool advance(struct schedule *s)
+{
+    for (; s->next_step < s->step_count; s->next_step++)
         if (!step_run(s, &s->steps[s->next_step], false))
             return false;
-        *moved = true;
-    }
     if (!settle(s, 0, false))
         return false;
-    *moved = true;
     if (s->callback) {
         s->callback(s->argument, describe(s->error));
         schedule_free(s);
     } else {
         s->request.error = s->error;
+        if (s->form == FORM_NONBLOCKING)
+            s->request.kind = &finished;
         request_complete(&s->request);
     }
     return true;
 }
 
-static bool poll_running(void);
-static struct progress_poller poller = {.poll = poll_running};
+static bool poll_ready(void);
+static struct progress_poller poller = {.poll = poll_ready};
 
-/* A user's operation runs without the lock, and another thread may poll meanwhile. So a schedule is out of
- * the queue while it advances, and is counted until it is done. */
-static bool poll_running(void)
+/* A user's operation runs without the lock, and another thread may poll meanwhile: it does not find this
+ * schedule, which has left the queue. */
+static bool poll_ready(void)
 {
-    bool moved = false;
-    for (size_t turns = running_count; turns && !STAILQ_EMPTY(&running); turns--) {
-        struct schedule *s = STAILQ_FIRST(&running);
-        STAILQ_REMOVE_HEAD(&running, link);
-        if (!advance(s, &moved))
-            STAILQ_INSERT_TAIL(&running, s, link);
-        else if (--running_count == 0)
+    const bool any = !STAILQ_EMPTY(&ready);
+    while (!STAILQ_EMPTY(&ready)) {
+        struct schedule *s = STAILQ_FIRST(&ready);
+        STAILQ_REMOVE_HEAD(&ready, link);
+        if (advance(s) && --running_count == 0)
             progress_remove_poller(&poller);
     }
-    return moved;
+    return any;
 }
 
 static int start(struct request *request)
 {
     struct schedule *s = (struct schedule *)request;
-    bool moved;
     s->next_step = 0;
     s->error = MPI_SUCCESS;
-    if (advance(s, &moved))
-        return MPI_SUCCESS;
-    STAILQ_INSERT_TAIL(&running, s, link);
-    if (running_count++ == 0)
+    if (!advance(s) && running_count++ == 0)
         progress_add_poller(&poller);
     return MPI_SUCCESS;
 }
@@ -357,7 +380,7 @@ int schedule_publish(struct schedule *s, int outcome, MPI_Request *request)
         [FORM_PERSISTENT] = {.destroy = destroy, .report = report, .start = start},
     };
     if (outcome) {
-        s->comm->coll_sequence--;
+        s->comm->coll_sequence--; /* a refused call has not happened: this rank may make it again */
         schedule_free(s);
         return outcome;
     }

@@ -23,6 +23,7 @@ enum {
 struct schedule_slot {
     struct p2p_transfer transfer;
     size_t least; /* a shorter message is an error */
+    struct schedule *waiter;
 };
 
 struct schedule {
@@ -56,8 +57,9 @@ static inline void schedule_open(struct schedule *s, struct comm *comm, enum sch
     s->comm = comm_retain(comm);
     s->op = NULL;
     s->form = form;
-    /* A persistent collective keeps its tag while the sequence wraps, so each form has tags of its own. */
-    s->tag = comm->coll_sequence++ * FORMS + form;
+    /* Blocking collectives never overlap, so they share a tag. A persistent one keeps its tag while the
+     * sequence wraps, so each form has tags of its own. */
+    s->tag = form == FORM_BLOCKING ? 0 : comm->coll_sequence++ * FORMS + form;
     s->error = MPI_SUCCESS;
     s->exact = false;
     s->slots = s->own_slots;

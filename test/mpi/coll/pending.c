@@ -63,6 +63,28 @@ static void test_many(void)
     MPI_Barrier(MPI_COMM_WORLD);
 }
 
+/* The standard asks for one order on all ranks, but programs rely on the two forms passing each other. */
+static void test_forms_pass(void)
+{
+    int sum = 1;
+    if (rank % 2)
+        MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Iallreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD, &request);
+    if (rank % 2 == 0)
+        MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    EXPECT_EQUAL(sum, ranks);
+}
+
+static void test_freed_when_complete(void)
+{
+    MPI_Ibarrier(MPI_COMM_WORLD, &request);
+    for (int done = 0; !done;)
+        MPI_Request_get_status(request, &done, MPI_STATUS_IGNORE);
+    MPI_Request_free(&request);
+    EXPECT(request == MPI_REQUEST_NULL, "the request is still there");
+}
+
 /* The collective must advance while its rank waits for something else. */
 static void test_freed_while_pending(void)
 {
@@ -127,7 +149,9 @@ int main(void)
     test_start(MPI_THREAD_MULTIPLE);
     on_each_party(test_barrier);
     test_many();
+    test_forms_pass();
     test_freed_while_pending();
+    test_freed_when_complete();
     test_threads();
     return test_finish();
 }
