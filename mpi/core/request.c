@@ -8,7 +8,8 @@ MPI_Request request_completed;
 void request_define_completed(void)
 {
     static const struct request_kind kind;
-    static struct request completed = {.kind = &kind, .peer = PROGRESS_ANYONE, .state = REQUEST_COMPLETE};
+    static struct request completed = {
+        .kind = &kind, .peer = PROGRESS_ANYONE, .owner_kind = HANDLE_WIN, .state = REQUEST_COMPLETE};
     if (!request_completed)
         request_completed = request_publish(&completed);
 }
@@ -86,7 +87,7 @@ static int request_free(MPI_Request *handle)
     REQUIRE(handle);
     struct request *request;
     TRY(request_check(*handle, &request));
-    if (request->state != REQUEST_INACTIVE && !request->kind->abandon)
+    if (request->owner_kind == HANDLE_WIN || (request_is_pending(request) && !request->kind->abandon))
         return request_blame(request, error_set(MPI_ERR_REQUEST, "the request of a one-sided or collective "
                                                                  "operation must be completed, not freed"));
     if (request_is_pending(request))

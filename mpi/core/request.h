@@ -27,8 +27,8 @@ struct request_kind {
      * Runs on the program's thread, perhaps more than once. Without it, the status is empty and the outcome
      * is the request's error. */
     int (*report)(struct request *request, MPI_Status *status);
-    /* The program frees a pending request; this disposes of the handle. Without it, to free an active request
-     * is an error, as it is for collectives and RMA. */
+    /* The program frees a pending request; this disposes of the handle. Without it that is an error, as it is
+     * for collectives. A window's request is never freed, even when it is complete. */
     void (*abandon)(struct request *request, MPI_Request handle);
 };
 

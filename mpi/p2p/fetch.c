@@ -15,6 +15,15 @@ struct fabric_fetch {
     size_t issued;
 };
 
+static bool senders_may_write;
+
+/* Valgrind does not see another process's writes, and would call the received bytes uninitialised. */
+void p2p_fetch_start(void)
+{
+    const char *preloaded = getenv("LD_PRELOAD");
+    senders_may_write = !runtime_job.oversubscribed && !(preloaded && strstr(preloaded, "vgpreload"));
+}
+
 static void ask(struct p2p_transfer *receive, const struct p2p_offer *offer, size_t offset, size_t size,
                 bool may_write)
 {
@@ -34,7 +43,7 @@ static void answer(struct p2p_transfer *receive, const struct p2p_offer *offer, 
 static void fetch_by_attach(struct p2p_transfer *receive, int peer, const struct p2p_offer *offer)
 {
     size_t mine = receive->size;
-    if (mine >= P2P_ATTACH_SHARED_LEAST && !runtime_job.oversubscribed) {
+    if (mine >= P2P_ATTACH_SHARED_LEAST && senders_may_write) {
         mine = mine / 2 / SPLIT_ALIGNMENT * SPLIT_ALIGNMENT;
         ask(receive, offer, mine, receive->size - mine, true);
     }

@@ -18,6 +18,7 @@ void p2p_start(void)
     match_start(runtime_job.size);
     p2p_sender_start();
     p2p_receiver_start();
+    p2p_fetch_start();
 }
 
 void p2p_drain(void)

@@ -122,5 +122,6 @@ static inline void p2p_receive_advance(struct p2p_transfer *receive, size_t amou
 
 void p2p_sender_start(void);
 void p2p_receiver_start(void);
+void p2p_fetch_start(void);
 
 #endif
