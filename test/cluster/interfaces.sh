@@ -10,14 +10,14 @@ set -eu
 (($$ == 1)) || exec unshare -n -u -m -p -f --kill-child --mount-proc "$0"
 mount -t tmpfs tmpfs /mnt
 mpicc test/cluster/show_address.c -o /mnt/show_address
-cat >/mnt/ssh <<'END'
+cat >/mnt/enter <<'END'
 #!/bin/sh
 [ "$1" != -- ] || shift
 host=$1
 shift
 exec nsenter --net="/mnt/$host.net" --uts="/mnt/$host.uts" sh -c "$*"
 END
-chmod +x /mnt/ssh
+chmod +x /mnt/enter
 
 number=0
 for host in a b six far; do
@@ -31,19 +31,19 @@ done
 
 # join HOST ADDRESS HOST ADDRESS INTERFACE
 join() {
-    /mnt/ssh "$1" "ip link add $5 up type veth peer name $5 netns /mnt/$3.net; ip address add $2 dev $5"
-    /mnt/ssh "$3" "ip link set $5 up; ip address add $4 dev $5"
+    /mnt/enter "$1" "ip link add $5 up type veth peer name $5 netns /mnt/$3.net; ip address add $2 dev $5"
+    /mnt/enter "$3" "ip link set $5 up; ip address add $4 dev $5"
 }
 join a 10.77.0.1/24 b 10.77.0.2/24 eth0
 join a 10.88.0.1/24 b 10.88.0.2/24 eth1
 join a 'fd77::1/64 nodad' six 'fd77::3/64 nodad' eth6
-until /mnt/ssh a ip link show eth6 | grep -q 'state UP'; do sleep 0.1; done
+until /mnt/enter a ip link show eth6 | grep -q 'state UP'; do sleep 0.1; done
 
 # expect PATTERN SECONDS ARGUMENT...: of the job's sorted output, in one line.
 expect() {
     local output
     output=$(timeout "$(($2 * ${TEST_SLOW:-1}))" nsenter --net=/mnt/a.net --uts=/mnt/a.uts \
-        mpiexec --ssh /mnt/ssh "${@:3}" /mnt/show_address 2>&1 | sort | paste -sd' ')
+        mpiexec --ssh /mnt/enter "${@:3}" /mnt/show_address 2>&1 | sort | paste -sd' ')
     # shellcheck disable=SC2053
     [[ $output == $1 ]] || { echo "mpiexec ${*:3}: expected '$1', got '$output'" && return 1; }
 }
@@ -52,6 +52,7 @@ expect '*a transfer to rank * no connection within 20 s*' 40 -host a,b -n 2 -ifa
 expect '10.77.0.1 10.77.0.1 10.77.0.2 10.77.0.2' 10 -host a:2,b:2 -n 4
 expect '10.77.0.1 10.77.0.1 10.77.0.2' 10 -host a:2,b -n 3 -x ORIEL_NODE_SIZE=1
 expect '10.88.0.1 10.88.0.2' 10 -host a,b -n 2 -iface eth1
+expect '10.77.0.1 10.88.0.2' 10 -host a -n 1 /mnt/show_address : -host b -n 1 env ORIEL_IFACE=eth1
 expect 'fd77::1 fd77::3' 20 -host a,six -n 2
 expect '127.0.0.1 127.0.0.1' 10 -host a:2 -n 2 -x ORIEL_NODE_SIZE=1 -iface eth0
 expect '*cannot be reached from the other hosts*vpn0 10.8.0.*-iface' 20 -host a,far -n 2

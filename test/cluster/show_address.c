@@ -10,7 +10,7 @@ int main(void)
     MPI_Barrier(MPI_COMM_WORLD);
     for (int fd = 0; fd < 256; fd++) {
         int listens = 0;
-        struct sockaddr_storage address;
+        struct sockaddr_storage address = {0};
         socklen_t size = sizeof address;
         char host[NI_MAXHOST];
         getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &(socklen_t){sizeof listens});

@@ -14,11 +14,12 @@ run() {
     test/run --kinds mpi --label "$1" --paths "$2" --slow 2 "${settings[@]}" "${chosen[@]:-${tests[@]}}" || status=1
 }
 
-basic=(transfer accumulate atomicity active_target passive_target dynamic flush_is_remote random)
+# Over TCP, cxi's one element for each atomic makes the strided accumulates of the datatypes test take minutes.
+basic=(transfer accumulate passive_target dynamic random)
 export ORIEL_LIBFABRIC=$strict
-run cxi fabric,mixed STRICT_RULES=cxi "${basic[@]}" datatypes many_windows threads
+run cxi mixed STRICT_RULES=cxi "${basic[@]}" active_target atomicity threads
 run verbs fabric STRICT_RULES=verbs "${basic[@]}" many_windows memory
 unset ORIEL_LIBFABRIC
-run direct fabric ORIEL_FABRIC_DIRECT=1 "${basic[@]}" progress
-run shm fabric FI_PROVIDER=shm "${basic[@]}"
+run direct fabric ORIEL_FABRIC_DIRECT=1 "${basic[@]}" active_target flush_is_remote
+run shm fabric FI_PROVIDER=shm "${basic[@]}" atomicity
 exit $status

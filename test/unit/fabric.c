@@ -312,6 +312,12 @@ int main(int argc, char **argv)
     barrier();
     runtime_exchange();
     fabric_close();
+    if (ranks == 1) { /* as a second MPI session may */
+        fabric_open();
+        EXPECT(fabric_register(&exposed, sizeof exposed, &remotes[0].key));
+        test_transfers(0, NULL);
+        fabric_close();
+    }
     runtime_finish();
     return 0;
 }

@@ -51,6 +51,7 @@ static size_t find_common(const struct election *election, const char *key, stru
         struct offers other;
         look_up(election, node, key, &other);
         keep_kinds_of(common, &other);
+        common->named &= other.named;
     }
     return node;
 }
@@ -84,16 +85,14 @@ static void probe(struct election *election, const struct offers *common, const 
     }
     runtime_exchange();
     if (election->speaks)
-        probe_judge(&election->own, listeners, count);
+        probe_judge(&election->own, listeners, election->own.named ? 0 : count);
     publish_and_exchange(election, reached);
 }
 
 static void elect(struct election *election)
 {
-    /* An interface that the user has named is not put to the test: a firewall may let only RDMA through. */
-    bool tested = !setting_text(SETTING_IFACE);
     int listeners[OFFERS_MOST];
-    if (election->speaks && tested)
+    if (election->speaks)
         probe_listen(&election->own, listeners);
     publish_and_exchange(election, offered);
     struct offers common;
@@ -105,7 +104,7 @@ static void elect(struct election *election)
     if (strcmp(best.provider, "shm") == 0)
         runtime_fatal("provider shm cannot serve a job on several hosts: it lacks a network");
 
-    if (tested && best.address.any.sa_family != AF_UNSPEC) {
+    if (!common.named && best.address.any.sa_family != AF_UNSPEC) {
         probe(election, &common, listeners);
         node = find_common(election, reached, &common);
         if (common.count == 0)
@@ -115,7 +114,7 @@ static void elect(struct election *election)
             runtime_warn("the hosts do not all reach each other on the interfaces of %s, so %s is used",
                          best.provider, common.list[0].provider);
         look_up(election, election->node, reached, &election->own);
-    } else if (election->speaks && tested) {
+    } else if (election->speaks) {
         probe_judge(&election->own, listeners, 0);
     }
     common.count = 1;
@@ -173,5 +172,5 @@ struct fi_info *fabric_choose(void)
     }
     runtime_fatal(
         "this rank lacks the provider or interface that its node chose; FI_PROVIDER and ORIEL_IFACE "
-        "must be the same for all ranks");
+        "must be the same for all its ranks");
 }

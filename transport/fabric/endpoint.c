@@ -15,9 +15,11 @@ enum { CQ_ENTRIES = 1024, COPIED_LEAST = 64 };
 void fabric_check(ssize_t result, const char *call)
 {
     if (result < 0)
-        runtime_fatal("%s failed on provider %s (%s): %s%s", call, fabric.info->fabric_attr->prov_name,
-                      fabric.info->domain_attr->name, fabric_library.strerror((int)-result),
-                      result == -FI_ENOMEM ? "; check the limit on locked memory (ulimit -l)" : "");
+        runtime_fatal(
+            "%s failed on provider %s (%s): %s%s%s", call, fabric.info->fabric_attr->prov_name,
+            fabric.info->domain_attr->name, fabric_library.strerror((int)-result),
+            result == -FI_ENOMEM ? "; check the limit on locked memory (ulimit -l)" : "",
+            fabric_provider_is_software(fabric.info) ? "" : "; FI_PROVIDER=tcp does without this device");
 }
 
 uint64_t fabric_random(void)
@@ -160,6 +162,7 @@ void fabric_close(void)
     fi_close(&fabric.av->fid);
     fi_close(&fabric.domain->fid);
     fi_close(&fabric.fabric->fid);
+    transfer_close();
     packet_close();
     slots_close();
     fabric_library.freeinfo(fabric.info);

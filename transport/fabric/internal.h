@@ -134,6 +134,7 @@ bool transfer_posted(ssize_t result, int peer, struct slot *slot);
 void transfer_complete(struct slot *slot);
 /* Posts pieces that the provider had no room for. */
 void transfer_resume(void);
+void transfer_close(void);
 /* True while operations that only the counter will report are not known to be complete. */
 bool transfer_awaits_counter(void);
 /* True if it has counted every operation. */

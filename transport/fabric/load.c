@@ -53,7 +53,10 @@ void fabric_restore_process(void)
             sigaction(number, &saved.actions[number], NULL);
     }
     sched_setaffinity(0, sizeof saved.affinity, saved.affinity);
+    static char **installed; /* by an earlier session */
     environ = saved.environment;
+    free((void *)installed);
+    installed = environ;
 }
 
 static void set_parameters(void)

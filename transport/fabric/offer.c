@@ -129,7 +129,7 @@ void offers_gather(const struct fi_info *entries, struct offers *offers)
         if (assess(entry, interfaces, &candidates[count]))
             candidates = runtime_realloc(candidates, ++count + 1, sizeof *candidates);
     qsort(candidates, count, sizeof *candidates, compare_candidates);
-    *offers = (struct offers){.token = fabric_random()};
+    *offers = (struct offers){.token = fabric_random(), .named = setting_text(SETTING_IFACE)};
     for (size_t i = 0; i < count && offers->count < OFFERS_MOST; i++)
         if (i == 0 || !offer_same_place(&candidates[i].offer, &candidates[i - 1].offer))
             offers->list[offers->count++] = candidates[i].offer;

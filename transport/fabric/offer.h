@@ -22,6 +22,7 @@ struct offer {
 /* Best first. Published up to the last offer in use. */
 struct offers {
     uint64_t token; /* a probe that does not bring it is a stranger's, or was meant for another host */
+    bool named;     /* by the user, and so not put to the test: a firewall may let only RDMA through */
     size_t count;
     struct offer list[OFFERS_MOST];
 };

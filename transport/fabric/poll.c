@@ -8,7 +8,8 @@
 
 #include "transport/fabric/internal.h"
 
-enum { ENTRIES_AT_ONCE = 16, NAP_STEP_NS = 5 * 1000, NAP_MOST_NS = 4 * 1000 * 1000 };
+/* rxm takes in up to 32 messages whenever it is driven, and buffers any number. A poll must take out more. */
+enum { ENTRIES_AT_ONCE = 64, NAP_STEP_NS = 5 * 1000, NAP_MOST_NS = 4 * 1000 * 1000 };
 
 bool poll_retry_due;
 static int queue_fd = -1, interrupt_fd = -1;

@@ -53,7 +53,10 @@ void *fabric_region_descriptor(const struct fabric_region *region)
 
 struct fabric_region *fabric_register(void *base, size_t size, struct fabric_key *key)
 {
-    struct fabric_region *region = fabric_region_open(base, size, FI_REMOTE_READ | FI_REMOTE_WRITE);
+    /* Where peers name offsets, that of an aligned element must be aligned too. */
+    size_t lead = (uintptr_t)base % alignof(max_align_t);
+    base = (char *)base - lead;
+    struct fabric_region *region = fabric_region_open(base, lead + size, FI_REMOTE_READ | FI_REMOTE_WRITE);
     if (region) {
         key->key = fi_mr_key(region->mr);
         key->address_bias = fabric.info->domain_attr->mr_mode & FI_MR_VIRT_ADDR ? 0 : (uintptr_t)base;

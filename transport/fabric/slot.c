@@ -6,7 +6,7 @@
 
 #include "transport/fabric/internal.h"
 
-enum { TRANSFERS = 128, SENDS = 32, RECEIVES = 32, SLOTS = TRANSFERS + SENDS + RECEIVES };
+enum { TRANSFERS = 128, SENDS = 32, RECEIVES = 64, SLOTS = TRANSFERS + SENDS + RECEIVES };
 
 struct slot_pools slots;
 static struct slot *slab;

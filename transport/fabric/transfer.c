@@ -149,6 +149,12 @@ void transfer_complete(struct slot *slot)
         group->finished(group);
 }
 
+void transfer_close(void)
+{
+    issued = 0;
+    counter_needed = false;
+}
+
 bool transfer_awaits_counter(void)
 {
     return counter_needed;
