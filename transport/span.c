@@ -27,10 +27,16 @@ void span_remove(void **set, const struct span *span)
     tdelete(span, set, compare);
 }
 
+struct span *span_overlapping(void *const *set, uintptr_t start, size_t size)
+{
+    struct span **member = tfind(&(struct span){start, size}, set, compare);
+    return member ? *member : NULL;
+}
+
 struct span *span_holding(void *const *set, uintptr_t start, size_t size)
 {
-    struct span **member = tfind(&(struct span){start, 1}, set, compare);
-    return member && span_holds(*member, start, size) ? *member : NULL;
+    struct span *member = span_overlapping(set, start, 1);
+    return member && span_holds(member, start, size) ? member : NULL;
 }
 
 struct span *span_any(void *const *set)

@@ -22,6 +22,8 @@ bool span_insert(void **set, struct span *span);
 void span_remove(void **set, const struct span *span);
 /* The member that holds the whole range, or NULL. */
 struct span *span_holding(void *const *set, uintptr_t start, size_t size);
+/* A member that shares a byte with the range, or NULL. */
+struct span *span_overlapping(void *const *set, uintptr_t start, size_t size);
 /* Any member, or NULL: for emptying a set. */
 struct span *span_any(void *const *set);
 

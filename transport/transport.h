@@ -12,7 +12,7 @@ enum am_kind {
     AM_P2P_FIRST = 0, /* mpi/p2p numbers its kinds from here */
     AM_RMA_FIRST = 12,
     AM_LAB_FIRST = 24,
-    AM_KINDS = 32,
+    AM_KINDS = 40,
 };
 
 enum {

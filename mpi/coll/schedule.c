@@ -260,6 +260,7 @@ static int describe(int error)
 int schedule_close_fully(struct schedule *s, int outcome)
 {
     settle(s, 0, true);
+    HOOK(collective_ended, s->comm->context + CHANNEL_COLL, s->tag, true);
     release(s);
     return outcome ? outcome : describe(s->error);
 }
@@ -292,6 +293,7 @@ static bool advance(struct schedule *s)
     if (!settle(s, 0, false))
         return false;
     if (s->callback) {
+        HOOK(collective_ended, s->comm->context + CHANNEL_COLL, s->tag, false);
         s->callback(s->argument, describe(s->error));
         schedule_free(s);
     } else {
@@ -338,9 +340,11 @@ static int destroy(struct request *request)
 
 static int report(struct request *request, MPI_Status *status)
 {
+    const struct schedule *s = (struct schedule *)request;
+    HOOK(collective_ended, s->comm->context + CHANNEL_COLL, s->tag, true);
     status_fill(status, MPI_ANY_SOURCE, MPI_ANY_TAG, 0);
     if (request->error)
-        error_redirect(&((struct schedule *)request)->comm->owner);
+        error_redirect(&s->comm->owner);
     return describe(request->error);
 }
 

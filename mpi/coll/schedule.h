@@ -71,7 +71,7 @@ static inline void schedule_open(struct schedule *s, struct comm *comm, enum sch
 int schedule_close_fully(struct schedule *s, int outcome);
 static inline int schedule_close(struct schedule *s, int outcome)
 {
-    if (outcome || s->error || s->started || s->holdings || s->op)
+    if (outcome || s->error || s->started || s->holdings || s->op || hooks)
         return schedule_close_fully(s, outcome);
     comm_release(s->comm);
     return MPI_SUCCESS;

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "mpi/core/hooks.h"
 #include "runtime/runtime.h"
 
 struct errhandler {
@@ -26,6 +27,7 @@ struct cause {
 };
 
 THREAD_LOCAL struct api_call api_call;
+const struct hooks *hooks;
 _Atomic enum world_state world_state;
 
 static THREAD_LOCAL struct cause cause;

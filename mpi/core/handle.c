@@ -7,10 +7,10 @@
 
 _Static_assert(sizeof(void *) == sizeof(uint64_t), "a handle holds a slot and a generation");
 
-enum { FIRST_USER_SLOT = 4096, FIRST_CAPACITY = 8192, GENERATION_SHIFT = 32 };
+enum { FIRST_CAPACITY = 8192, GENERATION_SHIFT = 32 };
 
 struct handle_table *_Atomic handle_table;
-static uint32_t never_used = FIRST_USER_SLOT, first_free;
+static uint32_t never_used = HANDLE_FIRST_USER_SLOT, first_free;
 
 /* A lookup without the lock may still be reading an outgrown table, so each is kept. */
 static void grow(size_t capacity)
@@ -70,7 +70,7 @@ void handle_destroy(const void *handle)
     const uint32_t index = (uint32_t)(uintptr_t)handle;
     struct handle_slot *slot = slot_of(handle);
     slot->tag = (uintptr_t)handle + HANDLE_FREE;
-    if (index < FIRST_USER_SLOT)
+    if (index < HANDLE_FIRST_USER_SLOT)
         return;
     slot->tag += UINT64_C(1) << GENERATION_SHIFT;
     slot->next_free = first_free;

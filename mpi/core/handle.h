@@ -24,6 +24,8 @@ enum handle_kind {
     HANDLE_KINDS,
 };
 
+enum { HANDLE_FIRST_USER_SLOT = 4096 };
+
 struct handle_slot {
     uint64_t tag; /* the handle plus its kind, so that one comparison checks slot, generation and kind */
     union {

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "mpi/lab/lab.h"
 #include "mpi/core/comm.h"
 #include "mpi/p2p/p2p.h"
 #include "mpi/rma/rma.h"
@@ -23,6 +24,7 @@ static void start(void)
     runtime_start();
     p2p_start();
     rma_start();
+    lab_start();
     transport_start();
     state = RUNNING;
 }
@@ -36,7 +38,9 @@ static void stop(void)
         if (comm)
             comm_drop_handle(comm);
     }
+    lab_conclude();
     transport_finish();
+    lab_finish();
     rma_finish();
     p2p_finish();
     runtime_finish();

@@ -90,6 +90,7 @@ int p2p_truncated(const struct p2p_transfer *receive) __attribute__((cold));
 
 static inline int receive_outcome(const struct p2p_transfer *receive, MPI_Status *status)
 {
+    HOOK(message_received, receive);
     status_fill(status, receive->matched.source, (int)receive->matched.tag, (MPI_Count)receive->size);
     return UNLIKELY(receive->request.error) ? p2p_truncated(receive) : MPI_SUCCESS;
 }

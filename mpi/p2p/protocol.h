@@ -32,6 +32,7 @@ struct p2p_offer {
     uint64_t address; /* of data that the receiver may read, or 0 */
     struct fabric_key key;
     uint64_t eager;
+    uint64_t note;
 };
 
 struct p2p_fragment {
@@ -86,7 +87,7 @@ void p2p_send_receipt(int peer, enum p2p_kind kind, uint64_t token, uint64_t amo
 static inline bool p2p_send_short(int peer, struct p2p_envelope envelope, const void *data, size_t size)
 {
     struct p2p_link *link = &p2p_links[peer];
-    if (UNLIKELY(size >= link->short_below))
+    if (UNLIKELY(size >= link->short_below || hooks))
         return false;
     struct p2p_envelope *message = am_begin(peer, P2P_SHORT, sizeof *message + size);
     if (UNLIKELY(!message))

@@ -98,6 +98,8 @@ static int probe(int source, int tag, MPI_Comm handle, int *flag, MPI_Message *t
     } else if (taken) {
         *taken = MPI_MESSAGE_NULL;
     }
+    if (message)
+        HOOK(message_probed, message->peer, message->offer.note);
     comm_release(comm);
     return MPI_SUCCESS;
 }

@@ -77,6 +77,8 @@ static void accept_offer(struct p2p_transfer *receive, int peer, const struct p2
                          const void *data, size_t arrived)
 {
     note_match(receive, peer, &offer->envelope, offer->size);
+    receive->note = offer->note;
+    HOOK(message_matched, peer, offer->note);
     if (!offer->eager) {
         receive->outstanding = receive->size;
         p2p_fetch(receive, peer, offer);

@@ -27,6 +27,7 @@ __attribute__((noinline)) static int send_and_wait(enum send_mode mode, const vo
     transfer_retain_type(&send);
     p2p_send_start(&send);
     request_wait(&send.request);
+    HOOK(message_sent, &send);
     transfer_release_type(&send);
     poll_now_and_then(send.peer);
     return MPI_SUCCESS;
@@ -79,6 +80,7 @@ static int cancel(struct request *request)
 
 static int report(struct request *request, MPI_Status *status)
 {
+    HOOK(message_sent, (struct p2p_transfer *)request);
     status_fill(status, MPI_ANY_SOURCE, MPI_ANY_TAG, 0);
     status_set_cancelled(status, ((struct p2p_transfer *)request)->cancelled);
     return MPI_SUCCESS;

@@ -99,6 +99,8 @@ __attribute__((noinline)) static void send_offer(struct p2p_transfer *send)
                                        .size = send->size,
                                        .sender = answered ? transfer_token(send) : 0,
                                        .eager = eager};
+    if (UNLIKELY(hooks))
+        stream->offer.note = send->note = hooks->message_leaving(send);
     if (!eager)
         stream->offer.address = expose(send, &stream->offer.key);
     link->sent++;

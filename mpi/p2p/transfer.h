@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/queue.h>
 
+#include "mpi/core/hooks.h"
 #include "mpi/core/request.h"
 #include "mpi/datatype/datatype.h"
 
@@ -27,6 +28,7 @@ struct p2p_transfer {
     bool any_tag, synchronous;
 
     bool cancelled;
+    uint64_t note;      /* the hooks' */
     size_t size;        /* the bytes that move */
     size_t outstanding; /* bytes and answers that are still awaited */
     union {

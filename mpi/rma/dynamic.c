@@ -150,12 +150,16 @@ static int attach(MPI_Win handle, void *base, MPI_Aint size)
         return error_set(MPI_ERR_RMA_ATTACH,
                          "%" PRIdPTR " bytes at %p overlap memory that is attached already", size, base);
     }
-    region_expose(&attachment->region, base, (size_t)size, !win->one_node);
+    struct rma_region *region = &attachment->region;
+    window_expose(win, region, base, (size_t)size);
+    region->shift = region->span.start - (uintptr_t)base;
+    region->span.start = (uintptr_t)base;
     return MPI_SUCCESS;
 }
 
-static void destroy(struct attachment *attachment)
+static void destroy(struct window *win, struct attachment *attachment)
 {
+    HOOK(memory_withdrawn, win, (void *)attachment->region.span.start, attachment->region.span.size);
     region_withdraw(&attachment->region);
     free(attachment->askers);
     free(attachment);
@@ -191,7 +195,7 @@ static int detach(MPI_Win handle, const void *base)
         const uint64_t mark = am_mark(asker);
         PROGRESS_UNTIL(am_reached(asker, mark), asker);
     }
-    destroy(attachment);
+    destroy(win, attachment);
     return MPI_SUCCESS;
 }
 
@@ -199,7 +203,7 @@ void dynamic_clear(struct window *win)
 {
     for (struct span *span; (span = span_any(&win->attachments));) {
         span_remove(&win->attachments, span);
-        destroy((struct attachment *)span);
+        destroy(win, (struct attachment *)span);
     }
     for (struct span *span; (span = span_any(&win->empty_attachments));)
         drop_empty(win, (struct empty_attachment *)span);

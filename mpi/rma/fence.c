@@ -39,8 +39,9 @@ void fence_barrier(struct window *win)
         disseminate(win);
 }
 
-void fence_farewell(struct window *win)
+void fence_farewell(const struct rma_sync *sync)
 {
+    struct window *win = sync->win;
     control_drain(win);
     fence_barrier(win);
     if (!win->one_node)
@@ -51,8 +52,21 @@ void fence_farewell(struct window *win)
         PROGRESS_UNTIL(win->control->arrivals[DEPARTED] == (uint64_t)win->size - 1, PROGRESS_ANYONE);
 }
 
+void fence_open(struct window *win, int assertions)
+{
+    atomic_store_explicit(&win->used, false, memory_order_relaxed);
+    atomic_store_explicit(&win->fenced, !(assertions & MPI_MODE_NOSUCCEED), memory_order_release);
+}
+
 /* Operations are issued at once, so even MPI_MODE_NOPRECEDE needs the barrier: it keeps them from a target
  * that has yet to arrive. */
+static void act(const struct rma_sync *sync)
+{
+    flush_window(sync->win);
+    fence_barrier(sync->win);
+    fence_open(sync->win, sync->assertions);
+}
+
 static int fence(int assertions, MPI_Win handle)
 {
     struct window *win;
@@ -60,11 +74,7 @@ static int fence(int assertions, MPI_Win handle)
     TRY(epoch_check_assertions(assertions, MPI_MODE_NOSTORE | MPI_MODE_NOPUT | MPI_MODE_NOPRECEDE |
                                                MPI_MODE_NOSUCCEED | MPI_MODE_NOCHECK));
     TRY(epoch_refuse(win, EPOCH_ANY & ~EPOCH_FENCE));
-    flush_window(win);
-    fence_barrier(win);
-    atomic_store_explicit(&win->used, false, memory_order_relaxed);
-    atomic_store_explicit(&win->fenced, !(assertions & MPI_MODE_NOSUCCEED), memory_order_release);
-    return MPI_SUCCESS;
+    return SYNCHRONISE(SYNC_FENCE, act, .rank = ALL_RANKS, .assertions = assertions);
 }
 
 API(Win_fence, ON_WIN(win), (int assertions, MPI_Win win), fence(assertions, win))

@@ -83,42 +83,51 @@ static void let_others_act(const struct window *win)
 }
 
 /* The fence makes mapped puts visible to all before any later load of ours. */
-static int flush(int rank, MPI_Win handle, bool remotely)
+static inline void complete_one(const struct rma_sync *sync)
+{
+    struct rma_peer *peer = &sync->win->peers[sync->rank];
+    if (UNLIKELY(!(peer_state(peer) & PEER_OPEN)))
+        lock_settle(sync->win, peer);
+    if (!(peer_state(peer) & PEER_PENDING))
+        let_others_act(sync->win);
+    else if (sync->kind == SYNC_FLUSH)
+        flush_peer(peer);
+    else
+        flush_peer_locally(peer);
+    atomic_thread_fence(memory_order_seq_cst);
+}
+
+static inline void complete_all(const struct rma_sync *sync)
+{
+    lock_settle_deferred(sync->win);
+    if (!sync->win->pending.count)
+        let_others_act(sync->win);
+    else if (sync->kind == SYNC_FLUSH)
+        flush_window(sync->win);
+    else
+        for_each_pending(sync->win, flush_peer_locally);
+    atomic_thread_fence(memory_order_seq_cst);
+}
+
+static inline int flush(enum rma_sync_kind kind, int rank, MPI_Win handle)
 {
     struct window *win;
     TRY(window_check(handle, &win));
     if (rank == MPI_PROC_NULL)
         return MPI_SUCCESS;
     TRY(window_check_rank(win, rank));
-    TRY(epoch_check_passive(win, rank));
-    struct rma_peer *peer = &win->peers[rank];
-    if (UNLIKELY(!(peer_state(peer) & PEER_OPEN)))
-        lock_settle(win, peer);
-    if (!(peer_state(peer) & PEER_PENDING))
-        let_others_act(win);
-    else if (remotely)
-        flush_peer(peer);
-    else
-        flush_peer_locally(peer);
-    atomic_thread_fence(memory_order_seq_cst);
-    return MPI_SUCCESS;
+    if (UNLIKELY(!win->peers[rank].lock && !win->lock_all))
+        return error_set(MPI_ERR_RMA_SYNC, "rank %d is not locked: call MPI_Win_lock or MPI_Win_lock_all first", rank);
+    return SYNCHRONISE(kind, complete_one, .rank = rank);
 }
 
-static int flush_all(MPI_Win handle, bool remotely)
+static inline int flush_all(enum rma_sync_kind kind, MPI_Win handle)
 {
     struct window *win;
     TRY(window_check(handle, &win));
     if (!win->locks && !win->lock_all)
         return error_set(MPI_ERR_RMA_SYNC, "no rank is locked: call MPI_Win_lock or MPI_Win_lock_all first");
-    lock_settle_deferred(win);
-    if (!win->pending.count)
-        let_others_act(win);
-    else if (remotely)
-        flush_window(win);
-    else
-        for_each_pending(win, flush_peer_locally);
-    atomic_thread_fence(memory_order_seq_cst);
-    return MPI_SUCCESS;
+    return SYNCHRONISE(kind, complete_all, .rank = ALL_RANKS);
 }
 
 /* The short path of both flushes of one rank: it is locked, and nothing is under way. */
@@ -143,19 +152,23 @@ static inline bool sync_quickly(MPI_Win handle)
     return fence_if(win && !(peer_state(&win->peers[win->rank]) & PEER_POLLS));
 }
 
+static void order_memory(const struct rma_sync *sync)
+{
+    let_others_act(sync->win);
+    atomic_thread_fence(memory_order_seq_cst);
+}
+
 static int sync_window(MPI_Win handle)
 {
     struct window *win;
     TRY(window_check(handle, &win));
-    let_others_act(win);
-    atomic_thread_fence(memory_order_seq_cst);
-    return MPI_SUCCESS;
+    return SYNCHRONISE(SYNC_MEMORY, order_memory, .rank = ALL_RANKS);
 }
 
 API_SHORT(Win_flush, ON_WIN(win), (int rank, MPI_Win win), (rank, win),
-          SUCCEED_IF(fence_if(is_flushed(rank, win))), flush(rank, win, true))
+          SUCCEED_IF(fence_if(is_flushed(rank, win))), flush(SYNC_FLUSH, rank, win))
 API_SHORT(Win_flush_local, ON_WIN(win), (int rank, MPI_Win win), (rank, win),
-          SUCCEED_IF(is_flushed(rank, win)), flush(rank, win, false))
-API(Win_flush_all, ON_WIN(win), (MPI_Win win), flush_all(win, true))
-API(Win_flush_local_all, ON_WIN(win), (MPI_Win win), flush_all(win, false))
+          SUCCEED_IF(is_flushed(rank, win)), flush(SYNC_FLUSH_LOCAL, rank, win))
+API(Win_flush_all, ON_WIN(win), (MPI_Win win), flush_all(SYNC_FLUSH, win))
+API(Win_flush_local_all, ON_WIN(win), (MPI_Win win), flush_all(SYNC_FLUSH_LOCAL, win))
 API_SHORT(Win_sync, ON_WIN(win), (MPI_Win win), (win), SUCCEED_IF(sync_quickly(win)), sync_window(win))

@@ -136,7 +136,7 @@ static bool is_plain(const struct rma_buffer *buffer)
 
 bool lock_defer(const struct rma_op *op)
 {
-    if (op->peer != deferred.peer || deferred.has_op || op->bytes > DEFERRED_BYTES ||
+    if (op->peer != deferred.peer || deferred.has_op || hooks || op->bytes > DEFERRED_BYTES ||
         !is_plain(&op->origin) || !is_plain(&op->result) || !is_plain(&op->target))
         return false;
     /* Asking a dynamic window about a region needs the lock. */
@@ -148,40 +148,89 @@ bool lock_defer(const struct rma_op *op)
     return true;
 }
 
-static int begin_epoch(MPI_Win handle, int assertions, unsigned excluded, struct window **win)
+static inline void begin_epoch(struct window *win)
 {
-    TRY(window_check(handle, win));
-    TRY(epoch_check_assertions(assertions, MPI_MODE_NOCHECK));
-    TRY(epoch_refuse(*win, excluded));
     if (deferred.peer)
         settle_deferred();
-    return MPI_SUCCESS;
+    atomic_store_explicit(&win->fenced, false, memory_order_relaxed);
 }
 
-static int lock(int type, int rank, int assertions, MPI_Win handle)
+/* A tool decides for itself when a lock is taken, unless loads and stores may need it at once. */
+static inline bool may_put_off(const struct window *win, const struct rma_peer *peer)
 {
-    struct window *win;
-    TRY(begin_epoch(handle, assertions, EPOCH_FENCE | EPOCH_START | EPOCH_LOCK_ALL, &win));
-    if (type != MPI_LOCK_SHARED && type != MPI_LOCK_EXCLUSIVE)
-        return error_set(MPI_ERR_LOCKTYPE, "%d is neither MPI_LOCK_SHARED nor MPI_LOCK_EXCLUSIVE", type);
-    if (rank == MPI_PROC_NULL)
-        return MPI_SUCCESS;
-    TRY(window_check_rank(win, rank));
-    struct rma_peer *peer = &win->peers[rank];
-    if (peer->lock)
-        return error_set(MPI_ERR_RMA_SYNC, "this process has locked rank %d already", rank);
-    atomic_store_explicit(&win->fenced, false, memory_order_relaxed);
+    if (progress_threaded || peer->lock == LOCKED_UNCHECKED)
+        return false;
+    if (UNLIKELY(hooks))
+        return peer_rank(win, peer) != win->rank && !win->loads_expected;
+    return !win->one_node && fabric_traits.software && fabric_traits.cpu_atomics && !transport_is_local(peer->world);
+}
+
+static inline void lock_one(const struct rma_sync *sync)
+{
+    struct window *win = sync->win;
+    struct rma_peer *peer = &win->peers[sync->rank];
     win->locks++;
-    peer->lock = assertions ? LOCKED_UNCHECKED : type == MPI_LOCK_SHARED ? LOCKED_SHARED : LOCKED_EXCLUSIVE;
-    if (!win->one_node && fabric_traits.software && fabric_traits.cpu_atomics && !assertions &&
-        !progress_threaded && !transport_is_local(peer->world)) {
+    begin_epoch(win);
+    peer->lock = (uint8_t)(sync->assertions ? LOCKED_UNCHECKED : sync->lock);
+    if (may_put_off(win, peer)) {
         deferred.win = win;
         deferred.peer = peer;
         deferred.has_op = false;
     } else {
         acquire(win, peer);
     }
-    return MPI_SUCCESS;
+}
+
+static inline void unlock_one(const struct rma_sync *sync)
+{
+    struct rma_peer *peer = &sync->win->peers[sync->rank];
+    if (peer == deferred.peer && deferred.has_op && remote_try_locked(&deferred.op, peer->lock)) {
+        deferred.peer = NULL;
+        peer->lock = UNLOCKED;
+    } else {
+        if (peer == deferred.peer)
+            settle_deferred();
+        release(sync->win, peer);
+    }
+    sync->win->locks--;
+}
+
+/* Each target is locked on first use, but for memory that loads and stores reach with no call. */
+static void lock_each(const struct rma_sync *sync)
+{
+    struct window *win = sync->win;
+    begin_epoch(win);
+    win->lock_all = sync->assertions ? LOCKED_UNCHECKED : LOCKED_SHARED;
+    for (int rank = 0; win->loads_expected && !sync->assertions && rank < win->size; rank++)
+        if (win->peers[rank].memory.mapped)
+            lock_settle(win, &win->peers[rank]);
+    lock_settle(win, &win->peers[win->rank]);
+}
+
+static void unlock_each(const struct rma_sync *sync)
+{
+    struct window *win = sync->win;
+    flush_window(win);
+    while (win->opened.count)
+        release(win, &win->peers[win->opened.ranks[--win->opened.count]]);
+    win->lock_all = UNLOCKED;
+}
+
+static int lock(int type, int rank, int assertions, MPI_Win handle)
+{
+    struct window *win;
+    TRY(window_check(handle, &win));
+    TRY(epoch_check_assertions(assertions, MPI_MODE_NOCHECK));
+    TRY(epoch_refuse(win, EPOCH_FENCE | EPOCH_START | EPOCH_LOCK_ALL));
+    if (type != MPI_LOCK_SHARED && type != MPI_LOCK_EXCLUSIVE)
+        return error_set(MPI_ERR_LOCKTYPE, "%d is neither MPI_LOCK_SHARED nor MPI_LOCK_EXCLUSIVE", type);
+    if (rank == MPI_PROC_NULL)
+        return MPI_SUCCESS;
+    TRY(window_check_rank(win, rank));
+    if (win->peers[rank].lock)
+        return error_set(MPI_ERR_RMA_SYNC, "this process has locked rank %d already", rank);
+    return SYNCHRONISE(SYNC_LOCK, lock_one, .rank = rank, .assertions = assertions,
+                       .lock = type == MPI_LOCK_SHARED ? LOCKED_SHARED : LOCKED_EXCLUSIVE);
 }
 
 static int unlock(int rank, MPI_Win handle)
@@ -191,33 +240,18 @@ static int unlock(int rank, MPI_Win handle)
     if (rank == MPI_PROC_NULL)
         return MPI_SUCCESS;
     TRY(window_check_rank(win, rank));
-    struct rma_peer *peer = &win->peers[rank];
-    if (!peer->lock || win->lock_all)
+    if (!win->peers[rank].lock || win->lock_all)
         return error_set(MPI_ERR_RMA_SYNC, "rank %d was not locked with MPI_Win_lock", rank);
-    if (peer == deferred.peer && deferred.has_op && remote_try_locked(&deferred.op, peer->lock)) {
-        deferred.peer = NULL;
-        peer->lock = UNLOCKED;
-    } else {
-        if (peer == deferred.peer)
-            settle_deferred();
-        release(win, peer);
-    }
-    win->locks--;
-    return MPI_SUCCESS;
+    return SYNCHRONISE(SYNC_UNLOCK, unlock_one, .rank = rank);
 }
 
-/* Each target is locked on first use, but for memory that loads and stores reach with no call. */
 static int lock_all(int assertions, MPI_Win handle)
 {
     struct window *win;
-    TRY(begin_epoch(handle, assertions, EPOCH_ANY & ~EPOCH_POST, &win));
-    atomic_store_explicit(&win->fenced, false, memory_order_relaxed);
-    win->lock_all = assertions ? LOCKED_UNCHECKED : LOCKED_SHARED;
-    for (int rank = 0; win->loads_expected && !assertions && rank < win->size; rank++)
-        if (win->peers[rank].memory.mapped)
-            lock_settle(win, &win->peers[rank]);
-    lock_settle(win, &win->peers[win->rank]);
-    return MPI_SUCCESS;
+    TRY(window_check(handle, &win));
+    TRY(epoch_check_assertions(assertions, MPI_MODE_NOCHECK));
+    TRY(epoch_refuse(win, EPOCH_ANY & ~EPOCH_POST));
+    return SYNCHRONISE(SYNC_LOCK, lock_each, .rank = ALL_RANKS, .assertions = assertions, .lock = LOCKED_SHARED);
 }
 
 static int unlock_all(MPI_Win handle)
@@ -226,11 +260,7 @@ static int unlock_all(MPI_Win handle)
     TRY(window_check(handle, &win));
     if (!win->lock_all)
         return error_set(MPI_ERR_RMA_SYNC, "no epoch was opened with MPI_Win_lock_all");
-    flush_window(win);
-    while (win->opened.count)
-        release(win, &win->peers[win->opened.ranks[--win->opened.count]]);
-    win->lock_all = UNLOCKED;
-    return MPI_SUCCESS;
+    return SYNCHRONISE(SYNC_UNLOCK, unlock_each, .rank = ALL_RANKS);
 }
 
 API(Win_lock, ON_WIN(win), (int type, int rank, int assertions, MPI_Win win),

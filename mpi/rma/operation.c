@@ -72,14 +72,13 @@ static int check_update(const struct rma_call *call, struct rma_op *op)
     return MPI_SUCCESS;
 }
 
+/* The standard has the request forms only in passive epochs, but programs use them in all. */
 static inline int check_epoch(const struct rma_call *call, const struct rma_op *op)
 {
     const struct window *win = op->win;
-    if (call->request)
-        return epoch_check_passive(win, call->rank);
     if (LIKELY(peer_state(op->peer) & PEER_OPEN || op->peer->lock || win->lock_all || win->fenced))
         return MPI_SUCCESS;
-    return error_set(MPI_ERR_RMA_SYNC, "no fence, start or lock has opened an epoch on rank %d", call->rank);
+    return error_set(MPI_ERR_RMA_SYNC, "no epoch is open on rank %d: it takes a lock, a start, or a fence without MPI_MODE_NOSUCCEED", call->rank);
 }
 
 static inline int check_range(const struct rma_call *call, struct rma_op *op)
@@ -186,7 +185,7 @@ int rma_operate(const struct rma_call *call)
         return error_set(MPI_ERR_COUNT, "the origin buffer has %zu bytes, and the target buffer %zu",
                          op.bytes, buffer_bytes(&op.target));
     if (LIKELY(op.peer && op.bytes))
-        return rma_issue(&op, request);
+        return UNLIKELY(hooks) ? hooks->operation(&op, request) : rma_issue(&op, request);
     if (request)
         *request = request_completed;
     return MPI_SUCCESS;

@@ -21,6 +21,15 @@ static const struct {
 
 enum { KNOWN_HINTS = sizeof known_hints / sizeof *known_hints };
 
+const char *window_hint(const struct window *win, const char *key)
+{
+    const char *value = info_get(win->hints, key);
+    for (size_t i = 0; !value && i < KNOWN_HINTS; i++)
+        if (strcmp(known_hints[i].key, key) == 0)
+            return known_hints[i].fallback;
+    return value;
+}
+
 void window_take_hints(struct window *win, const struct info *info)
 {
     for (size_t i = 0; info && i < KNOWN_HINTS; i++) {
@@ -31,8 +40,7 @@ void window_take_hints(struct window *win, const struct info *info)
             win->hints = info_new();
         info_set(win->hints, known_hints[i].key, value);
     }
-    const char *ordering = info_get(win->hints, "accumulate_ordering");
-    win->ordered = !ordering || strcmp(ordering, "none") != 0;
+    win->ordered = strcmp(window_hint(win, "accumulate_ordering"), "none") != 0;
 }
 
 static int set_info(MPI_Win handle, MPI_Info given)
@@ -52,9 +60,9 @@ static int get_info(MPI_Win handle, MPI_Info *used)
     REQUIRE(used);
     struct info *info = info_new();
     for (size_t i = 0; i < KNOWN_HINTS; i++) {
-        const char *value = info_get(win->hints, known_hints[i].key);
-        if (value || known_hints[i].fallback)
-            info_set(info, known_hints[i].key, value ? value : known_hints[i].fallback);
+        const char *value = window_hint(win, known_hints[i].key);
+        if (value)
+            info_set(info, known_hints[i].key, value);
     }
     info_set(info, "mpi_memory_alloc_kinds", "mpi,system");
     *used = info_new_handle(info);

@@ -5,67 +5,42 @@
 #include "mpi/rma/control.h"
 #include "mpi/rma/sync.h"
 
-static int member(const struct window *win, const struct group *group, int index)
+static void announce(const struct rma_sync *sync)
 {
-    return group_rank_of(win->group, group_world_rank(group, index));
-}
-
-static int check_group(const struct window *win, MPI_Group handle, struct group **group)
-{
-    TRY(group_check(handle, group));
-    for (int i = 0; i < (*group)->size; i++)
-        if (member(win, *group, i) == MPI_UNDEFINED)
-            return error_set(MPI_ERR_GROUP, "rank %d of the group is not in the window", i);
-    return MPI_SUCCESS;
-}
-
-static int post(MPI_Group origins, int assertions, MPI_Win handle)
-{
-    struct window *win;
-    struct group *group;
-    TRY(window_check(handle, &win));
-    TRY(check_group(win, origins, &group));
-    TRY(epoch_check_assertions(assertions, MPI_MODE_NOCHECK | MPI_MODE_NOSTORE | MPI_MODE_NOPUT));
-    TRY(epoch_refuse(win, EPOCH_FENCE | EPOCH_POST));
+    struct window *win = sync->win;
     win->posted = true;
-    win->completes_due += (uint64_t)group->size;
-    for (int i = 0; i < group->size && !(assertions & MPI_MODE_NOCHECK); i++)
-        control_add(win, &win->peers[member(win, group, i)], CONTROL_WORD(posts, win->rank), 1);
-    return MPI_SUCCESS;
+    win->completes_due += (uint64_t)sync->group->size;
+    for (int i = 0; i < sync->group->size && !(sync->assertions & MPI_MODE_NOCHECK); i++)
+        control_add(win, &win->peers[window_member(win, sync->group, i)], CONTROL_WORD(posts, win->rank), 1);
+}
+
+void pscw_await_posts(struct window *win)
+{
+    for (int i = 0; i < win->opened.count; i++) {
+        const int rank = win->opened.ranks[i];
+        PROGRESS_UNTIL(win->control->posts[rank] > win->peers[rank].posts_used, PROGRESS_ANYONE);
+        win->peers[rank].posts_used++;
+    }
 }
 
 /* This waits for the posts, so that no operation has to. */
-static int start(MPI_Group targets, int assertions, MPI_Win handle)
+static void open_targets(const struct rma_sync *sync)
 {
-    struct window *win;
-    struct group *group;
-    TRY(window_check(handle, &win));
-    TRY(check_group(win, targets, &group));
-    TRY(epoch_check_assertions(assertions, MPI_MODE_NOCHECK));
-    TRY(epoch_refuse(win, EPOCH_ANY & ~EPOCH_POST));
+    struct window *win = sync->win;
     atomic_store_explicit(&win->fenced, false, memory_order_relaxed);
     win->started = true;
-    win->opened.count = group->size;
-    for (int i = 0; i < group->size; i++)
-        win->opened.ranks[i] = member(win, group, i);
-    for (int i = 0; i < win->opened.count; i++) {
-        const int rank = win->opened.ranks[i];
-        struct rma_peer *peer = &win->peers[rank];
-        if (!(assertions & MPI_MODE_NOCHECK)) {
-            PROGRESS_UNTIL(win->control->posts[rank] > peer->posts_used, PROGRESS_ANYONE);
-            peer->posts_used++;
-        }
-        peer_open(peer, PEER_OPEN);
-    }
-    return MPI_SUCCESS;
+    win->opened.count = sync->group->size;
+    for (int i = 0; i < win->opened.count; i++)
+        win->opened.ranks[i] = window_member(win, sync->group, i);
+    if (!(sync->assertions & MPI_MODE_NOCHECK))
+        pscw_await_posts(win);
+    for (int i = 0; i < win->opened.count; i++)
+        peer_open(&win->peers[win->opened.ranks[i]], PEER_OPEN);
 }
 
-static int complete(MPI_Win handle)
+static void close_targets(const struct rma_sync *sync)
 {
-    struct window *win;
-    TRY(window_check(handle, &win));
-    if (!win->started)
-        return error_set(MPI_ERR_RMA_SYNC, "no epoch was opened with MPI_Win_start");
+    struct window *win = sync->win;
     const struct rank_list *targets = &win->opened;
     const size_t word = CONTROL_WORD(completes, 0);
     /* First those that need no wait, so that the round trips to the rest overlap. */
@@ -86,7 +61,41 @@ static int complete(MPI_Win handle)
     }
     win->opened.count = 0;
     win->started = false;
-    return MPI_SUCCESS;
+}
+
+static bool all_have_completed(const struct window *win)
+{
+    return win->control->completes >= win->completes_due;
+}
+
+static void await_origins(const struct rma_sync *sync)
+{
+    PROGRESS_UNTIL(all_have_completed(sync->win), PROGRESS_ANYONE);
+    sync->win->posted = false;
+}
+
+static inline int begin(enum rma_sync_kind kind, MPI_Group members, int assertions, MPI_Win handle)
+{
+    const bool post = kind == SYNC_POST;
+    struct window *win;
+    struct group *group;
+    TRY(window_check(handle, &win));
+    TRY(group_check(members, &group));
+    for (int i = 0; i < group->size; i++)
+        if (window_member(win, group, i) == MPI_UNDEFINED)
+            return error_set(MPI_ERR_GROUP, "rank %d of the group is not in the window", i);
+    TRY(epoch_check_assertions(assertions, MPI_MODE_NOCHECK | (post ? MPI_MODE_NOSTORE | MPI_MODE_NOPUT : 0)));
+    TRY(epoch_refuse(win, post ? EPOCH_FENCE | EPOCH_POST : EPOCH_ANY & ~EPOCH_POST));
+    return SYNCHRONISE(kind, post ? announce : open_targets, .rank = ALL_RANKS, .assertions = assertions, .group = group);
+}
+
+static int complete(MPI_Win handle)
+{
+    struct window *win;
+    TRY(window_check(handle, &win));
+    if (!win->started)
+        return error_set(MPI_ERR_RMA_SYNC, "no epoch was opened with MPI_Win_start");
+    return SYNCHRONISE(SYNC_COMPLETE, close_targets, .rank = ALL_RANKS);
 }
 
 /* Without a flag to fill, it waits. */
@@ -98,12 +107,9 @@ static int end_exposure(MPI_Win handle, int *ended)
         return error_set(MPI_ERR_RMA_SYNC, "no epoch was opened with MPI_Win_post");
     if (ended) {
         progress_test();
-        *ended = win->control->completes >= win->completes_due;
-    } else {
-        PROGRESS_UNTIL(win->control->completes >= win->completes_due, PROGRESS_ANYONE);
+        *ended = all_have_completed(win);
     }
-    win->posted = ended && !*ended;
-    return MPI_SUCCESS;
+    return ended && !*ended ? MPI_SUCCESS : SYNCHRONISE(SYNC_WAIT, await_origins, .rank = ALL_RANKS);
 }
 
 static int test_exposure(MPI_Win handle, int *flag)
@@ -112,8 +118,8 @@ static int test_exposure(MPI_Win handle, int *flag)
     return end_exposure(handle, flag);
 }
 
-API(Win_post, ON_WIN(win), (MPI_Group group, int assertions, MPI_Win win), post(group, assertions, win))
-API(Win_start, ON_WIN(win), (MPI_Group group, int assertions, MPI_Win win), start(group, assertions, win))
+API(Win_post, ON_WIN(win), (MPI_Group group, int assertions, MPI_Win win), begin(SYNC_POST, group, assertions, win))
+API(Win_start, ON_WIN(win), (MPI_Group group, int assertions, MPI_Win win), begin(SYNC_START, group, assertions, win))
 API(Win_complete, ON_WIN(win), (MPI_Win win), complete(win))
 API(Win_wait, ON_WIN(win), (MPI_Win win), end_exposure(win, NULL))
 API(Win_test, ON_WIN(win), (MPI_Win win, int *flag), test_exposure(win, flag))

@@ -207,9 +207,11 @@ static int cross_block(const struct rma_op *op, struct rma_transfer *transfer, u
                              "%zu bytes at address %#" PRIx64 " are not attached at rank %d", left, address,
                              peer_rank(op->win, op->peer));
         if (transfer) {
+            const uint64_t there = address + region.shift;
+            region.span.start += region.shift;
             transfer->region = &region;
             choose(op, &region, address,
-                   address + length)(transfer, &(struct datatype_run){(MPI_Aint)address, 0, length, 1});
+                   address + length)(transfer, &(struct datatype_run){(MPI_Aint)there, 0, length, 1});
             transfer->region = NULL;
         }
     }
@@ -229,7 +231,7 @@ static int cross_regions(const struct rma_op *op, struct rma_transfer *transfer)
 static int move_dynamic(const struct rma_op *op, struct rma_request *request, uint64_t low, uint64_t high)
 {
     struct rma_region region;
-    if (dynamic_locate(op->win, op->peer, low, &region) && span_holds(&region.span, low, high - low)) {
+    if (dynamic_locate(op->win, op->peer, low, &region) && span_holds(&region.span, low, high - low) && !region.shift) {
         move_within(op, &region, request, low, high);
         return MPI_SUCCESS;
     }

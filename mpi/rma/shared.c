@@ -94,7 +94,7 @@ static int shared_query(MPI_Win handle, int rank, MPI_Aint *size, void *unit, si
         *(int *)unit = (int)peer->unit;
     else
         *(MPI_Aint *)unit = (MPI_Aint)peer->unit;
-    *size = peer->base ? (MPI_Aint)peer->memory.span.size : 0;
+    *size = peer->base && win->model == MPI_WIN_UNIFIED ? (MPI_Aint)peer->memory.span.size : 0;
     memcpy(baseptr, &peer->base, sizeof peer->base);
     win->loads_expected = true;
     for (int other = 0; win->lock_all && other < win->size; other++)

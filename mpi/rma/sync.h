@@ -4,6 +4,45 @@
 
 #include "mpi/rma/window.h"
 
+enum rma_sync_kind {
+    SYNC_FENCE, SYNC_POST, SYNC_START, SYNC_COMPLETE, SYNC_WAIT, SYNC_LOCK, SYNC_UNLOCK, SYNC_FLUSH, SYNC_FLUSH_LOCAL,
+    SYNC_MEMORY, SYNC_FREE,
+};
+
+enum { ALL_RANKS = -1 };
+
+/* A synchronisation call that has passed its checks. */
+struct rma_sync {
+    enum rma_sync_kind kind;
+    void (*act)(const struct rma_sync *sync);
+    struct window *win;
+    int rank; /* of a lock, unlock or flush; otherwise, and for their _all forms, ALL_RANKS */
+    int assertions;
+    enum rma_lock lock;
+    const struct group *group; /* of a post or start */
+};
+
+static inline __attribute__((always_inline)) int rma_synchronise(struct rma_sync sync)
+{
+    if (UNLIKELY(hooks)) {
+        const struct rma_sync copy = sync; /* so that a normal run need not keep it in memory */
+        return hooks->synchronise(&copy);
+    }
+    sync.act(&sync);
+    return MPI_SUCCESS;
+}
+
+#define SYNCHRONISE(what, how, ...) rma_synchronise((struct rma_sync){.kind = (what), .act = (how), .win = win, __VA_ARGS__})
+
+/* The window's rank for a member of a group, or MPI_UNDEFINED. */
+static inline int window_member(const struct window *win, const struct group *group, int index)
+{
+    return group_rank_of(win->group, group_world_rank(group, index));
+}
+
+/* pscw.c: for an MPI_Win_start that was given MPI_MODE_NOCHECK in its stead. */
+void pscw_await_posts(struct window *win);
+
 /* epoch.c: MPI_ERR_RMA_SYNC if one of these is open. */
 enum {
     EPOCH_FENCE = 1,
@@ -15,14 +54,6 @@ enum {
 };
 int epoch_refuse(const struct window *win, unsigned epochs);
 int epoch_check_assertions(int assertions, int allowed);
-
-static inline int epoch_check_passive(const struct window *win, int rank)
-{
-    if (LIKELY(win->peers[rank].lock || win->lock_all))
-        return MPI_SUCCESS;
-    return error_set(MPI_ERR_RMA_SYNC, "rank %d is not locked: call MPI_Win_lock or MPI_Win_lock_all first",
-                     rank);
-}
 
 /* flush.c. An operation calls flush_owe after each piece that it leaves under way. */
 static inline void flush_owe(struct window *win, struct rma_peer *peer, unsigned pending)
@@ -49,9 +80,11 @@ static inline struct fabric_group *flush_group(struct fabric_group *group)
     return progress_threaded ? group : NULL;
 }
 
-/* fence.c: a barrier over the window's control words, and its last one, after which they may be freed. */
+/* fence.c: what a fence leaves open. */
+void fence_open(struct window *win, int assertions);
+/* a barrier over the window's control words, and its last one, after which they may be freed. */
 void fence_barrier(struct window *win);
-void fence_farewell(struct window *win);
+void fence_farewell(const struct rma_sync *sync);
 
 /* lock.c: takes the lock that MPI_Win_lock or MPI_Win_lock_all put off. */
 struct rma_op;

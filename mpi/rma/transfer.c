@@ -49,12 +49,11 @@ static __attribute__((noinline)) int copy(char *to, const char *from, size_t byt
             return copy(to, from, found.bytes);                                                       \
     }
 
-static inline bool complete_at_once(const struct rma_shortcut *found, MPI_Request *request)
+static inline bool complete_at_once(MPI_Request *request)
 {
-    if (!request || !(peer_state(found->peer) & PEER_LOCKED))
-        return false;
-    *request = request_completed;
-    return true;
+    if (request)
+        *request = request_completed;
+    return request;
 }
 
 static inline int transfer(enum rma_action action, PUT(MPI_Count), MPI_Request **request)
@@ -70,8 +69,8 @@ API_SHORT_COUNTED(Put, ON_WIN(win), PUT, (ARGUMENTS), COPY_QUICKLY(found.target,
 API_SHORT_COUNTED(Get, ON_WIN(win), GET, (ARGUMENTS), COPY_QUICKLY(buffer, found.target, true),
                   transfer(ACTION_GET, ARGUMENTS, NULL))
 API_SHORT_COUNTED(Rput, ON_WIN(win), RPUT, (ARGUMENTS, request),
-                  COPY_QUICKLY(found.target, buffer, complete_at_once(&found, request)),
+                  COPY_QUICKLY(found.target, buffer, complete_at_once(request)),
                   transfer(ACTION_PUT, ARGUMENTS, &request))
 API_SHORT_COUNTED(Rget, ON_WIN(win), RGET, (ARGUMENTS, request),
-                  COPY_QUICKLY(buffer, found.target, complete_at_once(&found, request)),
+                  COPY_QUICKLY(buffer, found.target, complete_at_once(request)),
                   transfer(ACTION_GET, ARGUMENTS, &request))

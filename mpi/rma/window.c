@@ -62,6 +62,9 @@ static struct window *window_new(struct comm *comm, const struct wish *wish)
 static void window_destroy(struct window *win)
 {
     dynamic_clear(win);
+    if (win->peers[win->rank].memory.span.size)
+        HOOK(memory_withdrawn, win, win->base, (size_t)win->bytes);
+    HOOK(window_closing, win);
     for (int rank = 0; rank < win->size; rank++) {
         void (*leave)(struct rma_region *) = rank == win->rank ? region_withdraw : region_forget;
         leave(&win->peers[rank].memory);
@@ -101,6 +104,11 @@ int window_allocate(struct window *win, size_t alignment)
     return MPI_SUCCESS;
 }
 
+void window_expose(struct window *win, struct rma_region *region, void *base, size_t size)
+{
+    region_expose(region, UNLIKELY(hooks) && size ? hooks->memory_exposed(win, base, size) : base, size, !win->one_node);
+}
+
 static void meet(struct window *win, int rank, const struct offer *offer)
 {
     struct rma_peer *peer = &win->peers[rank];
@@ -122,9 +130,9 @@ static void meet(struct window *win, int rank, const struct offer *offer)
     if (win->shared.segment) /* an empty part has an address too, between its neighbours */
         peer->base = (char *)win->base + (offer->shared_offset - win->shared_offset);
     peer->end = (uintptr_t)peer->base + peer->memory.span.size;
-    if (peer->base && peer->memory.span.size)
+    if (peer->base && peer->memory.span.size && !hooks)
         peer->short_limit = (peer->memory.span.size - 1) / peer->unit + 1;
-    peer_change(peer, !win->one_node || runtime_job.oversubscribed ? PEER_POLLS : 0, 0);
+    peer_change(peer, !win->one_node || runtime_job.oversubscribed || hooks ? PEER_POLLS : 0, 0);
 }
 
 static int exchange(struct window *win, struct comm *comm, MPI_Aint unit, int error)
@@ -135,7 +143,7 @@ static int exchange(struct window *win, struct comm *comm, MPI_Aint unit, int er
         error = error_set(MPI_ERR_NO_MEM, "this host has no memory for the window's control block");
     if (!error) {
         region_expose(&self->control_region, win->control, control_size, !win->one_node);
-        region_expose(&self->memory, win->base, (size_t)win->bytes, !win->one_node);
+        window_expose(win, &self->memory, win->base, (size_t)win->bytes);
     }
     const struct offer mine = {self->memory,   self->control_region, (uintptr_t)win,
                                (uint64_t)unit, win->shared_offset,   error};
@@ -160,6 +168,7 @@ static int make_window(const struct wish *wish)
     size_t alignment = 1;
     int error = check_wish(wish, &info, &alignment);
     window_take_hints(win, info);
+    HOOK(window_opening, win);
     if (wish->flavor == MPI_WIN_FLAVOR_SHARED)
         error = shared_allocate(win, comm, alignment, error);
     else if (wish->flavor == MPI_WIN_FLAVOR_ALLOCATE && !error)
@@ -175,6 +184,7 @@ static int make_window(const struct wish *wish)
         memcpy(wish->baseptr, &win->base, sizeof win->base);
     error_owner_start(&win->owner, HANDLE_WIN, handle_create(HANDLE_WIN, win), NULL);
     *wish->handle = win->owner.handle;
+    HOOK(window_made, win);
     return MPI_SUCCESS;
 }
 
@@ -185,7 +195,7 @@ static int free_window(MPI_Win *handle)
     TRY(window_check(*handle, &win));
     TRY(epoch_refuse(win, EPOCH_ANY));
     TRY(attribute_delete_all(&win->attributes, *handle));
-    fence_farewell(win);
+    TRY(SYNCHRONISE(SYNC_FREE, fence_farewell, .rank = ALL_RANKS));
     handle_destroy(*handle);
     error_owner_finish(&win->owner);
     window_destroy(win);

@@ -2,6 +2,7 @@
 #ifndef ORIEL_RMA_WINDOW_H
 #define ORIEL_RMA_WINDOW_H
 
+#include "mpi/core/hooks.h"
 #include "mpi/core/attribute.h"
 #include "mpi/core/group.h"
 #include "mpi/rma/region.h"
@@ -92,6 +93,7 @@ struct window {
     struct rank_list pending; /* peers that a flush may have to wait for */
     struct fabric_group signals;
 
+    struct lab_window *lab; /* the hooks' own state */
     struct group *group;
     void *allocation;         /* what MPI_Win_free gives back */
     struct node_place shared; /* the block that all parts of a shared window lie in */
@@ -160,8 +162,11 @@ struct info;
 /* Both set the window's base. shared_allocate is collective, also for a rank that brings an error. */
 int window_allocate(struct window *win, size_t alignment);
 int shared_allocate(struct window *win, struct comm *comm, size_t alignment, int error);
+void window_expose(struct window *win, struct rma_region *region, void *base, size_t size);
 /* Keeps the hints that Oriel knows. */
 void window_take_hints(struct window *win, const struct info *info);
+/* The value in force, or NULL. */
+const char *window_hint(const struct window *win, const char *key);
 /* What mpi_minimum_memory_alignment asks for. */
 int memory_alignment(const struct info *info, size_t *alignment);
 

@@ -1,0 +1,44 @@
+/* Where a tool of mpi/lab attaches. In a normal run `hooks` is NULL, and each place costs one predictable branch.
+ * All are called under the progress lock, and may wait unless they say otherwise. */
+#ifndef ORIEL_HOOKS_H
+#define ORIEL_HOOKS_H
+
+#include "mpi/core/api.h"
+
+struct p2p_transfer;
+struct rma_op;
+struct rma_sync;
+struct window;
+
+struct hooks {
+    /* These take over a call that has passed its checks. rma_issue and sync->act do what it would have done. */
+    int (*operation)(const struct rma_op *op, MPI_Request *request);
+    int (*synchronise)(const struct rma_sync *sync);
+
+    /* Before any peer can reach the window, once it has its peers and handle, and after none can reach it. */
+    void (*window_opening)(struct window *win);
+    void (*window_made)(struct window *win);
+    void (*window_closing)(struct window *win);
+    /* Gives the memory that RMA will reach in place of the program's: the same, or a public copy. */
+    void *(*memory_exposed)(struct window *win, void *base, size_t size);
+    void (*memory_withdrawn)(struct window *win, void *base, size_t size);
+
+    /* Gives a note, which travels with the message. Neither of these two may wait. */
+    uint64_t (*message_leaving)(const struct p2p_transfer *send);
+    void (*message_matched)(int peer, uint64_t note);
+    /* The program learns of a message, or of the end of a send or a collective. */
+    void (*message_probed)(int peer, uint64_t note);
+    void (*message_received)(const struct p2p_transfer *receive);
+    void (*message_sent)(const struct p2p_transfer *send);
+    /* One that the library started for itself is not `seen`, and then the hook may not wait. */
+    void (*collective_ended)(uint64_t context, uint32_t tag, bool seen);
+
+    /* The job is about to be aborted from here. May not wait. */
+    void (*aborting)(void);
+};
+
+extern const struct hooks *hooks __attribute__((visibility("hidden")));
+
+#define HOOK(name, ...) (UNLIKELY(hooks) ? hooks->name(__VA_ARGS__) : (void)0)
+
+#endif

@@ -1,0 +1,213 @@
+/* The race checker.
+ *
+ * Vector clocks say what happens before what. An RMA access lasts from its issue to its completion, so it has a
+ * clock for its start and, later, a tick for its end. It is ordered before another if that one's start knows its
+ * end. The owner of the memory keeps the accesses and compares them. An access's end reaches the owner before any
+ * rank can know of it, so a newcomer is never ordered before what is kept, whichever really came first.
+ *
+ *     clock.c     the clocks, and the mail that carries them      history.c  what is kept at each byte
+ *     message.c   order through messages and collectives          access.c   operations and their completion
+ *     epoch.c     order through fences and PSCW; assertions       loads.c    the program's own loads and stores
+ *     lock.c      order through locks and atomic flags            report.c   source lines, reports, leaks */
+#ifndef ORIEL_LAB_CHECK_H
+#define ORIEL_LAB_CHECK_H
+
+#include "mpi/lab/tool.h"
+#include "transport/transport.h"
+
+#define CHECK_MESSAGES(X)        \
+    X(MAIL, clock_on_mail)       \
+    X(SITE, site_on_name)        \
+    X(REPORT, report_on_text)    \
+    X(ACCESS, history_on_access) \
+    X(END, history_on_end)       \
+    X(LOCK, lock_on_change)      \
+    X(FLAG, flag_on_question)
+
+#define CHECK_KIND(kind, handler) AM_CHECK_##kind,
+enum { AM_CHECK_BEFORE_FIRST = AM_LAB_FIRST - 1, CHECK_MESSAGES(CHECK_KIND) };
+#define CHECK_HANDLER(kind, handler) am_handler handler;
+CHECK_MESSAGES(CHECK_HANDLER)
+
+extern bool check_is_on;
+
+/* ---- clock.c. A clock is clock_width ticks, one for each strand of each rank; NULL is all zeros. */
+
+typedef uint64_t tick;
+extern size_t clock_width;
+#define CLOCK_BYTES (clock_width * sizeof(tick))
+enum { CLOCK_MOST = 1920, STRANDS_MOST = 8 };
+
+/* A line of execution. Threads that the checker cannot tell apart are one strand, in the order in which they ran. */
+struct strand {
+    size_t slot; /* its own place in a clock */
+    tick *clock;
+};
+extern size_t strands_per_rank;
+extern THREAD_LOCAL size_t strand_index;
+struct strand *strand_self(void);
+
+void clock_start(void);
+void clock_join(tick **into, const tick *from);
+/* Fills in what this strand knows now, also through the locks that it holds. */
+void clock_read(tick *now);
+/* The same, to be made known to others: what the strand does from here on is later. Never waits. */
+void clock_export(tick *now);
+/* Takes in a clock from elsewhere, and waits for the ends that it may speak of. */
+void clock_acquire(const tick *from);
+
+/* Sends a message of the checker and a clock, or none. It waits for room, so within a node it is ahead of any
+ * message that anyone sends later. check_settle makes the same true between nodes. */
+void check_send(int peer, unsigned kind, const void *head, size_t size, const tick *clock);
+void check_settle(void);
+
+/* Clocks that are sent to one address are joined there, and their flags too, until they are taken. */
+enum mail_kind { MAIL_MESSAGE, MAIL_MATCHED, MAIL_COLLECTIVE, MAIL_MEETING, MAIL_POST, MAIL_COMPLETE, MAIL_ANSWER, MAIL_NOTHING };
+struct mail_address {
+    int32_t kind, sender; /* sender is a world rank, or -1 for all */
+    uint64_t first, second;
+};
+struct mail {
+    struct mail_address address;
+    tick *clock;
+    uint64_t flags;
+};
+/* How many clocks this process has sent to others' programs. */
+extern uint64_t mails_sent;
+void mail_send(int peer, struct mail_address address, const tick *clock, uint64_t flags);
+struct mail *mail_find(struct mail_address address);
+struct mail *mail_await(struct mail_address address);
+void mail_drop(struct mail *mail);
+/* Awaits, acquires and drops it. Gives its flags. */
+uint64_t mail_acquire(struct mail_address address);
+/* A barrier that joins the clocks and flags of a window's ranks, or of the job's. The number is new each time. */
+uint64_t mail_meet(const struct window *win, uint64_t number, uint64_t flags);
+
+/* ---- message.c: the hooks of those names. */
+
+uint64_t message_leaving(const struct p2p_transfer *send);
+void message_matched(int peer, uint64_t note);
+void message_probed(int peer, uint64_t note);
+void message_received(const struct p2p_transfer *receive);
+void message_sent(const struct p2p_transfer *send);
+void collective_ended(uint64_t context, uint32_t tag, bool seen);
+
+/* ---- report.c */
+
+/* A call, load or store in some rank's program. */
+struct site {
+    const void *caller;
+    const char *what;
+    int rank;
+    uint32_t number;
+    const char *where; /* file:line */
+    uint8_t *told;     /* by world rank: it has the text */
+};
+struct site *site_at(const void *caller, const char *what);
+static inline struct site *site_here(void)
+{
+    return site_at(api_call.caller, api_call.name);
+}
+/* Gives the number by which the peer knows it from now on. Never waits. */
+uint32_t site_tell(struct site *site, int peer);
+const struct site *site_of(int peer, uint32_t number);
+
+void report_start(void);
+/* True the first time that this process asks about that kind and pair. second may be NULL. */
+bool report_is_new(const char *kind, const struct site *first, const struct site *second);
+/* The job prints each kind once for each pair of source lines. Never waits. */
+void report_error(const char *kind, const struct site *first, const struct site *second, const char *format, ...)
+    __attribute__((format(printf, 4, 5)));
+void report_leaks(void);
+/* Valid until the next call. */
+const char *report_window(const struct window *win);
+
+/* ---- history.c */
+
+enum access_epoch { IN_FENCE, IN_PSCW, IN_LOCK, IN_REQUEST, IN_PROGRAM };
+
+/* One run of an access, which the owner of the memory is sent together with the clock of its start. */
+struct access {
+    struct datatype_run run; /* its offset is an address at the owner */
+    uint64_t window;         /* the owner's struct window; 0 for a load or store of its own */
+    uint64_t group;          /* the origin's number for the accesses that end together; 0 if it has ended */
+    uint32_t site, slot;
+    uint16_t basic;          /* the predefined datatype's handle, if it is atomic */
+    uint8_t epoch, fence_parity;
+    bool writes, is_buffer;  /* is_buffer: an operation's origin or result buffer */
+};
+
+struct access_end {
+    uint64_t group, slot;
+    tick at;         /* or 0, and then it ends at the next MPI_Win_wait of: */
+    uint64_t window;
+};
+
+void history_expose(struct window *win, uintptr_t start, size_t size);
+void history_withdraw(const struct window *win, uintptr_t start, size_t size);
+void history_add(const struct site *site, const struct access *access, const tick *start);
+void history_end(int origin, const struct access_end *end);
+void history_end_exposure(struct window *win);
+/* Forgets buffers in that range whose operations have ended, unless they lie in a window. */
+void history_prune(uintptr_t start, size_t size);
+bool history_watches(uintptr_t start, size_t size);
+
+/* ---- A window, as the checker sees it. */
+
+struct check_peer {
+    struct group_of_accesses *open; /* access.c: ours, aimed at it */
+    uint64_t writes_number;         /* of our puts and accumulates, which end only with remote completion */
+    enum rma_lock lock;             /* lock.c: as the program asked; set once the target knows */
+    bool asking, unchecked, has_read;
+    tick *under_lock; /* what earlier holders knew */
+    uint64_t mails_before;
+    struct check_peer *next_held;
+};
+
+struct check_window {
+    struct site *made_at, *opened_at;
+    uint64_t fences;
+    struct rank_list exposed_to;
+    struct ending *ending_at_wait;
+    const struct site *stored_at;               /* since the last synchronisation */
+    const struct site *no_put_in_fence[2], *no_put_in_post;
+    bool all_unchecked;
+    struct lock_record *lock;
+    tick **flags; /* what atomic updates have released, by a hash of their address */
+    tick *wide_flags, *all_writes;
+    struct neighbour *neighbours; /* loads.c */
+    struct check_peer peers[];
+};
+
+/* ---- access.c */
+
+void access_operation(const struct rma_op *op, uint64_t ticket);
+/* Before and after the real completion. With a ticket, of that one operation alone. */
+void access_before_completion(struct window *win, int rank, uint64_t ticket, const struct rma_sync *sync);
+void access_after_completion(struct window *win);
+
+/* ---- lock.c */
+
+void lock_enter(struct window *win, int rank, enum rma_lock lock, bool unchecked);
+void lock_leave(struct window *win, int rank);
+/* Adds what earlier holders of the locks that we hold knew. */
+void lock_add_held(tick *clock);
+void lock_forget(struct check_window *check);
+/* At the target: an update makes its origin's clock known to whoever reads it. */
+void flag_release(struct window *win, const struct access *access, const tick *clock);
+/* At the origin, after a fetch. Address 0 stands for all of the target's memory. */
+void flag_acquire(struct window *win, int rank, uint64_t address);
+/* MPI_Win_sync, after which loads may see any flag. */
+void flag_sync(struct window *win);
+
+/* ---- loads.c */
+
+/* Loads and stores outside this range cost two comparisons. */
+void loads_watch(uintptr_t start, size_t size);
+void loads_watch_neighbours(struct window *win);
+void loads_forget_neighbours(struct window *win);
+void loads_note(const void *caller, const char *what, uintptr_t start, size_t size, bool writes);
+/* Before a clock or the history changes. Never waits. */
+void loads_flush(void);
+
+#endif

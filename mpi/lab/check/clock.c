@@ -1,0 +1,183 @@
+/* Vector clocks, and the mail that carries them between ranks. */
+#include <search.h>
+#include <stdlib.h>
+
+#include "mpi/lab/check/check.h"
+#include "runtime/runtime.h"
+
+size_t clock_width, strands_per_rank;
+uint64_t mails_sent;
+THREAD_LOCAL size_t strand_index;
+
+static struct strand strands[STRANDS_MOST];
+static void *mailbox;
+static struct rank_list unsettled;
+static bool *is_unsettled;
+
+struct mail_head {
+    struct mail_address address;
+    uint64_t flags;
+};
+
+void clock_start(void)
+{
+    if (clock_width)
+        return;
+    const size_t ranks = (size_t)runtime_job.size;
+    if (ranks > CLOCK_MOST)
+        runtime_fatal("--check takes at most %d ranks, not %zu", CLOCK_MOST, ranks);
+    strands_per_rank = ranks <= 8 ? STRANDS_MOST : ranks <= 64 ? STRANDS_MOST / 4 : 1;
+    clock_width = ranks * strands_per_rank;
+    for (size_t i = 0; i < strands_per_rank; i++) {
+        strands[i] = (struct strand){(size_t)runtime_job.rank * strands_per_rank + i, runtime_alloc(clock_width, sizeof(tick))};
+        strands[i].clock[strands[i].slot] = 1;
+    }
+    unsettled.ranks = runtime_alloc(ranks, sizeof *unsettled.ranks);
+    is_unsettled = runtime_alloc(ranks, sizeof *is_unsettled);
+}
+
+struct strand *strand_self(void)
+{
+    return &strands[strand_index];
+}
+
+void clock_join(tick **into, const tick *from)
+{
+    if (!from)
+        return;
+    if (!*into)
+        *into = runtime_alloc(clock_width, sizeof(tick));
+    tick *to = *into;
+    for (size_t i = 0, width = clock_width; i < width; i++)
+        to[i] = from[i] > to[i] ? from[i] : to[i];
+}
+
+void clock_read(tick *now)
+{
+    memcpy(now, strand_self()->clock, CLOCK_BYTES);
+    lock_add_held(now);
+}
+
+void clock_export(tick *now)
+{
+    loads_flush();
+    clock_read(now);
+    struct strand *strand = strand_self();
+    strand->clock[strand->slot]++;
+}
+
+/* A message to ourselves queues behind all that this node has sent us. */
+void clock_acquire(const tick *from)
+{
+    loads_flush();
+    clock_join(&strand_self()->clock, from);
+    const struct mail_head nothing = {{.kind = MAIL_NOTHING}, 0};
+    check_send(runtime_job.rank, AM_CHECK_MAIL, &nothing, sizeof nothing, NULL);
+    const uint64_t mark = am_mark(runtime_job.rank);
+    PROGRESS_UNTIL(am_reached(runtime_job.rank, mark), PROGRESS_ANYONE);
+}
+
+void check_send(int peer, unsigned kind, const void *head, size_t size, const tick *clock)
+{
+    char *room;
+    PROGRESS_UNTIL((room = am_begin(peer, kind, size + (clock ? CLOCK_BYTES : 0))), peer);
+    memcpy(room, head, size);
+    if (clock)
+        memcpy(room + size, clock, CLOCK_BYTES);
+    am_commit(peer);
+    if (!transport_is_local(peer) && !is_unsettled[peer]) {
+        is_unsettled[peer] = true;
+        unsettled.ranks[unsettled.count++] = peer;
+    }
+}
+
+/* A peer leaves the list only when nothing was sent to it meanwhile, so no thread passes another's wait. */
+void check_settle(void)
+{
+    for (int i = 0; i < unsettled.count; i++)
+        am_mark(unsettled.ranks[i]);
+    while (unsettled.count) {
+        const int peer = unsettled.ranks[unsettled.count - 1];
+        const uint64_t mark = am_mark(peer);
+        PROGRESS_UNTIL(am_reached(peer, mark), peer);
+        if (am_mark(peer) == mark && unsettled.count && unsettled.ranks[unsettled.count - 1] == peer)
+            is_unsettled[unsettled.ranks[--unsettled.count]] = false;
+    }
+}
+
+static int compare_addresses(const void *left, const void *right)
+{
+    return memcmp(left, right, sizeof(struct mail_address));
+}
+
+struct mail *mail_find(struct mail_address address)
+{
+    struct mail **found = tfind(&address, &mailbox, compare_addresses);
+    return found ? *found : NULL;
+}
+
+void clock_on_mail(int peer, const void *message, size_t size)
+{
+    (void)peer;
+    const struct mail_head *head = message;
+    if (head->address.kind == MAIL_NOTHING)
+        return;
+    struct mail *mail = mail_find(head->address);
+    if (!mail) {
+        mail = runtime_alloc(1, sizeof *mail);
+        mail->address = head->address;
+        if (!tsearch(mail, &mailbox, compare_addresses))
+            runtime_fatal("out of memory");
+    }
+    mail->flags |= head->flags;
+    clock_join(&mail->clock, size > sizeof *head ? (const tick *)(head + 1) : NULL);
+}
+
+void mail_send(int peer, struct mail_address address, const tick *clock, uint64_t flags)
+{
+    const struct mail_head head = {address, flags};
+    mails_sent += address.kind != MAIL_ANSWER;
+    am_send(peer, AM_CHECK_MAIL, &head, sizeof head, clock, clock ? CLOCK_BYTES : 0);
+    if (address.kind >= MAIL_MEETING) /* the others are followed by the message that they belong to */
+        am_push(peer);
+}
+
+struct mail *mail_await(struct mail_address address)
+{
+    PROGRESS_UNTIL(mail_find(address), address.sender);
+    return mail_find(address);
+}
+
+void mail_drop(struct mail *mail)
+{
+    tdelete(mail, &mailbox, compare_addresses);
+    free(mail->clock);
+    free(mail);
+}
+
+uint64_t mail_acquire(struct mail_address address)
+{
+    struct mail *mail = mail_await(address);
+    const uint64_t flags = mail->flags;
+    tick *clock = mail->clock;
+    mail->clock = NULL;
+    mail_drop(mail);
+    clock_acquire(clock);
+    free(clock);
+    return flags;
+}
+
+uint64_t mail_meet(const struct window *win, uint64_t number, uint64_t flags)
+{
+    const int size = win ? win->size : runtime_job.size, rank = win ? win->rank : runtime_job.rank;
+    tick now[CLOCK_MOST];
+    for (int distance = 1; distance < size; distance *= 2) {
+        const int to = (rank + distance) % size, from = (rank + size - distance) % size;
+        clock_export(now);
+        mail_send(win ? win->peers[to].world : to,
+                  (struct mail_address){MAIL_MEETING, runtime_job.rank, win ? win->peers[to].window : 0, number}, now, flags);
+        flags |= mail_acquire((struct mail_address){MAIL_MEETING, win ? win->peers[from].world : from, (uintptr_t)win, number});
+    }
+    clock_acquire(NULL);
+    return flags;
+}

@@ -1,0 +1,232 @@
+/* The checker as a tool: what each synchronisation call completes, orders and asserts. */
+#include <stdlib.h>
+
+#include "mpi/lab/check/check.h"
+#include "runtime/runtime.h"
+#include "runtime/settings.h"
+
+/* A meeting joins flags with `or`, so each of these assertions has one flag for given and one for left out. */
+#define LEFT_OUT(assertions) ((uint64_t)(assertions) << 32)
+
+bool check_is_on;
+
+static void report_assertion(const struct window *win, const char *kind, const struct site *other, const char *cause)
+{
+    const struct site *site = site_here();
+    if (report_is_new(kind, site, other))
+        report_error(kind, site, other, " on %s\n  rank %d: %s at %s: %s%s%s\n  fix: leave the assertion out", report_window(win),
+                     site->rank, site->what, site->where, cause, other ? " at " : "", other ? other->where : "");
+}
+
+static void check_no_store(const struct rma_sync *sync)
+{
+    struct check_window *check = sync->win->lab->check;
+    loads_flush();
+    if (sync->assertions & MPI_MODE_NOSTORE && check->stored_at)
+        report_assertion(sync->win, "false assertion MPI_MODE_NOSTORE", check->stored_at,
+                         "since the last synchronisation, the window was stored to");
+    check->stored_at = NULL;
+}
+
+static uint64_t meet(struct window *win, uint64_t flags)
+{
+    check_settle();
+    return mail_meet(win, win->lab->check->fences, flags);
+}
+
+static void fence(struct rma_sync *sync)
+{
+    const int collective = MPI_MODE_NOPRECEDE | MPI_MODE_NOSUCCEED;
+    struct window *win = sync->win;
+    struct check_window *check = win->lab->check;
+    if (sync->assertions & MPI_MODE_NOPRECEDE && win->fenced && win->used)
+        report_assertion(win, "false assertion MPI_MODE_NOPRECEDE", NULL, "it completes this rank's operations");
+    check->no_put_in_fence[++check->fences % 2] = sync->assertions & MPI_MODE_NOPUT ? site_here() : NULL;
+    const uint64_t all = meet(win, (uint64_t)(sync->assertions & collective) | LEFT_OUT(~sync->assertions & collective));
+    if (sync->assertions & MPI_MODE_NOPRECEDE && all & LEFT_OUT(MPI_MODE_NOPRECEDE))
+        report_assertion(win, "false assertion MPI_MODE_NOPRECEDE", NULL, "not every rank gives it");
+    if (sync->assertions & MPI_MODE_NOSUCCEED && all & LEFT_OUT(MPI_MODE_NOSUCCEED))
+        report_assertion(win, "false assertion MPI_MODE_NOSUCCEED", NULL, "not every rank gives it");
+    sync->assertions &= ~MPI_MODE_NOPRECEDE;
+}
+
+static void mail_each(const struct window *win, const struct rank_list *list, enum mail_kind kind, uint64_t flags)
+{
+    tick now[CLOCK_MOST];
+    clock_export(now);
+    for (int i = 0; i < list->count; i++) {
+        const struct rma_peer *peer = &win->peers[list->ranks[i]];
+        mail_send(peer->world, (struct mail_address){kind, runtime_job.rank, peer->window, 0}, now, flags);
+    }
+}
+
+static struct mail_address mail_from(const struct window *win, int rank, enum mail_kind kind)
+{
+    return (struct mail_address){kind, win->peers[rank].world, (uintptr_t)win, 0};
+}
+
+static void post(const struct rma_sync *sync)
+{
+    struct check_window *check = sync->win->lab->check;
+    check->exposed_to.count = sync->group->size;
+    for (int i = 0; i < sync->group->size; i++)
+        check->exposed_to.ranks[i] = window_member(sync->win, sync->group, i);
+    check->no_put_in_post = sync->assertions & MPI_MODE_NOPUT ? site_here() : NULL;
+    mail_each(sync->win, &check->exposed_to, MAIL_POST, strand_self()->slot << 1 | !!(sync->assertions & MPI_MODE_NOCHECK));
+}
+
+static void start_epoch(const struct rma_sync *sync)
+{
+    static const char kind[] = "false assertion MPI_MODE_NOCHECK";
+    const struct window *win = sync->win;
+    const bool unchecked = sync->assertions & MPI_MODE_NOCHECK;
+    for (int i = 0; i < win->opened.count; i++) {
+        const struct mail *post = mail_await(mail_from(win, win->opened.ranks[i], MAIL_POST));
+        tick now[CLOCK_MOST];
+        clock_read(now);
+        if ((post->flags & 1) != unchecked)
+            report_assertion(win, kind, NULL, "it and the matching MPI_Win_post must both give it, or neither");
+        else if (unchecked && now[post->flags >> 1] < post->clock[post->flags >> 1])
+            report_assertion(win, kind, NULL, "nothing orders the matching MPI_Win_post before it");
+        mail_acquire(post->address);
+    }
+}
+
+static void end_exposure(struct window *win)
+{
+    const struct rank_list *origins = &win->lab->check->exposed_to;
+    for (int i = 0; i < origins->count; i++)
+        mail_acquire(mail_from(win, origins->ranks[i], MAIL_COMPLETE));
+    history_end_exposure(win);
+}
+
+static int first_rank(const struct rma_sync *sync)
+{
+    return sync->rank == ALL_RANKS ? 0 : sync->rank;
+}
+
+static int last_rank(const struct rma_sync *sync)
+{
+    return sync->rank == ALL_RANKS ? sync->win->size - 1 : sync->rank;
+}
+
+static void before_sync(struct rma_sync *sync)
+{
+    struct window *win = sync->win;
+    for (int rank = first_rank(sync); rank <= last_rank(sync) && sync_completes(sync, rank, false); rank++)
+        access_before_completion(win, rank, 0, sync);
+    check_no_store(sync);
+    switch (sync->kind) {
+    case SYNC_FENCE:
+        fence(sync);
+        break;
+    case SYNC_FREE:
+        win->lab->check->fences++;
+        meet(win, 0);
+        break;
+    case SYNC_POST:
+        post(sync);
+        sync->assertions = 0; /* so that a false MPI_MODE_NOCHECK is reported and does not hang */
+        break;
+    case SYNC_START:
+        sync->assertions = 0;
+        break;
+    case SYNC_COMPLETE:
+        check_settle();
+        mail_each(win, &win->opened, MAIL_COMPLETE, 0);
+        break;
+    case SYNC_UNLOCK:
+        check_settle();
+        for (int rank = first_rank(sync); rank <= last_rank(sync); rank++)
+            lock_leave(win, rank);
+        check_settle();
+        break;
+    default:
+        break;
+    }
+}
+
+static void after_sync(const struct rma_sync *sync)
+{
+    struct window *win = sync->win;
+    struct check_window *check = win->lab->check;
+    access_after_completion(win);
+    if (sync->kind == SYNC_FENCE || sync->kind == SYNC_POST || sync->kind == SYNC_START || sync->kind == SYNC_LOCK)
+        check->opened_at = site_here();
+    if (sync->kind == SYNC_START) {
+        start_epoch(sync);
+    } else if (sync->kind == SYNC_WAIT) {
+        end_exposure(win);
+    } else if (sync->kind == SYNC_MEMORY) {
+        flag_sync(win);
+    } else if (sync->kind == SYNC_LOCK) {
+        check->all_unchecked = sync->assertions;
+        for (int rank = first_rank(sync); rank <= last_rank(sync); rank++)
+            if (win->peers[rank].lock)
+                lock_enter(win, rank, sync->lock, sync->assertions);
+    }
+}
+
+static void before_request(struct window *win, int rank, uint64_t ticket)
+{
+    access_before_completion(win, rank, ticket, NULL);
+}
+
+static void after_request(struct window *win, int rank, uint64_t ticket)
+{
+    (void)rank, (void)ticket;
+    access_after_completion(win);
+}
+
+static void window_opening(struct window *win)
+{
+    struct check_window *check = runtime_alloc(1, sizeof *check + (size_t)win->size * sizeof *check->peers);
+    check->made_at = check->opened_at = site_here();
+    check->exposed_to.ranks = runtime_alloc((size_t)win->size, sizeof(int));
+    win->lab->check = check;
+}
+
+static void window_closing(struct window *win)
+{
+    struct check_window *check = win->lab->check;
+    loads_forget_neighbours(win);
+    lock_forget(check);
+    free(check->exposed_to.ranks);
+    free(check);
+}
+
+static bool start(void)
+{
+    check_is_on = setting_number(SETTING_CHECK, 1);
+    if (check_is_on) {
+#define CHECK_REGISTER(kind, handler) am_register(AM_CHECK_##kind, handler);
+        CHECK_MESSAGES(CHECK_REGISTER)
+        clock_start();
+        report_start();
+    }
+    return check_is_on;
+}
+
+/* After the first barrier every access has been compared, and after the second rank 0 has every report. */
+static void conclude(void)
+{
+    loads_flush();
+    report_leaks();
+    for (uint64_t round = 0; round < 2; round++) {
+        check_send(0, AM_CHECK_END, &(struct access_end){0}, sizeof(struct access_end), NULL);
+        check_settle();
+        mail_meet(NULL, round, 0);
+    }
+    check_is_on = false;
+}
+
+const struct lab_tool check_tool = {.start = start,
+                                    .conclude = conclude,
+                                    .window_opening = window_opening,
+                                    .window_made = loads_watch_neighbours,
+                                    .window_closing = window_closing,
+                                    .operation = access_operation,
+                                    .before_request = before_request,
+                                    .after_request = after_request,
+                                    .before_sync = before_sync,
+                                    .after_sync = after_sync};

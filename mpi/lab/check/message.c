@@ -1,0 +1,88 @@
+/* Order through messages. A clock goes ahead of each, and counts once the program learns of the message.
+ * A collective's messages pass on all that it has gathered, so it orders just the ranks that its data links. */
+#include "mpi/core/comm.h"
+#include "mpi/lab/check/check.h"
+#include "mpi/p2p/transfer.h"
+#include "runtime/runtime.h"
+
+enum { NOTE_SYNCHRONOUS = 1 };
+
+static struct mail_address gathered_by(uint64_t context, uint32_t tag)
+{
+    return (struct mail_address){MAIL_COLLECTIVE, -1, context, tag};
+}
+
+static void note_buffer(const struct p2p_transfer *transfer, bool writes)
+{
+    if (!transfer->type && transfer->size)
+        loads_note(api_call.caller, api_call.name, (uintptr_t)transfer->buffer, transfer->size, writes);
+}
+
+uint64_t message_leaving(const struct p2p_transfer *send)
+{
+    static uint64_t messages;
+    const uint64_t channel = send->envelope.context % CHANNELS;
+    if (!check_is_on || channel > CHANNEL_COLL)
+        return 0;
+    tick now[CLOCK_MOST];
+    if (channel == CHANNEL_P2P)
+        note_buffer(send, false);
+    clock_export(now);
+    if (channel == CHANNEL_COLL) {
+        const struct mail_address address = gathered_by(send->envelope.context, send->envelope.tag);
+        const struct mail *gathered = mail_find(address);
+        clock_join(&(tick *){now}, gathered ? gathered->clock : NULL);
+        mail_send(send->peer, address, now, 0);
+        return 0;
+    }
+    const uint64_t note = 2 * ++messages + (send->synchronous ? NOTE_SYNCHRONOUS : 0);
+    mail_send(send->peer, (struct mail_address){MAIL_MESSAGE, runtime_job.rank, note, 0}, now, 0);
+    return note;
+}
+
+/* The end of a synchronous send tells the sender that the receive has begun. */
+void message_matched(int peer, uint64_t note)
+{
+    if (!(note & NOTE_SYNCHRONOUS))
+        return;
+    tick now[CLOCK_MOST];
+    clock_export(now);
+    mail_send(peer, (struct mail_address){MAIL_MATCHED, runtime_job.rank, note, 0}, now, 0);
+}
+
+void message_probed(int peer, uint64_t note)
+{
+    const struct mail *mail = mail_find((struct mail_address){MAIL_MESSAGE, peer, note, 0});
+    if (mail)
+        clock_acquire(mail->clock);
+}
+
+static bool acquire_if_there(struct mail_address address)
+{
+    const bool there = mail_find(address);
+    if (there)
+        mail_acquire(address);
+    return there;
+}
+
+void message_received(const struct p2p_transfer *receive)
+{
+    if (receive->request.peer >= 0 &&
+        acquire_if_there((struct mail_address){MAIL_MESSAGE, receive->request.peer, receive->note, 0}))
+        note_buffer(receive, true);
+}
+
+void message_sent(const struct p2p_transfer *send)
+{
+    if (send->synchronous && send->peer >= 0)
+        acquire_if_there((struct mail_address){MAIL_MATCHED, send->peer, send->note, 0});
+}
+
+void collective_ended(uint64_t context, uint32_t tag, bool seen)
+{
+    struct mail *mail = mail_find(gathered_by(context, tag));
+    if (mail && seen)
+        mail_acquire(mail->address);
+    else if (mail)
+        mail_drop(mail);
+}

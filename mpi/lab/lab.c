@@ -1,0 +1,145 @@
+/* Implements the hooks: hands each RMA call to the tools that are on, and then carries it out. */
+#include "mpi/lab/lab.h"
+
+#include <stdlib.h>
+
+#include "mpi/core/status.h"
+#include "mpi/lab/check/check.h"
+#include "runtime/runtime.h"
+
+static const struct lab_tool *const known_tools[] = {&check_tool, &copies_tool};
+static const struct lab_tool *tools[sizeof known_tools / sizeof(void *)];
+static size_t tool_count;
+static bool weak;
+
+#define EACH_TOOL(member, ...)                 \
+    for (size_t i_ = 0; i_ < tool_count; i_++) \
+        if (tools[i_]->member)                 \
+    tools[i_]->member(__VA_ARGS__)
+
+/* The request looks complete from the start, and the operation is completed when the program asks. That is the
+ * latest moment allowed, and the one at which the tools must take it as complete. */
+struct lab_request {
+    struct request request;
+    int rank;
+    uint64_t ticket;
+};
+
+static int report_request(struct request *request, MPI_Status *status)
+{
+    const struct lab_request *mine = (struct lab_request *)request;
+    struct window *win = handle_lookup(request->owner, HANDLE_WIN);
+    status_fill(status, MPI_ANY_SOURCE, MPI_ANY_TAG, 0);
+    if (!win)
+        return MPI_SUCCESS;
+    EACH_TOOL(before_request, win, mine->rank, mine->ticket);
+    const int error = weak ? weak_request(win, mine->ticket) : MPI_SUCCESS;
+    flush_peer_locally(&win->peers[mine->rank]);
+    EACH_TOOL(after_request, win, mine->rank, mine->ticket);
+    return error;
+}
+
+static int destroy_request(struct request *request)
+{
+    free(request);
+    return MPI_SUCCESS;
+}
+
+static int operation(const struct rma_op *op, MPI_Request *handle)
+{
+    static const struct request_kind kind = {.destroy = destroy_request, .report = report_request};
+    static uint64_t tickets;
+    const uint64_t ticket = handle ? ++tickets : 0;
+    op_hold_types(op, datatype_retain);
+    EACH_TOOL(operation, op, ticket);
+    const int error = weak ? weak_operation(op, ticket) : rma_issue(op, NULL);
+    op_hold_types(op, datatype_release);
+    if (handle && !error) {
+        struct lab_request *request = runtime_alloc(1, sizeof *request);
+        *request = (struct lab_request){.rank = peer_rank(op->win, op->peer), .ticket = ticket};
+        request_init(&request->request, &kind, ON_WIN(op->win->owner.handle), PROGRESS_ANYONE);
+        request_complete(&request->request);
+        *handle = request_publish(&request->request);
+    }
+    return error;
+}
+
+static int synchronise(const struct rma_sync *given)
+{
+    struct rma_sync sync = *given;
+    int error = MPI_SUCCESS;
+    EACH_TOOL(before_sync, &sync);
+    if (weak)
+        error = weak_synchronise(&sync);
+    else
+        sync.act(&sync);
+    EACH_TOOL(after_sync, given);
+    return error;
+}
+
+static void window_opening(struct window *win)
+{
+    static unsigned windows;
+    win->lab = runtime_alloc(1, sizeof *win->lab);
+    win->lab->number = windows++;
+    EACH_TOOL(window_opening, win);
+}
+
+static void window_made(struct window *win)
+{
+    EACH_TOOL(window_made, win);
+}
+
+static void window_closing(struct window *win)
+{
+    EACH_TOOL(window_closing, win);
+    weak_close(win);
+    free(win->lab);
+}
+
+/* The checker goes by the addresses that operations name, which in a dynamic window are never a copy's. */
+static void *memory_exposed(struct window *win, void *base, size_t size)
+{
+    void *exposed = win->model == MPI_WIN_SEPARATE ? copies_add(win, base, size) : base;
+    if (check_is_on)
+        history_expose(win, (uintptr_t)(win->flavor == MPI_WIN_FLAVOR_DYNAMIC ? base : exposed), size);
+    return exposed;
+}
+
+static void memory_withdrawn(struct window *win, void *base, size_t size)
+{
+    if (check_is_on)
+        history_withdraw(win, win->flavor == MPI_WIN_FLAVOR_DYNAMIC ? (uintptr_t)base : win->peers[win->rank].memory.span.start, size);
+    if (win->model == MPI_WIN_SEPARATE)
+        copies_remove(win, base);
+}
+
+static void aborting(void)
+{
+    EACH_TOOL(aborting, );
+}
+
+void lab_start(void)
+{
+    static const struct hooks lab_hooks = {operation,        synchronise,      window_opening, window_made, window_closing,
+                                           memory_exposed,   memory_withdrawn, message_leaving, message_matched,
+                                           message_probed,   message_received, message_sent,    collective_ended,
+                                           aborting};
+    weak = weak_start();
+    for (size_t i = 0; i < sizeof tools / sizeof(void *); i++)
+        if (known_tools[i]->start())
+            tools[tool_count++] = known_tools[i];
+    if (weak || tool_count)
+        hooks = &lab_hooks;
+}
+
+void lab_conclude(void)
+{
+    EACH_TOOL(conclude, );
+}
+
+void lab_finish(void)
+{
+    hooks = NULL;
+    tool_count = 0;
+}

@@ -1,0 +1,11 @@
+/* The race checker, weak mode and the tracer, which a run switches on through its settings. */
+#ifndef ORIEL_LAB_H
+#define ORIEL_LAB_H
+
+/* Before transport_start. */
+void lab_start(void);
+/* Before transport_finish, and collective over the job; and after it. */
+void lab_conclude(void);
+void lab_finish(void);
+
+#endif

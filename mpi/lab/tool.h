@@ -1,0 +1,63 @@
+/* A tool of the lab. lab.c shows each RMA call to the tools that are on; any member may be left out. */
+#ifndef ORIEL_LAB_TOOL_H
+#define ORIEL_LAB_TOOL_H
+
+#include "mpi/rma/operation.h"
+#include "mpi/rma/sync.h"
+
+/* Each tool's own state for a window. */
+struct lab_window {
+    unsigned number; /* windows made by this process before it */
+    struct check_window *check;
+    struct weak_window *weak;
+    struct trace_window *trace;
+    struct copies *copies;
+};
+
+/* An operation with a request has a ticket, which is otherwise 0. */
+struct lab_tool {
+    bool (*start)(void); /* says whether the tool is on */
+    void (*conclude)(void);
+    void (*aborting)(void);
+    void (*window_opening)(struct window *win);
+    void (*window_made)(struct window *win); /* its peers are known */
+    void (*window_closing)(struct window *win);
+    void (*operation)(const struct rma_op *op, uint64_t ticket);
+    /* Around the wait or test that finds a request complete. */
+    void (*before_request)(struct window *win, int rank, uint64_t ticket);
+    void (*after_request)(struct window *win, int rank, uint64_t ticket);
+    /* A tool may change the call's assertions. */
+    void (*before_sync)(struct rma_sync *sync);
+    void (*after_sync)(const struct rma_sync *sync);
+};
+
+extern const struct lab_tool check_tool, copies_tool, trace_tool;
+
+/* Does this call complete the operations aimed at that rank: at least locally, or at the target too? */
+static inline bool sync_completes(const struct rma_sync *sync, int rank, bool remotely)
+{
+    const bool completes = sync->kind == SYNC_FENCE || sync->kind == SYNC_COMPLETE || sync->kind == SYNC_UNLOCK ||
+                           sync->kind == SYNC_FLUSH || (sync->kind == SYNC_FLUSH_LOCAL && !remotely);
+    return completes && (sync->rank == ALL_RANKS || sync->rank == rank);
+}
+
+static inline void op_hold_types(const struct rma_op *op, void (*retain_or_release)(const struct datatype *))
+{
+    const struct datatype *types[] = {op->origin.type, op->result.type, op->target.type};
+    for (size_t i = 0; i < 3; i++)
+        if (types[i])
+            retain_or_release(types[i]);
+}
+
+/* weak.c stands in for rma_issue and for a synchronisation's act. */
+bool weak_start(void);
+void weak_close(struct window *win);
+int weak_operation(const struct rma_op *op, uint64_t ticket);
+int weak_request(struct window *win, uint64_t ticket);
+int weak_synchronise(const struct rma_sync *sync);
+
+/* copies.c */
+void *copies_add(struct window *win, void *base, size_t size);
+void copies_remove(struct window *win, void *base);
+
+#endif
