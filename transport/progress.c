@@ -15,6 +15,11 @@ enum {
     YIELD_NS = 2000000,
     CROWDED_YIELD_NS = 500000,
     URGE_NS = 100000, /* until then, a peer that is computing is left in peace */
+    /* A yield that takes this long has met a process that computes, and would cost a time slice each time.
+     * A sleeper is let back in as soon as it is woken, so for a while waits sleep instead. */
+    SLOW_YIELD_NS = 1000000,
+    SHUN_YIELD_FACTOR = 16,
+    SHORTEST_SLEEP_NS = 100000,
     LONGEST_SLEEP_NS = 10000000,
 };
 
@@ -24,7 +29,7 @@ bool progress_threaded;
 atomic_uint progress_sleepers;
 atomic_uint progress_contenders;
 static struct progress_poller *pollers;
-static uint64_t polls;
+static uint64_t polls, shun_yield_until;
 
 static inline void relax(void)
 {
@@ -140,9 +145,22 @@ static void doze(uint64_t waited)
     const unsigned depth = progress_leave();
     progress_sleepers++;
     helper_take_over();
-    node_bell_wait(&node_self->waiters, waited / 8 < LONGEST_SLEEP_NS ? waited / 8 : LONGEST_SLEEP_NS);
+    const uint64_t limit = SHORTEST_SLEEP_NS + waited / 8;
+    node_bell_wait(&node_self->waiters, limit < LONGEST_SLEEP_NS ? limit : LONGEST_SLEEP_NS);
     progress_sleepers--;
     progress_return(depth);
+}
+
+/* One slow yield is chance: an interrupt, or another rank starting up. */
+static void note_yield(uint64_t began)
+{
+    static uint64_t last_slow;
+    const uint64_t took = progress_now() - began;
+    if (took < SLOW_YIELD_NS)
+        return;
+    if (began < last_slow + took)
+        shun_yield_until = began + SHUN_YIELD_FACTOR * (took < LONGEST_SLEEP_NS ? took : LONGEST_SLEEP_NS);
+    last_slow = shun_yield_until > began + took ? shun_yield_until : began + took;
 }
 
 static void idle(struct progress_waiter *waiter)
@@ -156,12 +174,15 @@ static void idle(struct progress_waiter *waiter)
         am_urge(waiter->peer);
     }
     node_nudge(now);
-    if (waited > (runtime_job.oversubscribed ? CROWDED_YIELD_NS : YIELD_NS))
-        doze(waited);
-    else if (waited > SPIN_NS || runtime_job.oversubscribed || progress_contenders)
-        yield();
-    else
+    if (waited < SPIN_NS && !runtime_job.oversubscribed && !progress_contenders) {
         waiter->idle_polls = 0;
+    } else if (waited > (runtime_job.oversubscribed ? CROWDED_YIELD_NS : YIELD_NS) ||
+               now < shun_yield_until) {
+        doze(waited);
+    } else {
+        yield();
+        note_yield(now);
+    }
 }
 
 void progress_wait(struct progress_waiter *waiter)

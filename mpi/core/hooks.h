@@ -1,5 +1,5 @@
-/* Where a tool of mpi/lab attaches. In a normal run `hooks` is NULL, and each place costs one predictable branch.
- * All are called under the progress lock, and may wait unless they say otherwise. */
+/* Where a tool of mpi/lab attaches. In a normal run `hooks` is NULL, and each place costs one predictable
+ * branch. All are called under the progress lock, and may wait unless they say otherwise. */
 #ifndef ORIEL_HOOKS_H
 #define ORIEL_HOOKS_H
 
@@ -11,7 +11,8 @@ struct rma_sync;
 struct window;
 
 struct hooks {
-    /* These take over a call that has passed its checks. rma_issue and sync->act do what it would have done. */
+    /* These take over a call that has passed its checks. rma_issue and sync->act do what it would have done.
+     */
     int (*operation)(const struct rma_op *op, MPI_Request *request);
     int (*synchronise)(const struct rma_sync *sync);
 

@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "mpi/lab/lab.h"
 #include "mpi/core/comm.h"
+#include "mpi/lab/lab.h"
 #include "mpi/p2p/p2p.h"
 #include "mpi/rma/rma.h"
 #include "runtime/runtime.h"

@@ -1,5 +1,5 @@
-/* The separate memory model. RMA reaches a public copy, and the program's loads and stores a private one. A third
- * copy holds what the two last agreed on, and so shows which of them has changed a byte. */
+/* The separate memory model. RMA reaches a public copy, and the program's loads and stores a private one. A
+ * third copy holds what the two last agreed on, and so shows which of them has changed a byte. */
 #include <stdlib.h>
 
 #include "mpi/lab/tool.h"
@@ -40,7 +40,8 @@ static void absorb(const struct copies *copies)
 void *copies_add(struct window *win, void *base, size_t size)
 {
     struct copies *copies = runtime_alloc(1, sizeof *copies);
-    *copies = (struct copies){base, runtime_realloc(NULL, size, 1), runtime_realloc(NULL, size, 1), size, win->lab->copies};
+    *copies = (struct copies){base, runtime_realloc(NULL, size, 1), runtime_realloc(NULL, size, 1), size,
+                              win->lab->copies};
     memcpy(copies->agreed, base, size);
     memcpy(copies->public_copy, copies->agreed, size);
     win->lab->copies = copies;

@@ -17,8 +17,8 @@ static bool weak;
         if (tools[i_]->member)                 \
     tools[i_]->member(__VA_ARGS__)
 
-/* The request looks complete from the start, and the operation is completed when the program asks. That is the
- * latest moment allowed, and the one at which the tools must take it as complete. */
+/* The request looks complete from the start, and the operation is completed when the program asks. That is
+ * the latest moment allowed, and the one at which the tools must take it as complete. */
 struct lab_request {
     struct request request;
     int rank;
@@ -109,7 +109,10 @@ static void *memory_exposed(struct window *win, void *base, size_t size)
 static void memory_withdrawn(struct window *win, void *base, size_t size)
 {
     if (check_is_on)
-        history_withdraw(win, win->flavor == MPI_WIN_FLAVOR_DYNAMIC ? (uintptr_t)base : win->peers[win->rank].memory.span.start, size);
+        history_withdraw(win,
+                         win->flavor == MPI_WIN_FLAVOR_DYNAMIC ? (uintptr_t)base
+                                                               : win->peers[win->rank].memory.span.start,
+                         size);
     if (win->model == MPI_WIN_SEPARATE)
         copies_remove(win, base);
 }
@@ -121,10 +124,10 @@ static void aborting(void)
 
 void lab_start(void)
 {
-    static const struct hooks lab_hooks = {operation,        synchronise,      window_opening, window_made, window_closing,
-                                           memory_exposed,   memory_withdrawn, message_leaving, message_matched,
-                                           message_probed,   message_received, message_sent,    collective_ended,
-                                           aborting};
+    static const struct hooks lab_hooks = {
+        operation,        synchronise,      window_opening,   window_made,     window_closing,
+        memory_exposed,   memory_withdrawn, message_leaving,  message_matched, message_probed,
+        message_received, message_sent,     collective_ended, aborting};
     weak = weak_start();
     for (size_t i = 0; i < sizeof tools / sizeof(void *); i++)
         if (known_tools[i]->start())

@@ -36,8 +36,9 @@ extern const struct lab_tool check_tool, copies_tool, trace_tool;
 /* Does this call complete the operations aimed at that rank: at least locally, or at the target too? */
 static inline bool sync_completes(const struct rma_sync *sync, int rank, bool remotely)
 {
-    const bool completes = sync->kind == SYNC_FENCE || sync->kind == SYNC_COMPLETE || sync->kind == SYNC_UNLOCK ||
-                           sync->kind == SYNC_FLUSH || (sync->kind == SYNC_FLUSH_LOCAL && !remotely);
+    const bool completes = sync->kind == SYNC_FENCE || sync->kind == SYNC_COMPLETE ||
+                           sync->kind == SYNC_UNLOCK || sync->kind == SYNC_FLUSH ||
+                           (sync->kind == SYNC_FLUSH_LOCAL && !remotely);
     return completes && (sync->rank == ALL_RANKS || sync->rank == rank);
 }
 

@@ -11,7 +11,7 @@
 enum {
     MOST_DELAYED = 4096, /* operations in one window's list, and bytes of staged data: memory stays bounded */
     MOST_STAGED = 16 << 20,
-    EARLY_ONE_IN = 4,    /* an operation may also go at once, or half of the allowed outcomes would never show */
+    EARLY_ONE_IN = 4, /* an operation may also go at once, or half of the allowed outcomes would never show */
     PAUSE_NS = 3000000,
     FREE_PAUSES = 24, /* after so many they thin out, so that a long run stays quick */
 };
@@ -36,7 +36,8 @@ enum choice { CHOICE_PAUSE = ACTION_GET + 1, CHOICES };
 
 static uint64_t seed;
 
-/* Each kind of choice has its own sequence, so a loop that polls for a varying time disturbs no other kind. */
+/* Each kind of choice has its own sequence, so a loop that polls for a varying time disturbs no other kind.
+ */
 static uint64_t choose(unsigned kind)
 {
     static uint64_t made[CHOICES];
@@ -97,7 +98,8 @@ static bool must_precede(const struct delayed *earlier, const struct delayed *la
         earlier->low >= later->high || later->low >= earlier->high)
         return false;
     const char *kept = window_hint(a->win, "accumulate_ordering");
-    return (writes(a) && writes(b) && strstr(kept, "waw")) || (writes(a) && b->result.type && strstr(kept, "raw")) ||
+    return (writes(a) && writes(b) && strstr(kept, "waw")) ||
+           (writes(a) && b->result.type && strstr(kept, "raw")) ||
            (a->result.type && writes(b) && strstr(kept, "war")) ||
            (a->result.type && b->result.type && strstr(kept, "rar"));
 }
@@ -148,7 +150,8 @@ static bool stage(struct weak_window *weak, struct delayed *delayed)
         return true;
     if (op->result.type || weak->staged_bytes + op->bytes > MOST_STAGED)
         return false;
-    const struct datatype *basic = action_is_atomic(op->action) ? op->origin.type->basic : datatype_named(MPI_BYTE);
+    const struct datatype *basic =
+        action_is_atomic(op->action) ? op->origin.type->basic : datatype_named(MPI_BYTE);
     const size_t count = op->bytes / basic->size;
     delayed->staged = runtime_alloc(count, (size_t)basic->extent);
     datatype_copy(delayed->staged, count, basic, op->origin.address, op->origin.count, op->origin.type);
@@ -164,7 +167,8 @@ static size_t take_demanded(struct weak_window *weak, const struct demand *deman
     size_t count = 0, kept = weak->count;
     for (size_t i = weak->count; i-- > 0;) {
         struct delayed *delayed = &weak->list[i];
-        bool goes = concerns(demand, delayed, true) || (concerns(demand, delayed, false) && !stage(weak, delayed));
+        bool goes =
+            concerns(demand, delayed, true) || (concerns(demand, delayed, false) && !stage(weak, delayed));
         for (size_t later = 0; !goes && action_is_atomic(delayed->op.action) && later < count; later++)
             goes = must_precede(delayed, &taken[later]);
         if (goes) {
@@ -223,7 +227,8 @@ int weak_operation(const struct rma_op *op, uint64_t ticket)
     MPI_Aint low, high;
     datatype_span(op->target.type, op->target.count, &low, &high);
     const uint64_t choice = choose(op->action);
-    struct delayed next = {*op, ticket, choice >> 8, op->address + (uint64_t)low, op->address + (uint64_t)high, ++serials, NULL};
+    struct delayed next = {
+        *op, ticket, choice >> 8, op->address + (uint64_t)low, op->address + (uint64_t)high, ++serials, NULL};
     bool early = choice % EARLY_ONE_IN == 0 && !is_in_debt(op->win) && !weak->busy &&
                  (peer_state(op->peer) & PEER_OPEN || op->win->fenced);
     const size_t recent = weak->count < MOST_DELAYED ? 0 : weak->count - MOST_DELAYED;

@@ -117,7 +117,8 @@ static inline int flush(enum rma_sync_kind kind, int rank, MPI_Win handle)
         return MPI_SUCCESS;
     TRY(window_check_rank(win, rank));
     if (UNLIKELY(!win->peers[rank].lock && !win->lock_all))
-        return error_set(MPI_ERR_RMA_SYNC, "rank %d is not locked: call MPI_Win_lock or MPI_Win_lock_all first", rank);
+        return error_set(MPI_ERR_RMA_SYNC,
+                         "rank %d is not locked: call MPI_Win_lock or MPI_Win_lock_all first", rank);
     return SYNCHRONISE(kind, complete_one, .rank = rank);
 }
 

@@ -162,7 +162,8 @@ static inline bool may_put_off(const struct window *win, const struct rma_peer *
         return false;
     if (UNLIKELY(hooks))
         return peer_rank(win, peer) != win->rank && !win->loads_expected;
-    return !win->one_node && fabric_traits.software && fabric_traits.cpu_atomics && !transport_is_local(peer->world);
+    return !win->one_node && fabric_traits.software && fabric_traits.cpu_atomics &&
+           !transport_is_local(peer->world);
 }
 
 static inline void lock_one(const struct rma_sync *sync)
@@ -251,7 +252,8 @@ static int lock_all(int assertions, MPI_Win handle)
     TRY(window_check(handle, &win));
     TRY(epoch_check_assertions(assertions, MPI_MODE_NOCHECK));
     TRY(epoch_refuse(win, EPOCH_ANY & ~EPOCH_POST));
-    return SYNCHRONISE(SYNC_LOCK, lock_each, .rank = ALL_RANKS, .assertions = assertions, .lock = LOCKED_SHARED);
+    return SYNCHRONISE(SYNC_LOCK, lock_each, .rank = ALL_RANKS, .assertions = assertions,
+                       .lock = LOCKED_SHARED);
 }
 
 static int unlock_all(MPI_Win handle)

@@ -78,7 +78,10 @@ static inline int check_epoch(const struct rma_call *call, const struct rma_op *
     const struct window *win = op->win;
     if (LIKELY(peer_state(op->peer) & PEER_OPEN || op->peer->lock || win->lock_all || win->fenced))
         return MPI_SUCCESS;
-    return error_set(MPI_ERR_RMA_SYNC, "no epoch is open on rank %d: it takes a lock, a start, or a fence without MPI_MODE_NOSUCCEED", call->rank);
+    return error_set(
+        MPI_ERR_RMA_SYNC,
+        "no epoch is open on rank %d: it takes a lock, a start, or a fence without MPI_MODE_NOSUCCEED",
+        call->rank);
 }
 
 static inline int check_range(const struct rma_call *call, struct rma_op *op)

@@ -84,9 +84,11 @@ static inline int begin(enum rma_sync_kind kind, MPI_Group members, int assertio
     for (int i = 0; i < group->size; i++)
         if (window_member(win, group, i) == MPI_UNDEFINED)
             return error_set(MPI_ERR_GROUP, "rank %d of the group is not in the window", i);
-    TRY(epoch_check_assertions(assertions, MPI_MODE_NOCHECK | (post ? MPI_MODE_NOSTORE | MPI_MODE_NOPUT : 0)));
+    TRY(epoch_check_assertions(assertions,
+                               MPI_MODE_NOCHECK | (post ? MPI_MODE_NOSTORE | MPI_MODE_NOPUT : 0)));
     TRY(epoch_refuse(win, post ? EPOCH_FENCE | EPOCH_POST : EPOCH_ANY & ~EPOCH_POST));
-    return SYNCHRONISE(kind, post ? announce : open_targets, .rank = ALL_RANKS, .assertions = assertions, .group = group);
+    return SYNCHRONISE(kind, post ? announce : open_targets, .rank = ALL_RANKS, .assertions = assertions,
+                       .group = group);
 }
 
 static int complete(MPI_Win handle)
@@ -118,8 +120,10 @@ static int test_exposure(MPI_Win handle, int *flag)
     return end_exposure(handle, flag);
 }
 
-API(Win_post, ON_WIN(win), (MPI_Group group, int assertions, MPI_Win win), begin(SYNC_POST, group, assertions, win))
-API(Win_start, ON_WIN(win), (MPI_Group group, int assertions, MPI_Win win), begin(SYNC_START, group, assertions, win))
+API(Win_post, ON_WIN(win), (MPI_Group group, int assertions, MPI_Win win),
+    begin(SYNC_POST, group, assertions, win))
+API(Win_start, ON_WIN(win), (MPI_Group group, int assertions, MPI_Win win),
+    begin(SYNC_START, group, assertions, win))
 API(Win_complete, ON_WIN(win), (MPI_Win win), complete(win))
 API(Win_wait, ON_WIN(win), (MPI_Win win), end_exposure(win, NULL))
 API(Win_test, ON_WIN(win), (MPI_Win win, int *flag), test_exposure(win, flag))

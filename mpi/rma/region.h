@@ -10,7 +10,7 @@
 struct rma_region {
     struct span span; /* in the owner's addresses; its size may be 0 */
     char *mapped;     /* where span.start is in this process, or NULL */
-    uint64_t shift;   /* from an attached region's addresses to those of a public copy that stands in for it */
+    uint64_t shift; /* from an attached region's addresses to those of a public copy that stands in for it */
     struct node_place place;
     struct fabric_key key;
     struct rma_registration *registration; /* the owner's; to others, only whether the key is valid */

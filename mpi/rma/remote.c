@@ -116,9 +116,9 @@ static void send_store(struct rma_transfer *transfer, const struct datatype_run 
 
 void remote_on_store(int peer, const void *message, size_t size)
 {
-    (void)peer;
     const uint64_t *address = message;
     memcpy((void *)(uintptr_t)*address, address + 1, size - sizeof *address);
+    transport_wake(peer); /* it may be asleep in a flush, to which no answer goes */
 }
 
 static void send_operation(struct rma_transfer *transfer, const struct datatype_run *run, enum rma_lock lock,
@@ -194,6 +194,7 @@ void remote_on_operate(int peer, const void *message, size_t size)
                             NULL};
     if (!head->fetch) {
         apply_run(win, &win->peers[win->rank], &work, &run);
+        transport_wake(peer);
         return;
     }
     const struct answer_head answer = {head->fetch, head->lock && !lock_is_available(win, head->lock)};

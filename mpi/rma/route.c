@@ -231,7 +231,8 @@ static int cross_regions(const struct rma_op *op, struct rma_transfer *transfer)
 static int move_dynamic(const struct rma_op *op, struct rma_request *request, uint64_t low, uint64_t high)
 {
     struct rma_region region;
-    if (dynamic_locate(op->win, op->peer, low, &region) && span_holds(&region.span, low, high - low) && !region.shift) {
+    if (dynamic_locate(op->win, op->peer, low, &region) && span_holds(&region.span, low, high - low) &&
+        !region.shift) {
         move_within(op, &region, request, low, high);
         return MPI_SUCCESS;
     }

@@ -5,8 +5,17 @@
 #include "mpi/rma/window.h"
 
 enum rma_sync_kind {
-    SYNC_FENCE, SYNC_POST, SYNC_START, SYNC_COMPLETE, SYNC_WAIT, SYNC_LOCK, SYNC_UNLOCK, SYNC_FLUSH, SYNC_FLUSH_LOCAL,
-    SYNC_MEMORY, SYNC_FREE,
+    SYNC_FENCE,
+    SYNC_POST,
+    SYNC_START,
+    SYNC_COMPLETE,
+    SYNC_WAIT,
+    SYNC_LOCK,
+    SYNC_UNLOCK,
+    SYNC_FLUSH,
+    SYNC_FLUSH_LOCAL,
+    SYNC_MEMORY,
+    SYNC_FREE,
 };
 
 enum { ALL_RANKS = -1 };
@@ -32,7 +41,8 @@ static inline __attribute__((always_inline)) int rma_synchronise(struct rma_sync
     return MPI_SUCCESS;
 }
 
-#define SYNCHRONISE(what, how, ...) rma_synchronise((struct rma_sync){.kind = (what), .act = (how), .win = win, __VA_ARGS__})
+#define SYNCHRONISE(what, how, ...) \
+    rma_synchronise((struct rma_sync){.kind = (what), .act = (how), .win = win, __VA_ARGS__})
 
 /* The window's rank for a member of a group, or MPI_UNDEFINED. */
 static inline int window_member(const struct window *win, const struct group *group, int index)

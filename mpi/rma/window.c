@@ -106,7 +106,8 @@ int window_allocate(struct window *win, size_t alignment)
 
 void window_expose(struct window *win, struct rma_region *region, void *base, size_t size)
 {
-    region_expose(region, UNLIKELY(hooks) && size ? hooks->memory_exposed(win, base, size) : base, size, !win->one_node);
+    region_expose(region, UNLIKELY(hooks) && size ? hooks->memory_exposed(win, base, size) : base, size,
+                  !win->one_node);
 }
 
 static void meet(struct window *win, int rank, const struct offer *offer)

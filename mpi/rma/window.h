@@ -2,9 +2,9 @@
 #ifndef ORIEL_RMA_WINDOW_H
 #define ORIEL_RMA_WINDOW_H
 
-#include "mpi/core/hooks.h"
 #include "mpi/core/attribute.h"
 #include "mpi/core/group.h"
+#include "mpi/core/hooks.h"
 #include "mpi/rma/region.h"
 
 enum { FENCE_ROUNDS = 32 };

@@ -1,4 +1,5 @@
-/* The origin's side of an operation: tells each owner of memory what it touches, and later that it has ended. */
+/* The origin's side of an operation: tells each owner of memory what it touches, and later that it has ended.
+ */
 #include <stdlib.h>
 
 #include "mpi/lab/check/check.h"
@@ -43,7 +44,8 @@ static uint64_t hash_of(const struct rma_buffer *buffer)
 
 static int compare_spans(const void *left, const void *right)
 {
-    const intptr_t a = (intptr_t)((const struct span *)left)->start, b = (intptr_t)((const struct span *)right)->start;
+    const intptr_t a = (intptr_t)((const struct span *)left)->start,
+                   b = (intptr_t)((const struct span *)right)->start;
     return (a > b) - (a < b);
 }
 
@@ -55,7 +57,8 @@ static bool overlaps_itself(const struct rma_buffer *buffer)
     size_t blocks = 0;
     bool ascends = true;
     MPI_Aint end = INTPTR_MIN;
-    for (cursor_start(&cursor, buffer->type, buffer->count); cursor_next(&cursor, SIZE_MAX, &run); blocks += run.count) {
+    for (cursor_start(&cursor, buffer->type, buffer->count); cursor_next(&cursor, SIZE_MAX, &run);
+         blocks += run.count) {
         ascends &= run.offset >= end && (run.count == 1 || run.stride >= (MPI_Aint)run.length);
         end = run.offset + (MPI_Aint)(run.count - 1) * run.stride + (MPI_Aint)run.length;
     }
@@ -80,9 +83,11 @@ static bool refuse_overlap(const struct rma_op *op, const struct rma_buffer *buf
     if (buffer->type->dense || !overlaps_itself(buffer))
         return false;
     if (report_is_new(kind, site, NULL))
-        report_error(kind, site, NULL, " on %s\n  rank %d: %s at %s writes some bytes of its %s buffer twice\n"
+        report_error(kind, site, NULL,
+                     " on %s\n  rank %d: %s at %s writes some bytes of its %s buffer twice\n"
                      "  fix: a datatype that is written to must not overlap itself",
-                     report_window(op->win), site->rank, site->what, site->where, buffer == &op->target ? "target" : "local");
+                     report_window(op->win), site->rank, site->what, site->where,
+                     buffer == &op->target ? "target" : "local");
     return true;
 }
 
@@ -94,8 +99,10 @@ static void tell_owner(const struct rma_op *op, const struct rma_buffer *buffer,
         return;
     struct datatype_cursor cursor;
     cursor_start(&cursor, buffer->type, buffer->count);
-    for (size_t left = op->bytes; left && cursor_next(&cursor, left, &access.run); left -= access.run.length * access.run.count) {
-        access.run.offset = (MPI_Aint)((uint64_t)access.run.offset + (at_target ? op->address : (uintptr_t)buffer->address));
+    for (size_t left = op->bytes; left && cursor_next(&cursor, left, &access.run);
+         left -= access.run.length * access.run.count) {
+        access.run.offset =
+            (MPI_Aint)((uint64_t)access.run.offset + (at_target ? op->address : (uintptr_t)buffer->address));
         if (at_target && op->peer->world != runtime_job.rank)
             check_send(op->peer->world, AM_CHECK_ACCESS, &access, sizeof access, start);
         else
@@ -104,15 +111,16 @@ static void tell_owner(const struct rma_op *op, const struct rma_buffer *buffer,
 }
 
 /* Past a limit, buffers are no longer compared or forgotten: an epoch may never end. */
-static void hold_buffer(struct group_of_accesses *group, const struct rma_buffer *buffer, const struct site *site,
-                        bool is_origin)
+static void hold_buffer(struct group_of_accesses *group, const struct rma_buffer *buffer,
+                        const struct site *site, bool is_origin)
 {
     const size_t count = group->buffer_count;
     if (count == MOST_BUFFERS)
         return;
     if ((count & (count - 1)) == 0)
         group->buffers = runtime_realloc(group->buffers, count ? 2 * count : 1, sizeof *group->buffers);
-    group->buffers[group->buffer_count++] = (struct held_buffer){*buffer, site, is_origin ? hash_of(buffer) : 0, is_origin};
+    group->buffers[group->buffer_count++] =
+        (struct held_buffer){*buffer, site, is_origin ? hash_of(buffer) : 0, is_origin};
     datatype_retain(buffer->type);
 }
 
@@ -122,11 +130,13 @@ static void release_buffer(const struct window *win, const struct held_buffer *h
     const struct site *site = held->site;
     if (held->is_origin && hash_of(&held->buffer) != held->hash && report_is_new(kind, site, NULL)) {
         const struct site *here = site_here();
-        report_error(kind, site, NULL, " (a data race): %zu bytes at %p, for %s\n  rank %d: %s at %s reads them\n"
+        report_error(kind, site, NULL,
+                     " (a data race): %zu bytes at %p, for %s\n  rank %d: %s at %s reads them\n"
                      "  rank %d: %s at %s completes it, and finds them changed\n"
-                     "  fix: complete it first (MPI_Win_flush_local, MPI_Wait, or the end of the epoch), or use another buffer",
-                     held->buffer.count * held->buffer.type->size, held->buffer.address, report_window(win), site->rank,
-                     site->what, site->where, here->rank, here->what, here->where);
+                     "  fix: complete it first (MPI_Win_flush_local, MPI_Wait, or the end of the epoch), or "
+                     "use another buffer",
+                     held->buffer.count * held->buffer.type->size, held->buffer.address, report_window(win),
+                     site->rank, site->what, site->where, here->rank, here->what, here->where);
     }
     MPI_Aint low, high;
     datatype_span(held->buffer.type, held->buffer.count, &low, &high);
@@ -180,8 +190,11 @@ void access_operation(const struct rma_op *op, uint64_t ticket)
     group->fetches |= op->result.type != NULL;
 
     const enum access_epoch epoch = win->fenced ? IN_FENCE : win->started ? IN_PSCW : IN_LOCK;
-    struct access access = {.window = (uintptr_t)win, .group = group->number, .slot = (uint32_t)strand_self()->slot,
-                            .epoch = (uint8_t)(ticket ? IN_REQUEST : epoch), .is_buffer = true};
+    struct access access = {.window = (uintptr_t)win,
+                            .group = group->number,
+                            .slot = (uint32_t)strand_self()->slot,
+                            .epoch = (uint8_t)(ticket ? IN_REQUEST : epoch),
+                            .is_buffer = true};
     if (op->origin.type)
         tell_owner(op, &op->origin, access, site, start);
     if (op->compare)
@@ -207,7 +220,8 @@ static void tell_end(const struct window *win, int rank, uint64_t number, bool a
 {
     const struct strand *strand = strand_self();
     const struct rma_peer *peer = &win->peers[rank];
-    const struct access_end end = {number, strand->slot, at_wait ? 0 : strand->clock[strand->slot], peer->window};
+    const struct access_end end = {number, strand->slot, at_wait ? 0 : strand->clock[strand->slot],
+                                   peer->window};
     if (rank == win->rank)
         history_end(runtime_job.rank, &end);
     else

@@ -1,14 +1,16 @@
 /* The race checker.
  *
- * Vector clocks say what happens before what. An RMA access lasts from its issue to its completion, so it has a
- * clock for its start and, later, a tick for its end. It is ordered before another if that one's start knows its
- * end. The owner of the memory keeps the accesses and compares them. An access's end reaches the owner before any
- * rank can know of it, so a newcomer is never ordered before what is kept, whichever really came first.
+ * Vector clocks say what happens before what. An RMA access lasts from its issue to its completion, so it has
+ * a clock for its start and, later, a tick for its end. It is ordered before another if that one's start
+ * knows its end. The owner of the memory keeps the accesses and compares them. An access's end reaches the
+ * owner before any rank can know of it, so a newcomer is never ordered before what is kept, whichever really
+ * came first.
  *
  *     clock.c     the clocks, and the mail that carries them      history.c  what is kept at each byte
  *     message.c   order through messages and collectives          access.c   operations and their completion
- *     epoch.c     order through fences and PSCW; assertions       loads.c    the program's own loads and stores
- *     lock.c      order through locks and atomic flags            report.c   source lines, reports, leaks */
+ *     epoch.c     order through fences and PSCW; assertions       loads.c    the program's own loads and
+ * stores lock.c      order through locks and atomic flags            report.c   source lines, reports, leaks
+ */
 #ifndef ORIEL_LAB_CHECK_H
 #define ORIEL_LAB_CHECK_H
 
@@ -38,7 +40,8 @@ extern size_t clock_width;
 #define CLOCK_BYTES (clock_width * sizeof(tick))
 enum { CLOCK_MOST = 1920, STRANDS_MOST = 8 };
 
-/* A line of execution. Threads that the checker cannot tell apart are one strand, in the order in which they ran. */
+/* A line of execution. Threads that the checker cannot tell apart are one strand, in the order in which they
+ * ran. */
 struct strand {
     size_t slot; /* its own place in a clock */
     tick *clock;
@@ -62,7 +65,16 @@ void check_send(int peer, unsigned kind, const void *head, size_t size, const ti
 void check_settle(void);
 
 /* Clocks that are sent to one address are joined there, and their flags too, until they are taken. */
-enum mail_kind { MAIL_MESSAGE, MAIL_MATCHED, MAIL_COLLECTIVE, MAIL_MEETING, MAIL_POST, MAIL_COMPLETE, MAIL_ANSWER, MAIL_NOTHING };
+enum mail_kind {
+    MAIL_MESSAGE,
+    MAIL_MATCHED,
+    MAIL_COLLECTIVE,
+    MAIL_MEETING,
+    MAIL_POST,
+    MAIL_COMPLETE,
+    MAIL_ANSWER,
+    MAIL_NOTHING
+};
 struct mail_address {
     int32_t kind, sender; /* sender is a world rank, or -1 for all */
     uint64_t first, second;
@@ -80,7 +92,8 @@ struct mail *mail_await(struct mail_address address);
 void mail_drop(struct mail *mail);
 /* Awaits, acquires and drops it. Gives its flags. */
 uint64_t mail_acquire(struct mail_address address);
-/* A barrier that joins the clocks and flags of a window's ranks, or of the job's. The number is new each time. */
+/* A barrier that joins the clocks and flags of a window's ranks, or of the job's. The number is new each
+ * time. */
 uint64_t mail_meet(const struct window *win, uint64_t number, uint64_t flags);
 
 /* ---- message.c: the hooks of those names. */
@@ -116,8 +129,8 @@ void report_start(void);
 /* True the first time that this process asks about that kind and pair. second may be NULL. */
 bool report_is_new(const char *kind, const struct site *first, const struct site *second);
 /* The job prints each kind once for each pair of source lines. Never waits. */
-void report_error(const char *kind, const struct site *first, const struct site *second, const char *format, ...)
-    __attribute__((format(printf, 4, 5)));
+void report_error(const char *kind, const struct site *first, const struct site *second, const char *format,
+                  ...) __attribute__((format(printf, 4, 5)));
 void report_leaks(void);
 /* Valid until the next call. */
 const char *report_window(const struct window *win);
@@ -132,14 +145,14 @@ struct access {
     uint64_t window;         /* the owner's struct window; 0 for a load or store of its own */
     uint64_t group;          /* the origin's number for the accesses that end together; 0 if it has ended */
     uint32_t site, slot;
-    uint16_t basic;          /* the predefined datatype's handle, if it is atomic */
+    uint16_t basic; /* the predefined datatype's handle, if it is atomic */
     uint8_t epoch, fence_parity;
-    bool writes, is_buffer;  /* is_buffer: an operation's origin or result buffer */
+    bool writes, is_buffer; /* is_buffer: an operation's origin or result buffer */
 };
 
 struct access_end {
     uint64_t group, slot;
-    tick at;         /* or 0, and then it ends at the next MPI_Win_wait of: */
+    tick at; /* or 0, and then it ends at the next MPI_Win_wait of: */
     uint64_t window;
 };
 
@@ -169,7 +182,7 @@ struct check_window {
     uint64_t fences;
     struct rank_list exposed_to;
     struct ending *ending_at_wait;
-    const struct site *stored_at;               /* since the last synchronisation */
+    const struct site *stored_at; /* since the last synchronisation */
     const struct site *no_put_in_fence[2], *no_put_in_post;
     bool all_unchecked;
     struct lock_record *lock;

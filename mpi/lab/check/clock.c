@@ -29,7 +29,8 @@ void clock_start(void)
     strands_per_rank = ranks <= 8 ? STRANDS_MOST : ranks <= 64 ? STRANDS_MOST / 4 : 1;
     clock_width = ranks * strands_per_rank;
     for (size_t i = 0; i < strands_per_rank; i++) {
-        strands[i] = (struct strand){(size_t)runtime_job.rank * strands_per_rank + i, runtime_alloc(clock_width, sizeof(tick))};
+        strands[i] = (struct strand){(size_t)runtime_job.rank * strands_per_rank + i,
+                                     runtime_alloc(clock_width, sizeof(tick))};
         strands[i].clock[strands[i].slot] = 1;
     }
     unsettled.ranks = runtime_alloc(ranks, sizeof *unsettled.ranks);
@@ -174,9 +175,12 @@ uint64_t mail_meet(const struct window *win, uint64_t number, uint64_t flags)
     for (int distance = 1; distance < size; distance *= 2) {
         const int to = (rank + distance) % size, from = (rank + size - distance) % size;
         clock_export(now);
-        mail_send(win ? win->peers[to].world : to,
-                  (struct mail_address){MAIL_MEETING, runtime_job.rank, win ? win->peers[to].window : 0, number}, now, flags);
-        flags |= mail_acquire((struct mail_address){MAIL_MEETING, win ? win->peers[from].world : from, (uintptr_t)win, number});
+        mail_send(
+            win ? win->peers[to].world : to,
+            (struct mail_address){MAIL_MEETING, runtime_job.rank, win ? win->peers[to].window : 0, number},
+            now, flags);
+        flags |= mail_acquire(
+            (struct mail_address){MAIL_MEETING, win ? win->peers[from].world : from, (uintptr_t)win, number});
     }
     clock_acquire(NULL);
     return flags;

@@ -5,17 +5,20 @@
 #include "runtime/runtime.h"
 #include "runtime/settings.h"
 
-/* A meeting joins flags with `or`, so each of these assertions has one flag for given and one for left out. */
+/* A meeting joins flags with `or`, so each of these assertions has one flag for given and one for left out.
+ */
 #define LEFT_OUT(assertions) ((uint64_t)(assertions) << 32)
 
 bool check_is_on;
 
-static void report_assertion(const struct window *win, const char *kind, const struct site *other, const char *cause)
+static void report_assertion(const struct window *win, const char *kind, const struct site *other,
+                             const char *cause)
 {
     const struct site *site = site_here();
     if (report_is_new(kind, site, other))
-        report_error(kind, site, other, " on %s\n  rank %d: %s at %s: %s%s%s\n  fix: leave the assertion out", report_window(win),
-                     site->rank, site->what, site->where, cause, other ? " at " : "", other ? other->where : "");
+        report_error(kind, site, other, " on %s\n  rank %d: %s at %s: %s%s%s\n  fix: leave the assertion out",
+                     report_window(win), site->rank, site->what, site->where, cause, other ? " at " : "",
+                     other ? other->where : "");
 }
 
 static void check_no_store(const struct rma_sync *sync)
@@ -40,9 +43,11 @@ static void fence(struct rma_sync *sync)
     struct window *win = sync->win;
     struct check_window *check = win->lab->check;
     if (sync->assertions & MPI_MODE_NOPRECEDE && win->fenced && win->used)
-        report_assertion(win, "false assertion MPI_MODE_NOPRECEDE", NULL, "it completes this rank's operations");
+        report_assertion(win, "false assertion MPI_MODE_NOPRECEDE", NULL,
+                         "it completes this rank's operations");
     check->no_put_in_fence[++check->fences % 2] = sync->assertions & MPI_MODE_NOPUT ? site_here() : NULL;
-    const uint64_t all = meet(win, (uint64_t)(sync->assertions & collective) | LEFT_OUT(~sync->assertions & collective));
+    const uint64_t all =
+        meet(win, (uint64_t)(sync->assertions & collective) | LEFT_OUT(~sync->assertions & collective));
     if (sync->assertions & MPI_MODE_NOPRECEDE && all & LEFT_OUT(MPI_MODE_NOPRECEDE))
         report_assertion(win, "false assertion MPI_MODE_NOPRECEDE", NULL, "not every rank gives it");
     if (sync->assertions & MPI_MODE_NOSUCCEED && all & LEFT_OUT(MPI_MODE_NOSUCCEED))
@@ -50,7 +55,8 @@ static void fence(struct rma_sync *sync)
     sync->assertions &= ~MPI_MODE_NOPRECEDE;
 }
 
-static void mail_each(const struct window *win, const struct rank_list *list, enum mail_kind kind, uint64_t flags)
+static void mail_each(const struct window *win, const struct rank_list *list, enum mail_kind kind,
+                      uint64_t flags)
 {
     tick now[CLOCK_MOST];
     clock_export(now);
@@ -72,7 +78,8 @@ static void post(const struct rma_sync *sync)
     for (int i = 0; i < sync->group->size; i++)
         check->exposed_to.ranks[i] = window_member(sync->win, sync->group, i);
     check->no_put_in_post = sync->assertions & MPI_MODE_NOPUT ? site_here() : NULL;
-    mail_each(sync->win, &check->exposed_to, MAIL_POST, strand_self()->slot << 1 | !!(sync->assertions & MPI_MODE_NOCHECK));
+    mail_each(sync->win, &check->exposed_to, MAIL_POST,
+              strand_self()->slot << 1 | !!(sync->assertions & MPI_MODE_NOCHECK));
 }
 
 static void start_epoch(const struct rma_sync *sync)
@@ -85,7 +92,8 @@ static void start_epoch(const struct rma_sync *sync)
         tick now[CLOCK_MOST];
         clock_read(now);
         if ((post->flags & 1) != unchecked)
-            report_assertion(win, kind, NULL, "it and the matching MPI_Win_post must both give it, or neither");
+            report_assertion(win, kind, NULL,
+                             "it and the matching MPI_Win_post must both give it, or neither");
         else if (unchecked && now[post->flags >> 1] < post->clock[post->flags >> 1])
             report_assertion(win, kind, NULL, "nothing orders the matching MPI_Win_post before it");
         mail_acquire(post->address);
@@ -151,7 +159,8 @@ static void after_sync(const struct rma_sync *sync)
     struct window *win = sync->win;
     struct check_window *check = win->lab->check;
     access_after_completion(win);
-    if (sync->kind == SYNC_FENCE || sync->kind == SYNC_POST || sync->kind == SYNC_START || sync->kind == SYNC_LOCK)
+    if (sync->kind == SYNC_FENCE || sync->kind == SYNC_POST || sync->kind == SYNC_START ||
+        sync->kind == SYNC_LOCK)
         check->opened_at = site_here();
     if (sync->kind == SYNC_START) {
         start_epoch(sync);

@@ -1,6 +1,7 @@
 /* What this process remembers of the accesses to its memory, and the comparison of each new one with them.
- * Memory is cut into stretches whose bytes share one history. An access is forgotten when a later one would race
- * with all that it would, so what is kept grows with the size of the windows, not with the length of the run. */
+ * Memory is cut into stretches whose bytes share one history. An access is forgotten when a later one would
+ * race with all that it would, so what is kept grows with the size of the windows, not with the length of the
+ * run. */
 #include <inttypes.h>
 #include <search.h>
 #include <stdlib.h>
@@ -56,7 +57,8 @@ static int compare_endings(const void *left, const void *right)
 
 static struct ending *ending_find(int origin, uint64_t group)
 {
-    struct ending **found = tfind(&(struct ending){.origin = (uint64_t)origin, .group = group}, &open_endings, compare_endings);
+    struct ending **found =
+        tfind(&(struct ending){.origin = (uint64_t)origin, .group = group}, &open_endings, compare_endings);
     return found ? *found : NULL;
 }
 
@@ -66,7 +68,8 @@ static struct ending *ending_of(int origin, const struct access *access, const t
     struct ending *ending = access->group ? ending_find(origin, access->group) : NULL;
     if (!ending) {
         ending = runtime_alloc(1, sizeof *ending);
-        *ending = (struct ending){(uint64_t)origin, access->group, access->group != 0, access->slot, 0, NULL, NULL};
+        *ending =
+            (struct ending){(uint64_t)origin, access->group, access->group != 0, access->slot, 0, NULL, NULL};
         if (!access->group)
             ending->at = start[access->slot];
         else if (!tsearch(ending, &open_endings, compare_endings))
@@ -218,13 +221,15 @@ static bool is_before(const struct kept *old, const struct newcomer *new)
 static bool same_elements(const struct kept *a, const struct kept *b)
 {
     return a->basic && b->basic && a->phase == b->phase &&
- datatype_of_predefined(a->basic - DATATYPE_FIRST)->element == datatype_of_predefined(b->basic - DATATYPE_FIRST)->element;
+           datatype_of_predefined(a->basic - DATATYPE_FIRST)->element ==
+               datatype_of_predefined(b->basic - DATATYPE_FIRST)->element;
 }
 
 /* Two of the program's own accesses are not RMA's business. */
 static bool conflict(const struct kept *a, const struct kept *b)
 {
-    return (a->writes || b->writes) && !same_elements(a, b) && (a->epoch != IN_PROGRAM || b->epoch != IN_PROGRAM);
+    return (a->writes || b->writes) && !same_elements(a, b) &&
+           (a->epoch != IN_PROGRAM || b->epoch != IN_PROGRAM);
 }
 
 /* Whatever conflicts with the old one conflicts with the new one too. */
@@ -238,8 +243,10 @@ static const char *remedy(const struct kept *old, const struct kept *new)
 {
     static const char *const between[] = {
         [IN_FENCE] = "put an MPI_Win_fence between the two",
-        [IN_PSCW] = "put the two in different epochs: an access ends at the target only with its MPI_Win_wait",
-        [IN_LOCK] = "complete the first with MPI_Win_flush or MPI_Win_unlock and then synchronise the ranks (a message "
+        [IN_PSCW] =
+            "put the two in different epochs: an access ends at the target only with its MPI_Win_wait",
+        [IN_LOCK] = "complete the first with MPI_Win_flush or MPI_Win_unlock and then synchronise the ranks "
+                    "(a message "
                     "or MPI_Barrier), or make both under an exclusive MPI_Win_lock"};
     static const char *const before_reuse[] = {
         [IN_FENCE] = "leave the buffer alone until the next MPI_Win_fence",
@@ -249,7 +256,8 @@ static const char *remedy(const struct kept *old, const struct kept *new)
     const struct kept *rma = old->epoch == IN_PROGRAM ? new : old;
     const bool one_rank = old->site->rank == new->site->rank;
     if (old->basic && new->basic)
-        return "accumulates are atomic only with the same basic type on the same elements: use one, or separate them "
+        return "accumulates are atomic only with the same basic type on the same elements: use one, or "
+               "separate them "
                "with MPI_Win_fence, or MPI_Win_flush and a barrier";
     if (one_rank && old->ending->at)
         return "synchronise the two threads after the operation is complete";
@@ -269,7 +277,8 @@ static const char *manner(const struct kept *entry)
     return entry->writes ? "writes them" : "reads them";
 }
 
-static void report_race(const struct stretch *stretch, const struct kept *old, const struct newcomer *newcomer)
+static void report_race(const struct stretch *stretch, const struct kept *old,
+                        const struct newcomer *newcomer)
 {
     static const char kind[] = "data race";
     const struct kept *new = &newcomer->entry;
@@ -278,13 +287,18 @@ static void report_race(const struct stretch *stretch, const struct kept *old, c
     const struct window *win = new->is_buffer || !newcomer->win ? stretch->win : newcomer->win;
     const uintptr_t first = stretch->span.start - (win ? win->peers[win->rank].memory.span.start : 0);
     char bytes[96];
-    (void)snprintf(bytes, sizeof bytes, first == stretch->span.start ? "bytes %#zx to %#zx" : "bytes %zu to %zu", first,
+    (void)snprintf(bytes, sizeof bytes,
+                   first == stretch->span.start ? "bytes %#zx to %#zx" : "bytes %zu to %zu", first,
                    first + stretch->span.size - 1);
-    const struct window *named = win ? win : newcomer->win ? newcomer->win : handle_lookup(old->ending->window, HANDLE_WIN);
-    report_error(kind, old->site, new->site, " on %s of rank %d, in %s%s\n  rank %d: %s at %s %s\n  rank %d: %s at %s %s\n  fix: %s",
+    const struct window *named = win             ? win
+                                 : newcomer->win ? newcomer->win
+                                                 : handle_lookup(old->ending->window, HANDLE_WIN);
+    report_error(kind, old->site, new->site,
+                 " on %s of rank %d, in %s%s\n  rank %d: %s at %s %s\n  rank %d: %s at %s %s\n  fix: %s",
                  bytes, runtime_job.rank, win ? "" : "a buffer of an operation on ",
-                 named ? report_window(named) : "a window", old->site->rank, old->site->what, old->site->where, manner(old),
-                 new->site->rank, new->site->what, new->site->where, manner(new), remedy(old, new));
+                 named ? report_window(named) : "a window", old->site->rank, old->site->what,
+                 old->site->where, manner(old), new->site->rank, new->site->what, new->site->where,
+                 manner(new), remedy(old, new));
 }
 
 static void add(struct stretch *stretch, void *argument)
@@ -293,7 +307,7 @@ static void add(struct stretch *stretch, void *argument)
     const struct kept *new = &newcomer->entry;
     const bool by_program = new->epoch == IN_PROGRAM;
     bool keep = !by_program || stretch->exposures;
-    if (by_program && new->writes && stretch->win && new->site->rank == runtime_job.rank)
+    if (by_program && new->writes && stretch->win &&new->site->rank == runtime_job.rank)
         stretch->win->lab->check->stored_at = new->site;
     uint32_t kept = 0;
     for (uint32_t i = 0; i < stretch->count; i++) {
@@ -325,16 +339,23 @@ static void check_no_put(struct window *win, const struct site *site, const stru
                                  : access->epoch == IN_PSCW ? check->no_put_in_post
                                                             : NULL;
     if (promise && report_is_new(kind, promise, site))
-        report_error(kind, promise, site, " on %s\n  rank %d: %s at %s asserts it\n  rank %d: %s at %s updates the window\n  fix: leave the assertion out",
-                     report_window(win), promise->rank, promise->what, promise->where, site->rank, site->what, site->where);
+        report_error(kind, promise, site,
+                     " on %s\n  rank %d: %s at %s asserts it\n  rank %d: %s at %s updates the window\n  fix: "
+                     "leave the assertion out",
+                     report_window(win), promise->rank, promise->what, promise->where, site->rank, site->what,
+                     site->where);
 }
 
 void history_add(const struct site *site, const struct access *access, const tick *start)
 {
     struct window *win = (struct window *)(uintptr_t)access->window;
-    struct newcomer newcomer = {{ending_of(site->rank, access, start), site, access->basic, 0, access->epoch, access->writes, access->is_buffer}, start, win};
+    struct newcomer newcomer = {{ending_of(site->rank, access, start), site, access->basic, 0, access->epoch,
+                                 access->writes, access->is_buffer},
+                                start,
+                                win};
     newcomer.entry.ending->window = win ? win->owner.handle : NULL;
-    const struct datatype *basic = access->basic ? datatype_of_predefined(access->basic - DATATYPE_FIRST) : NULL;
+    const struct datatype *basic =
+        access->basic ? datatype_of_predefined(access->basic - DATATYPE_FIRST) : NULL;
     for (size_t block = 0; block < access->run.count; block++) {
         const uintptr_t address = (uintptr_t)access->run.offset + block * (uintptr_t)access->run.stride;
         newcomer.entry.phase = (uint8_t)(basic && basic->dense ? address % basic->size : 0);

@@ -1,5 +1,5 @@
-/* The program's own loads and stores, which mpicc --check reports through liboriel_check. Neighbouring accesses
- * from one place are merged, and compared only when the next MPI call might change the verdict. */
+/* The program's own loads and stores, which mpicc --check reports through liboriel_check. Neighbouring
+ * accesses from one place are merged, and compared only when the next MPI call might change the verdict. */
 #include <stdlib.h>
 
 #include "mpi/lab/check/check.h"
@@ -58,11 +58,14 @@ void loads_forget_neighbours(struct window *win)
     free(all);
 }
 
-/* This may not wait, and a late access would be compared wrongly, so one that finds no room goes unchecked. */
-static void tell_neighbour(const struct neighbour *neighbour, struct site *site, struct access access, const tick *now)
+/* This may not wait, and a late access would be compared wrongly, so one that finds no room goes unchecked.
+ */
+static void tell_neighbour(const struct neighbour *neighbour, struct site *site, struct access access,
+                           const tick *now)
 {
     const struct span *part = &neighbour->span;
-    const uintptr_t start = (uintptr_t)access.run.offset > part->start ? (uintptr_t)access.run.offset : part->start;
+    const uintptr_t start =
+        (uintptr_t)access.run.offset > part->start ? (uintptr_t)access.run.offset : part->start;
     const uintptr_t end = (uintptr_t)access.run.offset + access.run.length;
     const int owner = neighbour->peer->world;
     access.run.offset = (MPI_Aint)(start - part->start + neighbour->peer->memory.span.start);
@@ -85,8 +88,10 @@ static void compare(const struct load_run *run)
     tick now[CLOCK_MOST];
     strand_index = run->strand;
     clock_read(now);
-    const struct access access = {.run = {(MPI_Aint)run->start, 0, size, 1}, .slot = (uint32_t)strand_self()->slot,
-                                  .epoch = IN_PROGRAM, .writes = run->writes};
+    const struct access access = {.run = {(MPI_Aint)run->start, 0, size, 1},
+                                  .slot = (uint32_t)strand_self()->slot,
+                                  .epoch = IN_PROGRAM,
+                                  .writes = run->writes};
     strand_index = own_strand;
     struct site *site = site_at(run->caller, run->what);
     history_add(site, &access, now);
@@ -105,7 +110,8 @@ void loads_note(const void *caller, const char *what, uintptr_t start, size_t si
     const size_t index = ((uintptr_t)caller * UINT64_C(0x9e3779b97f4a7c15) >> 32 ^ writes) % RUNS;
     struct load_run *run = &runs[index];
     if (runs_in_use >> index & 1) {
-        if (run->caller == caller && run->what == what && run->strand == strand_index && start <= run->end && start + size >= run->start) {
+        if (run->caller == caller && run->what == what && run->strand == strand_index && start <= run->end &&
+            start + size >= run->start) {
             run->start = start < run->start ? start : run->start;
             run->end = start + size > run->end ? start + size : run->end;
             return;

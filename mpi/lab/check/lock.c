@@ -1,8 +1,8 @@
 /* Order through what the target keeps: its lock, and flags in its memory.
  *
- * Which rank gets a lock first is chance, so a lock orders only what is done under it. The order outlasts the lock
- * if the new holder read something under it, and so may know who came first, or if the earlier holder let
- * others know that it had the lock. */
+ * Which rank gets a lock first is chance, so a lock orders only what is done under it. The order outlasts the
+ * lock if the new holder read something under it, and so may know who came first, or if the earlier holder
+ * let others know that it had the lock. */
 #include <stdlib.h>
 
 #include "mpi/lab/check/check.h"
@@ -52,24 +52,29 @@ static bool knows_all(const tick *clock, const tick *ticks)
     return true;
 }
 
-static void check_no_check(const struct window *win, const struct lock_change *change, const struct site *site,
-                           const tick *clock)
+static void check_no_check(const struct window *win, const struct lock_change *change,
+                           const struct site *site, const tick *clock)
 {
     static const char kind[] = "false assertion MPI_MODE_NOCHECK";
     const struct lock_record *record = win->lab->check->lock;
     for (int exclusive = !change->exclusive; exclusive < 2; exclusive++) {
         for (int unchecked = !change->unchecked; unchecked < 2; unchecked++) {
             const struct site *other = record->uses[exclusive][unchecked].site;
-            if ((record->uses[exclusive][unchecked].holders || !knows_all(clock, record->uses[exclusive][unchecked].unlocks)) &&
+            if ((record->uses[exclusive][unchecked].holders ||
+                 !knows_all(clock, record->uses[exclusive][unchecked].unlocks)) &&
                 report_is_new(kind, other, site))
-                report_error(kind, other, site, ": conflicting locks on rank %d of %s may be held at once\n  rank %d: %s at %s\n"
-                             "  rank %d: %s at %s\n  fix: leave the assertion out, or order the two epochs with MPI_Barrier",
-                             win->rank, report_window(win), other->rank, other->what, other->where, site->rank, site->what, site->where);
+                report_error(kind, other, site,
+                             ": conflicting locks on rank %d of %s may be held at once\n  rank %d: %s at %s\n"
+                             "  rank %d: %s at %s\n  fix: leave the assertion out, or order the two epochs "
+                             "with MPI_Barrier",
+                             win->rank, report_window(win), other->rank, other->what, other->where,
+                             site->rank, site->what, site->where);
         }
     }
 }
 
-static void answer_with(int peer, struct mail_address address, tick *const clocks[2], const struct lock_change *change)
+static void answer_with(int peer, struct mail_address address, tick *const clocks[2],
+                        const struct lock_change *change)
 {
     tick joined[CLOCK_MOST];
     memset(joined, 0, CLOCK_BYTES);
@@ -120,7 +125,13 @@ void lock_enter(struct window *win, int rank, enum rma_lock lock, bool unchecked
     peer->asking = true;
     tick now[CLOCK_MOST];
     clock_export(now);
-    const struct lock_change change = {win->peers[rank].window, ++questions, site_tell(site, target), 0, lock == LOCKED_EXCLUSIVE, unchecked, false};
+    const struct lock_change change = {win->peers[rank].window,
+                                       ++questions,
+                                       site_tell(site, target),
+                                       0,
+                                       lock == LOCKED_EXCLUSIVE,
+                                       unchecked,
+                                       false};
     check_send(target, AM_CHECK_LOCK, &change, sizeof change, now);
     am_urge(target);
     mail_acquire(answer_to(target, change.question, 1));
@@ -144,8 +155,13 @@ void lock_leave(struct window *win, int rank)
         return;
     tick now[CLOCK_MOST];
     clock_export(now);
-    const struct lock_change change = {win->peers[rank].window, 0, 0, (uint32_t)strand_self()->slot,
-                                       peer->lock == LOCKED_EXCLUSIVE, peer->unchecked, mails_sent != peer->mails_before};
+    const struct lock_change change = {win->peers[rank].window,
+                                       0,
+                                       0,
+                                       (uint32_t)strand_self()->slot,
+                                       peer->lock == LOCKED_EXCLUSIVE,
+                                       peer->unchecked,
+                                       mails_sent != peer->mails_before};
     if (peer->has_read)
         clock_join(&strand_self()->clock, peer->under_lock);
     struct check_peer **place = &held;
@@ -172,7 +188,8 @@ void flag_release(struct window *win, const struct access *access, const tick *c
     clock_join(&check->all_writes, clock);
     if (!access->basic)
         return;
-    const bool single = access->run.length * access->run.count == datatype_dense_size[access->basic - DATATYPE_FIRST];
+    const bool single =
+        access->run.length * access->run.count == datatype_dense_size[access->basic - DATATYPE_FIRST];
     clock_join(single ? flag_clock(check, (uint64_t)access->run.offset) : &check->wide_flags, clock);
 }
 
@@ -186,7 +203,8 @@ void flag_on_question(int peer, const void *message, size_t size)
     if (size > sizeof *question)
         clock_join(&check->all_writes, (const tick *)(question + 1));
     clock_join(&(tick *){known}, check->wide_flags);
-    clock_join(&(tick *){known}, question->address ? *flag_clock(check, question->address) : check->all_writes);
+    clock_join(&(tick *){known},
+               question->address ? *flag_clock(check, question->address) : check->all_writes);
     mail_send(peer, answer_to(runtime_job.rank, question->question, 0), known, 0);
 }
 

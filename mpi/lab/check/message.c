@@ -1,5 +1,6 @@
 /* Order through messages. A clock goes ahead of each, and counts once the program learns of the message.
- * A collective's messages pass on all that it has gathered, so it orders just the ranks that its data links. */
+ * A collective's messages pass on all that it has gathered, so it orders just the ranks that its data links.
+ */
 #include "mpi/core/comm.h"
 #include "mpi/lab/check/check.h"
 #include "mpi/p2p/transfer.h"

@@ -26,8 +26,8 @@ static pid_t reporter;
 #define DW(function) ((__typeof__(&(function)))dlsym(libdw, #function))
 
 /* Only what is in the program's own files: libdw's standard search may ask a server. */
-static int no_separate_debuginfo(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base, const char *file,
-                                 const char *link, GElf_Word checksum, char **found)
+static int no_separate_debuginfo(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
+                                 const char *file, const char *link, GElf_Word checksum, char **found)
 {
     (void)module, (void)data, (void)name, (void)base, (void)file, (void)link, (void)checksum, (void)found;
     return -1;
@@ -41,7 +41,8 @@ static void locate(const void *caller, char where[WHERE_MOST])
     if (!session) {
         if (!(libdw = dlopen("libdw.so.1", RTLD_NOW)))
             runtime_fatal("--check needs libdw: %s", dlerror());
-        callbacks = (Dwfl_Callbacks){.find_elf = DW(dwfl_linux_proc_find_elf), .find_debuginfo = no_separate_debuginfo};
+        callbacks = (Dwfl_Callbacks){.find_elf = DW(dwfl_linux_proc_find_elf),
+                                     .find_debuginfo = no_separate_debuginfo};
         session = DW(dwfl_begin)(&callbacks);
     }
     const Dwarf_Addr address = (uintptr_t)caller - 1; /* within the call, not after it */
@@ -61,7 +62,8 @@ static void locate(const void *caller, char where[WHERE_MOST])
         return;
     }
     file = module ? DW(dwfl_module_info)(module, NULL, &start, NULL, NULL, NULL, NULL, NULL) : "";
-    (void)snprintf(where, WHERE_MOST, "%s+%#zx (compile with -g for the line)", file, (size_t)(address - start));
+    (void)snprintf(where, WHERE_MOST, "%s+%#zx (compile with -g for the line)", file,
+                   (size_t)(address - start));
 }
 
 static char *copy_of(const char *text)
@@ -142,8 +144,8 @@ const char *report_window(const struct window *win)
     char name[MPI_MAX_OBJECT_NAME];
     for (size_t i = 0; i < sizeof name; i++) /* a name stays text on the user's terminal */
         name[i] = (char)(win->name[i] && (unsigned char)win->name[i] < ' ' ? '?' : win->name[i]);
-    (void)snprintf(text, sizeof text, "%s%s%s made at %s", *name ? "window \"" : "the window", name, *name ? "\"" : "",
-                   win->lab->check->made_at->where);
+    (void)snprintf(text, sizeof text, "%s%s%s made at %s", *name ? "window \"" : "the window", name,
+                   *name ? "\"" : "", win->lab->check->made_at->where);
     return text;
 }
 
@@ -160,7 +162,8 @@ bool report_is_new(const char *kind, const struct site *first, const struct site
 {
     const struct finding finding = {kind, first, second};
     return !tfind(&finding, &asked, compare_findings) &&
-           remember(&asked, memcpy(runtime_alloc(1, sizeof finding), &finding, sizeof finding), compare_findings);
+           remember(&asked, memcpy(runtime_alloc(1, sizeof finding), &finding, sizeof finding),
+                    compare_findings);
 }
 
 /* The message is a key that ends with a null byte, and then the text. */
@@ -190,7 +193,8 @@ static void send_report(const char *key, const char *text)
     am_urge(0);
 }
 
-void report_error(const char *kind, const struct site *first, const struct site *second, const char *format, ...)
+void report_error(const char *kind, const struct site *first, const struct site *second, const char *format,
+                  ...)
 {
     char key[TEXT_MOST], text[TEXT_MOST];
     const char *one = first->where, *other = second ? second->where : "";
@@ -209,17 +213,18 @@ static void report_window_left(const struct window *win)
     const struct check_window *check = win->lab->check;
     if (win->started || win->posted || win->locks || win->lock_all || (win->fenced && win->used))
         report_error("epoch left open", check->opened_at, NULL,
-                     " on %s\n  rank %d: %s at %s\n  fix: close the epoch before MPI_Finalize", report_window(win),
-                     runtime_job.rank, check->opened_at->what, check->opened_at->where);
-    report_error("window not freed", check->made_at, NULL, ": %s\n  rank %d: %s at %s\n  fix: call MPI_Win_free before MPI_Finalize",
+                     " on %s\n  rank %d: %s at %s\n  fix: close the epoch before MPI_Finalize",
+                     report_window(win), runtime_job.rank, check->opened_at->what, check->opened_at->where);
+    report_error("window not freed", check->made_at, NULL,
+                 ": %s\n  rank %d: %s at %s\n  fix: call MPI_Win_free before MPI_Finalize",
                  report_window(win), runtime_job.rank, check->made_at->what, check->made_at->where);
 }
 
 static void report_unfreed(const char *severity, size_t count, const char *what, const char *remedy)
 {
     char text[TEXT_MOST];
-    (void)snprintf(text, sizeof text, "%s: rank %d ends with %zu %s%s %s", severity, runtime_job.rank, count, what,
-                   count == 1 ? "" : "s", remedy);
+    (void)snprintf(text, sizeof text, "%s: rank %d ends with %zu %s%s %s", severity, runtime_job.rank, count,
+                   what, count == 1 ? "" : "s", remedy);
     if (count)
         send_report(what, text);
 }
@@ -227,9 +232,10 @@ static void report_unfreed(const char *severity, size_t count, const char *what,
 void report_leaks(void)
 {
     static const char *const nouns[HANDLE_KINDS] = {
-        [HANDLE_COMM] = "communicator", [HANDLE_GROUP] = "group",       [HANDLE_MESSAGE] = "probed message",
-        [HANDLE_INFO] = "info object",  [HANDLE_DATATYPE] = "datatype", [HANDLE_ERRHANDLER] = "error handler",
-        [HANDLE_OP] = "operation",      [HANDLE_REQUEST] = "persistent request"};
+        [HANDLE_COMM] = "communicator",      [HANDLE_GROUP] = "group",
+        [HANDLE_MESSAGE] = "probed message", [HANDLE_INFO] = "info object",
+        [HANDLE_DATATYPE] = "datatype",      [HANDLE_ERRHANDLER] = "error handler",
+        [HANDLE_OP] = "operation",           [HANDLE_REQUEST] = "persistent request"};
     size_t unfreed[HANDLE_KINDS] = {0}, active = 0;
     for (int slot = HANDLE_FIRST_USER_SLOT; slot <= (int)handle_table->mask; slot++) {
         const void *handle = handle_from_int(slot);
@@ -245,7 +251,8 @@ void report_leaks(void)
                 unfreed[kind]++;
         }
     }
-    report_unfreed("error", active, "request", "left open\n  fix: complete each with MPI_Wait before MPI_Finalize");
+    report_unfreed("error", active, "request",
+                   "left open\n  fix: complete each with MPI_Wait before MPI_Finalize");
     for (size_t kind = 0; kind < HANDLE_KINDS; kind++)
         if (nouns[kind])
             report_unfreed("warning", unfreed[kind], nouns[kind], "not freed");

@@ -6,7 +6,8 @@
 #include "mpi/lab/instrument/private.h"
 
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses,readability-non-const-parameter)
-#define NOTE(address, size, writes) oriel_private_access(__builtin_return_address(0), (const void *)(address), size, writes)
+#define NOTE(address, size, writes) \
+    oriel_private_access(__builtin_return_address(0), (const void *)(address), size, writes)
 
 #define ENTRY(type, name, parameters, ...) \
     EXPORTED type name parameters;         \
@@ -15,11 +16,11 @@
         __VA_ARGS__;                       \
     }
 
-#define ACCESSES(prefix, size)                                                              \
-    ENTRY(void, __tsan_##prefix##read##size, (void *address), NOTE(address, size, false))   \
-    ENTRY(void, __tsan_##prefix##write##size, (void *address), NOTE(address, size, true))   \
+#define ACCESSES(prefix, size)                                                                 \
+    ENTRY(void, __tsan_##prefix##read##size, (void *address), NOTE(address, size, false))      \
+    ENTRY(void, __tsan_##prefix##write##size, (void *address), NOTE(address, size, true))      \
     ENTRY(void, __tsan_##prefix##read_write##size, (void *address), NOTE(address, size, true)) \
-    ENTRY(void, __tsan_##prefix##volatile_read##size, (void *address), (void)address)       \
+    ENTRY(void, __tsan_##prefix##volatile_read##size, (void *address), (void)address)          \
     ENTRY(void, __tsan_##prefix##volatile_write##size, (void *address), NOTE(address, size, true))
 
 #define ANY_ALIGNMENT(size) ACCESSES(, size) ACCESSES(unaligned_, size)
@@ -40,10 +41,13 @@ ENTRY(void, __tsan_vptr_read, (void **place), (void)place)
 ENTRY(void, __tsan_vptr_update, (void **place, void *value), (void)place, (void)value)
 
 /* The compiler leaves these to the sanitizer's own interceptors, so mpicc has the linker send them here. */
-#define COPY(name, function)                                                                            \
-    ENTRY(void *, name, (void *to, const void *from, size_t size), NOTE(from, size, false), NOTE(to, size, true); \
+#define COPY(name, function)                                                                \
+    ENTRY(void *, name, (void *to, const void *from, size_t size), NOTE(from, size, false), \
+          NOTE(to, size, true);                                                             \
           return function(to, from, size))
-#define FILL(name) ENTRY(void *, name, (void *to, int byte, size_t size), NOTE(to, size, true); return memset(to, byte, size))
+#define FILL(name)                                                               \
+    ENTRY(void *, name, (void *to, int byte, size_t size), NOTE(to, size, true); \
+          return memset(to, byte, size))
 COPY(__wrap_memcpy, memcpy)
 COPY(__wrap_memmove, memmove)
 FILL(__wrap_memset)
@@ -53,25 +57,32 @@ FILL(__tsan_memset)
 
 /* Atomics are calls in place of the instructions, so they are carried out here, in the strongest order. */
 #define ORDER __ATOMIC_SEQ_CST
-#define UPDATE(bits, type, name, builtin) \
-    ENTRY(type, __tsan_atomic##bits##_##name, (volatile type * place, type value, int order), (void)order; return builtin(place, value, ORDER))
-#define SWAP_IF(bits, type, name)                                                                                     \
-    ENTRY(int, __tsan_atomic##bits##_##name, (volatile type * place, type * expected, type value, int order, int failing), \
-          (void)order, (void)failing; return __atomic_compare_exchange_n(place, expected, value, false, ORDER, ORDER))
-#define ATOMICS(bits, type)                                                                                           \
-    ENTRY(type, __tsan_atomic##bits##_load, (const volatile type *place, int order), (void)order; return __atomic_load_n(place, ORDER)) \
-    ENTRY(void, __tsan_atomic##bits##_store, (volatile type * place, type value, int order), (void)order, __atomic_store_n(place, value, ORDER)) \
-    UPDATE(bits, type, exchange, __atomic_exchange_n)                                                                 \
-    UPDATE(bits, type, fetch_add, __atomic_fetch_add)                                                                 \
-    UPDATE(bits, type, fetch_sub, __atomic_fetch_sub)                                                                 \
-    UPDATE(bits, type, fetch_and, __atomic_fetch_and)                                                                 \
-    UPDATE(bits, type, fetch_or, __atomic_fetch_or)                                                                   \
-    UPDATE(bits, type, fetch_xor, __atomic_fetch_xor)                                                                 \
-    UPDATE(bits, type, fetch_nand, __atomic_fetch_nand)                                                               \
-    SWAP_IF(bits, type, compare_exchange_strong)                                                                      \
-    SWAP_IF(bits, type, compare_exchange_weak)                                                                        \
-    ENTRY(type, __tsan_atomic##bits##_compare_exchange_val, (volatile type * place, type expected, type value, int order, int failing), \
-          __tsan_atomic##bits##_compare_exchange_strong(place, &expected, value, order, failing); return expected)
+#define UPDATE(bits, type, name, builtin)                                                                  \
+    ENTRY(type, __tsan_atomic##bits##_##name, (volatile type * place, type value, int order), (void)order; \
+          return builtin(place, value, ORDER))
+#define SWAP_IF(bits, type, name)                                                                    \
+    ENTRY(int, __tsan_atomic##bits##_##name,                                                         \
+          (volatile type * place, type * expected, type value, int order, int failing), (void)order, \
+          (void)failing;                                                                             \
+          return __atomic_compare_exchange_n(place, expected, value, false, ORDER, ORDER))
+#define ATOMICS(bits, type)                                                                               \
+    ENTRY(type, __tsan_atomic##bits##_load, (const volatile type *place, int order), (void)order;         \
+          return __atomic_load_n(place, ORDER))                                                           \
+    ENTRY(void, __tsan_atomic##bits##_store, (volatile type * place, type value, int order), (void)order, \
+          __atomic_store_n(place, value, ORDER))                                                          \
+    UPDATE(bits, type, exchange, __atomic_exchange_n)                                                     \
+    UPDATE(bits, type, fetch_add, __atomic_fetch_add)                                                     \
+    UPDATE(bits, type, fetch_sub, __atomic_fetch_sub)                                                     \
+    UPDATE(bits, type, fetch_and, __atomic_fetch_and)                                                     \
+    UPDATE(bits, type, fetch_or, __atomic_fetch_or)                                                       \
+    UPDATE(bits, type, fetch_xor, __atomic_fetch_xor)                                                     \
+    UPDATE(bits, type, fetch_nand, __atomic_fetch_nand)                                                   \
+    SWAP_IF(bits, type, compare_exchange_strong)                                                          \
+    SWAP_IF(bits, type, compare_exchange_weak)                                                            \
+    ENTRY(type, __tsan_atomic##bits##_compare_exchange_val,                                               \
+          (volatile type * place, type expected, type value, int order, int failing),                     \
+          __tsan_atomic##bits##_compare_exchange_strong(place, &expected, value, order, failing);         \
+          return expected)
 ATOMICS(8, uint8_t)
 ATOMICS(16, uint16_t)
 ATOMICS(32, uint32_t)
