@@ -9,6 +9,8 @@ mpicc -g ring.c -o ring
 valgrind=(valgrind -q --error-exitcode=9 --leak-check=full "--suppressions=$TEST_PREFIX/share/oriel/valgrind.supp")
 expect_ring "${valgrind[@]}" ./ring
 ORIEL_NODE_SIZE=1 expect_ring "${valgrind[@]}" ./ring
+mpicc -g "$source_tree/test/build/long_message.c" -o long_message
+mpiexec -n 2 "${valgrind[@]}" ./long_message
 mpiexec -n 2 gdb -nx -batch -ex 'break main' -ex run -ex 'break PMPI_Put' -ex continue -ex backtrace -ex delete \
     -ex continue ./ring | tee session
 expect_output 2 grep -c 'in main .*ring.c' session
