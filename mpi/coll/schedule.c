@@ -272,18 +272,6 @@ static void schedule_free(struct schedule *s)
     free(s);
 }
 
-static int destroy(struct request *request);
-static int report(struct request *request, MPI_Status *status);
-
-static void forget(struct request *request, MPI_Request handle)
-{
-    (void)request;
-    handle_destroy(handle);
-}
-
-/* The program may free a request that it has seen complete. */
-static const struct request_kind finished = {.destroy = destroy, .report = report, .abandon = forget};
-
 /* Runs steps until one must wait. True at the end, when the schedule may be gone. */
 static bool advance(struct schedule *s)
 {
@@ -298,8 +286,6 @@ static bool advance(struct schedule *s)
         schedule_free(s);
     } else {
         s->request.error = s->error;
-        if (s->form == FORM_NONBLOCKING)
-            s->request.kind = &finished;
         request_complete(&s->request);
     }
     return true;
