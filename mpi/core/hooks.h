@@ -26,7 +26,7 @@ struct hooks {
 
     /* Gives a note, which travels with the message. Neither of these two may wait. */
     uint64_t (*message_leaving)(const struct p2p_transfer *send);
-    void (*message_matched)(int peer, uint64_t note);
+    void (*message_matched)(const struct p2p_transfer *receive);
     /* The program learns of a message, or of the end of a send or a collective. */
     void (*message_probed)(int peer, uint64_t note);
     void (*message_received)(const struct p2p_transfer *receive);

@@ -78,7 +78,7 @@ static void accept_offer(struct p2p_transfer *receive, int peer, const struct p2
 {
     note_match(receive, peer, &offer->envelope, offer->size);
     receive->note = offer->note;
-    HOOK(message_matched, peer, offer->note);
+    HOOK(message_matched, receive);
     if (!offer->eager) {
         receive->outstanding = receive->size;
         p2p_fetch(receive, peer, offer);

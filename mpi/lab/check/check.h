@@ -88,6 +88,7 @@ struct mail {
 extern uint64_t mails_sent;
 void mail_send(int peer, struct mail_address address, const tick *clock, uint64_t flags);
 struct mail *mail_find(struct mail_address address);
+struct mail *mail_at(struct mail_address address); /* makes it if it is not there */
 struct mail *mail_await(struct mail_address address);
 void mail_drop(struct mail *mail);
 /* Awaits, acquires and drops it. Gives its flags. */
@@ -99,7 +100,7 @@ uint64_t mail_meet(const struct window *win, uint64_t number, uint64_t flags);
 /* ---- message.c: the hooks of those names. */
 
 uint64_t message_leaving(const struct p2p_transfer *send);
-void message_matched(int peer, uint64_t note);
+void message_matched(const struct p2p_transfer *receive);
 void message_probed(int peer, uint64_t note);
 void message_received(const struct p2p_transfer *receive);
 void message_sent(const struct p2p_transfer *send);

@@ -117,19 +117,25 @@ struct mail *mail_find(struct mail_address address)
     return found ? *found : NULL;
 }
 
+struct mail *mail_at(struct mail_address address)
+{
+    struct mail *mail = mail_find(address);
+    if (!mail) {
+        mail = runtime_alloc(1, sizeof *mail);
+        mail->address = address;
+        if (!tsearch(mail, &mailbox, compare_addresses))
+            runtime_fatal("out of memory");
+    }
+    return mail;
+}
+
 void clock_on_mail(int peer, const void *message, size_t size)
 {
     (void)peer;
     const struct mail_head *head = message;
     if (head->address.kind == MAIL_NOTHING)
         return;
-    struct mail *mail = mail_find(head->address);
-    if (!mail) {
-        mail = runtime_alloc(1, sizeof *mail);
-        mail->address = head->address;
-        if (!tsearch(mail, &mailbox, compare_addresses))
-            runtime_fatal("out of memory");
-    }
+    struct mail *mail = mail_at(head->address);
     mail->flags |= head->flags;
     clock_join(&mail->clock, size > sizeof *head ? (const tick *)(head + 1) : NULL);
 }

@@ -30,20 +30,24 @@ uint64_t message_leaving(const struct p2p_transfer *send)
         note_buffer(send, false);
     clock_export(now);
     if (channel == CHANNEL_COLL) {
-        const struct mail_address address = gathered_by(send->envelope.context, send->envelope.tag);
-        const struct mail *gathered = mail_find(address);
+        const struct mail *gathered = mail_find(gathered_by(send->envelope.context, send->envelope.tag));
         clock_join(&(tick *){now}, gathered ? gathered->clock : NULL);
-        mail_send(send->peer, address, now, 0);
-        return 0;
     }
     const uint64_t note = 2 * ++messages + (send->synchronous ? NOTE_SYNCHRONOUS : 0);
     mail_send(send->peer, (struct mail_address){MAIL_MESSAGE, runtime_job.rank, note, 0}, now, 0);
     return note;
 }
 
-/* The end of a synchronous send tells the sender that the receive has begun. */
-void message_matched(int peer, uint64_t note)
+void message_matched(const struct p2p_transfer *receive)
 {
+    const int peer = receive->request.peer;
+    const uint64_t note = receive->note;
+    if (note && receive->matched.context % CHANNELS == CHANNEL_COLL) {
+        struct mail *mail = mail_find((struct mail_address){MAIL_MESSAGE, peer, note, 0});
+        clock_join(&mail_at(gathered_by(receive->matched.context, receive->matched.tag))->clock, mail->clock);
+        mail_drop(mail);
+    }
+    /* The end of a synchronous send tells the sender that the receive has begun. */
     if (!(note & NOTE_SYNCHRONOUS))
         return;
     tick now[CLOCK_MOST];
