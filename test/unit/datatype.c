@@ -1,12 +1,12 @@
 /* Holds the datatype engine against the standard's definition, a plain list of scalars, on seeded random
  * types. */
-#include <check.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "mpi/core/status.h"
 #include "mpi/datatype/cursor.h"
 #include "mpi/datatype/object.h"
+#include "test/unit/suite.h"
 
 enum {
     SEEDS = 3000,
@@ -486,16 +486,10 @@ END_TEST
 
 int main(void)
 {
-    Suite *suite = suite_create("datatype");
     TCase *tests = tcase_create("layouts");
     tcase_set_timeout(tests, 60);
     tcase_add_test(tests, random_types);
     tcase_add_test(tests, regular_types_are_one_run);
     tcase_add_test(tests, nesting_has_no_limit);
-    suite_add_tcase(suite, tests);
-    SRunner *runner = srunner_create(suite);
-    srunner_run_all(runner, CK_ENV);
-    const int failed = srunner_ntests_failed(runner);
-    srunner_free(runner);
-    return failed != 0;
+    return run_cases("datatype", tests);
 }

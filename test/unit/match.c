@@ -1,8 +1,8 @@
 /* The matching queues against a model of two plain lists. */
-#include <check.h>
 #include <stdlib.h>
 
 #include "mpi/p2p/match.h"
+#include "test/unit/suite.h"
 
 enum { STEPS = 20000, MANY = 200000 };
 
@@ -131,15 +131,9 @@ END_TEST
 
 int main(void)
 {
-    Suite *suite = suite_create("match");
     TCase *cases = tcase_create("match");
     tcase_set_timeout(cases, 30);
     tcase_add_loop_test(cases, agrees_with_two_lists, 0, 4);
     tcase_add_test(cases, passes_over_other_sources_and_contexts);
-    suite_add_tcase(suite, cases);
-    SRunner *runner = srunner_create(suite);
-    srunner_run_all(runner, CK_NORMAL);
-    const int failed = srunner_ntests_failed(runner);
-    srunner_free(runner);
-    return failed != 0;
+    return run_cases("match", cases);
 }

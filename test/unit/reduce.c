@@ -1,11 +1,11 @@
 /* Holds every reduction loop that this processor can run against one element at a time, computed another way.
  */
-#include <check.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "mpi/datatype/object.h"
 #include "mpi/datatype/reduce.h"
+#include "test/unit/suite.h"
 
 typedef unsigned __int128 bits;
 
@@ -130,14 +130,8 @@ END_TEST
 
 int main(void)
 {
-    Suite *suite = suite_create("reduce");
     TCase *tests = tcase_create("kernels");
     tcase_set_timeout(tests, 60);
     tcase_add_test(tests, kernels_match);
-    suite_add_tcase(suite, tests);
-    SRunner *runner = srunner_create(suite);
-    srunner_run_all(runner, CK_ENV);
-    const int failed = srunner_ntests_failed(runner);
-    srunner_free(runner);
-    return failed != 0;
+    return run_cases("reduce", tests);
 }

@@ -1,0 +1,106 @@
+/* The allocators of shared memory and of handles. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "mpi/core/handle.h"
+#include "runtime/runtime.h"
+#include "test/unit/suite.h"
+#include "transport/node/arena.h"
+#include "transport/node/memory.h"
+
+enum { BLOCKS = 64, STEPS = 1500, HANDLES = 20000 };
+
+static void open_arena(void)
+{
+    runtime_job.size = runtime_job.node_size = 1;
+    arena_announce();
+    arena_open(1);
+}
+
+static bool holds_only(const char *block, size_t size, char byte)
+{
+    return size == 0 || (block[0] == byte && memcmp(block, block + 1, size - 1) == 0);
+}
+
+/* Each block is filled with its own number, so any overlap shows when it is freed. */
+START_TEST(blocks_are_zeroed_aligned_and_apart)
+{
+    unsigned seed = (unsigned)_i;
+    char *blocks[BLOCKS] = {0};
+    size_t sizes[BLOCKS] = {0};
+    for (int step = 0; step < STEPS + BLOCKS; step++) {
+        const int i = step < STEPS ? rand_r(&seed) % BLOCKS : step - STEPS;
+        if (blocks[i]) {
+            ck_assert(holds_only(blocks[i], sizes[i], (char)(i + 1)));
+            ck_assert(node_memory_free(blocks[i]));
+            ck_assert(!node_memory_free(blocks[i]));
+            blocks[i] = NULL;
+        } else if (step < STEPS) {
+            const size_t alignment = (size_t)1 << rand_r(&seed) % 22;
+            sizes[i] = ((size_t)1 << rand_r(&seed) % 20) + (size_t)rand_r(&seed) % 3 - 1;
+            blocks[i] = node_memory_alloc(sizes[i], alignment);
+            ck_assert(blocks[i] && (uintptr_t)blocks[i] % alignment == 0 && (uintptr_t)blocks[i] % 64 == 0);
+            ck_assert(holds_only(blocks[i], sizes[i], 0));
+            memset(blocks[i], i + 1, sizes[i]);
+        }
+    }
+}
+END_TEST
+
+START_TEST(a_place_names_the_same_bytes)
+{
+    const size_t size = _i ? NODE_POOLED_MOST + 1 : 100;
+    char *block = node_memory_alloc(size, 1);
+    const struct node_place place = node_memory_find(block + 7, size - 7);
+    const char *elsewhere = arena_map(place.segment, place.segment_size, 1);
+    block[7] = 42;
+    ck_assert_int_eq(elsewhere[place.within], 42);
+    ck_assert_ptr_eq(node_memory_map(&place), block + 7);
+    node_memory_unmap(&place);
+    ck_assert_uint_eq(node_memory_find(block, place.segment_size + 1).segment, 0);
+    ck_assert_uint_eq(node_memory_find(&place, sizeof place).segment, 0);
+    ck_assert(!node_memory_free(block + 1));
+}
+END_TEST
+
+START_TEST(too_much_is_refused)
+{
+    ck_assert_ptr_null(node_memory_alloc((size_t)32 << 40, 1));
+    ck_assert_ptr_null(node_memory_alloc(SIZE_MAX, 1));
+    ck_assert_ptr_nonnull(node_memory_alloc(1, 1));
+}
+END_TEST
+
+START_TEST(only_live_handles_of_the_kind_are_found)
+{
+    static void *handles[HANDLES];
+    size_t wrong = 0;
+    for (size_t i = 0; i < HANDLES; i++)
+        handles[i] = handle_create(HANDLE_WIN, &handles[i]);
+    for (size_t i = 0; i < HANDLES; i++) {
+        wrong +=
+            handle_lookup(handles[i], HANDLE_WIN) != &handles[i] || handle_lookup(handles[i], HANDLE_COMM);
+        wrong += handle_from_int(handle_to_int(handles[i])) != handles[i];
+        handle_destroy(handles[i]);
+        const void *successor = handle_create(HANDLE_WIN, handles);
+        wrong +=
+            handle_to_int(successor) != handle_to_int(handles[i]) || handle_lookup(handles[i], HANDLE_WIN);
+    }
+    for (intptr_t wild = -100; wild <= 16; wild++)
+        for (enum handle_kind kind = HANDLE_COMM; kind < HANDLE_KINDS; kind++)
+            wrong += handle_lookup((void *)wild, kind) != NULL;
+    ck_assert_uint_eq(wrong, 0);
+}
+END_TEST
+
+int main(void)
+{
+    TCase *cases = tcase_create("allocators");
+    tcase_set_timeout(cases, 30);
+    tcase_add_checked_fixture(cases, open_arena, NULL);
+    tcase_add_loop_test(cases, blocks_are_zeroed_aligned_and_apart, 0, 2);
+    tcase_add_loop_test(cases, a_place_names_the_same_bytes, 0, 2);
+    tcase_add_test(cases, too_much_is_refused);
+    tcase_add_test(cases, only_live_handles_of_the_kind_are_found);
+    return run_cases("allocators", cases);
+}
