@@ -16,6 +16,9 @@ extern atomic_uint progress_sleepers;
 /* How many are waiting for the lock. */
 extern atomic_uint progress_contenders;
 
+/* Rises whenever the fabric has woken the helper. */
+extern atomic_uint helper_services;
+
 void helper_start(void);
 void helper_stop(void);
 /* The program is about to sleep, so the helper must watch the fabric. */

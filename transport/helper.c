@@ -18,6 +18,7 @@ static pthread_t threads[2];
 static size_t thread_count;
 static atomic_bool stopping;
 static node_bell fabric_bell;
+atomic_uint helper_services;
 
 /* A helper must run at once although its rank is computing: it may use any of the job's processors, and it
  * asks for a short time slice, which since Linux 6.12 lets it preempt. Either may be refused at no harm. */
@@ -111,7 +112,7 @@ static void *serve_fabric(void *unused)
         if (outcome == WAITING_FOR_ROOM)
             nap(SHORT_NAP_NS);
         else if (outcome == ALL_DONE)
-            fabric_sleep();
+            helper_services += fabric_sleep();
     }
     return unused;
 }

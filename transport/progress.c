@@ -13,6 +13,7 @@ enum {
     POLLS_PER_LOOK = 64, /* at the clock, where a poll costs no system call */
     SPIN_NS = 30000,     /* longer than a round trip over TCP */
     YIELD_NS = 2000000,
+    MOST_YIELD_DOUBLINGS = 6,
     CROWDED_YIELD_NS = 500000,
     URGE_NS = 100000, /* until then, a peer that is computing is left in peace */
     /* A yield that takes this long has met a process that computes, and would cost a time slice each time.
@@ -138,10 +139,11 @@ void progress_test(void)
 
 /* The bell is set one step before the sleep, so that the caller looks at its condition in between. Not every
  * change rings it (a lock's release does not), hence a limit that grows with the wait. */
-static void doze(uint64_t waited)
+static void doze(struct progress_waiter *waiter, uint64_t waited)
 {
     if (!atomic_exchange(&node_self->waiters, 1))
         return;
+    const unsigned served = helper_services;
     const unsigned depth = progress_leave();
     progress_sleepers++;
     helper_take_over();
@@ -149,6 +151,12 @@ static void doze(uint64_t waited)
     node_bell_wait(&node_self->waiters, limit < LONGEST_SLEEP_NS ? limit : LONGEST_SLEEP_NS);
     progress_sleepers--;
     progress_return(depth);
+    /* A provider serves other ranks' operations unseen by our polls, and faster in them than in the helper.
+     */
+    if (helper_services != served && !runtime_job.oversubscribed) {
+        waiter->idle_since = 0;
+        waiter->doublings += waiter->doublings < MOST_YIELD_DOUBLINGS;
+    }
 }
 
 /* One slow yield is chance: an interrupt, or another rank starting up. */
@@ -167,21 +175,23 @@ static void idle(struct progress_waiter *waiter)
 {
     const uint64_t now = progress_now();
     if (!waiter->idle_since)
-        waiter->idle_since = now;
+        waiter->idle_since = waiter->yielded_at = now;
     const uint64_t waited = now - waiter->idle_since;
     if (waited > URGE_NS && waiter->peer >= 0 && !waiter->urged) {
         waiter->urged = true;
         am_urge(waiter->peer);
     }
     node_nudge(now);
-    if (waited < SPIN_NS && !runtime_job.oversubscribed && !progress_contenders) {
+    const bool crowded = runtime_job.oversubscribed;
+    if (now - waiter->yielded_at < SPIN_NS && !crowded && !progress_contenders) {
         waiter->idle_polls = 0;
-    } else if (waited > (runtime_job.oversubscribed ? CROWDED_YIELD_NS : YIELD_NS) ||
+    } else if (waited > (crowded ? CROWDED_YIELD_NS : (uint64_t)YIELD_NS << waiter->doublings) ||
                now < shun_yield_until) {
-        doze(waited);
+        doze(waiter, waited);
     } else {
         yield();
         note_yield(now);
+        waiter->yielded_at = now;
     }
 }
 

@@ -61,7 +61,8 @@ enum { PROGRESS_ANYONE = -1 };
 struct progress_waiter {
     int peer; /* whose handlers we wait for: its helper is woken if it stays away from MPI */
     unsigned idle_polls;
-    uint64_t idle_since;
+    unsigned doublings; /* of the time until it sleeps */
+    uint64_t idle_since, yielded_at;
     bool urged;
 };
 

@@ -45,6 +45,12 @@ static bool takes_handler(const struct rma_peer *peer)
            (fabric_traits.cpu_atomics && transport_is_local(peer->world));
 }
 
+/* Over a software provider an atomic is a message too, and one that is always answered. */
+static bool adds_by_message(const struct rma_peer *peer)
+{
+    return takes_handler(peer) || (fabric_traits.cpu_atomics && fabric_traits.software);
+}
+
 uint64_t control_fetch_afar(struct window *win, struct rma_peer *peer, size_t word, enum control_op op,
                             uint64_t operand, uint64_t expected)
 {
@@ -71,7 +77,7 @@ static void send_addition(struct rma_peer *peer, size_t word, uint64_t operand)
 void control_add_afar(struct window *win, struct rma_peer *peer, size_t word, uint64_t operand)
 {
     atomic_thread_fence(memory_order_seq_cst); /* as above */
-    if (!takes_handler(peer)) {
+    if (!adds_by_message(peer)) {
         issue_update(peer, word, CONTROL_ADD, operand, 0, NULL, flush_group(&win->signals));
     } else if (peer_rank(win, peer) != win->rank) {
         send_addition(peer, word, operand);
@@ -83,9 +89,7 @@ void control_add_afar(struct window *win, struct rma_peer *peer, size_t word, ui
 
 bool control_add_behind(struct window *win, struct rma_peer *peer, size_t word, uint64_t operand)
 {
-    const bool handler_may =
-        win->one_node || takes_handler(peer) || (fabric_traits.cpu_atomics && fabric_traits.software);
-    if ((peer_state(peer) & PEER_PENDING) != PEER_SENT || !handler_may)
+    if ((peer_state(peer) & PEER_PENDING) != PEER_SENT || !(win->one_node || adds_by_message(peer)))
         return false;
     send_addition(peer, word, operand);
     return true;

@@ -58,12 +58,31 @@ void fence_open(struct window *win, int assertions)
     atomic_store_explicit(&win->fenced, !(assertions & MPI_MODE_NOSUCCEED), memory_order_release);
 }
 
+/* Between two ranks the arrival can follow the operations with no round trip between, since no third rank
+ * could overtake them in the next epoch. Our own next ones might, which PEER_OVERDUE prevents. */
+static bool meet_behind_operations(struct window *win)
+{
+    if (win->size != 2 || win->one_node)
+        return false;
+    struct rma_peer *other = &win->peers[!win->rank];
+    flush_peer(&win->peers[win->rank]);
+    if (!control_add_behind(win, other, CONTROL_WORD(arrivals, 0), 1))
+        return false;
+    win->fences++;
+    peer_change(other, PEER_OVERDUE, 0);
+    flush_peer_locally(other);
+    PROGRESS_UNTIL(win->control->arrivals[0] >= win->fences, PROGRESS_ANYONE);
+    return true;
+}
+
 /* Operations are issued at once, so even MPI_MODE_NOPRECEDE needs the barrier: it keeps them from a target
  * that has yet to arrive. */
 static void act(const struct rma_sync *sync)
 {
-    flush_window(sync->win);
-    fence_barrier(sync->win);
+    if (!meet_behind_operations(sync->win)) {
+        flush_window(sync->win);
+        fence_barrier(sync->win);
+    }
     fence_open(sync->win, sync->assertions);
 }
 

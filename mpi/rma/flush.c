@@ -30,7 +30,7 @@ void flush_peer(struct rma_peer *peer)
     if (state & PEER_ISSUED)
         flush_fabric(&peer->issued);
     if (peer->operations == operations) { /* or another thread has issued more */
-        peer_change(peer, 0, PEER_PENDING);
+        peer_change(peer, 0, PEER_PENDING | PEER_OVERDUE);
         peer->updated_low = peer->updated_high = 0;
     }
 }
@@ -132,25 +132,32 @@ static inline int flush_all(enum rma_sync_kind kind, MPI_Win handle)
 }
 
 /* The short path of both flushes of one rank: it is locked, and nothing is under way. */
-static inline bool is_flushed(int rank, MPI_Win handle)
+static inline bool flush_quickly(int rank, MPI_Win handle, bool remotely)
 {
-    const struct window *win = handle_lookup(handle, HANDLE_WIN);
-    return LIKELY(win && (unsigned)rank < (unsigned)win->size &&
-                  peer_state(&win->peers[(unsigned)rank]) == (PEER_OPEN | PEER_LOCKED));
-}
-
-static inline bool fence_if(bool condition)
-{
-    if (condition)
-        atomic_thread_fence(memory_order_seq_cst);
-    return condition;
+    struct window *win = handle_lookup(handle, HANDLE_WIN);
+    if (UNLIKELY(!win || (unsigned)rank >= (unsigned)win->size))
+        return false;
+    struct rma_peer *peer = &win->peers[(unsigned)rank];
+    KEEP_IN_REGISTER(peer);
+    if (UNLIKELY(peer_state(peer) != (PEER_OPEN | PEER_LOCKED)))
+        return false;
+    if (remotely && atomic_load_explicit(&peer->needs_fence, memory_order_relaxed)) {
+        atomic_thread_fence(memory_order_seq_cst); /* as in complete_one */
+        atomic_store_explicit(&peer->needs_fence, peer->always_needs_fence, memory_order_relaxed);
+    } else {
+        atomic_thread_fence(memory_order_acq_rel); /* our gets have read before anything that follows */
+    }
+    return true;
 }
 
 /* In the unified model a window has one copy, so a fence is all there is to it. */
 static inline bool sync_quickly(MPI_Win handle)
 {
     const struct window *win = handle_lookup(handle, HANDLE_WIN);
-    return fence_if(win && !(peer_state(&win->peers[win->rank]) & PEER_POLLS));
+    if (!win || peer_state(&win->peers[win->rank]) & PEER_POLLS)
+        return false;
+    atomic_thread_fence(memory_order_seq_cst);
+    return true;
 }
 
 static void order_memory(const struct rma_sync *sync)
@@ -167,9 +174,9 @@ static int sync_window(MPI_Win handle)
 }
 
 API_SHORT(Win_flush, ON_WIN(win), (int rank, MPI_Win win), (rank, win),
-          SUCCEED_IF(fence_if(is_flushed(rank, win))), flush(SYNC_FLUSH, rank, win))
+          SUCCEED_IF(flush_quickly(rank, win, true)), flush(SYNC_FLUSH, rank, win))
 API_SHORT(Win_flush_local, ON_WIN(win), (int rank, MPI_Win win), (rank, win),
-          SUCCEED_IF(is_flushed(rank, win)), flush(SYNC_FLUSH_LOCAL, rank, win))
+          SUCCEED_IF(flush_quickly(rank, win, false)), flush(SYNC_FLUSH_LOCAL, rank, win))
 API(Win_flush_all, ON_WIN(win), (MPI_Win win), flush_all(SYNC_FLUSH, win))
 API(Win_flush_local_all, ON_WIN(win), (MPI_Win win), flush_all(SYNC_FLUSH_LOCAL, win))
 API_SHORT(Win_sync, ON_WIN(win), (MPI_Win win), (win), SUCCEED_IF(sync_quickly(win)), sync_window(win))

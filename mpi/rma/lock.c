@@ -85,9 +85,15 @@ static inline void acquire(struct window *win, struct rma_peer *peer)
     peer_open(peer, PEER_OPEN | PEER_LOCKED);
 }
 
+/* What our lock has added to the word. */
+static inline uint64_t share_of(const struct rma_peer *peer)
+{
+    return peer->lock == LOCKED_SHARED ? READER : peer->lock == LOCKED_EXCLUSIVE ? WRITER : 0;
+}
+
 static inline void release(struct window *win, struct rma_peer *peer)
 {
-    const uint64_t share = peer->lock == LOCKED_SHARED ? READER : peer->lock == LOCKED_EXCLUSIVE ? WRITER : 0;
+    const uint64_t share = share_of(peer);
     /* A mapped lock word is cheaper to change from here. */
     const bool behind =
         share && !peer->control && control_add_behind(win, peer, CONTROL_WORD(lock, 0), -share);
@@ -265,8 +271,51 @@ static int unlock_all(MPI_Win handle)
     return SYNCHRONISE(SYNC_UNLOCK, unlock_each, .rank = ALL_RANKS);
 }
 
-API(Win_lock, ON_WIN(win), (int type, int rank, int assertions, MPI_Win win),
-    lock(type, rank, assertions, win))
-API(Win_unlock, ON_WIN(win), (int rank, MPI_Win win), unlock(rank, win))
+/* The short paths need no progress lock: one thread uses the window, and no handler reads what they change.
+ */
+static inline struct rma_peer *mapped_peer(MPI_Win handle, int rank, struct window **win)
+{
+    *win = handle_lookup(handle, HANDLE_WIN);
+    const bool found =
+        *win && (*win)->short_atomics && !(*win)->lock_all && (unsigned)rank < (unsigned)(*win)->size;
+    return LIKELY(found) ? &(*win)->peers[rank] : NULL;
+}
+
+static inline bool lock_quickly(int type, int rank, int assertions, MPI_Win handle)
+{
+    struct window *win;
+    struct rma_peer *peer = mapped_peer(handle, rank, &win);
+    if (UNLIKELY(!peer || peer->lock || assertions || deferred.peer || win->started || win->fenced ||
+                 (type != MPI_LOCK_SHARED && type != MPI_LOCK_EXCLUSIVE)))
+        return false;
+    const bool shared = type == MPI_LOCK_SHARED;
+    uint64_t word = shared ? peer->control->lock & ~(WRITER | HOLD_BACK) : 0;
+    if (UNLIKELY(
+            !atomic_compare_exchange_strong(&peer->control->lock, &word, word + (shared ? READER : WRITER))))
+        return false;
+    win->locks++;
+    peer->lock = shared ? LOCKED_SHARED : LOCKED_EXCLUSIVE;
+    peer_open(peer, PEER_OPEN | PEER_LOCKED);
+    return true;
+}
+
+static inline bool unlock_quickly(int rank, MPI_Win handle)
+{
+    struct window *win;
+    struct rma_peer *peer = mapped_peer(handle, rank, &win);
+    if (UNLIKELY(!peer || !share_of(peer) || peer_state(peer) & PEER_PENDING))
+        return false;
+    control_add(win, peer, CONTROL_WORD(lock, 0), -share_of(peer));
+    win->locks--;
+    peer->lock = UNLOCKED;
+    peer_close(peer);
+    return true;
+}
+
+API_SHORT(Win_lock, ON_WIN(win), (int type, int rank, int assertions, MPI_Win win),
+          (type, rank, assertions, win), SUCCEED_IF(lock_quickly(type, rank, assertions, win)),
+          lock(type, rank, assertions, win))
+API_SHORT(Win_unlock, ON_WIN(win), (int rank, MPI_Win win), (rank, win),
+          SUCCEED_IF(unlock_quickly(rank, win)), unlock(rank, win))
 API(Win_lock_all, ON_WIN(win), (int assertions, MPI_Win win), lock_all(assertions, win))
 API(Win_unlock_all, ON_WIN(win), (MPI_Win win), unlock_all(win))

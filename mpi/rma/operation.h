@@ -191,9 +191,6 @@ void remote_finish(void);
 bool dynamic_locate(struct window *win, struct rma_peer *peer, uint64_t address, struct rma_region *region);
 void dynamic_clear(struct window *win);
 
-/* Stops the compiler from working a value out again from its parts. */
-#define KEEP_IN_REGISTER(value) __asm__("" : "+r"(value))
-
 struct rma_shortcut {
     struct window *win;
     struct rma_peer *peer;

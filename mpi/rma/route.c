@@ -65,12 +65,12 @@ static inline bool has_coarse_layouts(const struct rma_op *op, size_t least)
            is_coarse(&op->result, op->bytes, least);
 }
 
-/* A lone operation goes straight to the provider. Those that follow it, or that MPI_Win_complete will follow,
- * share packets. */
+/* A lone operation goes straight to the provider. Those that follow it, or that the end of an active epoch
+ * will follow, share packets. */
 static inline bool is_worth_batching(const struct rma_op *op)
 {
     return fabric_traits.software && op->bytes <= BATCH_BYTES &&
-           (peer_state(op->peer) & PEER_PENDING || op->win->started);
+           (peer_state(op->peer) & PEER_PENDING || op->win->started || op->win->fenced);
 }
 
 static inline rma_way *choose_for_copy(const struct rma_op *op, const struct rma_region *region)
@@ -129,10 +129,11 @@ static void keep_order(const struct rma_op *op, rma_way *way, uint64_t low, uint
 static inline rma_way *choose(const struct rma_op *op, const struct rma_region *region, uint64_t low,
                               uint64_t high)
 {
-    if (!action_is_atomic(op->action))
-        return choose_for_copy(op, region);
-    rma_way *way = choose_for_update(op, region);
-    if (!op->win->one_node && way != mapped_carry && op->win->ordered)
+    const bool update = action_is_atomic(op->action);
+    rma_way *way = update ? choose_for_update(op, region) : choose_for_copy(op, region);
+    if (UNLIKELY(peer_state(op->peer) & PEER_OVERDUE) && way != remote_carry)
+        flush_peer(op->peer);
+    if (update && !op->win->one_node && way != mapped_carry && op->win->ordered)
         keep_order(op, way, low, high);
     return way;
 }
@@ -251,6 +252,7 @@ int rma_move(const struct rma_op *op, struct rma_request *request)
     for (size_t i = 0; UNLIKELY(progress_threaded) && i < 3; i++)
         if (buffers[i]->type)
             datatype_retain(buffers[i]->type);
+    atomic_store_explicit(&op->peer->needs_fence, true, memory_order_relaxed);
     int status = MPI_SUCCESS;
     if (op->win->flavor == MPI_WIN_FLAVOR_DYNAMIC)
         status = move_dynamic(op, request, op->address + (uint64_t)low, op->address + (uint64_t)high);

@@ -71,6 +71,17 @@ int shared_allocate(struct window *win, struct comm *comm, size_t alignment, int
     return error;
 }
 
+/* From now on the program may reach its peers' memory with no call that would take a lock or note a store. */
+static void expect_loads(struct window *win)
+{
+    win->loads_expected = true;
+    for (struct rma_peer *peer = win->peers; peer < win->peers + win->size; peer++) {
+        peer_always_fence(peer);
+        if (win->lock_all && peer->base && !peer->lock)
+            lock_settle(win, peer);
+    }
+}
+
 static int shared_query(MPI_Win handle, int rank, MPI_Aint *size, void *unit, size_t unit_size, void *baseptr)
 {
     struct window *win;
@@ -96,10 +107,8 @@ static int shared_query(MPI_Win handle, int rank, MPI_Aint *size, void *unit, si
         *(MPI_Aint *)unit = (MPI_Aint)peer->unit;
     *size = peer->base && win->model == MPI_WIN_UNIFIED ? (MPI_Aint)peer->memory.span.size : 0;
     memcpy(baseptr, &peer->base, sizeof peer->base);
-    win->loads_expected = true;
-    for (int other = 0; win->lock_all && other < win->size; other++)
-        if (win->peers[other].base && !win->peers[other].lock)
-            lock_settle(win, &win->peers[other]);
+    if (!win->loads_expected)
+        expect_loads(win);
     return MPI_SUCCESS;
 }
 

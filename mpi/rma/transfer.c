@@ -1,5 +1,6 @@
 /* MPI_Put and MPI_Get. To mapped memory, with a predefined type, they are their checks and one copy. */
 #include "mpi/rma/operation.h"
+#include "transport/node/copy.h"
 
 #define MOVE_ENDS(type)                                         \
     do {                                                        \
@@ -14,7 +15,7 @@
 static __attribute__((noinline)) int copy(char *to, const char *from, size_t bytes)
 {
     if (bytes > 2 * sizeof(uint64_t))
-        memmove(to, from, bytes);
+        node_copy(to, from, bytes);
     else if (bytes >= sizeof(uint64_t))
         MOVE_ENDS(uint64_t);
     else if (bytes >= sizeof(uint32_t))
@@ -36,7 +37,7 @@ static __attribute__((noinline)) int copy(char *to, const char *from, size_t byt
 #define RGET(count_t) GET(count_t), MPI_Request *request
 #define ARGUMENTS buffer, count, datatype, rank, displacement, target_count, target_datatype, win
 
-/* The first two may name `found`. A word, the commonest size, is copied in place. */
+/* All three may name `found`. A word, the commonest size, is copied in place. */
 #define COPY_QUICKLY(to, from, also)                                                                  \
     struct rma_shortcut found;                                                                        \
     if (LIKELY(count == target_count) && LIKELY(datatype == target_datatype) &&                       \
@@ -56,6 +57,12 @@ static inline bool complete_at_once(MPI_Request *request)
     return request;
 }
 
+static inline bool note_store(struct rma_peer *peer)
+{
+    atomic_store_explicit(&peer->needs_fence, true, memory_order_relaxed);
+    return true;
+}
+
 static inline int transfer(enum rma_action action, PUT(MPI_Count), MPI_Request **request)
 {
     const struct rma_side side = {buffer, count, datatype};
@@ -64,12 +71,13 @@ static inline int transfer(enum rma_action action, PUT(MPI_Count), MPI_Request *
                                           target_count, target_datatype, win, request});
 }
 
-API_SHORT_COUNTED(Put, ON_WIN(win), PUT, (ARGUMENTS), COPY_QUICKLY(found.target, buffer, true),
+API_SHORT_COUNTED(Put, ON_WIN(win), PUT, (ARGUMENTS),
+                  COPY_QUICKLY(found.target, buffer, note_store(found.peer)),
                   transfer(ACTION_PUT, ARGUMENTS, NULL))
 API_SHORT_COUNTED(Get, ON_WIN(win), GET, (ARGUMENTS), COPY_QUICKLY(buffer, found.target, true),
                   transfer(ACTION_GET, ARGUMENTS, NULL))
 API_SHORT_COUNTED(Rput, ON_WIN(win), RPUT, (ARGUMENTS, request),
-                  COPY_QUICKLY(found.target, buffer, complete_at_once(request)),
+                  COPY_QUICKLY(found.target, buffer, note_store(found.peer) && complete_at_once(request)),
                   transfer(ACTION_PUT, ARGUMENTS, &request))
 API_SHORT_COUNTED(Rget, ON_WIN(win), RGET, (ARGUMENTS, request),
                   COPY_QUICKLY(buffer, found.target, complete_at_once(request)),

@@ -55,7 +55,7 @@ static struct window *window_new(struct comm *comm, const struct wish *wish)
         win->peers[rank].world = comm_world_rank(comm, rank);
         win->one_node &= transport_is_local(win->peers[rank].world);
     }
-    win->short_atomics = win->one_node && !progress_threaded;
+    win->short_atomics = win->one_node && !progress_threaded && !hooks;
     return win;
 }
 
@@ -133,6 +133,8 @@ static void meet(struct window *win, int rank, const struct offer *offer)
     peer->end = (uintptr_t)peer->base + peer->memory.span.size;
     if (peer->base && peer->memory.span.size && !hooks)
         peer->short_limit = (peer->memory.span.size - 1) / peer->unit + 1;
+    if (progress_threaded || win->loads_expected)
+        peer_always_fence(peer);
     peer_change(peer, !win->one_node || runtime_job.oversubscribed || hooks ? PEER_POLLS : 0, 0);
 }
 

@@ -30,6 +30,7 @@ enum {
     PEER_ISSUED = 8,   /* fabric operations may not be complete yet */
     PEER_BORROWS = 16, /* some of those still use the program's buffers */
     PEER_POLLS = 32,   /* a flush must now and then drive progress, or yield */
+    PEER_OVERDUE = 64, /* some messages are of an epoch that has ended, so only messages may follow them */
     PEER_PENDING = PEER_SENT | PEER_ISSUED | PEER_BORROWS,
 };
 
@@ -47,6 +48,10 @@ struct rma_peer {
     _Atomic uint64_t open_limit; /* the same while PEER_OPEN is set, and otherwise 0 */
     struct rma_control *control; /* where CPU atomics are the window's mechanism, or else NULL */
     _Atomic uint8_t state;
+    /* A flush after nothing but gets and CPU atomics has no store to wait for. With threads, or with stores
+     * of the program's own, we cannot tell. */
+    atomic_bool needs_fence;
+    bool always_needs_fence;
 
     uint8_t lock;   /* enum rma_lock */
     uint8_t lane;   /* enum rma_lane */
@@ -79,7 +84,7 @@ struct window {
     atomic_bool fenced; /* a fence has opened an epoch */
     atomic_bool used;   /* an operation has been issued since then */
     bool one_node;
-    bool short_atomics;  /* one thread accumulates, and CPU atomics are the mechanism */
+    bool short_atomics;  /* one thread and no tool use it, and CPU atomics are the mechanism */
     bool ordered;        /* accumulates keep their order */
     bool loads_expected; /* the program may reach its peers' memory by loads and stores */
     struct rma_control *control;
@@ -109,6 +114,9 @@ struct window {
 
     struct rma_peer peers[];
 };
+
+/* Stops the compiler from working a value out again from its parts. */
+#define KEEP_IN_REGISTER(value) __asm__("" : "+r"(value))
 
 static inline int window_check(MPI_Win handle, struct window **win)
 {
@@ -154,6 +162,12 @@ static inline void peer_close(struct rma_peer *peer)
 {
     atomic_store_explicit(&peer->open_limit, 0, memory_order_relaxed);
     peer_change(peer, 0, PEER_OPEN | PEER_LOCKED);
+}
+
+static inline void peer_always_fence(struct rma_peer *peer)
+{
+    peer->always_needs_fence = true;
+    atomic_store_explicit(&peer->needs_fence, true, memory_order_relaxed);
 }
 
 struct comm;

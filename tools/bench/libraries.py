@@ -95,6 +95,7 @@ def contenders(library: str, prefix: Path, program: Path) -> list[Contender]:
     if library == "impi":
         common["I_MPI_ROOT"] = str(prefix)
         ofi = {"I_MPI_FABRICS": "ofi", "FI_PROVIDER": "tcp", "FI_PROVIDER_PATH": str(prefix / "lib")}
+        ofi["I_MPI_COLL_INTRANODE"] = "pt2pt"  # or its collectives would still use shared memory
         return [way("node", {"I_MPI_FABRICS": "shm"}), way("tcp", ofi)]
     if library in ("mpich", "mvapich"):
         ofi = {"MPIR_CVAR_NOLOCAL": "1", "MPIR_CVAR_CH4_NETMOD": "ofi"}

@@ -110,9 +110,10 @@ bool fabric_packets_sent(void);
 bool fabric_poll(void (*receive)(int peer, const void *packet, size_t size));
 
 /* For the helper thread. fabric_prepare_sleep returns false if there is work to poll first. After it, and
- * without the lock, fabric_sleep blocks until the provider may need polling or fabric_interrupt is called. */
+ * without the lock, fabric_sleep blocks until the provider may need polling or fabric_interrupt is called.
+ * It returns true if the provider announced traffic. */
 bool fabric_prepare_sleep(void);
-void fabric_sleep(void);
+bool fabric_sleep(void);
 void fabric_interrupt(void);
 
 #endif

@@ -99,7 +99,7 @@ bool fabric_prepare_sleep(void)
     return true;
 }
 
-void fabric_sleep(void)
+bool fabric_sleep(void)
 {
     struct timespec limit = {.tv_nsec = atomic_load_explicit(&sleep_ns, memory_order_relaxed)};
     struct pollfd fds[] = {{.fd = interrupt_fd, .events = POLLIN}, {.fd = queue_fd, .events = POLLIN}};
@@ -107,6 +107,7 @@ void fabric_sleep(void)
     if (ppoll(fds, COUNT_OF(fds), limit.tv_nsec ? &limit : NULL, NULL) > 0 && fds[0].revents)
         eventfd_read(interrupt_fd, &interrupts);
     asleep = false;
+    return fds[1].revents;
 }
 
 void fabric_interrupt(void)
