@@ -14,7 +14,7 @@
     X(CHECK, "0", "1 runs the race checker (mpiexec --check)")                            \
     X(WEAK, NULL, "the seed of weak mode (mpiexec --weak)")                               \
     X(SEPARATE, "0", "1 gives weak mode the separate memory model (mpiexec --separate)")  \
-    X(TRACE, NULL, "the file that a trace goes to (mpiexec --trace)")
+    X(TRACE, NULL, "set by mpiexec --trace: where events go")
 
 enum setting {
 #define SETTING_ENUMERATOR(name, fallback, meaning) SETTING_##name,

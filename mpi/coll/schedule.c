@@ -313,6 +313,7 @@ static int start(struct request *request)
     struct schedule *s = (struct schedule *)request;
     s->next_step = 0;
     s->error = MPI_SUCCESS;
+    HOOK(collective_begun, s->comm->context + CHANNEL_COLL, s->tag);
     if (!advance(s) && running_count++ == 0)
         progress_add_poller(&poller);
     return MPI_SUCCESS;

@@ -66,6 +66,8 @@ static inline void schedule_open(struct schedule *s, struct comm *comm, enum sch
     s->window = SCHEDULE_WINDOW;
     s->started = s->finished = s->arena_used = 0;
     s->holdings = NULL;
+    if (form == FORM_BLOCKING)
+        HOOK(collective_begun, comm->context + CHANNEL_COLL, s->tag);
 }
 
 int schedule_close_fully(struct schedule *s, int outcome);

@@ -27,15 +27,13 @@ struct hooks {
     /* Gives a note, which travels with the message. Neither of these two may wait. */
     uint64_t (*message_leaving)(const struct p2p_transfer *send);
     void (*message_matched)(const struct p2p_transfer *receive);
+    void (*collective_begun)(uint64_t context, uint32_t tag); /* nor may this */
     /* The program learns of a message, or of the end of a send or a collective. */
     void (*message_probed)(int peer, uint64_t note);
     void (*message_received)(const struct p2p_transfer *receive);
     void (*message_sent)(const struct p2p_transfer *send);
     /* One that the library started for itself is not `seen`, and then the hook may not wait. */
     void (*collective_ended)(uint64_t context, uint32_t tag, bool seen);
-
-    /* The job is about to be aborted from here. May not wait. */
-    void (*aborting)(void);
 };
 
 extern const struct hooks *hooks __attribute__((visibility("hidden")));

@@ -91,9 +91,5 @@ API_AS(int, Finalized, (int *flag))
 API_AS(int, Abort, (MPI_Comm comm, int errorcode))
 {
     (void)comm;
-    if (hooks) {
-        progress_lock();
-        hooks->aborting();
-    }
     runtime_abort(errorcode, "MPI_Abort was called with the code %d", errorcode);
 }

@@ -7,7 +7,7 @@
 #include "mpi/lab/check/check.h"
 #include "runtime/runtime.h"
 
-static const struct lab_tool *const known_tools[] = {&check_tool, &copies_tool};
+static const struct lab_tool *const known_tools[] = {&check_tool, &copies_tool, &trace_tool};
 static const struct lab_tool *tools[sizeof known_tools / sizeof(void *)];
 static size_t tool_count;
 static bool weak;
@@ -52,7 +52,9 @@ static int operation(const struct rma_op *op, MPI_Request *handle)
     const uint64_t ticket = handle ? ++tickets : 0;
     op_hold_types(op, datatype_retain);
     EACH_TOOL(operation, op, ticket);
-    const int error = weak ? weak_operation(op, ticket) : rma_issue(op, NULL);
+    if (weak)
+        weak_operation(op, ticket);
+    const int error = weak ? MPI_SUCCESS : rma_issue(op, NULL);
     op_hold_types(op, datatype_release);
     if (handle && !error) {
         struct lab_request *request = runtime_alloc(1, sizeof *request);
@@ -82,6 +84,8 @@ static void window_opening(struct window *win)
     static unsigned windows;
     win->lab = runtime_alloc(1, sizeof *win->lab);
     win->lab->number = windows++;
+    if (weak)
+        weak_open(win);
     EACH_TOOL(window_opening, win);
 }
 
@@ -93,7 +97,8 @@ static void window_made(struct window *win)
 static void window_closing(struct window *win)
 {
     EACH_TOOL(window_closing, win);
-    weak_close(win);
+    if (weak)
+        weak_close(win);
     free(win->lab);
 }
 
@@ -117,17 +122,12 @@ static void memory_withdrawn(struct window *win, void *base, size_t size)
         copies_remove(win, base);
 }
 
-static void aborting(void)
-{
-    EACH_TOOL(aborting, );
-}
-
 void lab_start(void)
 {
     static const struct hooks lab_hooks = {
-        operation,        synchronise,      window_opening,   window_made,     window_closing,
-        memory_exposed,   memory_withdrawn, message_leaving,  message_matched, message_probed,
-        message_received, message_sent,     collective_ended, aborting};
+        operation,      synchronise,      window_opening,  window_made,     window_closing,
+        memory_exposed, memory_withdrawn, message_leaving, message_matched, collective_begun,
+        message_probed, message_received, message_sent,    collective_ended};
     weak = weak_start();
     for (size_t i = 0; i < sizeof tools / sizeof(void *); i++)
         if (known_tools[i]->start())

@@ -18,7 +18,6 @@ struct lab_window {
 struct lab_tool {
     bool (*start)(void); /* says whether the tool is on */
     void (*conclude)(void);
-    void (*aborting)(void);
     void (*window_opening)(struct window *win);
     void (*window_made)(struct window *win); /* its peers are known */
     void (*window_closing)(struct window *win);
@@ -50,14 +49,15 @@ static inline void op_hold_types(const struct rma_op *op, void (*retain_or_relea
             retain_or_release(types[i]);
 }
 
-/* weak.c stands in for rma_issue and for a synchronisation's act. */
+/* weak/ stands in for rma_issue and for a synchronisation's act. */
 bool weak_start(void);
+void weak_open(struct window *win);
 void weak_close(struct window *win);
-int weak_operation(const struct rma_op *op, uint64_t ticket);
+void weak_operation(const struct rma_op *op, uint64_t ticket);
 int weak_request(struct window *win, uint64_t ticket);
 int weak_synchronise(const struct rma_sync *sync);
 
-/* copies.c */
+/* weak/copies.c */
 void *copies_add(struct window *win, void *base, size_t size);
 void copies_remove(struct window *win, void *base);
 

@@ -57,6 +57,7 @@ void job_fail(int status, char *cause)
 
 void job_exit(void)
 {
+    trace_close();
     if (verdict) {
         char *line = text_format("mpiexec: %s\n", verdict);
         console_write(-1, STDERR_FILENO, line, strlen(line));
@@ -122,9 +123,12 @@ static bool receive_about_rank(int rank, const struct message *message)
 {
     switch (message->type) {
     case MESSAGE_OUTPUT:
-        if (message->value != STDOUT_FILENO && message->value != STDERR_FILENO)
+        if (message->value == TRACE_STREAM)
+            trace_write(message->data, message->size);
+        else if (message->value == STDOUT_FILENO || message->value == STDERR_FILENO)
+            console_write(rank, message->value, message->data, message->size);
+        else
             return false;
-        console_write(rank, message->value, message->data, message->size);
         return true;
     case MESSAGE_JOINED:
         if (ranks[rank].inside && plan->size > 1)
@@ -198,6 +202,8 @@ void job_run(const struct plan *job_plan, const struct launch *launch)
     plan = job_plan;
     timeout = launch->timeout;
     process_prepare();
+    if (launch->trace)
+        trace_open(launch->trace);
     fleet_fork_local(plan, launch);
     ranks = allocate((size_t)plan->size, sizeof *ranks);
     fence_data = evbuffer_new();

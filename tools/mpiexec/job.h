@@ -11,6 +11,7 @@ struct launch {
     int local_host;     /* in the plan's hosts, or -1 */
     int timeout;        /* in seconds, or 0 */
     bool tag_output;
+    const char *trace; /* the file, or NULL */
 };
 
 /* job.c */
@@ -31,6 +32,11 @@ void fleet_flush(void);
 void fleet_reap(void);
 /* Tells the daemons to end their ranks. job_exit follows in a bounded time, whatever they do. */
 void fleet_stop(void);
+
+/* trace.c */
+void trace_open(const char *path);
+void trace_write(const char *data, size_t size);
+void trace_close(void);
 
 /* console.c: mpiexec's standard streams */
 void console_start(struct event_base *base, bool tag_output);

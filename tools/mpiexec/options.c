@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <time.h>
 #include <unistd.h>
 
 static struct request *request;
@@ -314,7 +315,8 @@ static bool take_lab_option(void)
         weak = true;
         assign(&plan->exports, "ORIEL_SEPARATE", "1");
     } else if (is("trace")) {
-        assign(&plan->exports, "ORIEL_TRACE", absolute(take()));
+        request->launch.trace = absolute(take());
+        assign(&plan->exports, TRACE_VARIABLE, text_format("%lld", (long long)time(NULL)));
     } else {
         return false;
     }

@@ -160,6 +160,9 @@ bool ranks_prepare(void)
 {
     /* Taken first, because the steps below set variables that are meant for this process alone. */
     common_environment = job_environment();
+    const char *began = strings_lookup(&this_host.plan.exports, TRACE_VARIABLE);
+    if (began)
+        assign(&common_environment, text_format(TRACE_VARIABLE "=%s:%s", began, streams_open_trace()));
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     process_allow_descriptors(3 * this_host.rank_count + 2 * this_host.plan.size);
     pids = allocate((size_t)this_host.rank_count, sizeof *pids);

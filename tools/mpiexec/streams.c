@@ -133,6 +133,12 @@ static int open_output(int rank, int number)
     return ends[1];
 }
 
+/* A path, since a script between us and the MPI program may close or reuse a descriptor. */
+char *streams_open_trace(void)
+{
+    return text_format("/proc/%d/fd/%d", getpid(), open_output(this_host.ranks[0], TRACE_STREAM));
+}
+
 static void close_input(struct bufferevent *event, short what, void *context)
 {
     (void)what, (void)context;

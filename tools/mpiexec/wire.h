@@ -8,7 +8,7 @@
 /* A daemon's first words, after whatever a login script prints. The number is the protocol's. */
 #define WIRE_GREETING "oriel daemon 1 " PACKAGE_VERSION "\n"
 
-enum { WIRE_HEADER_SIZE = 16, WIRE_DATA_MAX = 1 << 28 };
+enum { WIRE_HEADER_SIZE = 16, WIRE_DATA_MAX = 1 << 28, TRACE_STREAM = 3 };
 
 enum message_type {
     MESSAGE_HEARTBEAT,
@@ -20,7 +20,7 @@ enum message_type {
     MESSAGE_SIGNAL, /* value: the signal for every rank */
     MESSAGE_STOP,
     /* From a daemon. */
-    MESSAGE_OUTPUT,   /* rank; value: the descriptor; data */
+    MESSAGE_OUTPUT,   /* rank; value: the descriptor, or TRACE_STREAM; data */
     MESSAGE_JOINED,   /* rank */
     MESSAGE_FINISHED, /* rank */
     MESSAGE_EXITED,   /* rank; value: the wait status */

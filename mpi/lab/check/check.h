@@ -6,10 +6,11 @@
  * owner before any rank can know of it, so a newcomer is never ordered before what is kept, whichever really
  * came first.
  *
- *     clock.c     the clocks, and the mail that carries them      history.c  what is kept at each byte
- *     message.c   order through messages and collectives          access.c   operations and their completion
- *     epoch.c     order through fences and PSCW; assertions       loads.c    the program's own loads and
- * stores lock.c      order through locks and atomic flags            report.c   source lines, reports, leaks
+ *     clock.c    the clocks, and the mail that carries them   history.c  what is kept at each byte
+ *     message.c  order through messages and collectives       access.c   operations and their completion
+ *     epoch.c    order through fences and PSCW; assertions    loads.c    the program's loads and stores
+ *     lock.c     order through locks and atomic flags         report.c   source lines, reports, leaks
+ *     strand.c   order between a rank's threads
  */
 #ifndef ORIEL_LAB_CHECK_H
 #define ORIEL_LAB_CHECK_H
@@ -38,17 +39,7 @@ extern bool check_is_on;
 typedef uint64_t tick;
 extern size_t clock_width;
 #define CLOCK_BYTES (clock_width * sizeof(tick))
-enum { CLOCK_MOST = 1920, STRANDS_MOST = 8 };
-
-/* A line of execution. Threads that the checker cannot tell apart are one strand, in the order in which they
- * ran. */
-struct strand {
-    size_t slot; /* its own place in a clock */
-    tick *clock;
-};
-extern size_t strands_per_rank;
-extern THREAD_LOCAL size_t strand_index;
-struct strand *strand_self(void);
+enum { CLOCK_MOST = 1920 };
 
 void clock_start(void);
 void clock_join(tick **into, const tick *from);
@@ -97,6 +88,21 @@ uint64_t mail_acquire(struct mail_address address);
  * time. */
 uint64_t mail_meet(const struct window *win, uint64_t number, uint64_t flags);
 
+/* ---- strand.c */
+
+/* A line of execution. Threads that the checker cannot tell apart are one strand, in the order in which they
+ * ran. */
+struct strand {
+    size_t slot; /* its own place in a clock */
+    tick *clock;
+};
+extern THREAD_LOCAL size_t strand_index;
+/* Sets clock_width. */
+void strands_start(void);
+struct strand *strand_self(void);
+/* clock_export, where it is not known for which strand. */
+void strands_export(tick *now);
+
 /* ---- message.c: the hooks of those names. */
 
 uint64_t message_leaving(const struct p2p_transfer *send);
@@ -104,6 +110,7 @@ void message_matched(const struct p2p_transfer *receive);
 void message_probed(int peer, uint64_t note);
 void message_received(const struct p2p_transfer *receive);
 void message_sent(const struct p2p_transfer *send);
+void collective_begun(uint64_t context, uint32_t tag);
 void collective_ended(uint64_t context, uint32_t tag, bool seen);
 
 /* ---- report.c */

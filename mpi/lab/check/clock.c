@@ -5,11 +5,9 @@
 #include "mpi/lab/check/check.h"
 #include "runtime/runtime.h"
 
-size_t clock_width, strands_per_rank;
+size_t clock_width;
 uint64_t mails_sent;
-THREAD_LOCAL size_t strand_index;
 
-static struct strand strands[STRANDS_MOST];
 static void *mailbox;
 static struct rank_list unsettled;
 static bool *is_unsettled;
@@ -26,20 +24,9 @@ void clock_start(void)
     const size_t ranks = (size_t)runtime_job.size;
     if (ranks > CLOCK_MOST)
         runtime_fatal("--check takes at most %d ranks, not %zu", CLOCK_MOST, ranks);
-    strands_per_rank = ranks <= 8 ? STRANDS_MOST : ranks <= 64 ? STRANDS_MOST / 4 : 1;
-    clock_width = ranks * strands_per_rank;
-    for (size_t i = 0; i < strands_per_rank; i++) {
-        strands[i] = (struct strand){(size_t)runtime_job.rank * strands_per_rank + i,
-                                     runtime_alloc(clock_width, sizeof(tick))};
-        strands[i].clock[strands[i].slot] = 1;
-    }
+    strands_start();
     unsettled.ranks = runtime_alloc(ranks, sizeof *unsettled.ranks);
     is_unsettled = runtime_alloc(ranks, sizeof *is_unsettled);
-}
-
-struct strand *strand_self(void)
-{
-    return &strands[strand_index];
 }
 
 void clock_join(tick **into, const tick *from)

@@ -26,15 +26,16 @@ uint64_t message_leaving(const struct p2p_transfer *send)
     if (!check_is_on || channel > CHANNEL_COLL)
         return 0;
     tick now[CLOCK_MOST];
-    if (channel == CHANNEL_P2P)
+    const tick *clock = now;
+    if (channel == CHANNEL_P2P) {
         note_buffer(send, false);
-    clock_export(now);
-    if (channel == CHANNEL_COLL) {
+        clock_export(now);
+    } else {
         const struct mail *gathered = mail_find(gathered_by(send->envelope.context, send->envelope.tag));
-        clock_join(&(tick *){now}, gathered ? gathered->clock : NULL);
+        clock = gathered ? gathered->clock : NULL;
     }
     const uint64_t note = 2 * ++messages + (send->synchronous ? NOTE_SYNCHRONOUS : 0);
-    mail_send(send->peer, (struct mail_address){MAIL_MESSAGE, runtime_job.rank, note, 0}, now, 0);
+    mail_send(send->peer, (struct mail_address){MAIL_MESSAGE, runtime_job.rank, note, 0}, clock, 0);
     return note;
 }
 
@@ -51,7 +52,7 @@ void message_matched(const struct p2p_transfer *receive)
     if (!(note & NOTE_SYNCHRONOUS))
         return;
     tick now[CLOCK_MOST];
-    clock_export(now);
+    strands_export(now);
     mail_send(peer, (struct mail_address){MAIL_MATCHED, runtime_job.rank, note, 0}, now, 0);
 }
 
@@ -81,6 +82,15 @@ void message_sent(const struct p2p_transfer *send)
 {
     if (send->synchronous && send->peer >= 0)
         acquire_if_there((struct mail_address){MAIL_MATCHED, send->peer, send->note, 0});
+}
+
+void collective_begun(uint64_t context, uint32_t tag)
+{
+    if (!check_is_on)
+        return;
+    tick now[CLOCK_MOST];
+    clock_export(now);
+    clock_join(&mail_at(gathered_by(context, tag))->clock, now);
 }
 
 void collective_ended(uint64_t context, uint32_t tag, bool seen)

@@ -3,11 +3,12 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "mpi/lab/instrument/private.h"
+#include "mpi/lab/instrument/threads.h"
 
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses,readability-non-const-parameter)
 #define NOTE(address, size, writes) \
-    oriel_private_access(__builtin_return_address(0), (const void *)(address), size, writes)
+    (threads_end_poll(),            \
+     oriel_private_access(__builtin_return_address(0), (const void *)(address), size, writes))
 
 #define ENTRY(type, name, parameters, ...) \
     EXPORTED type name parameters;         \
@@ -16,12 +17,13 @@
         __VA_ARGS__;                       \
     }
 
-#define ACCESSES(prefix, size)                                                                 \
-    ENTRY(void, __tsan_##prefix##read##size, (void *address), NOTE(address, size, false))      \
-    ENTRY(void, __tsan_##prefix##write##size, (void *address), NOTE(address, size, true))      \
-    ENTRY(void, __tsan_##prefix##read_write##size, (void *address), NOTE(address, size, true)) \
-    ENTRY(void, __tsan_##prefix##volatile_read##size, (void *address), (void)address)          \
-    ENTRY(void, __tsan_##prefix##volatile_write##size, (void *address), NOTE(address, size, true))
+#define ACCESSES(prefix, size)                                                                        \
+    ENTRY(void, __tsan_##prefix##read##size, (void *address), NOTE(address, size, false))             \
+    ENTRY(void, __tsan_##prefix##write##size, (void *address), NOTE(address, size, true))             \
+    ENTRY(void, __tsan_##prefix##read_write##size, (void *address), NOTE(address, size, true))        \
+    ENTRY(void, __tsan_##prefix##volatile_read##size, (void *address), (void)address, threads_poll()) \
+    ENTRY(void, __tsan_##prefix##volatile_write##size, (void *address), NOTE(address, size, true),    \
+          threads_release())
 
 #define ANY_ALIGNMENT(size) ACCESSES(, size) ACCESSES(unaligned_, size)
 ANY_ALIGNMENT(1)
@@ -33,8 +35,8 @@ ANY_ALIGNMENT(16)
 ENTRY(void, __tsan_read_range, (void *address, size_t size), NOTE(address, size, false))
 ENTRY(void, __tsan_write_range, (void *address, size_t size), NOTE(address, size, true))
 ENTRY(void, __tsan_init, (void), (void)0)
-ENTRY(void, __tsan_func_entry, (void *caller), (void)caller)
-ENTRY(void, __tsan_func_exit, (void), (void)0)
+ENTRY(void, __tsan_func_entry, (void *caller), (void)caller, threads_enter_function())
+ENTRY(void, __tsan_func_exit, (void), threads_leave_function())
 ENTRY(void, __tsan_ignore_thread_begin, (void), (void)0)
 ENTRY(void, __tsan_ignore_thread_end, (void), (void)0)
 ENTRY(void, __tsan_vptr_read, (void **place), (void)place)
@@ -57,19 +59,24 @@ FILL(__tsan_memset)
 
 /* Atomics are calls in place of the instructions, so they are carried out here, in the strongest order. */
 #define ORDER __ATOMIC_SEQ_CST
+#define RETURN_IN_ORDER(value)                \
+    threads_release();                        \
+    const __typeof__(value) result = (value); \
+    threads_acquire();                        \
+    return result
 #define UPDATE(bits, type, name, builtin)                                                                  \
     ENTRY(type, __tsan_atomic##bits##_##name, (volatile type * place, type value, int order), (void)order; \
-          return builtin(place, value, ORDER))
+          RETURN_IN_ORDER(builtin(place, value, ORDER)))
 #define SWAP_IF(bits, type, name)                                                                    \
     ENTRY(int, __tsan_atomic##bits##_##name,                                                         \
           (volatile type * place, type * expected, type value, int order, int failing), (void)order, \
           (void)failing;                                                                             \
-          return __atomic_compare_exchange_n(place, expected, value, false, ORDER, ORDER))
+          RETURN_IN_ORDER(__atomic_compare_exchange_n(place, expected, value, false, ORDER, ORDER)))
 #define ATOMICS(bits, type)                                                                               \
     ENTRY(type, __tsan_atomic##bits##_load, (const volatile type *place, int order), (void)order;         \
-          return __atomic_load_n(place, ORDER))                                                           \
+          const type result = __atomic_load_n(place, ORDER); threads_acquire(); return result)            \
     ENTRY(void, __tsan_atomic##bits##_store, (volatile type * place, type value, int order), (void)order, \
-          __atomic_store_n(place, value, ORDER))                                                          \
+          threads_release(), __atomic_store_n(place, value, ORDER))                                       \
     UPDATE(bits, type, exchange, __atomic_exchange_n)                                                     \
     UPDATE(bits, type, fetch_add, __atomic_fetch_add)                                                     \
     UPDATE(bits, type, fetch_sub, __atomic_fetch_sub)                                                     \
@@ -88,6 +95,7 @@ ATOMICS(16, uint16_t)
 ATOMICS(32, uint32_t)
 ATOMICS(64, uint64_t)
 
-ENTRY(void, __tsan_atomic_thread_fence, (int order), (void)order, __atomic_thread_fence(ORDER))
+ENTRY(void, __tsan_atomic_thread_fence, (int order), (void)order, threads_release(),
+      __atomic_thread_fence(ORDER), threads_acquire())
 ENTRY(void, __tsan_atomic_signal_fence, (int order), (void)order)
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses,readability-non-const-parameter)

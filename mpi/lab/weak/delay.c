@@ -1,0 +1,266 @@
+/* Weak mode's operations. They wait in a list until a completion demands them, and then go in a shuffled
+ * order, with pauses that let other ranks see it. */
+#include <stdlib.h>
+
+#include "mpi/lab/weak/weak.h"
+#include "runtime/runtime.h"
+
+enum {
+    /* A full list is carried out, so memory stays bounded. Most calls search it, so a long run keeps it
+       short. */
+    MOST_DELAYED = 4096,
+    LONG_RUN = 1 << 16,
+    MOST_DELAYED_IN_LONG_RUN = 128,
+    MOST_STAGED_BYTES = 64 << 20,
+    FIRST_PATIENCE_NS = 500000000,
+};
+
+enum { READS = 1, WRITES = 2 };
+
+struct delayed {
+    uint8_t access;  /* READS and WRITES, if it is an accumulate */
+    uint8_t follows; /* the earlier accesses to its bytes that it must not overtake */
+    uint64_t low, high;
+    struct rma_op op;
+    struct weak_site *site;
+    uint64_t choice, place; /* the lowest place goes first */
+    uint64_t serial, ticket;
+    void *staged; /* the origin's data, once the program has its buffer back */
+};
+
+/* Which operations must complete. With neither a call nor a ticket, it is all or those that are staged. */
+struct demand {
+    const struct rma_sync *sync;
+    uint64_t ticket;
+    bool only_staged;
+};
+
+static size_t staged_bytes;
+static struct weak_window *to_drain;
+static bool drain(void);
+static struct progress_poller drainer = {drain, NULL};
+
+/* The one order that the standard promises, as far as accumulate_ordering keeps it. */
+static void note_order(struct delayed *delayed)
+{
+    const struct rma_op *op = &delayed->op;
+    const char *kept = window_hint(op->win, "accumulate_ordering");
+    if (op->result.type) {
+        delayed->access |= READS;
+        delayed->follows |= (strstr(kept, "rar") ? READS : 0) | (strstr(kept, "raw") ? WRITES : 0);
+    }
+    if (op->action != ACTION_NO_OP) {
+        delayed->access |= WRITES;
+        delayed->follows |= (strstr(kept, "war") ? READS : 0) | (strstr(kept, "waw") ? WRITES : 0);
+    }
+    MPI_Aint low, high;
+    datatype_span(op->target.type, op->target.count, &low, &high);
+    delayed->low = op->address + (uint64_t)low;
+    delayed->high = op->address + (uint64_t)high;
+}
+
+static bool must_precede(const struct delayed *earlier, const struct delayed *later)
+{
+    return earlier->access & later->follows && earlier->low < later->high && later->low < earlier->high &&
+           earlier->op.peer == later->op.peer;
+}
+
+static void count_staged(struct weak_window *weak)
+{
+    if (weak->staged++)
+        return;
+    if (!to_drain)
+        progress_add_poller(&drainer);
+    weak->staged_since = progress_now();
+    weak->next_to_drain = to_drain;
+    to_drain = weak;
+}
+
+static void discount_staged(struct weak_window *weak)
+{
+    if (--weak->staged)
+        return;
+    struct weak_window **place = &to_drain;
+    while (*place != weak)
+        place = &(*place)->next_to_drain;
+    *place = weak->next_to_drain;
+    if (!to_drain)
+        progress_remove_poller(&drainer);
+}
+
+/* Local completion of a put or accumulate only has to free the buffer. */
+static bool stage(struct weak_window *weak, struct delayed *delayed)
+{
+    struct rma_op *op = &delayed->op;
+    if (delayed->staged)
+        return true;
+    if (op->result.type || staged_bytes + op->bytes > MOST_STAGED_BYTES)
+        return false;
+    const struct datatype *basic = delayed->access ? op->origin.type->basic : datatype_named(MPI_BYTE);
+    const size_t count = op->bytes / basic->size;
+    delayed->staged = runtime_alloc(count, (size_t)basic->extent);
+    datatype_copy(delayed->staged, count, basic, op->origin.address, op->origin.count, op->origin.type);
+    datatype_release(op->origin.type);
+    op->origin = (struct rma_buffer){delayed->staged, count, basic};
+    staged_bytes += op->bytes;
+    count_staged(weak);
+    return true;
+}
+
+static bool must_go(struct weak_window *weak, struct delayed *delayed, const struct demand *demand)
+{
+    if (demand->sync) {
+        const int rank = peer_rank(weak->win, delayed->op.peer);
+        return sync_completes(demand->sync, rank, true) ||
+               (sync_completes(demand->sync, rank, false) && !stage(weak, delayed));
+    }
+    if (demand->ticket)
+        return delayed->ticket == demand->ticket && !stage(weak, delayed);
+    /* drain may have interrupted the wait for this very lock. */
+    return !demand->only_staged || (delayed->staged && !delayed->op.peer->acquiring);
+}
+
+/* Moves what is demanded, and the accumulates that must precede it, out of the list. */
+static size_t take_demanded(struct weak_window *weak, const struct demand *demand, struct delayed *taken)
+{
+    size_t count = 0, first = weak->count;
+    for (size_t i = weak->count; i-- > 0;) {
+        struct delayed *delayed = &weak->list[i];
+        bool goes = must_go(weak, delayed, demand);
+        for (size_t later = count; !goes && delayed->access && later-- > 0;)
+            goes = must_precede(delayed, &taken[later]);
+        if (goes) {
+            taken[count++] = *delayed;
+            delayed->site = NULL;
+            first = i;
+        }
+    }
+    for (size_t i = first; i < weak->count; i++)
+        if (weak->list[i].site)
+            weak->list[first++] = weak->list[i];
+    weak->count = first;
+    return count;
+}
+
+static int compare_places(const void *left, const void *right)
+{
+    const struct delayed *a = left, *b = right;
+    if (a->place != b->place)
+        return a->place < b->place ? -1 : 1;
+    return a->serial < b->serial ? -1 : 1;
+}
+
+static void issue(struct weak_window *weak, const struct delayed *delayed)
+{
+    static uint64_t latest; /* of all windows' operations that have gone */
+    const struct rma_op *op = &delayed->op;
+    epoch_await_target(weak->win, op->peer);
+    choice_pause(delayed->site, delayed->choice, delayed->serial < latest || delayed->staged);
+    latest = delayed->serial > latest ? delayed->serial : latest;
+    const int error = rma_issue(op, NULL);
+    weak->error = weak->error ? weak->error : error;
+    if (delayed->staged) {
+        flush_peer_locally(op->peer);
+        free(delayed->staged);
+        staged_bytes -= op->bytes;
+        discount_staged(weak);
+    }
+    op_hold_types(op, datatype_release);
+}
+
+/* One thread at a time, or a flush could return while another thread still holds its operations. */
+static void enter(struct weak_window *weak)
+{
+    PROGRESS_UNTIL(!weak->busy, PROGRESS_ANYONE);
+    weak->busy = true;
+}
+
+static void leave(struct weak_window *weak)
+{
+    weak->busy = false;
+    progress_wake();
+}
+
+static void carry_out(struct weak_window *weak, const struct demand *demand)
+{
+    if (!weak->count)
+        return;
+    struct delayed *taken = runtime_realloc(NULL, weak->count, sizeof *taken);
+    const size_t count = take_demanded(weak, demand, taken);
+    qsort(taken, count, sizeof *taken, compare_places);
+    for (size_t i = 0; i < count; i++)
+        issue(weak, &taken[i]);
+    free(taken);
+}
+
+/* An operation that is complete locally must arrive in the end, even if its origin only waits for the answer.
+ * A program that lives by that gets less patience each time. Unlike other pollers this one waits: it runs at
+ * a point where another thread could have come in, and does what that thread's flush would. */
+static bool drain(void)
+{
+    static uint64_t patience = FIRST_PATIENCE_NS;
+    const uint64_t now = progress_now();
+    for (struct weak_window *weak = to_drain; weak; weak = weak->next_to_drain) {
+        if (weak->busy || now - weak->staged_since < patience || !(weak->win->locks || weak->win->lock_all))
+            continue;
+        patience -= patience / 4;
+        enter(weak);
+        carry_out(weak, &(struct demand){.only_staged = true});
+        leave(weak);
+        return true;
+    }
+    return false;
+}
+
+void weak_operation(const struct rma_op *op, uint64_t ticket)
+{
+    static uint64_t serials;
+    struct weak_window *weak = op->win->lab->weak;
+    struct delayed next = {.op = *op, .site = choice_site(op->action), .ticket = ticket};
+    next.place = next.choice = choice_next(next.site);
+    op_hold_types(op, datatype_retain);
+    enter(weak);
+    if (weak->count >= (++weak->operations < LONG_RUN ? MOST_DELAYED : MOST_DELAYED_IN_LONG_RUN))
+        carry_out(weak, &(struct demand){0});
+    next.serial = ++serials;
+    if (action_is_atomic(op->action))
+        note_order(&next);
+    bool hasty = choice_is_hasty(next.choice);
+    for (size_t i = 0; next.follows && i < weak->count; i++) {
+        if (must_precede(&weak->list[i], &next)) {
+            next.place = next.place > weak->list[i].place ? next.place : weak->list[i].place;
+            hasty = false;
+        }
+    }
+    op->win->used = true;
+    if (hasty) {
+        issue(weak, &next);
+    } else {
+        if (weak->count == weak->room)
+            weak->list = runtime_realloc(weak->list, weak->room = 2 * weak->room + 1, sizeof *weak->list);
+        weak->list[weak->count++] = next;
+    }
+    leave(weak);
+}
+
+static int complete(struct weak_window *weak, const struct demand *demand)
+{
+    enter(weak);
+    carry_out(weak, demand);
+    const int error = weak->error;
+    weak->error = MPI_SUCCESS;
+    leave(weak);
+    return error;
+}
+
+int weak_request(struct window *win, uint64_t ticket)
+{
+    return complete(win->lab->weak, &(struct demand){.ticket = ticket});
+}
+
+int delay_complete(const struct rma_sync *sync)
+{
+    if (!sync_completes(sync, sync->rank, false))
+        return MPI_SUCCESS;
+    return complete(sync->win->lab->weak, &(struct demand){.sync = sync});
+}

@@ -1,0 +1,39 @@
+/* Weak mode: the least helpful implementation that the standard allows. What its files use of each other. */
+#ifndef ORIEL_LAB_WEAK_H
+#define ORIEL_LAB_WEAK_H
+
+#include "mpi/lab/tool.h"
+
+struct weak_window {
+    struct window *win;
+    /* delay.c */
+    struct delayed *list; /* in the order of issue */
+    size_t count, room, operations;
+    bool busy;                         /* a thread is carrying operations out */
+    int error;                         /* of one of those, for the next call that completes */
+    size_t staged;                     /* how many of the list are complete locally */
+    uint64_t staged_since;             /* when the first of those was */
+    struct weak_window *next_to_drain; /* among the windows that have any */
+    /* epoch.c */
+    bool posts_owed;
+    uint64_t fences, barriers_owed;
+    uint64_t *fences_seen; /* that each peer is known to have entered */
+};
+
+/* choice.c. A place in the program that issues operations. */
+struct weak_site;
+struct weak_site *choice_site(enum rma_action action);
+/* The site's next random number. */
+uint64_t choice_next(struct weak_site *site);
+/* Whether the operation that drew this number goes at once. */
+bool choice_is_hasty(uint64_t choice);
+/* Lets the other ranks act before an operation goes: for long, if a later one has gone before it. */
+void choice_pause(struct weak_site *site, uint64_t choice, bool overtaken);
+
+/* delay.c: carries out what the call completes, and gives the first error since the last such call. */
+int delay_complete(const struct rma_sync *sync);
+
+/* epoch.c: what a fence or a start did not wait for, an operation must. */
+void epoch_await_target(struct window *win, struct rma_peer *peer);
+
+#endif
