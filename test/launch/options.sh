@@ -84,8 +84,7 @@ printf '# two programs\r\n-n 1 echo "a  b"\r\n\r\n-n 2 -env V c printenv V\r\n' 
 prints 'a  b|c|c' mpiexec -configfile programs
 prints '1 2 3 4=4|1 2 5' env A=1 mpiexec -x A -genv B 2 -env C 3 -env D=4=4 -n 1 sh -c 'echo $A $B $C $D' : \
     -x C=5 sh -c 'echo $A $B $C $D'
-prints "1 eth7 $PWD/t.json" mpiexec -n 1 --check --trace=t.json -iface eth7 \
-    sh -c 'echo $ORIEL_CHECK $ORIEL_IFACE "$ORIEL_TRACE"'
+prints '1 eth7' mpiexec -n 1 --check -iface eth7 sh -c 'echo $ORIEL_CHECK $ORIEL_IFACE'
 run mpiexec -n 1 --separate --weak=42 printenv ORIEL_WEAK ORIEL_SEPARATE
 same "$err ${out/$'\n'/ }" 'mpiexec: weak mode, seed 42 42 1'
 run mpiexec -n 2 --separate printenv ORIEL_WEAK

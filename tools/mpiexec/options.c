@@ -452,6 +452,7 @@ void options_parse(struct request *result, char **arguments)
     if (weak) {
         weak_seed = weak_seed ? weak_seed : text_format("%llu", random_bits() % 1000000 + 1);
         assign(&plan->exports, "ORIEL_WEAK", weak_seed);
-        fprintf(stderr, "mpiexec: weak mode, seed %s\n", weak_seed);
+        if (!request->dry_run)
+            fprintf(stderr, "mpiexec: weak mode, seed %s\n", weak_seed);
     }
 }

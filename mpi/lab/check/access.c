@@ -28,6 +28,21 @@ struct group_of_accesses {
 };
 
 static uint64_t numbers;
+static bool telling;
+
+/* One thread at a time, or while it waits for room another's end or access would overtake its own. */
+static void begin_telling(void)
+{
+    PROGRESS_UNTIL(!telling, PROGRESS_ANYONE);
+    telling = true;
+}
+
+static void end_telling(void)
+{
+    telling = false;
+    if (progress_threaded)
+        progress_wake();
+}
 
 static uint64_t hash_of(const struct rma_buffer *buffer)
 {
@@ -166,6 +181,7 @@ void access_operation(const struct rma_op *op, uint64_t ticket)
     struct site *site = site_here();
     if (win->lock_all && !peer->lock)
         lock_enter(win, rank, LOCKED_SHARED, check->all_unchecked);
+    begin_telling();
     tick start[CLOCK_MOST];
     clock_export(start);
     const bool atomic = action_is_atomic(op->action);
@@ -183,6 +199,7 @@ void access_operation(const struct rma_op *op, uint64_t ticket)
     if (op->result.type)
         hold_buffer(group, &op->result, site, false);
     if (atomic && op->result.type) {
+        peer->has_fetched_atomically = true;
         const bool single = op->bytes == op->target.type->basic->size && group->flag_count < MOST_FLAGS;
         group->flag_count = single ? group->flag_count + 1 : 1;
         group->flags[group->flag_count - 1] = single ? op->address + (uint64_t)op->target.type->true_lb : 0;
@@ -212,6 +229,7 @@ void access_operation(const struct rma_op *op, uint64_t ticket)
                              .fence_parity = check->fences % 2,
                              .writes = op->origin.type != NULL};
     tell_owner(op, &op->target, access, site, start);
+    end_telling();
     if (atomic && access.writes) /* the clock must be there before anyone can read the update */
         check_settle();
 }
@@ -230,9 +248,22 @@ static void tell_end(const struct window *win, int rank, uint64_t number, bool a
 
 static THREAD_LOCAL struct group_of_accesses *ending_groups;
 
+/* Another thread's call may have ended this thread's operations, and may not have acquired their flags yet.
+ */
+static void share_completion(struct check_peer *peer, int rank)
+{
+    strand_pass_through(&peer->completed);
+    if (!peer->has_fetched_atomically)
+        return;
+    struct group_of_accesses *any_flag = runtime_alloc(1, sizeof *any_flag);
+    *any_flag = (struct group_of_accesses){.rank = rank, .flag_count = 1, .next = ending_groups};
+    ending_groups = any_flag;
+}
+
 void access_before_completion(struct window *win, int rank, uint64_t ticket, const struct rma_sync *sync)
 {
     struct check_peer *peer = &win->lab->check->peers[rank];
+    begin_telling();
     loads_flush();
     struct group_of_accesses *const earlier = ending_groups;
     for (struct group_of_accesses **place = &peer->open, *group; (group = *place);) {
@@ -256,6 +287,9 @@ void access_before_completion(struct window *win, int rank, uint64_t ticket, con
             tell_end(win, rank, group->number, false);
     if (writes)
         tell_end(win, rank, writes, sync->kind == SYNC_COMPLETE);
+    if (progress_threaded)
+        share_completion(peer, rank);
+    end_telling();
 }
 
 void access_after_completion(struct window *win)

@@ -100,6 +100,8 @@ extern THREAD_LOCAL size_t strand_index;
 /* Sets clock_width. */
 void strands_start(void);
 struct strand *strand_self(void);
+/* Orders this strand after those that have passed through the clock before. */
+void strand_pass_through(tick **clock);
 /* clock_export, where it is not known for which strand. */
 void strands_export(tick *now);
 
@@ -178,7 +180,9 @@ bool history_watches(uintptr_t start, size_t size);
 struct check_peer {
     struct group_of_accesses *open; /* access.c: ours, aimed at it */
     uint64_t writes_number;         /* of our puts and accumulates, which end only with remote completion */
-    enum rma_lock lock;             /* lock.c: as the program asked; set once the target knows */
+    tick *completed;                /* what the threads knew that have completed them */
+    bool has_fetched_atomically;
+    enum rma_lock lock; /* lock.c: as the program asked; set once the target knows */
     bool asking, unchecked, has_read;
     tick *under_lock; /* what earlier holders knew */
     uint64_t mails_before;

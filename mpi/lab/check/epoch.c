@@ -200,6 +200,8 @@ static void window_closing(struct window *win)
     struct check_window *check = win->lab->check;
     loads_forget_neighbours(win);
     lock_forget(check);
+    for (int rank = 0; rank < win->size; rank++)
+        free(check->peers[rank].completed);
     free(check->exposed_to.ranks);
     free(check);
 }

@@ -35,6 +35,14 @@ static void release(struct strand *strand, tick **into)
     strand->clock[strand->slot]++;
 }
 
+void strand_pass_through(tick **clock)
+{
+    if (!parted)
+        return;
+    clock_join(&strand_self()->clock, *clock);
+    release(strand_self(), clock);
+}
+
 void strands_export(tick *now)
 {
     clock_export(now);
