@@ -99,7 +99,8 @@ static inline rma_way *choose_for_update(const struct rma_op *op, const struct r
         return mapped_carry;
     if (!fabric_traits.cpu_atomics || !region->registration || transport_is_local(op->peer->world))
         return remote_carry;
-    if (is_worth_batching(op) || (fabric_traits.software && op->bytes > BATCH_BYTES))
+    if (win->updates_by_message || is_worth_batching(op) ||
+        (fabric_traits.software && op->bytes > BATCH_BYTES))
         return remote_carry;
     return direct_atomic_most(op) && has_coarse_layouts(op, COARSE_BYTES) ? direct_update : remote_carry;
 }

@@ -84,9 +84,11 @@ struct window {
     atomic_bool fenced; /* a fence has opened an epoch */
     atomic_bool used;   /* an operation has been issued since then */
     bool one_node;
-    bool short_atomics;  /* one thread and no tool use it, and CPU atomics are the mechanism */
-    bool ordered;        /* accumulates keep their order */
-    bool loads_expected; /* the program may reach its peers' memory by loads and stores */
+    bool short_atomics;      /* one thread and no tool use it, and CPU atomics are the mechanism */
+    bool ordered;            /* accumulates keep their order */
+    bool loads_expected;     /* the program may reach its peers' memory by loads and stores */
+    bool updates_by_message; /* a tool's wish, where the target's CPU would apply the fabric's atomics anyway
+                              */
     struct rma_control *control;
 
     uint64_t fences;

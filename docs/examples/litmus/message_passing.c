@@ -1,5 +1,5 @@
-/* Message passing: rank 0 puts data and raises a flag; rank 1 sees the flag and gets the data. Nothing orders a
- * put before a later operation. It is a data race, so the standard promises no value at all.
+/* Message passing: rank 0 puts data and raises a flag; rank 1 sees the flag and gets the data. Nothing orders
+ * a put before a later operation. It is a data race, so the standard promises no value at all.
  *
  * Outcomes: data=0 | data=42
  * With a flush between the two: data=42 */

@@ -1,5 +1,5 @@
-/* Put, then get, of one cell by one rank. MPI_Win_flush_local frees the buffer, but the put may still be under
- * way. It is a data race, so the standard promises no value at all.
+/* Put, then get, of one cell by one rank. MPI_Win_flush_local frees the buffer, but the put may still be
+ * under way. It is a data race, so the standard promises no value at all.
  *
  * Outcomes: x=0 | x=1
  * With MPI_Win_flush: x=1 */

@@ -1,5 +1,5 @@
-/* The separate model: a put is complete and a barrier has passed, yet the target's load reads its private copy.
- * Run it with --separate. The standard allows either value; Oriel updates the copy as late as it may.
+/* The separate model: a put is complete and a barrier has passed, yet the target's load reads its private
+ * copy. Run it with --separate. The standard allows either value; Oriel updates the copy as late as it may.
  *
  * Outcomes: x=0
  * With MPI_Win_sync before the load: x=1 */

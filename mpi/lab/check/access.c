@@ -230,7 +230,8 @@ void access_operation(const struct rma_op *op, uint64_t ticket)
                              .writes = op->origin.type != NULL};
     tell_owner(op, &op->target, access, site, start);
     end_telling();
-    if (atomic && access.writes) /* the clock must be there before anyone can read the update */
+    /* The clock must be there before anyone can read the update, which as a message would follow it. */
+    if (atomic && access.writes && !win->updates_by_message)
         check_settle();
 }
 

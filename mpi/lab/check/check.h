@@ -10,7 +10,7 @@
  *     message.c  order through messages and collectives       access.c   operations and their completion
  *     epoch.c    order through fences and PSCW; assertions    loads.c    the program's loads and stores
  *     lock.c     order through locks and atomic flags         report.c   source lines, reports, leaks
- *     strand.c   order between a rank's threads
+ *     strand.c   order between a rank's threads               stretch.c  the map of memory
  */
 #ifndef ORIEL_LAB_CHECK_H
 #define ORIEL_LAB_CHECK_H

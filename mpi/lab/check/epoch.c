@@ -193,6 +193,7 @@ static void window_opening(struct window *win)
     check->made_at = check->opened_at = site_here();
     check->exposed_to.ranks = runtime_alloc((size_t)win->size, sizeof(int));
     win->lab->check = check;
+    win->updates_by_message = fabric_traits.cpu_atomics;
 }
 
 static void window_closing(struct window *win)

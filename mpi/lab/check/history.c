@@ -1,39 +1,13 @@
 /* What this process remembers of the accesses to its memory, and the comparison of each new one with them.
- * Memory is cut into stretches whose bytes share one history. An access is forgotten when a later one would
+ * An access is forgotten when a later one would
  * race with all that it would, so what is kept grows with the size of the windows, not with the length of the
  * run. */
 #include <inttypes.h>
 #include <search.h>
 #include <stdlib.h>
 
-#include "mpi/lab/check/check.h"
+#include "mpi/lab/check/stretch.h"
 #include "runtime/runtime.h"
-
-/* Shared by the accesses that complete together. */
-struct ending {
-    uint64_t origin, group;
-    size_t users;
-    size_t slot;
-    tick at; /* 0 while they last */
-    struct ending *next_at_wait;
-    MPI_Win window; /* for reports */
-};
-
-struct kept {
-    struct ending *ending;
-    const struct site *site;
-    uint16_t basic;
-    uint8_t phase; /* where its elements begin */
-    uint8_t epoch;
-    bool writes, is_buffer;
-};
-
-struct stretch {
-    struct span span;
-    struct window *win; /* one of the windows that expose it */
-    uint32_t exposures, count;
-    struct kept *entries;
-};
 
 /* The access that is being added. */
 struct newcomer {
@@ -42,13 +16,7 @@ struct newcomer {
     struct window *win;
 };
 
-static void *stretches, *open_endings;
-
-static void ending_release(struct ending *ending)
-{
-    if (--ending->users == 0)
-        free(ending);
-}
+static void *open_endings;
 
 static int compare_endings(const void *left, const void *right)
 {
@@ -114,58 +82,9 @@ void history_end_exposure(struct window *win)
     }
 }
 
-/* Cuts a stretch in two, and gives the upper part. */
-static struct stretch *split(struct stretch *lower, uintptr_t at)
+static void drop_ended(struct stretch *stretch, struct span bytes, void *unused)
 {
-    struct stretch *upper = runtime_alloc(1, sizeof *upper);
-    *upper = *lower;
-    upper->span = (struct span){at, lower->span.start + lower->span.size - at};
-    lower->span.size -= upper->span.size;
-    upper->entries = lower->count ? runtime_alloc(lower->count, sizeof *upper->entries) : NULL;
-    for (uint32_t i = 0; i < lower->count; i++) {
-        upper->entries[i] = lower->entries[i];
-        upper->entries[i].ending->users++;
-    }
-    span_insert(&stretches, &upper->span);
-    return upper;
-}
-
-typedef void visitor(struct stretch *stretch, void *argument);
-
-/* Visits the stretches of a range, cut at its ends. With `fill`, it makes new ones for the gaps. */
-// NOLINTNEXTLINE(misc-no-recursion): as deep as the balanced tree
-static void visit(uintptr_t start, size_t size, bool fill, visitor *act, void *argument)
-{
-    while (size) {
-        struct stretch *stretch = (void *)span_overlapping(&stretches, start, size);
-        if (!stretch && !fill)
-            return;
-        if (!stretch) {
-            stretch = runtime_alloc(1, sizeof *stretch);
-            stretch->span = (struct span){start, size};
-            span_insert(&stretches, &stretch->span);
-            loads_watch(start, size);
-        }
-        if (stretch->span.start < start)
-            stretch = split(stretch, start);
-        if (stretch->span.start - start + stretch->span.size > size)
-            split(stretch, start + size);
-        const struct span done = stretch->span;
-        act(stretch, argument);
-        visit(start, done.start - start, fill, act, argument);
-        size -= done.start + done.size - start;
-        start = done.start + done.size;
-    }
-}
-
-bool history_watches(uintptr_t start, size_t size)
-{
-    return span_overlapping(&stretches, start, size);
-}
-
-static void drop_ended(struct stretch *stretch, void *unused)
-{
-    (void)unused;
+    (void)bytes, (void)unused;
     if (stretch->exposures)
         return;
     uint32_t kept = 0;
@@ -174,43 +93,39 @@ static void drop_ended(struct stretch *stretch, void *unused)
             ending_release(stretch->entries[i].ending);
         else
             stretch->entries[kept++] = stretch->entries[i];
-    stretch->count = kept;
-    if (kept)
-        return;
-    span_remove(&stretches, &stretch->span);
-    free(stretch->entries);
-    free(stretch);
+    stretch_resize(stretch, kept);
 }
 
 void history_prune(uintptr_t start, size_t size)
 {
-    visit(start, size, false, drop_ended, NULL);
+    stretches_visit(start, size, drop_ended, NULL);
 }
 
-static void expose(struct stretch *stretch, void *win)
+static void expose(struct stretch *stretch, struct span bytes, void *win)
 {
+    loads_watch(bytes.start, bytes.size);
     stretch->exposures++;
     stretch->win = win;
 }
 
-static void withdraw(struct stretch *stretch, void *win)
+static void withdraw(struct stretch *stretch, struct span bytes, void *win)
 {
     stretch->exposures--;
     if (stretch->win == win)
         stretch->win = NULL;
-    drop_ended(stretch, NULL);
+    drop_ended(stretch, bytes, NULL);
 }
 
 void history_expose(struct window *win, uintptr_t start, size_t size)
 {
     loads_flush();
-    visit(start, size, true, expose, win);
+    stretches_visit(start, size, expose, win);
 }
 
 void history_withdraw(const struct window *win, uintptr_t start, size_t size)
 {
     clock_acquire(NULL);
-    visit(start, size, false, withdraw, (void *)win);
+    stretches_visit(start, size, withdraw, (void *)win);
 }
 
 static bool is_before(const struct kept *old, const struct newcomer *new)
@@ -277,7 +192,7 @@ static const char *manner(const struct kept *entry)
     return entry->writes ? "writes them" : "reads them";
 }
 
-static void report_race(const struct stretch *stretch, const struct kept *old,
+static void report_race(const struct stretch *stretch, struct span range, const struct kept *old,
                         const struct newcomer *newcomer)
 {
     static const char kind[] = "data race";
@@ -285,11 +200,10 @@ static void report_race(const struct stretch *stretch, const struct kept *old,
     if (!report_is_new(kind, old->site, new->site))
         return;
     const struct window *win = new->is_buffer || !newcomer->win ? stretch->win : newcomer->win;
-    const uintptr_t first = stretch->span.start - (win ? win->peers[win->rank].memory.span.start : 0);
+    const uintptr_t first = range.start - (win ? win->peers[win->rank].memory.span.start : 0);
     char bytes[96];
-    (void)snprintf(bytes, sizeof bytes,
-                   first == stretch->span.start ? "bytes %#zx to %#zx" : "bytes %zu to %zu", first,
-                   first + stretch->span.size - 1);
+    (void)snprintf(bytes, sizeof bytes, first == range.start ? "bytes %#zx to %#zx" : "bytes %zu to %zu",
+                   first, first + range.size - 1);
     const struct window *named = win             ? win
                                  : newcomer->win ? newcomer->win
                                                  : handle_lookup(old->ending->window, HANDLE_WIN);
@@ -301,12 +215,12 @@ static void report_race(const struct stretch *stretch, const struct kept *old,
                  manner(new), remedy(old, new));
 }
 
-static void add(struct stretch *stretch, void *argument)
+static void add(struct stretch *stretch, struct span bytes, void *argument)
 {
     const struct newcomer *newcomer = argument;
     const struct kept *new = &newcomer->entry;
     const bool by_program = new->epoch == IN_PROGRAM;
-    bool keep = !by_program || stretch->exposures;
+    bool keep = new->is_buffer || stretch->exposures;
     if (by_program && new->writes && stretch->win &&new->site->rank == runtime_job.rank)
         stretch->win->lab->check->stored_at = new->site;
     uint32_t kept = 0;
@@ -314,7 +228,7 @@ static void add(struct stretch *stretch, void *argument)
         const struct kept *old = &stretch->entries[i];
         const bool ordered = is_before(old, newcomer);
         if (!ordered && conflict(old, new))
-            report_race(stretch, old, newcomer);
+            report_race(stretch, bytes, old, newcomer);
         if (ordered && covers(new, old) && (keep || !by_program)) {
             ending_release(old->ending);
             continue;
@@ -322,13 +236,11 @@ static void add(struct stretch *stretch, void *argument)
         keep &= old->ending != new->ending || old->site != new->site || !covers(old, new);
         stretch->entries[kept++] = *old;
     }
-    if (keep && kept == stretch->count)
-        stretch->entries = runtime_realloc(stretch->entries, kept + 1, sizeof *stretch->entries);
+    stretch_resize(stretch, kept + keep);
     if (keep) {
-        stretch->entries[kept++] = *new;
+        stretch->entries[kept] = *new;
         new->ending->users++;
     }
-    stretch->count = kept;
 }
 
 static void check_no_put(struct window *win, const struct site *site, const struct access *access)
@@ -359,7 +271,9 @@ void history_add(const struct site *site, const struct access *access, const tic
     for (size_t block = 0; block < access->run.count; block++) {
         const uintptr_t address = (uintptr_t)access->run.offset + block * (uintptr_t)access->run.stride;
         newcomer.entry.phase = (uint8_t)(basic && basic->dense ? address % basic->size : 0);
-        visit(address, access->run.length, access->is_buffer, add, &newcomer);
+        if (access->is_buffer)
+            loads_watch(address, access->run.length);
+        stretches_visit(address, access->run.length, add, &newcomer);
     }
     ending_release(newcomer.entry.ending);
     if (access->writes && !access->is_buffer && access->epoch != IN_PROGRAM) {

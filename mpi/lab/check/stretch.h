@@ -1,0 +1,47 @@
+/* The checker's map of memory. Stretches tile the address space, and the bytes of each share one history. */
+#ifndef ORIEL_LAB_STRETCH_H
+#define ORIEL_LAB_STRETCH_H
+
+#include <stdlib.h>
+
+#include "mpi/lab/check/check.h"
+
+/* Shared by the accesses that complete together. */
+struct ending {
+    uint64_t origin, group;
+    size_t users;
+    size_t slot;
+    tick at; /* 0 while they last */
+    struct ending *next_at_wait;
+    MPI_Win window; /* for reports */
+};
+
+static inline void ending_release(struct ending *ending)
+{
+    if (--ending->users == 0)
+        free(ending);
+}
+
+/* It has no padding, so equal ones have equal bytes. */
+struct kept {
+    struct ending *ending;
+    const struct site *site;
+    uint32_t basic;
+    uint8_t phase; /* where its elements begin */
+    uint8_t epoch;
+    bool writes, is_buffer;
+};
+
+struct stretch {
+    struct window *win; /* one of the windows that expose it */
+    uint32_t exposures, count;
+    struct kept *entries; /* from stretch_resize */
+};
+
+void stretch_resize(struct stretch *stretch, uint32_t count);
+
+/* Visits the stretches of a range, cut at its ends, and then joins those that have become alike. */
+typedef void stretch_visitor(struct stretch *stretch, struct span bytes, void *argument);
+void stretches_visit(uintptr_t start, size_t size, stretch_visitor *act, void *argument);
+
+#endif
