@@ -35,9 +35,37 @@ static inline __attribute__((always_inline)) bool reduce_quickly(const void *ori
 #define ORIGIN_SIDE (&(struct rma_side){origin, count, datatype})
 #define RESULT_SIDE (&(struct rma_side){result, result_count, result_datatype})
 
+static inline bool is_like_target(const struct rma_side *side, MPI_Count count, MPI_Datatype datatype)
+{
+    return side->address && side->count == count && side->datatype == datatype;
+}
+
+/* Several elements of one predefined type need none of the long path's routing either. */
+static inline bool reduce_run_quickly(const struct rma_side *origin, const struct rma_side *result,
+                                      TARGET(MPI_Count))
+{
+    const uintptr_t action = (uintptr_t)op - (uintptr_t)MPI_OP_NULL;
+    struct rma_shortcut found;
+    if (action >= ACTION_NO_OP || !is_like_target(origin, target_count, target_datatype) ||
+        (result && !is_like_target(result, target_count, target_datatype)) ||
+        !rma_shortcut(&found, win, rank, displacement, target_count, target_datatype) ||
+        !found.win->one_node || found.bytes - 1 >= APPLY_HELD_BYTES)
+        return false;
+    const struct rma_work work = {(enum rma_action)action, datatype_named(target_datatype), origin->address,
+                                  NULL, result ? (void *)result->address : NULL};
+    if (!(work.basic->operations >> action & 1))
+        return false;
+    atomic_store_explicit(&found.peer->needs_fence, true, memory_order_relaxed);
+    apply_run(found.win, found.peer, &work,
+              &(struct datatype_run){(MPI_Aint)found.target, 0, found.bytes, 1});
+    return true;
+}
+
 static inline int accumulate(const struct rma_side *origin, const struct rma_side *result, TARGET(MPI_Count),
                              MPI_Request **request)
 {
+    if (!request && reduce_run_quickly(origin, result, TARGET_ARGUMENTS))
+        return MPI_SUCCESS;
     return rma_operate(&(struct rma_call){0, op, origin, result, NULL, rank, displacement, target_count,
                                           target_datatype, win, request});
 }

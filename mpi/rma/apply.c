@@ -23,6 +23,8 @@ static void apply_to_pair(const struct rma_work *work, void *memory)
         reduce_kernel_for(action_op(work->action), work->basic)(memory, operand, 1);
 }
 
+/* The action says which of the work's buffers it has, and the analyser cannot see that. */
+// NOLINTBEGIN(clang-analyzer-core.NonNullParamChecker)
 void apply_plainly(const struct rma_work *work, void *memory, size_t bytes)
 {
     if (!work->basic->dense) {
@@ -43,6 +45,7 @@ void apply_plainly(const struct rma_work *work, void *memory, size_t bytes)
                                                                     bytes / work->basic->size);
     }
 }
+// NOLINTEND(clang-analyzer-core.NonNullParamChecker)
 
 /* Whoever keeps the flag up waits for nothing, so this needs no progress: only a processor for the holder. */
 static void await_fall(const atomic_bool *flag)

@@ -12,6 +12,8 @@
 #include "mpi/datatype/reduce.h"
 #include "mpi/rma/operation.h"
 
+enum { APPLY_HELD_BYTES = 256 << 10 }; /* the most that one holding of the gate should update */
+
 struct rma_work {
     enum rma_action action;
     const struct datatype *basic; /* unused by put and get */

@@ -1,10 +1,7 @@
 /* The way to memory that is mapped here: the origin does the work itself, and nothing is left under way. */
 #include "mpi/rma/apply.h"
 
-enum {
-    STAGED_BYTES = 8192,    /* for an origin or result buffer that is not dense */
-    HELD_BYTES = 256 << 10, /* the most that one holding of the gate updates */
-};
+enum { STAGED_BYTES = 8192 }; /* for an origin or result buffer that is not dense */
 
 static void apply_part(struct rma_transfer *transfer, const struct datatype_run *run)
 {
@@ -26,5 +23,6 @@ static void apply_part(struct rma_transfer *transfer, const struct datatype_run 
 void mapped_carry(struct rma_transfer *transfer, const struct datatype_run *run)
 {
     route_in_parts(transfer, run,
-                   transfer->origin.dense && transfer->result.dense ? HELD_BYTES : STAGED_BYTES, apply_part);
+                   transfer->origin.dense && transfer->result.dense ? APPLY_HELD_BYTES : STAGED_BYTES,
+                   apply_part);
 }

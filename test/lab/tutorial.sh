@@ -11,5 +11,5 @@ while IFS= read -r line; do
     elif [[ $printed != *"${line%%...*}"* || $printed != *"${line##*...}"* ]]; then
         complain "'$line' is not in: $printed"
     fi
-done < <(sed -n '/^```console/,/^```$/{/^```/!p}' "$top/docs/tutorial.md")
+done < <(sed -n '/^...console$/,/^\x60\+$/{/^\x60/!p}' "$top/docs/tutorial.md")
 ((commands >= 8)) || complain "only $commands commands were found"

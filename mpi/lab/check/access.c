@@ -194,7 +194,7 @@ void access_operation(const struct rma_op *op, uint64_t ticket)
         peer->writes_number = ++numbers;
     if (op->origin.type)
         hold_buffer(group, &op->origin, site, true);
-    if (op->compare)
+    if (op->origin.type && op->compare)
         hold_buffer(group, &(struct rma_buffer){(void *)op->compare, 1, op->origin.type}, site, true);
     if (op->result.type)
         hold_buffer(group, &op->result, site, false);

@@ -276,7 +276,7 @@ void history_add(const struct site *site, const struct access *access, const tic
         stretches_visit(address, access->run.length, add, &newcomer);
     }
     ending_release(newcomer.entry.ending);
-    if (access->writes && !access->is_buffer && access->epoch != IN_PROGRAM) {
+    if (win && access->writes && !access->is_buffer && access->epoch != IN_PROGRAM) {
         check_no_put(win, site, access);
         flag_release(win, access, start);
     }

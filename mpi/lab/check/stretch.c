@@ -27,12 +27,12 @@ struct place {
 
 static struct block *block_add(size_t at, uintptr_t start)
 {
-    if (block_count == block_room) {
+    if (!blocks || block_count == block_room) {
         block_room = 2 * block_room + 1;
         blocks = runtime_realloc(blocks, block_room, sizeof(void *));
         block_starts = runtime_realloc(block_starts, block_room, sizeof *block_starts);
     }
-    OPEN_GAP(blocks, at, block_count); // NOLINT(bugprone-sizeof-expression)
+    OPEN_GAP(blocks, at, block_count);
     OPEN_GAP(block_starts, at, block_count);
     block_count++;
     block_starts[at] = start;
@@ -135,7 +135,7 @@ static struct place join(struct place place)
     block_starts[place.block] = block->starts[0];
     if (--block->count == 0) {
         free(block);
-        CLOSE_GAP(blocks, place.block, block_count); // NOLINT(bugprone-sizeof-expression)
+        CLOSE_GAP(blocks, place.block, block_count);
         CLOSE_GAP(block_starts, place.block, block_count);
         block_count--;
     }

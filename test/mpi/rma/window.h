@@ -264,6 +264,7 @@ static inline void expect_bytes(const struct window *w, const char *what, const 
     if (memcmp(got, wanted, bytes) == 0)
         return;
     for (size_t i = 0; i < bytes; i++)
+        // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): it cannot read an int's bytes
         EXPECT_IN(w, got[i] == wanted[i], "%s: byte %zu of %zu is %#x, not %#x", what, i, bytes, got[i],
                   wanted[i]);
 }
