@@ -61,8 +61,11 @@ static void stop_at_exit(void)
 
 void library_enter(enum library_user user, int thread_level)
 {
-    if (thread_level == MPI_THREAD_MULTIPLE)
+    if (thread_level == MPI_THREAD_MULTIPLE && !progress_threaded) {
+        if (state == RUNNING)
+            rma_prepare_for_threads();
         progress_threaded = true;
+    }
     users++;
     /* The thread that is starting lets others in while it waits. */
     while (state == STARTING) {

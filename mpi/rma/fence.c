@@ -59,14 +59,16 @@ void fence_open(struct window *win, int assertions)
 }
 
 /* Between two ranks the arrival can follow the operations with no round trip between, since no third rank
- * could overtake them in the next epoch. Our own next ones might, which PEER_OVERDUE prevents. */
+ * could overtake them in the next epoch. Our own next ones might, which PEER_OVERDUE prevents. And the other
+ * rank's might overtake an answer that is due in our window, so fetches take the long way. */
 static bool meet_behind_operations(struct window *win)
 {
     if (win->size != 2 || win->one_node)
         return false;
     struct rma_peer *other = &win->peers[!win->rank];
     flush_peer(&win->peers[win->rank]);
-    if (!control_add_behind(win, other, CONTROL_WORD(arrivals, 0), 1))
+    if (other->fetches_answered != other->fetches ||
+        !control_add_behind(win, other, CONTROL_WORD(arrivals, 0), 1))
         return false;
     win->fences++;
     peer_change(other, PEER_OVERDUE, 0);

@@ -1,4 +1,5 @@
 /* Completion: the four flushes and MPI_Win_sync, and the waits that the other synchronisations share. */
+#include "mpi/rma/rma.h"
 #include "mpi/rma/sync.h"
 #include "transport/transport.h"
 
@@ -7,6 +8,14 @@ enum { FLUSHES_PER_POLL = 16 };
 void flush_fabric(const struct fabric_group *group)
 {
     PROGRESS_UNTIL(!group->pending && (progress_threaded || fabric_is_quiet()), PROGRESS_ANYONE);
+}
+
+/* From now on flush_fabric looks only at groups, and what was issued so far has none. */
+void rma_prepare_for_threads(void)
+{
+    lock_settle_deferred(NULL);
+    if (fabric_traits.open)
+        PROGRESS_UNTIL(fabric_is_quiet(), PROGRESS_ANYONE);
 }
 
 static void await_answers(const struct rma_peer *peer)
@@ -27,8 +36,12 @@ void flush_peer(struct rma_peer *peer)
         }
         await_answers(peer);
     }
-    if (state & PEER_ISSUED)
+    if (state & PEER_ISSUED) {
+        if (!peer->flushers++)
+            peer->flushing_since = peer->operations;
         flush_fabric(&peer->issued);
+        peer->flushers--;
+    }
     if (peer->operations == operations) { /* or another thread has issued more */
         peer_change(peer, 0, PEER_PENDING | PEER_OVERDUE);
         peer->updated_low = peer->updated_high = 0;

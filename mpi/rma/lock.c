@@ -131,7 +131,7 @@ void lock_settle(struct window *win, struct rma_peer *peer)
 
 void lock_settle_deferred(const struct window *win)
 {
-    if (deferred.peer && deferred.win == win)
+    if (deferred.peer && (!win || deferred.win == win))
         settle_deferred();
 }
 

@@ -5,5 +5,7 @@
 /* Before transport_start, and after transport_finish. */
 void rma_start(void);
 void rma_finish(void);
+/* Ends what only a single thread may leave under way. */
+void rma_prepare_for_threads(void);
 
 #endif

@@ -105,22 +105,38 @@ static inline rma_way *choose_for_update(const struct rma_op *op, const struct r
     return direct_atomic_most(op) && has_coarse_layouts(op, COARSE_BYTES) ? direct_update : remote_carry;
 }
 
+static inline bool has_order(const struct rma_op *op, rma_way *way)
+{
+    return !op->win->one_node && action_is_atomic(op->action) && way != mapped_carry && op->win->ordered;
+}
+
+static enum rma_lane lane_of(const struct rma_op *op, rma_way *way, uint64_t low)
+{
+    if (way != direct_update)
+        return LANE_MESSAGES;
+    const bool one_stream = op->target.type->dense && low % op->target.type->basic->size == 0;
+    return fabric_traits.atomics_in_order && !op->result.type && one_stream && direct_atomic_most(op)
+               ? LANE_ORDERED_ATOMICS
+               : LANE_UNORDERED;
+}
+
 /* Messages are handled in order, but nothing orders them against the fabric's atomics, or those against each
  * other unless the provider says so. Where such updates could meet at a location, the earlier ones end first.
  */
-static void keep_order(const struct rma_op *op, rma_way *way, uint64_t low, uint64_t high)
+static void keep_order(struct rma_peer *peer, enum rma_lane lane, uint64_t low, uint64_t high)
 {
-    struct rma_peer *peer = op->peer;
-    enum rma_lane lane = LANE_MESSAGES;
-    if (way == direct_update) {
-        const bool one_stream = op->target.type->dense && low % op->target.type->basic->size == 0;
-        lane = fabric_traits.atomics_in_order && !op->result.type && one_stream && direct_atomic_most(op)
-                   ? LANE_ORDERED_ATOMICS
-                   : LANE_UNORDERED;
-    }
     if ((lane != peer->lane || lane == LANE_UNORDERED) && low < peer->updated_high &&
         peer->updated_low < high)
         flush_peer(peer);
+}
+
+/* After the last piece has left, since until then another thread's flush may clear the bounds. */
+static inline void note_update(const struct rma_op *op, rma_way *way, uint64_t low, uint64_t high)
+{
+    if (!has_order(op, way))
+        return;
+    struct rma_peer *peer = op->peer;
+    const enum rma_lane lane = lane_of(op, way, low);
     const bool first = peer->updated_low == peer->updated_high;
     peer->lane = (uint8_t)(first || lane == peer->lane ? lane : LANE_UNORDERED);
     peer->updated_low = first || low < peer->updated_low ? low : peer->updated_low;
@@ -130,12 +146,11 @@ static void keep_order(const struct rma_op *op, rma_way *way, uint64_t low, uint
 static inline rma_way *choose(const struct rma_op *op, const struct rma_region *region, uint64_t low,
                               uint64_t high)
 {
-    const bool update = action_is_atomic(op->action);
-    rma_way *way = update ? choose_for_update(op, region) : choose_for_copy(op, region);
+    rma_way *way = action_is_atomic(op->action) ? choose_for_update(op, region) : choose_for_copy(op, region);
     if (UNLIKELY(peer_state(op->peer) & PEER_OVERDUE) && way != remote_carry)
         flush_peer(op->peer);
-    if (update && !op->win->one_node && way != mapped_carry && op->win->ordered)
-        keep_order(op, way, low, high);
+    if (has_order(op, way))
+        keep_order(op->peer, lane_of(op, way, low), low, high);
     return way;
 }
 
@@ -187,11 +202,12 @@ static void move_within(const struct rma_op *op, const struct rma_region *region
     struct datatype_run run = {(MPI_Aint)low, 0, op->bytes, 1};
     if (LIKELY(op->target.type->dense) && (!action_is_atomic(op->action) || op->target.type->basic->dense)) {
         way(&transfer, &run);
-        return;
+    } else {
+        struct datatype_cursor cursor;
+        for (cursor_start(&cursor, op->target.type, op->target.count); next_run(op, &cursor, &run);)
+            way(&transfer, &run);
     }
-    struct datatype_cursor cursor;
-    for (cursor_start(&cursor, op->target.type, op->target.count); next_run(op, &cursor, &run);)
-        way(&transfer, &run);
+    note_update(op, way, low, high);
 }
 
 /* One block of a target buffer that lies in several attached regions. With no transfer, it only checks. */
@@ -212,8 +228,9 @@ static int cross_block(const struct rma_op *op, struct rma_transfer *transfer, u
             const uint64_t there = address + region.shift;
             region.span.start += region.shift;
             transfer->region = &region;
-            choose(op, &region, address,
-                   address + length)(transfer, &(struct datatype_run){(MPI_Aint)there, 0, length, 1});
+            rma_way *way = choose(op, &region, address, address + length);
+            way(transfer, &(struct datatype_run){(MPI_Aint)there, 0, length, 1});
+            note_update(op, way, address, address + length);
             transfer->region = NULL;
         }
     }
@@ -254,6 +271,7 @@ int rma_move(const struct rma_op *op, struct rma_request *request)
         if (buffers[i]->type)
             datatype_retain(buffers[i]->type);
     atomic_store_explicit(&op->peer->needs_fence, true, memory_order_relaxed);
+    flush_give_way(op->peer);
     int status = MPI_SUCCESS;
     if (op->win->flavor == MPI_WIN_FLAVOR_DYNAMIC)
         status = move_dynamic(op, request, op->address + (uint64_t)low, op->address + (uint64_t)high);

@@ -76,6 +76,15 @@ static inline void flush_owe(struct window *win, struct rma_peer *peer, unsigned
     }
 }
 
+/* Before an operation: a steady stream of them must not keep another thread's flush waiting for ever. */
+static inline void flush_give_way(const struct rma_peer *peer)
+{
+    enum { MOST_OVERTAKING = 64 };
+    if (UNLIKELY(peer->flushers) && peer->operations - peer->flushing_since > MOST_OVERTAKING)
+        PROGRESS_UNTIL(!peer->flushers || peer->operations - peer->flushing_since <= MOST_OVERTAKING,
+                       PROGRESS_ANYONE);
+}
+
 /* Until the peer's memory holds what we sent it, and ours what we fetched. */
 void flush_peer(struct rma_peer *peer);
 /* Until the program's buffers are free or filled. */
@@ -99,7 +108,7 @@ void fence_farewell(const struct rma_sync *sync);
 /* lock.c: takes the lock that MPI_Win_lock or MPI_Win_lock_all put off. */
 struct rma_op;
 void lock_settle(struct window *win, struct rma_peer *peer);
-void lock_settle_deferred(const struct window *win);
+void lock_settle_deferred(const struct window *win); /* NULL: of any window */
 /* True if the operation will instead travel with its lock and unlock. */
 bool lock_defer(const struct rma_op *op);
 /* For the target's side of that: would this lock be granted now? */

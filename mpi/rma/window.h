@@ -66,6 +66,8 @@ struct rma_peer {
     uint64_t fetches, fetches_answered;
     uint64_t last_fetch; /* which of the operations was the latest message to want an answer */
     struct fabric_group issued;
+    unsigned flushers;                  /* threads that wait for that group to run empty */
+    uint64_t flushing_since;            /* the operations when the first of them began */
     uint64_t updated_low, updated_high; /* bounds of the accumulates under way */
 
     struct rma_region memory, control_region;
