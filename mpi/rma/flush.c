@@ -48,10 +48,12 @@ void flush_peer(struct rma_peer *peer)
     }
 }
 
+/* In a window that spans nodes, accumulates on mapped memory are messages, which a get would overtake.
+ * ARMCI-MPI counts on their order after a local flush, as it holds on one node. */
 void flush_peer_locally(struct rma_peer *peer)
 {
     await_answers(peer);
-    if (peer_state(peer) & PEER_BORROWS)
+    if (peer_state(peer) & PEER_BORROWS || peer->base)
         flush_peer(peer);
 }
 

@@ -93,7 +93,7 @@ static int shared_query(MPI_Win handle, int rank, MPI_Aint *size, void *unit, si
         return error_set(MPI_ERR_RMA_FLAVOR, "a dynamic window has no memory to ask about");
     if (rank == MPI_PROC_NULL) {
         rank = 0;
-        while (rank < win->size && !(win->peers[rank].base && win->peers[rank].memory.span.size))
+        while (rank < win->size && !win->peers[rank].memory.span.size)
             rank++;
         rank %= win->size;
     }

@@ -138,11 +138,12 @@ static void query_any_window(struct window *w)
     window_fill(w, (long[]){50 + w->rank});
     MPI_Win_lock_all(0, w->win);
     MPI_Win_sync(w->win);
-    for (int owner = 0; owner < w->ranks; owner++) {
+    for (int asked = 0; asked <= w->ranks; asked++) {
+        const int owner = asked % w->ranks; /* MPI_PROC_NULL means rank 0, even where that is out of reach */
         MPI_Aint bytes;
         int unit;
         long *part;
-        MPI_Win_shared_query(w->win, owner, &bytes, &unit, &part);
+        MPI_Win_shared_query(w->win, asked < w->ranks ? asked : MPI_PROC_NULL, &bytes, &unit, &part);
         EXPECT_IN(w, bytes == 0 || (bytes == sizeof(long) && unit == 1 && *part == 50 + owner),
                   "the query of rank %d gave %ld bytes that are not its part", owner, (long)bytes);
     }

@@ -137,6 +137,25 @@ static void on_signal(int number)
     (void)number;
 }
 
+/* Where the query gives no address, nothing is promised. */
+static void local_flush_completes_on_mapped_memory(struct window *w)
+{
+    MPI_Aint bytes = 0;
+    int unit;
+    long *part, got;
+    if (!is_dynamic(w->memory))
+        MPI_Win_shared_query(w->win, w->next, &bytes, &unit, &part);
+    epoch_open(w, LOCK_ALL, w->next);
+    for (long round = 1; bytes && round <= ROUNDS; round++) {
+        MPI_Accumulate(&round, 1, MPI_LONG, w->next, 0, 1, MPI_LONG, MPI_REPLACE, w->win);
+        MPI_Win_flush_local(w->next, w->win);
+        MPI_Get(&got, 1, MPI_LONG, w->next, 0, 1, MPI_LONG, w->win);
+        MPI_Win_flush_local(w->next, w->win);
+        EXPECT_EQUAL(got, round);
+    }
+    epoch_close(w, w->next);
+}
+
 int main(void)
 {
     static const int signals[] = {SIGINT,  SIGTERM, SIGSEGV, SIGBUS, SIGILL,
@@ -150,6 +169,7 @@ int main(void)
     on_main_memories(128, misaligned_elements);
     on_main_memories(1, char_is_a_number);
     on_every_memory(8, unified_and_mapped);
+    on_main_memories(sizeof(long), local_flush_completes_on_mapped_memory);
     empty_part_has_no_address();
     on_main_memories(3 * sizeof(long), children);
     for (int i = 0; i < LENGTH(signals); i++) {
