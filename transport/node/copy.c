@@ -2,6 +2,8 @@
  * between sizes, by up to a half. So each thread now and then times them all on the program's own copies. */
 #include "transport/node/copy.h"
 
+#include "transport/node/trial.h"
+
 #ifdef __x86_64__
 #include <immintrin.h>
 
@@ -31,34 +33,13 @@ BY_VECTORS(past_the_cache, _mm256_stream_si256)
 static void (*const methods[])(char *, const char *, size_t) = {by_library, by_string, by_vectors,
                                                                 past_the_cache};
 
-enum {
-    METHODS = sizeof methods / sizeof *methods,
-    TRIES = 2, /* in a row, since the first finds the cache as another method left it */
-    TRIAL_COPIES = METHODS * TRIES,
-    COPIES_PER_TRIAL = 512,
-    SIZE_CLASSES = 7, /* powers of two; the last takes the rest */
-};
-
-static _Thread_local struct choice {
-    unsigned copies, method;
-    double least_ns_per_byte;
-} choices[SIZE_CLASSES];
-
-static void copy_lines(struct choice *choice, char *to, const char *from, size_t size)
+static void copy_lines(char *to, const char *from, size_t size)
 {
-    /* The first trial starts late, so that a new buffer's page faults do not decide it. */
-    const unsigned turn = (choice->copies++ + COPIES_PER_TRIAL - TRIES) % COPIES_PER_TRIAL;
-    if (turn >= TRIAL_COPIES) {
-        methods[choice->method](to, from, size);
-        return;
-    }
-    const uint64_t start = progress_now();
-    methods[turn / TRIES](to, from, size);
-    const double ns_per_byte = (double)(progress_now() - start) / (double)size;
-    if (turn == 0 || ns_per_byte < choice->least_ns_per_byte) {
-        choice->least_ns_per_byte = ns_per_byte;
-        choice->method = turn / TRIES;
-    }
+    static _Thread_local struct trial trials[TRIAL_CLASSES];
+    struct trial *trial = trial_for(trials, size + 2 * CACHE_LINE, NODE_COPY_LARGE_BITS);
+    const struct trial_turn turn = trial_begin(trial, sizeof methods / sizeof *methods);
+    methods[turn.method](to, from, size);
+    trial_end(trial, turn, size);
 }
 #endif
 
@@ -67,11 +48,9 @@ void node_copy_large(char *to, const char *from, size_t size)
 #ifdef __x86_64__
     const bool apart = (uintptr_t)to - (uintptr_t)from >= size && (uintptr_t)from - (uintptr_t)to >= size;
     if (apart && __builtin_cpu_supports("avx2")) {
-        const size_t class = (size_t)(63 - __builtin_clzl(size >> NODE_COPY_LARGE_BITS));
         const size_t head = -(uintptr_t)to % CACHE_LINE, done = size - (size - head) % CACHE_LINE;
         memcpy(to, from, head);
-        copy_lines(&choices[class < SIZE_CLASSES ? class : SIZE_CLASSES - 1], to + head, from + head,
-                   done - head);
+        copy_lines(to + head, from + head, done - head);
         memcpy(to + done, from + done, size - done);
         return;
     }
