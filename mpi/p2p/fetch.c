@@ -2,8 +2,8 @@
  * the sender for it. */
 #include "mpi/p2p/pool.h"
 #include "mpi/p2p/protocol.h"
-#include "mpi/p2p/tuning.h"
 #include "transport/node/attach.h"
+#include "transport/node/trial.h"
 
 enum { SPLIT_ALIGNMENT = 4096 };
 
@@ -16,6 +16,10 @@ struct fabric_fetch {
 };
 
 static bool senders_may_write;
+/* Only a transfer that no other overlaps says anything about its way. */
+const struct p2p_transfer *p2p_timed;
+static struct trial *timed_trial;
+static struct trial_turn timed_turn;
 
 /* Valgrind does not see another process's writes, and would call the received bytes uninitialised. */
 void p2p_fetch_start(void)
@@ -43,7 +47,7 @@ static void answer(struct p2p_transfer *receive, const struct p2p_offer *offer, 
 static void fetch_by_attach(struct p2p_transfer *receive, int peer, const struct p2p_offer *offer)
 {
     size_t mine = receive->size;
-    if (mine >= P2P_ATTACH_SHARED_LEAST && senders_may_write) {
+    if (mine >= 2 * SPLIT_ALIGNMENT && senders_may_write) {
         mine = mine / 2 / SPLIT_ALIGNMENT * SPLIT_ALIGNMENT;
         ask(receive, offer, mine, receive->size - mine, true);
     }
@@ -53,6 +57,27 @@ static void fetch_by_attach(struct p2p_transfer *receive, int peer, const struct
         mine = 0;
     }
     answer(receive, offer, mine);
+}
+
+/* The ring needs a sender that is polling on a processor of its own. Then a trial decides. */
+static bool prefers_attach(const struct p2p_transfer *receive, int peer)
+{
+    enum { BY_RING, BY_KERNEL, WAYS, LEAST_BITS = 15 };
+    static struct trial trials[TRIAL_CLASSES];
+    const bool overlaps = p2p_timed;
+    p2p_timed = NULL;
+    if (runtime_job.oversubscribed || !transport_is_polling(peer))
+        return true;
+    timed_trial = trial_for(trials, receive->size, LEAST_BITS);
+    timed_turn = overlaps ? (struct trial_turn){timed_trial->best, 0, false} : trial_begin(timed_trial, WAYS);
+    p2p_timed = receive;
+    return timed_turn.method == BY_KERNEL;
+}
+
+void p2p_stop_timing(void)
+{
+    trial_end(timed_trial, timed_turn, p2p_timed->size);
+    p2p_timed = NULL;
 }
 
 static void reads_finished(struct fabric_group *group)
@@ -93,7 +118,7 @@ void p2p_fetch(struct p2p_transfer *receive, int peer, const struct p2p_offer *o
         struct fabric_fetch *fetch = pool_take();
         *fetch = (struct fabric_fetch){.task.step = issue_reads, .receive = receive, .offer = *offer};
         am_defer(peer, &fetch->task);
-    } else if (readable && !link->unreachable && receive->size >= P2P_ATTACH_LEAST) {
+    } else if (readable && !link->unreachable && prefers_attach(receive, peer)) {
         fetch_by_attach(receive, peer, offer);
     } else {
         ask(receive, offer, 0, receive->size, false);

@@ -113,12 +113,17 @@ void p2p_receive_cancel(struct p2p_transfer *receive);
 
 /* Fetches the data of a rendezvous, whose receive has its size and outstanding set. */
 void p2p_fetch(struct p2p_transfer *receive, int peer, const struct p2p_offer *offer);
+extern const struct p2p_transfer *p2p_timed __attribute__((visibility("hidden")));
+void p2p_stop_timing(void);
 
 static inline void p2p_receive_advance(struct p2p_transfer *receive, size_t amount)
 {
     receive->outstanding -= amount;
-    if (receive->outstanding == 0)
-        request_complete(&receive->request);
+    if (receive->outstanding)
+        return;
+    if (UNLIKELY(receive == p2p_timed))
+        p2p_stop_timing();
+    request_complete(&receive->request);
 }
 
 void p2p_sender_start(void);

@@ -5,9 +5,7 @@
 #include "transport/node/attach.h"
 
 _Static_assert(sizeof(struct p2p_envelope) + 32 <= AM_INLINE, "32 bytes of data share their envelope's line");
-_Static_assert(sizeof(struct p2p_offer) + P2P_FABRIC_FRAGMENT <= AM_MOST &&
-                   P2P_NODE_FRAGMENT <= P2P_FABRIC_FRAGMENT,
-               "a fragment fits in a message");
+_Static_assert(sizeof(struct p2p_offer) + P2P_FRAGMENT_MOST <= AM_MOST, "a fragment fits in a message");
 
 /* Part of a send on its way through active messages, which waits for room in the sender's own buffer. */
 struct stream {
@@ -18,11 +16,6 @@ struct stream {
     bool offering; /* the offer has yet to go */
     struct p2p_offer offer;
 };
-
-static size_t fragment_most(int peer)
-{
-    return p2p_links[peer].local ? P2P_NODE_FRAGMENT : P2P_FABRIC_FRAGMENT;
-}
 
 static void advance(struct p2p_transfer *send, size_t amount)
 {
@@ -38,7 +31,7 @@ static void advance(struct p2p_transfer *send, size_t amount)
 static bool stream_step(struct am_task *task, int peer)
 {
     struct stream *stream = (struct stream *)task;
-    const size_t most = fragment_most(peer);
+    const size_t most = P2P_FRAGMENT_MOST;
     do {
         const size_t size = stream->end - stream->next < most ? stream->end - stream->next : most;
         const size_t head = stream->offering ? sizeof(struct p2p_offer) : sizeof(struct p2p_fragment);
@@ -170,7 +163,7 @@ static void on_verdict(int peer, const void *message, size_t size)
 
 static void set_throttle(int peer, bool throttled)
 {
-    p2p_links[peer].short_below = throttled ? 0 : (uint32_t)fragment_most(peer) + 1;
+    p2p_links[peer].short_below = throttled ? 0 : P2P_FRAGMENT_MOST + 1;
 }
 
 static void on_throttle(int peer, const void *message, size_t size)

@@ -26,6 +26,31 @@ static inline __attribute__((always_inline)) bool reduce_quickly(const void *ori
                           rank, displacement, win);
 }
 
+/* Several elements need none of the long path either: the gate is all the exclusion that a loop has. */
+static __attribute__((noinline)) bool reduce_run_quickly(const void *origin, void *result, MPI_Count count,
+                                                         MPI_Datatype datatype, int rank,
+                                                         MPI_Aint displacement, MPI_Op op, MPI_Win win)
+{
+    const uintptr_t action = (uintptr_t)op - (uintptr_t)MPI_OP_NULL;
+    struct rma_shortcut found;
+    if (action >= ACTION_NO_OP || !origin ||
+        !rma_shortcut(&found, win, rank, displacement, count, datatype) || !found.win->short_atomics ||
+        found.bytes - 1 >= APPLY_HELD_BYTES)
+        return false;
+    const struct rma_work work = {(enum rma_action)action, datatype_named(datatype), origin, NULL, result};
+    if (!(work.basic->operations >> action & 1))
+        return false;
+    atomic_store_explicit(&found.peer->needs_fence, true, memory_order_relaxed);
+    apply_run(found.win, found.peer, &work,
+              &(struct datatype_run){(MPI_Aint)found.target, 0, found.bytes, 1});
+    return true;
+}
+
+#define REDUCE_QUICKLY(result)                                                          \
+    (LIKELY(target_count == 1)                                                          \
+         ? reduce_quickly(origin, result, target_datatype, rank, displacement, op, win) \
+         : reduce_run_quickly(origin, result, target_count, target_datatype, rank, displacement, op, win))
+
 #define ORIGIN(count_t) const void *origin, count_t count, MPI_Datatype datatype
 #define RESULT(count_t) void *result, count_t result_count, MPI_Datatype result_datatype
 #define TARGET(count_t)                                                                             \
@@ -35,55 +60,26 @@ static inline __attribute__((always_inline)) bool reduce_quickly(const void *ori
 #define ORIGIN_SIDE (&(struct rma_side){origin, count, datatype})
 #define RESULT_SIDE (&(struct rma_side){result, result_count, result_datatype})
 
-static inline bool is_like_target(const struct rma_side *side, MPI_Count count, MPI_Datatype datatype)
-{
-    return side->address && side->count == count && side->datatype == datatype;
-}
-
-/* Several elements of one predefined type need none of the long path's routing either. */
-static inline bool reduce_run_quickly(const struct rma_side *origin, const struct rma_side *result,
-                                      TARGET(MPI_Count))
-{
-    const uintptr_t action = (uintptr_t)op - (uintptr_t)MPI_OP_NULL;
-    struct rma_shortcut found;
-    if (action >= ACTION_NO_OP || !is_like_target(origin, target_count, target_datatype) ||
-        (result && !is_like_target(result, target_count, target_datatype)) ||
-        !rma_shortcut(&found, win, rank, displacement, target_count, target_datatype) ||
-        !found.win->one_node || found.bytes - 1 >= APPLY_HELD_BYTES)
-        return false;
-    const struct rma_work work = {(enum rma_action)action, datatype_named(target_datatype), origin->address,
-                                  NULL, result ? (void *)result->address : NULL};
-    if (!(work.basic->operations >> action & 1))
-        return false;
-    atomic_store_explicit(&found.peer->needs_fence, true, memory_order_relaxed);
-    apply_run(found.win, found.peer, &work,
-              &(struct datatype_run){(MPI_Aint)found.target, 0, found.bytes, 1});
-    return true;
-}
-
 static inline int accumulate(const struct rma_side *origin, const struct rma_side *result, TARGET(MPI_Count),
                              MPI_Request **request)
 {
-    if (!request && reduce_run_quickly(origin, result, TARGET_ARGUMENTS))
-        return MPI_SUCCESS;
     return rma_operate(&(struct rma_call){0, op, origin, result, NULL, rank, displacement, target_count,
                                           target_datatype, win, request});
 }
 
 #define ACCUMULATE(count_t) ORIGIN(count_t), TARGET(count_t)
 API_SHORT_COUNTED(Accumulate, ON_WIN(win), ACCUMULATE, (origin, count, datatype, TARGET_ARGUMENTS),
-                  SUCCEED_IF(count == 1 && target_count == 1 && datatype == target_datatype &&
-                             op != MPI_NO_OP &&
-                             reduce_quickly(origin, NULL, datatype, rank, displacement, op, win)),
+                  SUCCEED_IF(count == target_count && datatype == target_datatype && op != MPI_NO_OP &&
+                             REDUCE_QUICKLY(NULL)),
                   accumulate(ORIGIN_SIDE, NULL, TARGET_ARGUMENTS, NULL))
 
 #define GET_ACCUMULATE(count_t) ORIGIN(count_t), RESULT(count_t), TARGET(count_t)
 API_SHORT_COUNTED(Get_accumulate, ON_WIN(win), GET_ACCUMULATE,
                   (origin, count, datatype, result, result_count, result_datatype, TARGET_ARGUMENTS),
-                  SUCCEED_IF(result &&result_count == 1 && target_count == 1 &&
+                  SUCCEED_IF(result != NULL && result_count == target_count &&
                              result_datatype == target_datatype &&
-                             (op == MPI_NO_OP || (count == 1 && datatype == target_datatype)) &&
-                             reduce_quickly(origin, result, target_datatype, rank, displacement, op, win)),
+                             (op == MPI_NO_OP || (count == target_count && datatype == target_datatype)) &&
+                             REDUCE_QUICKLY(result)),
                   accumulate(ORIGIN_SIDE, RESULT_SIDE, TARGET_ARGUMENTS, NULL))
 
 #define RACCUMULATE(count_t, unused) ACCUMULATE(count_t), MPI_Request *request

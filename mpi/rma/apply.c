@@ -3,7 +3,7 @@
 
 #include <sched.h>
 
-enum { ATOMIC_ELEMENTS = 2, ATOMICS_TO_REOPEN = 16, SPINS = 256, LARGEST_PAIR = 32 };
+enum { ATOMICS_TO_REOPEN = 16, SPINS = 256, LARGEST_PAIR = 32 };
 
 /* A pair with padding: one element, laid out in memory and packed in the operand and the result. */
 static void apply_to_pair(const struct rma_work *work, void *memory)
@@ -84,24 +84,21 @@ void apply_run(struct window *win, struct rma_peer *target, const struct rma_wor
         return;
     }
     const size_t size = work->basic->size;
-    const bool atomics = run->length * run->count <= ATOMIC_ELEMENTS * size &&
-                         apply_suits_atomic(work->basic, (uintptr_t)(run->offset | run->stride));
+    const bool atomics =
+        run->length * run->count == size && apply_suits_atomic(work->basic, (uintptr_t)run->offset);
     /* In a window that spans nodes there is no gate: we are the target, and hold its progress lock. */
     struct rma_control *gate = target->control;
     if (gate)
         hold_gate(win, gate, !atomics);
     struct rma_work next = *work;
-    const size_t step = atomics ? size : run->length;
     for (size_t block = 0; block < run->count; block++) {
         char *memory = datatype_address(NULL, run->offset + (MPI_Aint)block * run->stride);
-        for (size_t done = 0; done < run->length; done += step) {
-            if (atomics)
-                apply_atomic(&next, memory + done, size);
-            else
-                apply_plainly(&next, memory, step);
-            next.operand = next.operand ? next.operand + step : NULL;
-            next.result = next.result ? next.result + step : NULL;
-        }
+        if (atomics)
+            apply_atomic(&next, memory, size);
+        else
+            apply_plainly(&next, memory, run->length);
+        next.operand = next.operand ? next.operand + run->length : NULL;
+        next.result = next.result ? next.result + run->length : NULL;
     }
     if (gate)
         atomic_store_explicit(&gate->gate_held, false, memory_order_release);

@@ -38,7 +38,6 @@ struct fetch {
 
 enum {
     PART_BYTES = (AM_MOST - sizeof(struct operate_head)) / CACHE_LINE * CACHE_LINE,
-    NODE_PART_BYTES = 8192, /* small enough for the target to start while the origin still copies */
     /* Answers that may be due at once. This bounds what a target holds when our ring is full. */
     MOST_DUE = 192 << 10,
     FETCH_OVERHEAD = 512,
@@ -165,9 +164,7 @@ void remote_carry(struct rma_transfer *transfer, const struct datatype_run *run)
     if (LIKELY(run->length * run->count <= CACHE_LINE))
         send_part(transfer, run);
     else
-        route_in_parts(transfer, run,
-                       transport_is_local(transfer->op->peer->world) ? NODE_PART_BYTES : PART_BYTES,
-                       send_part);
+        route_in_parts(transfer, run, PART_BYTES, send_part);
 }
 
 bool remote_try_locked(const struct rma_op *op, enum rma_lock lock)

@@ -118,7 +118,7 @@ static inline void ring_claim_line(const void *line)
  * enough ahead that the receiver is not polling it. */
 static inline void ring_prepare(const struct ring_sender *sender, size_t size)
 {
-    enum { CELLS_AHEAD = 3, LINES_AHEAD = 64 };
+    enum { CELLS_AHEAD = 3, LINES_AHEAD = 8 };
     ring_claim_line(&sender->ring->cells[(ring_cells(sender->last) + CELLS_AHEAD) % RING_CELLS]);
     for (size_t line = 0; size > AM_INLINE && line * CACHE_LINE < size && line < LINES_AHEAD; line++)
         ring_claim_line(sender->ring->bulk[(sender->last + line) % RING_LINES]);
