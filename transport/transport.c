@@ -68,6 +68,8 @@ void *am_begin(int peer, unsigned kind, size_t size)
     if (UNLIKELY(waiting) && queues[peer].first && !queues[peer].running)
         return NULL;
     struct node_peer *local = node_peer_of[peer];
+    if (size > AM_INLINE && local && UNLIKELY(!local->warm))
+        node_warm(local);
     void *room = local ? ring_reserve(&local->sender, size) : batch_append(peer, kind, size);
     if (UNLIKELY(!room) && local && !local->nudge_gap)
         node_urge(local);

@@ -135,7 +135,15 @@ ALWAYS_INLINE void copy_block(char *to, const char *from, size_t length)
 ALWAYS_INLINE void copy_fixed(char *to, MPI_Aint to_stride, const char *from, MPI_Aint from_stride,
                               size_t length, size_t count)
 {
+    enum { AHEAD = 16, FITS_IN_CACHE = 256 };
+    const bool long_scatter = count > FITS_IN_CACHE && to_stride != (MPI_Aint)length;
     for (; count >= 4; count -= 4) {
+        if (long_scatter && count >= AHEAD + 4) { /* stores that miss would fetch their lines one by one */
+            __builtin_prefetch(to + AHEAD * to_stride);
+            __builtin_prefetch(to + (AHEAD + 1) * to_stride);
+            __builtin_prefetch(to + (AHEAD + 2) * to_stride);
+            __builtin_prefetch(to + (AHEAD + 3) * to_stride);
+        }
         memcpy(to, from, length);
         memcpy(to + to_stride, from + from_stride, length);
         memcpy(to + 2 * to_stride, from + 2 * from_stride, length);

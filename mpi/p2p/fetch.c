@@ -16,10 +16,11 @@ struct fabric_fetch {
 };
 
 static bool senders_may_write;
-/* Only a transfer that no other overlaps says anything about its way. */
+/* Transfers that overlap go the same way and are timed as one, until the last of them ends. */
 const struct p2p_transfer *p2p_timed;
 static struct trial *timed_trial;
 static struct trial_turn timed_turn;
+static size_t timed_bytes;
 
 /* Valgrind does not see another process's writes, and would call the received bytes uninitialised. */
 void p2p_fetch_start(void)
@@ -64,19 +65,21 @@ static bool prefers_attach(const struct p2p_transfer *receive, int peer)
 {
     enum { BY_RING, BY_KERNEL, WAYS, LEAST_BITS = 15 };
     static struct trial trials[TRIAL_CLASSES];
-    const bool overlaps = p2p_timed;
-    p2p_timed = NULL;
     if (runtime_job.oversubscribed || !transport_is_polling(peer))
         return true;
-    timed_trial = trial_for(trials, receive->size, LEAST_BITS);
-    timed_turn = overlaps ? (struct trial_turn){timed_trial->best, 0, false} : trial_begin(timed_trial, WAYS);
+    if (!p2p_timed) {
+        timed_trial = trial_for(trials, receive->size, LEAST_BITS);
+        timed_turn = trial_begin(timed_trial, WAYS);
+        timed_bytes = 0;
+    }
+    timed_bytes += receive->size;
     p2p_timed = receive;
     return timed_turn.method == BY_KERNEL;
 }
 
 void p2p_stop_timing(void)
 {
-    trial_end(timed_trial, timed_turn, p2p_timed->size);
+    trial_end(timed_trial, timed_turn, timed_bytes);
     p2p_timed = NULL;
 }
 

@@ -13,6 +13,7 @@
 #include "transport/node/arena.h"
 
 enum { FIRST_NUDGE_NS = 2000, OWED_NUDGE_NS = 100000, LAST_NUDGE_NS = 1000000, BURST = 128 };
+enum { SMALLEST_PAGE = 4096 };
 
 struct node_mailbox *node_self;
 struct node_peer **node_peer_of;
@@ -47,6 +48,14 @@ void node_open(void)
     /* Where Yama restricts attaching, this admits the launcher's other children and no one else. */
     if (attach && count > 1)
         (void)prctl(PR_SET_PTRACER, getppid());
+}
+
+/* Otherwise each page of the bulk area would stall some message of the first lap, on both sides. */
+void node_warm(struct node_peer *peer)
+{
+    for (size_t line = 0; line < RING_LINES; line += SMALLEST_PAGE / CACHE_LINE)
+        (void)*(const volatile char *)peer->mailbox->ring.bulk[line];
+    peer->warm = true;
 }
 
 bool node_poll(am_handler *const *handlers)

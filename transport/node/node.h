@@ -26,6 +26,7 @@ struct node_peer {
     uint64_t polls_seen, nudge_at, nudge_gap;
     uint64_t sent_at; /* our own polls, when we last sent to it */
     struct node_peer *next_urged;
+    bool warm; /* its ring's pages are in our page table */
     enum { ATTACH_UNTRIED, ATTACH_ALLOWED, ATTACH_FORBIDDEN } attach;
 };
 
@@ -36,6 +37,7 @@ extern struct node_peer **node_peer_of; /* by world rank; NULL for other nodes *
 void node_announce(void);
 void node_open(void);
 
+void node_warm(struct node_peer *peer);
 bool node_poll(am_handler *const *handlers);
 
 void node_bell_wait(node_bell *bell, uint64_t nanoseconds); /* 0 has no limit */
