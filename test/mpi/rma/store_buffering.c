@@ -46,10 +46,20 @@ static void all_rounds(struct window *w)
     }
 }
 
+/* The reordering is rare, so a path that is quick gets more rounds. */
+static void for_a_while(struct window *w)
+{
+    const double end = seconds() + 0.2;
+    for (int again = 1; again; MPI_Bcast(&again, 1, MPI_INT, 0, w->comm)) {
+        all_rounds(w);
+        again = seconds() < end;
+    }
+}
+
 int main(void)
 {
     test_start(MPI_THREAD_SINGLE);
-    on_main_memories((size_t)ROUNDS * LINE, all_rounds);
+    on_main_memories((size_t)ROUNDS * LINE, for_a_while);
     test_finish();
     return 0;
 }
