@@ -9,16 +9,21 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
 #include "runtime/runtime.h"
 
-enum { COMMIT_STEP = 128 << 20, UNCHECKED_COMMIT = 4 << 20 };
+enum { ALWAYS_FITS = 4 << 20, MOST_COMMITTED = 128 << 20 };
 
 static const char door_key[] = "oriel.node";
 static int arena = -1, door = -1;
-static _Atomic uint64_t *first_unused; /* in the file's first page */
+/* The file's first page. */
+static struct ledger {
+    _Atomic uint64_t first_unused;
+    _Atomic uint64_t promised; /* the bytes of all live ranges, with pages or without */
+} * ledger;
 
 union ancillary {
     struct cmsghdr aligned;
@@ -105,9 +110,9 @@ void *arena_open(size_t common_size)
     }
     char *start = arena_map(0, size, 1);
     require(start != NULL, "mmap");
-    first_unused = (_Atomic uint64_t *)start;
+    ledger = (struct ledger *)start;
     if (runtime_job.node_rank == 0) {
-        *first_unused = size;
+        ledger->first_unused = ledger->promised = size;
         for (int i = 1; i < runtime_job.node_size; i++)
             send_arena(runtime_job.node_peers[i]);
     }
@@ -135,31 +140,42 @@ static bool allocate(uint64_t offset, size_t size)
     return TEMP_FAILURE_RETRY(fallocate(arena, 0, (off_t)offset, (off_t)size)) == 0;
 }
 
-bool arena_reserve(size_t size, uint64_t *offset)
+/* A large range must fit beside all that the node's ranks were promised and have yet to touch. */
+static bool fits(size_t size, uint64_t promised)
 {
-    if (size > UNCHECKED_COMMIT && size > available_bytes())
-        return false;
-    *offset = atomic_fetch_add(first_unused, size);
-    /* Unlike ftruncate, this never shrinks the file under another rank's later range. */
-    return allocate(*offset + size - 1, 1);
+    struct stat file;
+    if (size <= ALWAYS_FITS)
+        return true;
+    if (size <= MOST_COMMITTED || fstat(arena, &file) != 0)
+        return size <= available_bytes();
+    const uint64_t available = available_bytes(), touched = (uint64_t)file.st_blocks * S_BLKSIZE;
+    return size <= available && (promised <= touched || promised - touched <= available - size);
 }
 
-/* In steps, because the host's other ranks may be taking the same free memory. */
+bool arena_reserve(size_t size, uint64_t *offset)
+{
+    uint64_t promised = ledger->promised;
+    do {
+        if (!fits(size, promised))
+            return false;
+    } while (!atomic_compare_exchange_strong(&ledger->promised, &promised, promised + size));
+    *offset = atomic_fetch_add(&ledger->first_unused, size);
+    /* Unlike ftruncate, this never shrinks the file under another rank's later range. */
+    if (allocate(*offset + size - 1, 1))
+        return true;
+    ledger->promised -= size;
+    return false;
+}
+
 bool arena_commit(uint64_t offset, size_t size)
 {
-    for (size_t done = 0; done < size; done += COMMIT_STEP) {
-        const size_t left = size - done;
-        if (left > UNCHECKED_COMMIT && left + COMMIT_STEP > available_bytes())
-            return false;
-        if (!allocate(offset + done, left < COMMIT_STEP ? left : COMMIT_STEP))
-            return false;
-    }
-    return true;
+    return !size || allocate(offset, size < MOST_COMMITTED ? size : MOST_COMMITTED);
 }
 
 void arena_discard(uint64_t offset, size_t size)
 {
     (void)fallocate(arena, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset, (off_t)size);
+    ledger->promised -= size;
 }
 
 void *arena_map(uint64_t offset, size_t size, size_t alignment)

@@ -13,9 +13,11 @@
 void arena_announce(void);
 void *arena_open(size_t common_size);
 
-/* A range that was never given out before, with no pages yet. Sizes are whole pages. */
+/* A range that was never given out before, with no pages yet. Sizes are whole pages. False if the host has
+ * too little memory. */
 bool arena_reserve(size_t size, uint64_t *offset);
-/* Gives pages to a range, so that touching it cannot fault. False if the host has too few. */
+/* Gives a range pages near the caller. A very large one may be used sparsely, so most of it gets them only
+ * when touched. */
 bool arena_commit(uint64_t offset, size_t size);
 void arena_discard(uint64_t offset, size_t size);
 /* NULL on failure. The alignment is a power of two. */

@@ -61,7 +61,12 @@ static struct segment *segment_map(uint64_t offset, size_t size, size_t alignmen
 static struct segment *segment_create(size_t size, size_t alignment)
 {
     uint64_t offset;
-    return arena_reserve(size, &offset) ? segment_map(offset, size, alignment) : NULL;
+    if (!arena_reserve(size, &offset))
+        return NULL;
+    struct segment *segment = segment_map(offset, size, alignment);
+    if (!segment)
+        arena_discard(offset, size);
+    return segment;
 }
 
 void *node_memory_map(const struct node_place *place)
