@@ -3,7 +3,9 @@
 #include "mpi/rma/sync.h"
 #include "transport/transport.h"
 
-enum { FLUSHES_PER_POLL = 16 };
+/* The time since this thread's flushes last polled, in flushes on the short path. */
+static THREAD_LOCAL unsigned since_poll;
+enum { POLL_AFTER = 64, LONG_PATH_COST = 4 };
 
 void flush_fabric(const struct fabric_group *group)
 {
@@ -92,9 +94,19 @@ void flush_window(struct window *win)
 /* A program may spin on a flush that has nothing to wait for, until another rank acts. */
 static void let_others_act(const struct window *win)
 {
-    static unsigned calls;
-    if (peer_state(&win->peers[win->rank]) & PEER_POLLS && ++calls % FLUSHES_PER_POLL == 0)
+    if (peer_state(&win->peers[win->rank]) & PEER_POLLS && (since_poll += LONG_PATH_COST) >= POLL_AFTER) {
+        since_poll = 0;
         progress_test();
+    }
+}
+
+/* Counts a flush that can stay on the short path, because no poll is due. */
+static inline bool is_between_polls(unsigned state)
+{
+    if (state != (PEER_OPEN | PEER_LOCKED | PEER_POLLS) || hooks || since_poll >= POLL_AFTER)
+        return false;
+    since_poll++;
+    return true;
 }
 
 /* The fence makes mapped puts visible to all before any later load of ours. */
@@ -154,7 +166,7 @@ static inline bool flush_quickly(int rank, MPI_Win handle, bool remotely)
         return false;
     struct rma_peer *peer = &win->peers[(unsigned)rank];
     KEEP_IN_REGISTER(peer);
-    if (UNLIKELY(peer_state(peer) != (PEER_OPEN | PEER_LOCKED)))
+    if (UNLIKELY(peer_state(peer) != (PEER_OPEN | PEER_LOCKED)) && !is_between_polls(peer_state(peer)))
         return false;
     if (remotely && atomic_load_explicit(&peer->needs_fence, memory_order_relaxed)) {
         atomic_thread_fence(memory_order_seq_cst); /* as in complete_one */
