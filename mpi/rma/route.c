@@ -9,6 +9,7 @@ enum {
     COARSE_BYTES = 4096, /* blocks under this size are cheaper packed into messages than moved one by one */
     BATCH_BYTES = 4096,  /* up to here a software provider's system calls cost more than a copy */
     ATTACH_BYTES = 32 << 10, /* from here the kernel's one copy beats the ring's two */
+    FEW_ELEMENTS = 64, /* a software provider spends a locked instruction on each, and our handler none */
 };
 
 void route_in_parts(struct rma_transfer *transfer, const struct datatype_run *run, size_t most, rma_way *way)
@@ -100,7 +101,7 @@ static inline rma_way *choose_for_update(const struct rma_op *op, const struct r
     if (!fabric_traits.cpu_atomics || !region->registration || transport_is_local(op->peer->world))
         return remote_carry;
     if (win->updates_by_message || is_worth_batching(op) ||
-        (fabric_traits.software && op->bytes > BATCH_BYTES))
+        (fabric_traits.software && op->bytes > FEW_ELEMENTS * basic->size))
         return remote_carry;
     return direct_atomic_most(op) && has_coarse_layouts(op, COARSE_BYTES) ? direct_update : remote_carry;
 }
