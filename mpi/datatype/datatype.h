@@ -81,10 +81,17 @@ static inline const struct datatype *datatype_of_predefined(size_t index)
     return datatype_predefined[index];
 }
 
-/* For the library's own constants, such as MPI_BYTE. */
+/* For a handle that is known to be predefined, such as MPI_BYTE. */
 static inline const struct datatype *datatype_named(MPI_Datatype predefined)
 {
     return datatype_predefined[(uintptr_t)predefined - DATATYPE_FIRST];
+}
+
+/* For any handle: 0 unless it is a predefined type without padding. */
+static inline uint8_t datatype_plain_size(MPI_Datatype handle)
+{
+    const size_t index = (uintptr_t)handle - DATATYPE_FIRST;
+    return index < DATATYPE_PREDEFINED ? datatype_dense_size[index] : 0;
 }
 
 int datatype_check_fully(MPI_Datatype handle, MPI_Count count, const struct datatype **type);
@@ -92,9 +99,8 @@ int datatype_check_fully(MPI_Datatype handle, MPI_Count count, const struct data
 /* The type is live and committed, count >= 0, and neither count * size nor the span overflows. Lock-free. */
 static inline int datatype_check(MPI_Datatype handle, MPI_Count count, const struct datatype **type)
 {
-    const size_t index = (uintptr_t)handle - DATATYPE_FIRST;
-    if (LIKELY(index < DATATYPE_PREDEFINED && datatype_dense_size[index] && (uint64_t)count >> 56 == 0)) {
-        *type = datatype_predefined[index];
+    if (LIKELY(datatype_plain_size(handle) && (uint64_t)count >> 56 == 0)) {
+        *type = datatype_named(handle);
         return MPI_SUCCESS;
     }
     return datatype_check_fully(handle, count, type);

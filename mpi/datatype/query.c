@@ -72,16 +72,11 @@ static int type_get_contents(MPI_Datatype datatype, size_t width, MPI_Count max_
     return MPI_SUCCESS;
 }
 
-/* Programs ask for sizes in their inner loops. 0 unless it is a predefined type without padding. */
-static inline uint8_t dense_size(MPI_Datatype datatype)
-{
-    const size_t index = (uintptr_t)datatype - DATATYPE_FIRST;
-    return index < DATATYPE_PREDEFINED ? datatype_dense_size[index] : 0;
-}
-
-#define SIZE_API(name, count_t)                                                          \
-    API_SHORT(name, ON_SELF, (MPI_Datatype datatype, count_t * size), (datatype, size),  \
-              SUCCEED_IF(size &&dense_size(datatype) && (*size = dense_size(datatype))), \
+/* Programs ask for sizes in their inner loops. */
+#define SIZE_API(name, count_t)                                                         \
+    API_SHORT(name, ON_SELF, (MPI_Datatype datatype, count_t * size), (datatype, size), \
+              SUCCEED_IF(size != NULL && datatype_plain_size(datatype) &&               \
+                         (*size = datatype_plain_size(datatype))),                      \
               type_size(datatype, size, sizeof *size))
 #define EXTENT_API(name, count_t, of_data)                                      \
     API(name, ON_SELF, (MPI_Datatype datatype, count_t * lb, count_t * extent), \

@@ -15,10 +15,9 @@ _Static_assert((int)MPI_ANY_SOURCE == (int)PROGRESS_ANYONE, "a receive's peer is
 static ALWAYS_INLINE int check_data(struct p2p_transfer *transfer, const void *buffer, MPI_Count count,
                                     MPI_Datatype datatype)
 {
-    const size_t index = (uintptr_t)datatype - DATATYPE_FIRST;
-    if (LIKELY(index < DATATYPE_PREDEFINED && datatype_dense_size[index] && (uint64_t)count >> 56 == 0 &&
-               buffer)) {
-        transfer_set_data(transfer, buffer, (size_t)count * datatype_dense_size[index], NULL);
+    const size_t size = datatype_plain_size(datatype);
+    if (LIKELY(size && (uint64_t)count >> 56 == 0 && buffer)) {
+        transfer_set_data(transfer, buffer, (size_t)count * size, NULL);
         return MPI_SUCCESS;
     }
     const struct datatype *type = NULL;

@@ -31,9 +31,9 @@ static void advance(struct p2p_transfer *send, size_t amount)
 static bool stream_step(struct am_task *task, int peer)
 {
     struct stream *stream = (struct stream *)task;
-    const size_t most = P2P_FRAGMENT_MOST;
     do {
-        const size_t size = stream->end - stream->next < most ? stream->end - stream->next : most;
+        const size_t left = stream->end - stream->next;
+        const size_t size = left < P2P_FRAGMENT_MOST ? left : P2P_FRAGMENT_MOST;
         const size_t head = stream->offering ? sizeof(struct p2p_offer) : sizeof(struct p2p_fragment);
         void *message = am_begin(peer, stream->offering ? P2P_OFFER : P2P_FRAGMENT, head + size);
         if (!message)

@@ -1,5 +1,6 @@
 /* The way for large puts and gets to unmapped memory within a node: cross-memory attach, with the target
- * copying half while the origin copies the other. Where the kernel forbids it, messages take over. */
+ * copying half while the origin copies the other. Messages take over where they are faster, or where the
+ * kernel forbids it. */
 #include "mpi/rma/messages.h"
 #include "mpi/rma/operation.h"
 #include "mpi/rma/sync.h"

@@ -8,7 +8,7 @@
 enum {
     COARSE_BYTES = 4096, /* blocks under this size are cheaper packed into messages than moved one by one */
     BATCH_BYTES = 4096,  /* up to here a software provider's system calls cost more than a copy */
-    ATTACH_BYTES = 32 << 10, /* from here the kernel's one copy beats the ring's two */
+    ATTACH_BYTES = 32 << 10, /* from here the kernel's one copy may beat the ring's two */
     FEW_ELEMENTS = 64, /* a software provider spends a locked instruction on each, and our handler none */
 };
 
