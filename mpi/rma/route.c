@@ -116,7 +116,7 @@ static enum rma_lane lane_of(const struct rma_op *op, rma_way *way, uint64_t low
     if (way != direct_update)
         return LANE_MESSAGES;
     const bool one_stream = op->target.type->dense && low % op->target.type->basic->size == 0;
-    return fabric_traits.atomics_in_order && !op->result.type && one_stream && direct_atomic_most(op)
+    return fabric_traits.updates_in_order && !op->result.type && one_stream && direct_atomic_most(op)
                ? LANE_ORDERED_ATOMICS
                : LANE_UNORDERED;
 }

@@ -21,10 +21,10 @@
             sched_yield();         \
     }
 
-enum { RANKS_MOST = 8, BYTES = (1 << 20) + 13, PACKETS = 300, ADDS = 500 };
+enum { RANKS_MOST = 8, BYTES = (1 << 20) + 13, PACKETS = 300, ADDS = 500, STEPS = 3000 };
 
 static struct exposed {
-    uint64_t sum, word;
+    uint64_t sum, word, ordered;
     double vector[300];
     unsigned char bytes[2][BYTES];
 } exposed;
@@ -150,6 +150,32 @@ static void test_atomics(int right)
     EXPECT(exposed.vector[count - 1] == 0.5);
     EXPECT(rank != 0 || exposed.sum == (uint64_t)ranks * ADDS * (ADDS + 1) / 2);
     EXPECT(fabric_atomic_most(FABRIC_BXOR, FABRIC_DOUBLE, false) == 0);
+}
+
+/* Pipelines atomics on one word. Each changes it in a way that does not commute with its neighbours, or reads
+ * it, so any that overtakes another shows in a result. */
+static void test_atomic_order(int right, bool fetching)
+{
+    static uint64_t seen[STEPS], expected[STEPS];
+    static uint64_t value;
+    const enum fabric_op ops[] = {FABRIC_SUM, FABRIC_BXOR, FABRIC_COMPARE_SWAP, FABRIC_READ};
+    uint64_t *word = &remotes[right].memory->ordered, random = 1;
+    for (size_t i = 0; i < STEPS; i++) {
+        random = random * 6364136223846793005 + 1442695040888963407;
+        enum fabric_op op = ops[(random >> 40) % (fetching ? 4 : 2)];
+        bool fetch = op >= FABRIC_READ || (fetching && random >> 63);
+        seen[i] = 0;
+        expected[i] = fetch ? value : 0;
+        issue(right, word,
+              (struct fabric_atomic){op, FABRIC_UINT64, 1, &random, &value, fetch ? &seen[i] : NULL}, NULL);
+        if (op != FABRIC_READ)
+            value = op == FABRIC_SUM ? value + random : op == FABRIC_BXOR ? value ^ random : random;
+    }
+    UNTIL(fabric_is_quiet());
+    uint64_t last;
+    issue(right, word, (struct fabric_atomic){FABRIC_READ, FABRIC_UINT64, 1, NULL, NULL, &last}, NULL);
+    UNTIL(fabric_is_quiet());
+    EXPECT(last == value && memcmp(seen, expected, sizeof seen) == 0);
 }
 
 /* Where a provider has few registrations, large transfers must go on without one. */
@@ -284,7 +310,8 @@ int main(int argc, char **argv)
     bool software = strcmp(provider, "tcp") == 0 || strcmp(provider, "shm") == 0;
     EXPECT(fabric_traits.open && fabric_traits.software == software && fabric_traits.copied_bytes >= 64);
     EXPECT(fabric_traits.cpu_atomics == (strcmp(provider, "cxi") != 0));
-    EXPECT(fabric_traits.atomics_in_order || strcmp(provider, "shm") == 0);
+    if (strcmp(provider, "shm") != 0)
+        EXPECT(fabric_traits.updates_in_order && fabric_traits.atomics_in_order == fabric_traits.cpu_atomics);
     char file[64];
     snprintf(file, sizeof file, "/dev/shm/%d:%u:0", getpid(), getuid());
     EXPECT(access(file, F_OK) != 0); /* what a kill would leave of the shm provider */
@@ -303,6 +330,10 @@ int main(int argc, char **argv)
     test_transfers(right, &group);
     test_transfers(rank, NULL);
     test_atomics(right);
+    if (fabric_traits.updates_in_order)
+        test_atomic_order(right, false);
+    if (fabric_traits.atomics_in_order)
+        test_atomic_order(right, true);
     test_without_registrations(right);
     test_fork(right);
     if (software)

@@ -80,6 +80,18 @@ static void open_endpoint(void)
     poll_open(queue_fd);
 }
 
+/* rxm sends each atomic as one message on the peer's connection, and applies it as it arrives. It states
+ * ordered sizes of 0 all the same, because reads and writes take another way. */
+static bool orders_all_atomics(const struct fi_info *info)
+{
+    const uint64_t all =
+        FI_ORDER_ATOMIC_RAR | FI_ORDER_ATOMIC_RAW | FI_ORDER_ATOMIC_WAR | FI_ORDER_ATOMIC_WAW;
+    const struct fi_ep_attr *attr = info->ep_attr;
+    return attr->protocol == FI_PROTO_RXM ||
+           ((info->tx_attr->msg_order & all) == all &&
+            MIN(attr->max_order_raw_size, attr->max_order_war_size) >= SLOT_BYTES);
+}
+
 static void settle_traits(void)
 {
     const struct fi_info *info = fabric.info;
@@ -96,7 +108,9 @@ static void settle_traits(void)
         .software = fabric_provider_is_software(info) && !setting_number(SETTING_FABRIC_DIRECT, 1),
         .cpu_atomics = (protocol == FI_PROTO_RXM || protocol == FI_PROTO_SHM) &&
                        info->domain_attr->data_progress == FI_PROGRESS_MANUAL,
-        .atomics_in_order = info->tx_attr->msg_order & (FI_ORDER_WAW | FI_ORDER_ATOMIC_WAW),
+        .updates_in_order =
+            orders_all_atomics(info) || (info->tx_attr->msg_order & (FI_ORDER_WAW | FI_ORDER_ATOMIC_WAW)),
+        .atomics_in_order = orders_all_atomics(info),
         .most_bytes = MIN(info->ep_attr->max_msg_size, (size_t)1 << 30),
         .copied_bytes =
             fabric.needs_descriptors ? SLOT_BYTES : MIN(MAX(fabric.inject_bytes, COPIED_LEAST), SLOT_BYTES),

@@ -14,7 +14,8 @@ struct fabric_traits {
     bool open;
     bool software;         /* system calls or the target's CPU carry every byte, so batching pays */
     bool cpu_atomics;      /* the target's CPU applies atomics, and only inside calls of this interface */
-    bool atomics_in_order; /* updates that fetch nothing reach one peer in the order of issue */
+    bool updates_in_order; /* atomics that fetch nothing are applied at one peer in the order of issue */
+    bool atomics_in_order; /* so are all atomics, fetching ones too; they may still complete in any order */
     size_t most_bytes;     /* for one read or write */
     size_t copied_bytes;   /* up to this size, a write's source is free when the call returns; at least 64 */
 };

@@ -217,7 +217,7 @@ static int open_endpoint(struct fid_domain *domain, struct fi_info *info, struct
                                      .rma = &rma_ops,
                                      .atomic = &atomic_ops};
     *ep = &endpoint;
-    real.atomics_in_order = info->tx_attr->msg_order & FI_ORDER_ATOMIC_WAW;
+    real.updates_in_order = info->tx_attr->msg_order & FI_ORDER_ATOMIC_WAW;
     return fi_endpoint(real.domain, real.info, &real.ep, context);
 }
 

@@ -148,18 +148,26 @@ static ssize_t pass_on(struct operation *it)
     }
 }
 
+/* Those that keep their order on the way to one peer. Anything else may overtake them. */
+static bool is_ordered(const struct operation *operation)
+{
+    return rules->nic_atomics ? operation->kind == UPDATE && real.updates_in_order
+                              : operation->kind >= UPDATE;
+}
+
 static void pass_on_those_due(unsigned polls)
 {
-    bool update_waits = false;
+    uint64_t waiting = 0; /* a bit for each peer that has an ordered operation held back */
     for (struct operation *operation = TAILQ_FIRST(&held), *next; operation; operation = next) {
         next = TAILQ_NEXT(operation, link);
+        uint64_t lane = (uint64_t)is_ordered(operation) << operation->peer % 64;
         ssize_t result = -FI_EAGAIN;
         if (operation->delay > 0)
             operation->delay -= polls;
-        else if (!(operation->kind == UPDATE && update_waits))
+        else if (!(waiting & lane))
             result = pass_on(operation);
         if (result == -FI_EAGAIN) {
-            update_waits |= operation->kind == UPDATE && real.atomics_in_order;
+            waiting |= lane;
             continue;
         }
         REQUIRE(result == 0, "the provider underneath accepts the operation");

@@ -22,7 +22,7 @@ struct rules {
     uint64_t mode;
     size_t key_bytes, message_bytes, counters;
     size_t regions, regions_stated; /* 0 states no limit */
-    bool nic_atomics;               /* one element a call, no product, in order only on request */
+    bool nic_atomics;               /* one element a call, no product, only updates in order, on request */
 };
 extern const struct rules *rules;
 
@@ -34,7 +34,7 @@ extern struct real {
     struct fid_cq *cq;
     struct fid_ep *ep;
     int held_fd; /* readable while operations are held back: a NIC would not wait to be polled */
-    bool enabled, selective, atomics_in_order;
+    bool enabled, selective, updates_in_order;
 } real;
 
 struct region {
