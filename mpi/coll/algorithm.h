@@ -11,10 +11,12 @@
 
 enum {
     FEW_RANKS = 8,             /* up to here, a message for each rank beats forwarding */
+    NETWORK_RADIX = 8,         /* between nodes, a round costs more than messages to this many ranks */
     SMALL_BLOCK = 1024,        /* up to this many bytes for each rank, the number of messages counts most */
     RING_BLOCK = 8 * 1024,     /* from this many, the bytes count most */
     SEGMENT_SIZE = 512 * 1024, /* longer data is worked on in pieces, which bounds temporary memory */
 };
+_Static_assert(2 * (NETWORK_RADIX - 1) <= SCHEDULE_WINDOW, "a round's sends and receives start together");
 
 /* The rank that many places on, or back, around the team; at most one lap. */
 static inline int ring_step(int rank, int distance, int size)
@@ -45,10 +47,18 @@ static inline const struct nodes *nodes_of(const struct schedule *s, const struc
     return team->size > 2 && runtime_job.node_count > 1 && team == s->comm->group ? nodes_find(s->comm)
                                                                                   : NULL;
 }
+/* How many nodes the communicator's own group lies on. */
+int nodes_count(struct comm *comm);
 /* An intracommunicator whose placement makes no difference. */
 static inline bool team_is_flat(struct comm *comm)
 {
-    return !comm_is_inter(comm) && (runtime_job.node_count == 1 || comm->size <= 2 || !nodes_find(comm));
+    return !comm_is_inter(comm) && (runtime_job.node_count == 1 || comm->size <= 2 || nodes_count(comm) == 1);
+}
+bool team_spans_nodes(const struct group *team);
+/* By what factor each round of short messages multiplies the ranks that one has heard from. */
+static inline int team_radix(const struct group *team)
+{
+    return team->size > 2 && runtime_job.node_count > 1 && team_spans_nodes(team) ? NETWORK_RADIX : 2;
 }
 /* The rank among the leaders of that world rank's. */
 int nodes_leader(const struct nodes *nodes, int world_rank);

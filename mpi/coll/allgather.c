@@ -15,10 +15,10 @@ void allgather_ring(struct schedule *s, const struct group *team, const struct l
     }
 }
 
-/* Bruck's algorithm: a rank holds the blocks from its own onwards, packed, and each round doubles them. */
-static void allgather_doubling(struct schedule *s, const struct group *team, const struct layout *all)
+/* Bruck's algorithm: a rank holds the blocks from its own onwards, packed, and each round multiplies them. */
+static void allgather_bruck(struct schedule *s, const struct group *team, const struct layout *all)
 {
-    const int rank = team->rank, size = team->size;
+    const int rank = team->rank, size = team->size, radix = team_radix(team);
     size_t *before = schedule_scratch(s, ((size_t)size + 1) * sizeof *before);
     before[0] = 0;
     for (int i = 0; i < size; i++)
@@ -26,11 +26,13 @@ static void allgather_doubling(struct schedule *s, const struct group *team, con
     const struct block packed = schedule_bytes(s, before[size]);
 
     schedule_copy(s, packed, layout_block(all, rank));
-    for (int held = 1; held < size; held *= 2) {
-        const int more = held < size - held ? held : size - held;
-        schedule_send(s, block_part(packed, 0, before[more]), team, ring_step(rank, -held, size));
-        schedule_receive(s, block_part(packed, before[held], before[held + more] - before[held]), team,
-                         ring_step(rank, held, size));
+    for (int held = 1; held < size; held *= radix) {
+        for (int first = held; first < size && first < held * radix; first += held) {
+            const int more = held < size - first ? held : size - first;
+            schedule_send(s, block_part(packed, 0, before[more]), team, ring_step(rank, -first, size));
+            schedule_receive(s, block_part(packed, before[first], before[first + more] - before[first]), team,
+                             ring_step(rank, first, size));
+        }
         schedule_wait(s);
     }
     for (int i = 1; i < size; i++)
@@ -55,7 +57,7 @@ void allgather_steps(struct schedule *s, const struct group *team, const struct 
     if (mine)
         schedule_copy(s, place, *mine);
     if (small)
-        allgather_doubling(s, team, all);
+        allgather_bruck(s, team, all);
     else
         allgather_ring(s, team, all, MPI_PROC_NULL);
 }

@@ -70,13 +70,18 @@ void fold_receive(struct fold *fold, const struct group *team, int rank)
     fetch(fold, fold->value, team, rank);
 }
 
-struct block fold_prepend(struct fold *fold, const struct group *team, int rank)
+static inline void make_writable(struct fold *fold)
 {
     if (!fold->writable) {
         const struct block copy = spare(fold);
         schedule_copy(fold->s, copy, fold->value);
         move_to(fold, copy);
     }
+}
+
+struct block fold_prepend(struct fold *fold, const struct group *team, int rank)
+{
+    make_writable(fold);
     const struct block earlier = spare(fold);
     fetch(fold, earlier, team, rank);
     schedule_reduce(fold->s, fold->value, earlier);
@@ -155,6 +160,73 @@ static void fold_doubling(struct fold *fold, const struct group *team)
         fold_send(fold, team, rank - 1);
 }
 
+/* Consecutive ranks, cut into parts whose sizes differ by at most one. */
+struct cut {
+    int first, size, parts;
+};
+
+static inline int part_start(struct cut cut, int part)
+{
+    return cut.first + (int)((int64_t)cut.size * part / cut.parts);
+}
+
+static inline int part_size(struct cut cut, int part)
+{
+    return part_start(cut, part + 1) - part_start(cut, part);
+}
+
+/* All ranks of a part hold the same value, so a rank fetches each other part's from the one at its own index.
+ * The first rank of a shorter part serves two. Those sends come last, since they may not fit in the window.
+ */
+static void combine_parts(struct fold *fold, const struct group *team, struct cut cut, int mine)
+{
+    struct block values[NETWORK_RADIX];
+    const int index = team->rank - part_start(cut, mine), last = cut.parts - 1;
+    for (int part = 0; part <= last; part++) {
+        if (part == mine)
+            continue;
+        values[part] = like_value(fold, scratch_for(fold->s, fold->value.type, fold->value.count));
+        schedule_receive(fold->s, values[part], team, part_start(cut, part) + index % part_size(cut, part));
+    }
+    for (int served = index; served <= cut.size / cut.parts; served += part_size(cut, mine))
+        for (int step = 1; step <= last; step++) {
+            const int part = ring_step(mine, step, cut.parts);
+            if (served < part_size(cut, part))
+                schedule_send(fold->s, fold->value, team, part_start(cut, part) + served);
+        }
+    if (mine == last)
+        make_writable(fold);
+    values[mine] = fold->value;
+    schedule_wait(fold->s);
+    for (int part = last - 1; part >= 0; part--)
+        schedule_reduce(fold->s, values[last], values[part]);
+    move_to(fold, values[last]);
+}
+
+/* Reduces among that many ranks from the first, in one round for each power of the radix, whatever their
+ * number: within each of the fewest parts that need a round less, and then among the parts. */
+static void fold_multiplying(struct fold *fold, const struct group *team, int first, int size)
+{
+    int longest = 1, mine = 0;
+    while (longest * NETWORK_RADIX < size)
+        longest *= NETWORK_RADIX;
+    const struct cut cut = {first, size, (size - 1) / longest + 1};
+    while (part_start(cut, mine + 1) <= team->rank)
+        mine++;
+    if (longest > 1)
+        fold_multiplying(fold, team, part_start(cut, mine), part_size(cut, mine));
+    combine_parts(fold, team, cut, mine);
+}
+
+/* The higher radix saves rounds, but sends more bytes. */
+static void fold_among(struct fold *fold, const struct group *team)
+{
+    if (team_radix(team) > 2 && fold->segment * fold->value.type->size < RING_BLOCK)
+        fold_multiplying(fold, team, 0, team->size);
+    else
+        fold_doubling(fold, team);
+}
+
 static void spread(struct fold *fold, const struct group *team, int root)
 {
     if (team->rank != root)
@@ -183,10 +255,10 @@ void fold_to_all(struct fold *fold, const struct group *team)
     } else if (nodes) {
         fold_binomial(fold, nodes->mine, 0);
         if (nodes->mine->rank == 0)
-            fold_doubling(fold, nodes->leaders);
+            fold_among(fold, nodes->leaders);
         spread(fold, nodes->mine, 0);
     } else {
-        fold_doubling(fold, team);
+        fold_among(fold, team);
     }
 }
 

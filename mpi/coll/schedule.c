@@ -223,7 +223,6 @@ void schedule_signal(struct schedule *s, const struct group *team, int to, int f
     const struct block nothing = block_of_bytes(s->arena, 0);
     step_add(s, (struct step){STEP_SEND, group_world_rank(team, to), .from = nothing});
     step_add(s, (struct step){STEP_RECEIVE, group_world_rank(team, from), .to = nothing});
-    schedule_wait(s);
 }
 
 void schedule_copy(struct schedule *s, struct block to, struct block from)

@@ -99,7 +99,7 @@ void schedule_send(struct schedule *s, struct block from, const struct group *te
 void schedule_receive(struct schedule *s, struct block to, const struct group *team, int rank);
 /* Waits for all transfers so far. No other step does, and one is implied at the end. */
 void schedule_wait(struct schedule *s);
-/* An empty message to one rank and from another, and a wait. */
+/* An empty message to one rank and from another. */
 void schedule_signal(struct schedule *s, const struct group *team, int to, int from);
 
 /* In a blocking call with nothing in flight: a send, a receive and a wait, for a few bytes and in far fewer

@@ -4,7 +4,7 @@
 #include "mpi/coll/algorithm.h"
 
 struct teams {
-    bool surveyed;
+    int node_count;     /* 0 until the survey */
     struct nodes nodes; /* all NULL if the placement is of no use */
     struct group *both;
 };
@@ -43,7 +43,8 @@ static void list_members(const struct group *group, int *world_ranks)
         world_ranks[i] = group_world_rank(group, i);
 }
 
-static void survey(const struct group *group, struct nodes *nodes)
+/* Returns the number of nodes. */
+static int survey(const struct group *group, struct nodes *nodes)
 {
     const int *node_of = runtime_job.node_of;
     int *members = runtime_alloc((size_t)group->size, 2 * sizeof *members), *leaders = members + group->size;
@@ -62,15 +63,34 @@ static void survey(const struct group *group, struct nodes *nodes)
         *nodes = (struct nodes){group_new(mine_count, members + mine_end - mine_count),
                                 group_new(node_count, leaders), group_new(group->size, members)};
     free(members);
+    return node_count;
+}
+
+static const struct teams *surveyed(struct comm *comm)
+{
+    struct teams *teams = teams_of(comm);
+    if (!teams->node_count)
+        teams->node_count = survey(comm->group, &teams->nodes);
+    return teams;
 }
 
 const struct nodes *nodes_find(struct comm *comm)
 {
-    struct teams *teams = teams_of(comm);
-    if (!teams->surveyed)
-        survey(comm->group, &teams->nodes);
-    teams->surveyed = true;
-    return teams->nodes.mine ? &teams->nodes : NULL;
+    const struct nodes *nodes = &surveyed(comm)->nodes;
+    return nodes->mine ? nodes : NULL;
+}
+
+int nodes_count(struct comm *comm)
+{
+    return surveyed(comm)->node_count;
+}
+
+bool team_spans_nodes(const struct group *team)
+{
+    for (int i = 0; i < team->size; i++)
+        if (runtime_job.node_of[group_world_rank(team, i)] != runtime_job.node_of[runtime_job.rank])
+            return true;
+    return false;
 }
 
 int nodes_leader(const struct nodes *nodes, int world_rank)
