@@ -1,5 +1,7 @@
 /* Chooses each rank's processors, among those that the daemon was given. */
-#include "tools/mpiexec/daemon.h"
+#include "tools/mpiexec/binding.h"
+
+#include "tools/mpiexec/this_host.h"
 
 #include <hwloc/glibc-sched.h>
 #include <stdlib.h>

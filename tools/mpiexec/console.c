@@ -1,5 +1,7 @@
 /* mpiexec's standard streams. Nothing here blocks, so a stalled reader cannot delay the end of a job. */
-#include "tools/mpiexec/job.h"
+#include "tools/mpiexec/console.h"
+
+#include "tools/mpiexec/fleet.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -29,6 +31,7 @@ static struct sink {
 } sinks[STDERR_FILENO + 1];
 
 static struct event_base *base;
+static void (*fail)(int status, char *cause);
 static bool tagged, paused;
 static size_t queued;
 static int input_host;
@@ -68,9 +71,9 @@ static int write_some(void)
 static void fail_to_write(int error)
 {
     if (error == EPIPE)
-        job_fail(EXIT_SIGNAL + SIGPIPE, NULL);
+        fail(EXIT_SIGNAL + SIGPIPE, NULL);
     else if (error)
-        job_fail(EXIT_FAILURE, text_format("cannot write the job's output: %s", strerror(error)));
+        fail(EXIT_FAILURE, text_format("cannot write the job's output: %s", strerror(error)));
 }
 
 static bool writable(int milliseconds)
@@ -164,8 +167,9 @@ void console_read_for(int host)
     event_base_once(base, STDIN_FILENO, EV_READ, on_input, NULL, NULL);
 }
 
-void console_start(struct event_base *loop, bool tag_output)
+void console_start(struct event_base *loop, bool tag_output, void (*failed)(int status, char *cause))
 {
+    fail = failed;
     base = loop;
     tagged = tag_output;
     struct stat files[LENGTH(sinks)] = {0};

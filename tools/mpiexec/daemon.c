@@ -1,6 +1,11 @@
 /* A daemon's life: it takes the plan, obeys mpiexec, and leaves nothing behind however the job ends. */
 #include "tools/mpiexec/daemon.h"
 
+#include "tools/mpiexec/ranks.h"
+#include "tools/mpiexec/server.h"
+#include "tools/mpiexec/streams.h"
+#include "tools/mpiexec/this_host.h"
+
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,7 +16,6 @@ enum {
     ORPHAN_GRACE_MS = 1000, /* for what the ranks left running, such as the far end of a pipeline */
 };
 
-struct daemon this_host;
 static bool starting, stopping, lingering, done;
 static int patience;
 
@@ -67,15 +71,6 @@ static void stop(void)
     on_child_exit();
 }
 
-void daemon_fail(int rank, int status, char *cause)
-{
-    link_send(
-        &this_host.link,
-        (struct message){
-            .type = MESSAGE_FAILED, .rank = rank, .value = status, .data = cause, .size = strlen(cause)});
-    free(cause);
-}
-
 /* A forked daemon shares mpiexec's process group, and leaves the terminal's signals to it. */
 static void on_signal(int signal)
 {
@@ -83,8 +78,8 @@ static void on_signal(int signal)
         on_child_exit();
     } else if (signal == SIGTERM || signal == SIGHUP || (signal == SIGINT && this_host.remote)) {
         if (this_host.rank_count)
-            daemon_fail(this_host.ranks[0], EXIT_SIGNAL + signal,
-                        text_format("its daemon got signal %d (%s)", signal, strsignal(signal)));
+            this_host_fail(this_host.ranks[0], EXIT_SIGNAL + signal,
+                           text_format("its daemon got signal %d (%s)", signal, strsignal(signal)));
         stop();
     }
 }

@@ -1,7 +1,8 @@
 /* Starts a daemon for each host, by fork here and by ssh or srun elsewhere, and sees each one end. */
-#include "tools/mpiexec/job.h"
+#include "tools/mpiexec/fleet.h"
 
 #include "tools/mpiexec/daemon.h"
+#include "tools/mpiexec/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -31,6 +32,7 @@ static struct member {
 
 static const struct plan *plan;
 static const struct launch *launch;
+static const struct fleet_handlers *handlers;
 static struct event_base *base;
 static struct evbuffer *encoded_plan;
 static int started, logins, remaining;
@@ -99,7 +101,7 @@ static void retire(struct member *member)
         return;
     member->gone = true;
     if (!member->done)
-        job_lose_host(host_of(member), member->reached, explain_loss(member));
+        handlers->lost(host_of(member), member->reached, explain_loss(member));
     if (member->pid && !kill(member->pid, SIGKILL))
         waitpid(member->pid, NULL, 0);
     member->pid = 0;
@@ -108,7 +110,7 @@ static void retire(struct member *member)
     /* The ranks of a daemon that was killed have left their children to us. */
     if (launch->local_host >= 0 && !members[launch->local_host].done)
         process_sweep();
-    job_exit();
+    handlers->ended();
 }
 
 static void on_exit_deadline(evutil_socket_t fd, short what, void *member)
@@ -141,7 +143,7 @@ static void on_lost(struct link *link, const char *cause)
 {
     struct member *member = (struct member *)link;
     if (cause)
-        job_lose_host(host_of(member), member->reached, cause);
+        handlers->lost(host_of(member), member->reached, cause);
     await_exit(member, EXIT_DEADLINE_MS);
 }
 
@@ -170,7 +172,7 @@ static bool on_message(struct link *link, const struct message *message)
         link_close(link);
         await_exit(member, STOP_DEADLINE_MS);
     } else if (message->type != MESSAGE_HEARTBEAT) {
-        return job_receive(host_of(member), message);
+        return handlers->received(host_of(member), message);
     }
     return true;
 }
@@ -240,8 +242,8 @@ static void start_remote(struct member *member)
         pid = process_start(&child);
     }
     if (pid < 0) {
-        job_lose_host(host_of(member), false,
-                      text_format("cannot run '%s': %s", child.path, strerror(errno)));
+        handlers->lost(host_of(member), false,
+                       text_format("cannot run '%s': %s", child.path, strerror(errno)));
         return;
     }
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
@@ -264,10 +266,12 @@ static void start_more(void)
 }
 
 /* This host has a daemon too, so that someone is left to end its ranks if mpiexec is killed. */
-void fleet_fork_local(const struct plan *job_plan, const struct launch *job_launch)
+void fleet_fork_local(const struct plan *job_plan, const struct launch *job_launch,
+                      const struct fleet_handlers *job_handlers)
 {
     plan = job_plan;
     launch = job_launch;
+    handlers = job_handlers;
     members = allocate((size_t)plan->hosts.count, sizeof *members);
     if (launch->local_host < 0)
         return;
@@ -299,7 +303,7 @@ void fleet_stop(void)
 {
     stopping = true;
     if (!remaining)
-        job_exit();
+        handlers->ended();
     fleet_broadcast((struct message){.type = MESSAGE_STOP});
     for (struct member *member = members; member < members + plan->hosts.count; member++)
         if (member->link.output && !member->gone)

@@ -1,7 +1,10 @@
 /* Follows each rank from start to exit, completes fences across hosts, and decides how the job ended. */
 #include "tools/mpiexec/job.h"
 
+#include "tools/mpiexec/console.h"
+#include "tools/mpiexec/fleet.h"
 #include "tools/mpiexec/process.h"
+#include "tools/mpiexec/trace.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -39,7 +42,8 @@ static char *describe_exit(int rank, const char *circumstance)
                       text_format("%s%s", process_describe(ranks[rank].wait_status), circumstance));
 }
 
-void job_fail(int status, char *cause)
+/* Ends the job. Only the first cause is kept, and it is printed last. It may be NULL. */
+static void job_fail(int status, char *cause)
 {
     /* Ctrl-C reaches the ranks too, and their deaths are not its cause. */
     static bool looked;
@@ -55,7 +59,7 @@ void job_fail(int status, char *cause)
     fleet_stop();
 }
 
-void job_exit(void)
+static _Noreturn void job_exit(void)
 {
     trace_close();
     if (verdict) {
@@ -66,7 +70,7 @@ void job_exit(void)
     _exit(exit_status);
 }
 
-void job_lose_host(int host, bool reached, const char *cause)
+static void job_lose_host(int host, bool reached, const char *cause)
 {
     int rank = 0;
     while (plan->ranks[rank].host != host)
@@ -119,12 +123,19 @@ static void on_fence(const struct message *message)
     fence_arrivals = 0;
 }
 
+static void on_trace(const struct message *message)
+{
+    char *complaint = trace_write(message->data, message->size);
+    if (complaint)
+        job_fail(EXIT_FAILURE, complaint);
+}
+
 static bool receive_about_rank(int rank, const struct message *message)
 {
     switch (message->type) {
     case MESSAGE_OUTPUT:
         if (message->value == TRACE_STREAM)
-            trace_write(message->data, message->size);
+            on_trace(message);
         else if (message->value == STDOUT_FILENO || message->value == STDERR_FILENO)
             console_write(rank, message->value, message->data, message->size);
         else
@@ -155,7 +166,7 @@ static bool receive_about_rank(int rank, const struct message *message)
     }
 }
 
-bool job_receive(int host, const struct message *message)
+static bool job_receive(int host, const struct message *message)
 {
     int rank = message->rank;
     if (message->type == MESSAGE_FENCE)
@@ -199,16 +210,17 @@ static void on_timeout(evutil_socket_t fd, short what, void *context)
 
 void job_run(const struct plan *job_plan, const struct launch *launch)
 {
+    static const struct fleet_handlers handlers = {job_receive, job_lose_host, job_exit};
     plan = job_plan;
     timeout = launch->timeout;
     process_prepare();
     if (launch->trace)
         trace_open(launch->trace);
-    fleet_fork_local(plan, launch);
+    fleet_fork_local(plan, launch, &handlers);
     ranks = allocate((size_t)plan->size, sizeof *ranks);
     fence_data = evbuffer_new();
     struct event_base *base = process_loop(on_signal, true);
-    console_start(base, launch->tag_output);
+    console_start(base, launch->tag_output, job_fail);
     if (timeout)
         event_base_once(base, -1, EV_TIMEOUT, on_timeout, NULL, &(struct timeval){.tv_sec = timeout});
     fleet_start(base);

@@ -1,6 +1,8 @@
 /* mpiexec: reads the command line, plans the job and runs it. Or it is the daemon of another mpiexec. */
 #include "tools/mpiexec/daemon.h"
+#include "tools/mpiexec/job.h"
 #include "tools/mpiexec/options.h"
+#include "tools/mpiexec/process.h"
 
 #include <errno.h>
 #include <stdio.h>

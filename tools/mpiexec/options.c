@@ -2,7 +2,7 @@
  * and no abbreviations, which would let another launcher's option pass for one of ours. */
 #include "tools/mpiexec/options.h"
 
-#include "tools/mpiexec/daemon.h"
+#include "tools/mpiexec/binding.h"
 
 #include <limits.h>
 #include <stdio.h>

@@ -3,7 +3,7 @@
 #define MPIEXEC_OPTIONS_H
 
 #include "tools/mpiexec/hosts.h"
-#include "tools/mpiexec/job.h"
+#include "tools/mpiexec/plan.h"
 
 struct request {
     struct plan plan; /* complete once the ranks are placed */

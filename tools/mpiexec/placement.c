@@ -1,7 +1,7 @@
 /* Gives each rank a host. Slots are filled in order, and when they run out the list starts again. */
 #include "tools/mpiexec/options.h"
 
-#include "tools/mpiexec/daemon.h"
+#include "tools/mpiexec/binding.h"
 
 #include <arpa/inet.h>
 #include <ifaddrs.h>

@@ -52,6 +52,15 @@ struct plan {
     int patience; /* the seconds of silence after which a link is lost, or 0 */
 };
 
+/* What mpiexec needs beyond the plan. */
+struct launch {
+    struct strings ssh; /* empty to use srun */
+    int local_host;     /* in the plan's hosts, or -1 */
+    int timeout;        /* in seconds, or 0 */
+    bool tag_output;
+    const char *trace; /* the file, or NULL */
+};
+
 void plan_encode(const struct plan *plan, struct evbuffer *buffer);
 /* False unless the bytes are a whole and consistent plan. Either way, plan_free releases it. */
 bool plan_decode(struct plan *plan, const char *data, size_t size);

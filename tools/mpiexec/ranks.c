@@ -1,5 +1,10 @@
 /* Starts a host's ranks, each with its directory, environment and processors, and reports how they end. */
-#include "tools/mpiexec/daemon.h"
+#include "tools/mpiexec/ranks.h"
+
+#include "tools/mpiexec/binding.h"
+#include "tools/mpiexec/server.h"
+#include "tools/mpiexec/streams.h"
+#include "tools/mpiexec/this_host.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -118,8 +123,8 @@ static bool execute(int index, const struct program *program, const struct strin
             close(child.descriptors[fd]);
     free(path);
     if (pid < 0) {
-        daemon_fail(rank, error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN,
-                    text_format("cannot run '%s': %s", name, strerror(error)));
+        this_host_fail(rank, error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN,
+                       text_format("cannot run '%s': %s", name, strerror(error)));
         return false;
     }
     pids[started++] = pid;
@@ -136,8 +141,9 @@ bool ranks_start_next(void)
     static bool moved;
     moved |= this_host.remote || strcmp(program->directory, this_host.plan.directory) != 0;
     if (moved && chdir(program->directory)) {
-        daemon_fail(rank, EXIT_FAILURE,
-                    text_format("cannot enter the directory '%s': %s", program->directory, strerror(errno)));
+        this_host_fail(
+            rank, EXIT_FAILURE,
+            text_format("cannot enter the directory '%s': %s", program->directory, strerror(errno)));
         return false;
     }
     struct strings environment = {0};
@@ -150,7 +156,7 @@ bool ranks_start_next(void)
 
     const char *error = server_admit(rank, &environment);
     if (error)
-        daemon_fail(rank, EXIT_FAILURE, text_format("PMIx cannot register it: %s", error));
+        this_host_fail(rank, EXIT_FAILURE, text_format("PMIx cannot register it: %s", error));
     bool success = !error && execute(index, program, &environment);
     strings_free(&environment);
     return success && started < this_host.rank_count;
@@ -169,8 +175,9 @@ bool ranks_prepare(void)
     sched_getaffinity(0, sizeof this_host.processors, this_host.processors.mask);
     const char *error = server_start();
     if (error)
-        daemon_fail(this_host.ranks[0], EXIT_FAILURE,
-                    text_format("cannot start a PMIx server, which needs the loopback interface: %s", error));
+        this_host_fail(
+            this_host.ranks[0], EXIT_FAILURE,
+            text_format("cannot start a PMIx server, which needs the loopback interface: %s", error));
     return !error;
 }
 

@@ -1,7 +1,10 @@
 /* The PMIx server that a host's ranks connect to. Its upcalls run on PMIx's thread, and only send messages.
  */
-#include "tools/mpiexec/daemon.h"
+#include "tools/mpiexec/server.h"
+
+#include "tools/mpiexec/binding.h"
 #include "tools/mpiexec/gate.h"
+#include "tools/mpiexec/this_host.h"
 
 #include <pmix.h>
 #include <pmix_server.h>
@@ -36,7 +39,7 @@ static pmix_status_t on_abort(const pmix_proc_t *proc, void *object, int code, c
                               pmix_proc_t procs[], size_t count, pmix_op_cbfunc_t done, void *context)
 {
     (void)object, (void)procs, (void)count, (void)done, (void)context;
-    daemon_fail((int)proc->rank, launcher_exit_status(code), text_format("%s", cause ? cause : "aborted"));
+    this_host_fail((int)proc->rank, launcher_exit_status(code), text_format("%s", cause ? cause : "aborted"));
     return PMIX_OPERATION_SUCCEEDED;
 }
 

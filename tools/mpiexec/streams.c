@@ -1,5 +1,7 @@
 /* The ranks' standard streams, at their host: output leaves in whole lines, and input comes from mpiexec. */
-#include "tools/mpiexec/daemon.h"
+#include "tools/mpiexec/streams.h"
+
+#include "tools/mpiexec/this_host.h"
 
 #include <errno.h>
 #include <event2/bufferevent.h>

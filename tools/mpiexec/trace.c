@@ -1,5 +1,7 @@
 /* Frames the ranks' trace events as one JSON file. The ranks write whole lines, each with its comma first. */
-#include "tools/mpiexec/job.h"
+#include "tools/mpiexec/trace.h"
+
+#include "tools/mpiexec/support.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -34,10 +36,9 @@ void trace_open(const char *path)
         die(EXIT_FAILURE, "%s", complaint());
 }
 
-void trace_write(const char *data, size_t size)
+char *trace_write(const char *data, size_t size)
 {
-    if (file && !append(data, size))
-        job_fail(EXIT_FAILURE, complaint());
+    return file && !append(data, size) ? complaint() : NULL;
 }
 
 void trace_close(void)

@@ -1,0 +1,16 @@
+/* This host's processors, and each rank's share of them. */
+#ifndef MPIEXEC_BINDING_H
+#define MPIEXEC_BINDING_H
+
+#include "runtime/launcher.h"
+#include "tools/mpiexec/support.h"
+
+#include <hwloc.h>
+
+/* The part of this host that we may use, loaded on first use. */
+hwloc_topology_t binding_topology(void);
+int binding_count(int level);
+/* The processors of the host's index-th rank. False if it stays unbound. */
+bool binding_choose(int index, const struct strings *environment, struct launcher_processors *processors);
+
+#endif

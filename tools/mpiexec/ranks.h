@@ -1,0 +1,17 @@
+/* The processes of this host's ranks. */
+#ifndef MPIEXEC_RANKS_H
+#define MPIEXEC_RANKS_H
+
+#include <stdbool.h>
+
+/* These return whether there is a rank to start next. They report their own failures. */
+bool ranks_prepare(void);
+bool ranks_start_next(void);
+void ranks_signal(int signal);
+/* Reports the ranks that have ended. False once no child is left, adopted ones included. */
+bool ranks_reap(void);
+int ranks_running(void);
+/* Kills the ranks and all that they started. */
+void ranks_kill(void);
+
+#endif

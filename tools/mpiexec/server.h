@@ -1,0 +1,12 @@
+/* This host's PMIx server. */
+#ifndef MPIEXEC_SERVER_H
+#define MPIEXEC_SERVER_H
+
+#include "tools/mpiexec/support.h"
+
+/* These return NULL, or what went wrong. */
+const char *server_start(void);
+const char *server_admit(int rank, struct strings *environment);
+bool server_finish_fence(const char *data, size_t size);
+
+#endif
