@@ -69,6 +69,8 @@ static inline const struct group *team_for_ring(const struct schedule *s, const 
 }
 /* The communicator's group, or both groups of an intercommunicator in the order of coll.h. */
 const struct group *team_of_all(struct comm *comm);
+/* Where this rank's own group begins in that team. */
+int team_offset(const struct comm *comm);
 
 /* Cuts a block into a part for each rank. The first is the longest. */
 struct layout layout_split(struct schedule *s, struct block whole, int parts);

@@ -1,4 +1,6 @@
 /* The collectives of coll.h: the same algorithms as the program's, over all of a communicator's ranks. */
+#include "mpi/coll/coll.h"
+
 #include "mpi/coll/algorithm.h"
 #include "mpi/coll/arguments.h"
 
@@ -6,6 +8,11 @@ static const struct group *open_blocking(struct schedule *s, struct comm *comm)
 {
     schedule_open(s, comm, FORM_BLOCKING);
     return team_of_all(comm);
+}
+
+int coll_group_offset(const struct comm *comm)
+{
+    return team_offset(comm);
 }
 
 int coll_barrier(struct comm *comm)

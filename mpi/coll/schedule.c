@@ -344,7 +344,7 @@ struct schedule *schedule_new(struct comm *comm, enum schedule_form form)
     return s;
 }
 
-void schedule_launch(struct schedule *s, coll_callback *callback, void *argument)
+void schedule_launch(struct schedule *s, schedule_callback *callback, void *argument)
 {
     s->callback = callback;
     s->argument = argument;

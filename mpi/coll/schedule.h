@@ -7,7 +7,6 @@
 #include <sys/queue.h>
 
 #include "mpi/coll/block.h"
-#include "mpi/coll/coll.h"
 #include "mpi/datatype/op.h"
 #include "mpi/p2p/p2p.h"
 
@@ -19,6 +18,8 @@ enum {
     SCHEDULE_WINDOW = 16, /* transfers in flight; a power of two */
     SCHEDULE_ARENA = 1024,
 };
+
+typedef void schedule_callback(void *argument, int error);
 
 struct schedule_slot {
     struct p2p_transfer transfer;
@@ -44,7 +45,7 @@ struct schedule {
     struct step *steps;
     size_t step_count, step_capacity, next_step;
     STAILQ_ENTRY(schedule) link;
-    coll_callback *callback;
+    schedule_callback *callback;
     void *argument;
 
     struct schedule_slot own_slots[SCHEDULE_WINDOW];
@@ -84,7 +85,7 @@ int schedule_create(MPI_Comm comm, enum schedule_form form, MPI_Info info, const
                     struct schedule **s);
 int schedule_publish(struct schedule *s, int outcome, MPI_Request *request);
 struct schedule *schedule_new(struct comm *comm, enum schedule_form form);
-void schedule_launch(struct schedule *s, coll_callback *callback, void *argument);
+void schedule_launch(struct schedule *s, schedule_callback *callback, void *argument);
 
 /* What these three give or hold lasts as long as the schedule. */
 void *schedule_scratch(struct schedule *s, size_t size);

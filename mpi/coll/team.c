@@ -106,7 +106,7 @@ int nodes_leader(const struct nodes *nodes, int world_rank)
     return low;
 }
 
-int coll_group_offset(const struct comm *comm)
+int team_offset(const struct comm *comm)
 {
     return group_world_rank(comm->peers, 0) < group_world_rank(comm->group, 0) ? comm->peer_count : 0;
 }
@@ -117,7 +117,7 @@ const struct group *team_of_all(struct comm *comm)
         return comm->group;
     struct teams *teams = teams_of(comm);
     if (!teams->both) {
-        const int size = comm->size + comm->peer_count, offset = coll_group_offset(comm);
+        const int size = comm->size + comm->peer_count, offset = team_offset(comm);
         int *members = runtime_alloc((size_t)size, sizeof *members);
         list_members(comm->group, members + offset);
         list_members(comm->peers, members + (offset ? 0 : comm->size));
