@@ -4,13 +4,15 @@ set -eu
 # shellcheck source=test/fabric/strict/build
 . test/fabric/strict/build
 make -s -C "$TEST_BUILD" test/unit/fabric
-job=(mpiexec -n 3 "$TEST_BUILD/test/unit/fabric")
+job=(mpiexec -n 4 "$TEST_BUILD/test/unit/fabric")
 export ORIEL_NODE_SIZE=1
 
 FI_PROVIDER=tcp FI_TCP_IFACE=other "${job[@]}" tcp
 FI_PROVIDER=shm "${job[@]}" shm
 ORIEL_LIBFABRIC=$strict STRICT_RULES=cxi "${job[@]}" cxi
 ORIEL_LIBFABRIC=$strict STRICT_RULES=verbs "${job[@]}" verbs
+# Enough stopped ranks to fill the queue that all peers share, if each could have its full share.
+ORIEL_LIBFABRIC=$strict STRICT_RULES=cxi mpiexec -n 10 "${job[-1]}" cxi
 
 # refused MESSAGE NAME=VALUE...
 refused() {

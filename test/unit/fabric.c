@@ -21,7 +21,9 @@
             sched_yield();         \
     }
 
-enum { RANKS_MOST = 8, BYTES = (1 << 20) + 13, PACKETS = 300, ADDS = 500, STEPS = 3000 };
+enum { RANKS_MOST = 12, BYTES = (1 << 20) + 13, PACKETS = 300, ADDS = 500, STEPS = 3000 };
+/* Sizes that mark a packet. That of a barrier is too long to inject: it has left once it counts as sent. */
+enum { BARRIER_BYTES = 5000, FILLER_BYTES = FABRIC_PACKET_MOST - 1 };
 
 static struct exposed {
     uint64_t sum, word, ordered;
@@ -31,9 +33,10 @@ static struct exposed {
 static struct remote {
     struct exposed *memory;
     struct fabric_key key;
+    pid_t process;
 } remotes[RANKS_MOST];
 static unsigned char source[BYTES], copy[BYTES];
-static size_t received[RANKS_MOST], barrier_packets, finishes;
+static size_t received[RANKS_MOST], barrier_packets, filler_packets, finishes;
 static int rank, ranks;
 
 static size_t packet_size(size_t number)
@@ -45,8 +48,12 @@ static void receive(int peer, const void *packet, size_t size)
 {
     const unsigned char *bytes = packet;
     EXPECT((uintptr_t)packet % 8 == 0);
-    if (size == 1) {
+    if (size == BARRIER_BYTES) {
         barrier_packets++;
+        return;
+    }
+    if (size == 0 || size == FILLER_BYTES) {
+        filler_packets++;
         return;
     }
     size_t number = received[peer]++;
@@ -68,7 +75,7 @@ static void barrier(void)
     static size_t expected;
     for (int round = 0; round < 2; round++) {
         for (int peer = 0; peer < ranks; peer++)
-            send_packet(peer, 1, 0);
+            send_packet(peer, BARRIER_BYTES, 0);
         expected += (size_t)ranks;
         UNTIL(barrier_packets >= expected && fabric_packets_sent());
     }
@@ -263,6 +270,110 @@ static void test_sleep(void)
     EXPECT(rounds < 5000);
 }
 
+static bool is_stopped(pid_t process)
+{
+    char text[256];
+    snprintf(text, sizeof text, "/proc/%d/stat", process);
+    FILE *file = fopen(text, "re");
+    EXPECT(file && fgets(text, sizeof text, file));
+    fclose(file);
+    return strstr(text, ") T ");
+}
+
+/* Sends until the refusals last, and returns how many went. The kernel's socket buffers take the first. */
+static size_t fill_with_packets(int peer, size_t size, void **unsent)
+{
+    size_t sent = 0;
+    for (int refusals = 0; refusals < 100; refusals++) {
+        for (; fabric_packet_send(peer, *unsent, size); refusals = 0) {
+            EXPECT(++sent < 1000 * 1000 && (*unsent = fabric_packet_take()));
+            memset(*unsent, 0, size);
+        }
+        fabric_poll(receive);
+    }
+    return sent;
+}
+
+static size_t fill_with_transfers(int peer, struct fabric_group *group)
+{
+    const struct remote *to = &remotes[peer];
+    const uint64_t address = (uintptr_t)to->memory->vector, zero = 0;
+    const struct fabric_atomic add = {FABRIC_SUM, FABRIC_UINT64, 1, &zero, NULL, NULL};
+    static uint64_t fetched;
+    size_t issued = 0;
+    for (int refusals = 0; refusals < 100; fabric_poll(receive)) {
+        bool accepted = issued % 3 == 0   ? fabric_write(peer, &zero, 8, address, &to->key, group)
+                        : issued % 3 == 1 ? fabric_read(peer, &fetched, 8, address, &to->key, group)
+                                          : fabric_atomic(peer, &add, address, &to->key, group);
+        refusals = accepted ? 0 : refusals + 1;
+        issued += accepted;
+        EXPECT(issued <= 64);
+    }
+    return issued;
+}
+
+static volatile sig_atomic_t alarmed;
+
+static void on_alarm(int number)
+{
+    alarmed = number;
+    fabric_interrupt(); // NOLINT(bugprone-signal-handler,cert-sig30-c): one write to a descriptor
+}
+
+/* A full share is no reason to nap and retry, which would take some 50 rounds. */
+static void expect_sleep_while_refused(int peer)
+{
+    signal(SIGALRM, on_alarm);
+    ualarm(100 * 1000, 0);
+    for (int sleeps = 0; !alarmed;) {
+        EXPECT(!fabric_read(peer, copy, 8, (uintptr_t)remotes[peer].memory, &remotes[peer].key, NULL));
+        if (!fabric_poll(receive) && fabric_prepare_sleep()) {
+            EXPECT(++sleeps < 20);
+            fabric_sleep();
+        }
+    }
+}
+
+/* All ranks but the first two stop. Rank 0 fills their shares and holds hundreds of unsent packets, and must
+ * still reach rank 1, and sleep. With many ranks, full shares would overflow the provider's queue. */
+static void test_stopped_peers(void)
+{
+    enum { UNSENT = 500 };
+    barrier();
+    runtime_exchange();
+    if (rank > 1)
+        raise(SIGSTOP);
+    if (rank == 0) {
+        static void *unsent[UNSENT];
+        for (size_t i = 0; i < UNSENT; i++)
+            EXPECT((unsent[i] = fabric_packet_take()) && memset(unsent[i], 0, FABRIC_PACKET_MOST));
+        struct fabric_group held = {0}, group = {.finished = count_finish};
+        for (int peer = 2; peer < ranks; peer++) {
+            UNTIL(is_stopped(remotes[peer].process));
+            /* Small packets are injected, and so have a limit of their own. */
+            size_t packets = fill_with_packets(peer, peer == 3 ? 0 : FILLER_BYTES, &unsent[0]);
+            size_t transfers = fill_with_transfers(peer, &held);
+            EXPECT(peer > 3 || (packets >= 20 && transfers == 64));
+        }
+        expect_sleep_while_refused(2);
+        size_t pending = held.pending;
+        test_transfers(1, &group);
+        for (size_t i = 0; i < UNSENT; i++)
+            UNTIL(fabric_packet_send(1, unsent[i], FILLER_BYTES));
+        UNTIL(fabric_read(1, copy, 8, (uintptr_t)remotes[1].memory, &remotes[1].key, &group));
+        UNTIL(group.pending == 0);
+        EXPECT(held.pending == pending && !fabric_is_quiet());
+        for (int peer = 2; peer < ranks; peer++)
+            kill(remotes[peer].process, SIGCONT);
+        while (!fabric_is_quiet()) /* their completions end a sleep */
+            if (!fabric_poll(receive) && fabric_prepare_sleep())
+                fabric_sleep();
+    }
+    if (rank == 1)
+        UNTIL(filler_packets == UNSENT);
+    barrier();
+}
+
 static size_t count_entries(const char *path)
 {
     struct dirent **entries;
@@ -316,7 +427,7 @@ int main(int argc, char **argv)
     snprintf(file, sizeof file, "/dev/shm/%d:%u:0", getpid(), getuid());
     EXPECT(access(file, F_OK) != 0); /* what a kill would leave of the shm provider */
 
-    struct remote self = {.memory = &exposed};
+    struct remote self = {.memory = &exposed, .process = getpid()};
     EXPECT(fabric_register(&exposed, sizeof exposed, &self.key));
     runtime_publish("remote", &self, sizeof self);
     runtime_exchange();
@@ -340,6 +451,9 @@ int main(int argc, char **argv)
         test_strangers(right);
     barrier();
     test_sleep();
+    if (ranks > 2 &&
+        strcmp(provider, "shm") != 0) /* shm completes in the order of issue, whatever the peer */
+        test_stopped_peers();
     barrier();
     runtime_exchange();
     fabric_close();

@@ -87,18 +87,13 @@ static void stage(struct fabric_atomic *atomic, size_t bytes, struct slot *slot)
 bool fabric_atomic(int peer, const struct fabric_atomic *atomic, uint64_t address,
                    const struct fabric_key *key, struct fabric_group *group)
 {
+    struct slot *slot = transfer_begin(peer, group);
+    if (!slot)
+        return false;
     struct fabric_atomic staged = *atomic;
-    size_t count = atomic->count, bytes = count * types[atomic->type].size;
-    struct slot *slot = NULL;
-    bool fetch = atomic->result || atomic->op == FABRIC_COMPARE_SWAP || fabric.atomics_must_fetch;
-    /* Providers differ on whether FI_INJECT covers the calls that fetch. */
-    if (group || fabric.needs_entries || bytes > fabric.inject_bytes || fetch) {
-        slot = transfer_begin(peer, group);
-        if (!slot)
-            return false;
-        stage(&staged, bytes, slot);
-    }
-    void **descriptor = &slots.descriptor;
+    size_t count = atomic->count;
+    stage(&staged, count * types[atomic->type].size, slot);
+    void **descriptor = &slot->descriptor;
     struct fi_msg_atomic message = {
         .msg_iov = &(struct fi_ioc){(void *)staged.operand, count},
         .desc = descriptor,
@@ -108,17 +103,17 @@ bool fabric_atomic(int peer, const struct fabric_atomic *atomic, uint64_t addres
         .rma_iov_count = 1,
         .datatype = types[atomic->type].type,
         .op = ops[atomic->op],
-        .context = slot ? (void *)slot : &fabric.peers[peer],
+        .context = slot,
     };
     struct fi_ioc compare = {(void *)staged.compare, count}, fetched = {staged.result, count};
-    uint64_t flags = FI_DELIVERY_COMPLETE | (slot ? FI_COMPLETION : FI_INJECT);
+    uint64_t flags = FI_DELIVERY_COMPLETE | FI_COMPLETION;
     ssize_t result;
     if (atomic->op == FABRIC_COMPARE_SWAP)
         result = fi_compare_atomicmsg(fabric.ep, &message, &compare, descriptor, 1, &fetched, descriptor, 1,
                                       flags);
-    else if (fetch)
+    else if (atomic->result || fabric.atomics_must_fetch)
         result = fi_fetch_atomicmsg(fabric.ep, &message, &fetched, descriptor, 1, flags);
     else
         result = fi_atomicmsg(fabric.ep, &message, flags);
-    return transfer_posted(result, peer, slot);
+    return transfer_posted(result, slot);
 }

@@ -68,7 +68,6 @@ static void open_endpoint(void)
     fabric_check(fi_ep_bind(fabric.ep, &fabric.av->fid, 0), "fi_ep_bind of the address vector");
     fabric_check(fi_ep_bind(fabric.ep, &fabric.cq->fid, FI_TRANSMIT | FI_RECV | FI_SELECTIVE_COMPLETION),
                  "fi_ep_bind of the completion queue");
-    fabric.counter = open_counter(FI_READ | FI_WRITE);
     if (info->ep_attr->protocol == FI_PROTO_SHM)
         fabric.served = open_counter(FI_REMOTE_READ | FI_REMOTE_WRITE);
     quirks_before_enable();
@@ -96,10 +95,7 @@ static void settle_traits(void)
 {
     const struct fi_info *info = fabric.info;
     uint32_t protocol = info->ep_attr->protocol;
-    fabric.inject_bytes = info->tx_attr->inject_size;
     fabric.needs_descriptors = info->domain_attr->mr_mode & FI_MR_LOCAL;
-    fabric.needs_entries =
-        !fabric.counter || fabric.needs_descriptors || (info->mode & (FI_CONTEXT | FI_CONTEXT2));
     if (info->ep_attr->max_msg_size < SLOT_BYTES)
         runtime_fatal("provider %s cannot serve: it lacks messages of %d bytes", info->fabric_attr->prov_name,
                       SLOT_BYTES);
@@ -112,8 +108,9 @@ static void settle_traits(void)
             orders_all_atomics(info) || (info->tx_attr->msg_order & (FI_ORDER_WAW | FI_ORDER_ATOMIC_WAW)),
         .atomics_in_order = orders_all_atomics(info),
         .most_bytes = MIN(info->ep_attr->max_msg_size, (size_t)1 << 30),
-        .copied_bytes =
-            fabric.needs_descriptors ? SLOT_BYTES : MIN(MAX(fabric.inject_bytes, COPIED_LEAST), SLOT_BYTES),
+        .copied_bytes = fabric.needs_descriptors
+                            ? SLOT_BYTES
+                            : MIN(MAX(info->tx_attr->inject_size, COPIED_LEAST), SLOT_BYTES),
     };
 }
 
@@ -168,15 +165,12 @@ void fabric_close(void)
     fi_close(&fabric.ep->fid);
     if (!bound)
         fabric_regions_close();
-    if (fabric.counter)
-        fi_close(&fabric.counter->fid);
     if (fabric.served)
         fi_close(&fabric.served->fid);
     fi_close(&fabric.cq->fid);
     fi_close(&fabric.av->fid);
     fi_close(&fabric.domain->fid);
     fi_close(&fabric.fabric->fid);
-    transfer_close();
     packet_close();
     slots_close();
     fabric_library.freeinfo(fabric.info);

@@ -1,7 +1,11 @@
 /* What Oriel needs of libfabric, with none of its names. Peers are world ranks, this one included.
  *
  * All but fabric_sleep and fabric_interrupt need the progress lock, and none waits. A call that returns false
- * has done nothing: poll and retry. A transfer that fails ends the job with a message that names the peer. */
+ * has done nothing: poll and retry. A transfer that fails ends the job with a message that names the peer.
+ *
+ * Each peer has a share of what may be in flight, and a call is refused while that is full. So a peer that
+ * has stopped holds up no other. A share is 64 transfers and 24 packets, or fewer once the provider's queue
+ * is half full. The completion that makes room ends a fabric_sleep. */
 #ifndef ORIEL_FABRIC_H
 #define ORIEL_FABRIC_H
 
@@ -38,7 +42,7 @@ struct fabric_region *fabric_register(void *base, size_t size, struct fabric_key
 void fabric_deregister(struct fabric_region *region);
 
 /* Follows some operations apart from the rest: each adds one to pending, and takes it off when it completes.
- * finished, if set, runs like a message handler when pending falls to 0. */
+ * finished, if set, runs like a message handler when pending falls to 0, and may free the group. */
 struct fabric_group {
     size_t pending;
     void (*finished)(struct fabric_group *group);
@@ -93,17 +97,17 @@ size_t fabric_atomic_most(enum fabric_op op, enum fabric_type type, bool fetch);
 bool fabric_atomic(int peer, const struct fabric_atomic *atomic, uint64_t address,
                    const struct fabric_key *key, struct fabric_group *group);
 
-/* True if every read, write and atomic so far is complete, by the endpoint's counters. Cheap when it is
- * known. */
+/* True if every read, write and atomic so far is complete. */
 bool fabric_is_quiet(void);
 
 /* Packets reach each peer whole, once and in order. Their buffers are 8-byte aligned. */
 enum { FABRIC_PACKET_MOST = 16 * 1000 + 64 };
-/* NULL while all buffers are in use. */
+/* NULL only while all buffers are in use and the provider will register no more. */
 void *fabric_packet_take(void);
 /* On success the buffer goes back to the pool by itself. */
 bool fabric_packet_send(int peer, void *packet, size_t size);
-/* True if no packet is still on its way out. */
+/* True if every buffer is back in the pool. The provider may still need polls to send the smallest packets.
+ */
 bool fabric_packets_sent(void);
 
 /* Drives the provider, completes operations and hands over packets. True if anything happened.

@@ -39,14 +39,8 @@ void fabric_read_error(void)
     if (fi_cq_readerr(fabric.cq, &entry, 0) != 1)
         return;
     struct slot *slot = slot_of_context(entry.op_context);
-    if (slot && slot->pool == POOL_RECEIVE) {
-        slot_give(
-            slot); /* a stranger's oversized message, or a peer that went away: neither is ours to report */
-        return;
-    }
-    size_t index = ((uintptr_t)entry.op_context - (uintptr_t)fabric.peers) / sizeof *fabric.peers;
-    fail(slot                               ? slot->peer
-         : index < (size_t)runtime_job.size ? (int)index
-                                            : -1,
-         fabric_library.strerror(entry.err));
+    if (!slot || slot->pool != POOL_RECEIVE)
+        fail(slot ? slot->peer : -1, fabric_library.strerror(entry.err));
+    /* A stranger's oversized message, or a peer that went away: neither is ours to report. */
+    slot_give(slot);
 }

@@ -48,11 +48,14 @@ struct fi_info *fabric_choose(void);
 
 /* endpoint.c */
 enum { ADDRESS_MOST = 256 };
+enum slot_pool { POOL_TRANSFER, POOL_SEND, POOL_RECEIVE, POOLS };
 struct fabric_peer {
     fi_addr_t address;
     uint32_t packets_out, packets_in;
     uint32_t refused_since; /* in seconds, while it has never answered */
     bool contacted;
+    uint8_t in_flight[POOL_RECEIVE]; /* slots of each outgoing pool */
+    uint8_t injected;                /* packets since the last that had a completion entry */
 };
 struct fabric_endpoint {
     struct fi_info *info;
@@ -60,16 +63,13 @@ struct fabric_endpoint {
     struct fid_domain *domain;
     struct fid_av *av;
     struct fid_cq *cq;
-    struct fid_cntr *counter; /* of reads, writes and atomics; NULL if the provider has none */
-    struct fid_cntr *served;  /* of those that peers aim at us; only where no descriptor announces them */
+    struct fid_cntr *served; /* counts what peers aim at us; only where no descriptor announces it */
     struct fid_ep *ep;
     struct fabric_peer *peers;
     uint64_t secret;
-    size_t inject_bytes;
     size_t atomic_bytes; /* for the operands, values to compare and results of one call */
     bool atomics_must_fetch;
     bool needs_descriptors; /* FI_MR_LOCAL */
-    bool needs_entries;     /* no operation can do without a slot and a completion entry */
 };
 extern struct fabric_endpoint fabric;
 /* A negative result of the named libfabric call is fatal. */
@@ -82,12 +82,13 @@ struct fabric_region *fabric_region_open(const void *base, size_t size, uint64_t
 void *fabric_region_descriptor(const struct fabric_region *region);
 void fabric_regions_close(void);
 
-/* slot.c: the context and the registered buffer of one operation that has a completion entry. */
-enum { SLOT_BYTES = 16 * 1024 };
-enum slot_pool { POOL_TRANSFER, POOL_SEND, POOL_RECEIVE, POOLS };
+/* slot.c: the context and the registered buffer of one operation. The progress lock guards them all. A slot
+ * is free, or taken, or in flight: taken, and counted in its peer's share until its last completion entry. */
+enum { SLOT_BYTES = 16 * 1024, TRANSFER_SHARE = 64, SEND_SHARE = 24 };
 struct slot {
     struct fi_context2 context; /* the provider's, and first, so that an entry's context is the slot */
     struct slot *next;
+    void *descriptor; /* of data */
     enum slot_pool pool;
     int peer;
     struct fabric_group *group;
@@ -101,22 +102,25 @@ struct slot {
 };
 struct slot_pools {
     struct slot *free[POOLS];
-    size_t taken[POOLS];
-    void *descriptor;
+    size_t taken[POOLS], size[POOLS];
+    size_t in_flight;
+    size_t crowded, crowded_share; /* with that many in flight, no share is larger than this */
 };
 extern struct slot_pools slots;
 void slots_open(void);
 void slots_close(void);
+/* False if the pool cannot grow. */
+bool slots_grow(enum slot_pool pool);
 /* NULL if a completion's context is not a slot. */
 struct slot *slot_of_context(void *context);
 
 static inline struct slot *slot_take(enum slot_pool pool)
 {
+    if (!slots.free[pool] && (pool == POOL_RECEIVE || !slots_grow(pool)))
+        return NULL;
     struct slot *slot = slots.free[pool];
-    if (slot) {
-        slots.free[pool] = slot->next;
-        slots.taken[pool]++;
-    }
+    slots.free[pool] = slot->next;
+    slots.taken[pool]++;
     return slot;
 }
 
@@ -127,18 +131,33 @@ static inline void slot_give(struct slot *slot)
     slots.taken[slot->pool]--;
 }
 
+static inline bool share_is_full(int peer, enum slot_pool pool)
+{
+    size_t held = fabric.peers[peer].in_flight[pool];
+    return held >= (pool == POOL_SEND ? SEND_SHARE : TRANSFER_SHARE) ||
+           (slots.in_flight >= slots.crowded && held >= slots.crowded_share);
+}
+
+static inline void share_add(const struct slot *slot)
+{
+    fabric.peers[slot->peer].in_flight[slot->pool]++;
+    slots.in_flight++;
+}
+
+static inline void share_remove(const struct slot *slot)
+{
+    fabric.peers[slot->peer].in_flight[slot->pool]--;
+    slots.in_flight--;
+}
+
 /* transfer.c */
+/* NULL if the peer's share is full, or no slot is to be had. */
 struct slot *transfer_begin(int peer, struct fabric_group *group);
-/* Books the result of posting a read, write or atomic, whose slot may be NULL. True if it was accepted. */
-bool transfer_posted(ssize_t result, int peer, struct slot *slot);
+/* Books the result of posting a read, write or atomic. True if it was accepted. */
+bool transfer_posted(ssize_t result, struct slot *slot);
 void transfer_complete(struct slot *slot);
-/* Posts pieces that the provider had no room for. */
+/* Posts the next piece of each transfer that waits for that. */
 void transfer_resume(void);
-void transfer_close(void);
-/* True while operations that only the counter will report are not known to be complete. */
-bool transfer_awaits_counter(void);
-/* True if it has counted every operation. */
-bool transfer_read_counter(void);
 
 /* atomic.c */
 void atomic_open(void);

@@ -7,7 +7,7 @@
 
 #include "transport/fabric/internal.h"
 
-enum { STAMP = sizeof(uint64_t), AHEAD_MOST = 1 << 16 };
+enum { STAMP = sizeof(uint64_t), AHEAD_MOST = 1 << 16, INJECTED_MOST = 15 };
 _Static_assert(STAMP + FABRIC_PACKET_MOST <= SLOT_BYTES, "a packet fits a slot, and rxm's eager size");
 
 /* A packet whose completion overtook that of an earlier one. It is copied, to keep the buffers posted. */
@@ -29,25 +29,38 @@ void *fabric_packet_take(void)
 static struct fi_msg message_of(struct slot *slot, const struct iovec *bytes, fi_addr_t address)
 {
     return (struct fi_msg){
-        .msg_iov = bytes, .desc = &slots.descriptor, .iov_count = 1, .addr = address, .context = slot};
+        .msg_iov = bytes, .desc = &slot->descriptor, .iov_count = 1, .addr = address, .context = slot};
+}
+
+/* Nothing tells when an injected packet has left, and tcp queues any number. So a short run of them is
+ * followed by one with a completion entry, and none is injected until that has come. */
+static bool may_inject(const struct fabric_peer *to, size_t size)
+{
+    return size <= fabric.info->tx_attr->inject_size && to->injected < INJECTED_MOST &&
+           !to->in_flight[POOL_SEND];
 }
 
 bool fabric_packet_send(int peer, void *packet, size_t size)
 {
+    if (share_is_full(peer, POOL_SEND))
+        return false;
     struct slot *slot = (struct slot *)((char *)packet - STAMP - offsetof(struct slot, data));
     struct fabric_peer *to = &fabric.peers[peer];
     uint64_t stamp = fabric.secret ^ ((uint64_t)runtime_job.rank << 32 | to->packets_out);
     memcpy(slot->data, &stamp, STAMP);
     struct iovec bytes = {slot->data, STAMP + size};
-    if (bytes.iov_len <= fabric.inject_bytes) {
+    if (may_inject(to, bytes.iov_len)) {
         if (!fabric_accepted(fi_inject(fabric.ep, bytes.iov_base, bytes.iov_len, to->address), peer))
             return false;
         slot_give(slot);
+        to->injected++;
     } else {
         struct fi_msg message = message_of(slot, &bytes, to->address);
         slot->peer = peer;
         if (!fabric_accepted(fi_sendmsg(fabric.ep, &message, FI_COMPLETION | FI_INJECT_COMPLETE), peer))
             return false;
+        share_add(slot);
+        to->injected = 0;
     }
     to->packets_out++;
     return true;

@@ -13,7 +13,7 @@ enum { ENTRIES_AT_ONCE = 64, NAP_STEP_NS = 5 * 1000, NAP_MOST_NS = 4 * 1000 * 10
 
 bool poll_retry_due;
 static int queue_fd = -1, interrupt_fd = -1;
-static bool counter_news; /* a counter moved while we prepared to sleep: the next poll says so */
+static bool counter_news; /* the counter moved while we prepared to sleep: the next poll says so */
 static atomic_bool asleep;
 static long backoff_ns;      /* grows while nothing happens */
 static atomic_long sleep_ns; /* the limit of the next sleep, or 0 for none */
@@ -54,6 +54,8 @@ bool fabric_poll(packet_receiver *receive)
             continue;
         if (slot->pool == POOL_RECEIVE)
             packet_arrived(slot, entries[i].len, receive);
+        if (slot->pool == POOL_SEND)
+            share_remove(slot);
         if (slot->pool == POOL_TRANSFER)
             transfer_complete(slot);
         else
@@ -72,10 +74,6 @@ bool fabric_poll(packet_receiver *receive)
 
 bool fabric_prepare_sleep(void)
 {
-    if (transfer_awaits_counter() && transfer_read_counter()) {
-        counter_news = true;
-        return false;
-    }
     static uint64_t served;
     uint64_t now_served = fabric.served ? fi_cntr_read(fabric.served) : 0;
     if (now_served != served) {
@@ -90,8 +88,8 @@ bool fabric_prepare_sleep(void)
             return false;
         announced = result == 0;
     }
-    /* The descriptor announces neither a step of the counter nor room in a queue. */
-    bool nap = !announced || transfer_awaits_counter() || poll_retry_due;
+    /* The descriptor does not announce room in the provider's queue. */
+    bool nap = !announced || poll_retry_due;
     poll_retry_due = false;
     backoff_ns = nap ? MIN(backoff_ns + backoff_ns / 8 + NAP_STEP_NS, NAP_MOST_NS) : 0;
     atomic_store_explicit(&sleep_ns, backoff_ns, memory_order_relaxed);

@@ -10,8 +10,8 @@
 
 #include "strict.h"
 
-/* From fi_cxi(7), fi_verbs(7), fi_rxm(7) and fi_mr(3), with smaller limits so that tests meet them. The verbs
- * rules borrow efa's FI_CONTEXT2, which neither provider asks for. */
+/* From fi_cxi(7), fi_verbs(7), fi_rxm(7) and fi_mr(3), with smaller limits so that tests reach them. The
+ * verbs rules borrow efa's FI_CONTEXT2, which neither provider asks for. */
 static const struct rules all_rules[] = {
     {.name = "cxi",
      .provider = "cxi",
@@ -19,7 +19,6 @@ static const struct rules all_rules[] = {
      .mr_mode = FI_MR_ENDPOINT | FI_MR_ALLOCATED | FI_MR_PROV_KEY,
      .key_bytes = 8,
      .message_bytes = UINT32_MAX,
-     .counters = 16,
      .regions = 100,
      .regions_stated = 100,
      .nic_atomics = true},
@@ -30,7 +29,6 @@ static const struct rules all_rules[] = {
      .mode = FI_CONTEXT2,
      .key_bytes = 4,
      .message_bytes = 2 << 20,
-     .counters = 2,
      .regions = 24},
 };
 
@@ -39,7 +37,6 @@ struct real real;
 static void *library;
 static unsigned seed;
 static atomic_bool entered;
-static size_t counters;
 
 #define REAL(function) ((__typeof__(function) *)dlsym(library, #function))
 
@@ -135,22 +132,17 @@ int fi_getinfo(uint32_t version, const char *node, const char *service, uint64_t
     info->domain_attr->mr_mode = rules->mr_mode;
     info->domain_attr->mr_key_size = rules->key_bytes;
     info->domain_attr->mr_cnt = rules->regions_stated;
-    info->domain_attr->cntr_cnt = rules->counters;
     info->tx_attr->inject_size = INJECT_BYTES;
     info->tx_attr->size = QUEUE_SIZE;
     info->tx_attr->msg_order = rules->nic_atomics ? hints->tx_attr->msg_order : orders;
     return 0;
 }
 
-/* Address vectors are the real ones. Queues and counters are ours, and the real queue is read for them. */
+/* Address vectors are the real ones. The queue is ours, and the real one is read for it. */
 static int bind_endpoint(struct fid *fid, struct fid *object, uint64_t flags)
 {
     (void)fid;
     REQUIRE(!real.enabled, "objects are bound before fi_enable");
-    if (object->fclass == FI_CLASS_CNTR) {
-        REQUIRE(flags == (FI_READ | FI_WRITE), "only local reads and writes are counted (no FI_RMA_EVENT)");
-        return 0;
-    }
     if (object->fclass != FI_CLASS_CQ)
         return fi_ep_bind(real.ep, object, flags);
     real.selective = flags & FI_SELECTIVE_COMPLETION;
@@ -188,11 +180,8 @@ static int close_object(struct fid *fid)
         close(wait_set);
         close(real.held_fd);
         return fi_close(&real.cq->fid);
-    case FI_CLASS_CNTR:
-        counters--;
-        return 0;
     case FI_CLASS_DOMAIN:
-        REQUIRE(regions_open() == 0 && counters == 0, "a domain closes after its regions and counters");
+        REQUIRE(regions_open() == 0, "a domain closes after its regions");
         return fi_close(&real.domain->fid);
     default:
         return fi_close(&real.fabric->fid);
@@ -240,24 +229,12 @@ static int open_queue(struct fid_domain *domain, struct fi_cq_attr *attr, struct
     return fi_cq_open(real.domain, attr, &real.cq, context);
 }
 
-static int open_counter(struct fid_domain *domain, struct fi_cntr_attr *attr, struct fid_cntr **cntr,
-                        void *context)
-{
-    (void)domain, (void)attr, (void)context;
-    static struct fid_cntr counter = {{FI_CLASS_CNTR, NULL, &object_ops}, &counter_ops};
-    REQUIRE(++counters <= rules->counters, "no more counters than cntr_cnt");
-    *cntr = &counter;
-    return 0;
-}
-
 static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **opened,
                        void *context)
 {
     (void)fabric, (void)info;
-    static struct fi_ops_domain ops = {.av_open = open_addresses,
-                                       .cq_open = open_queue,
-                                       .endpoint = open_endpoint,
-                                       .cntr_open = open_counter};
+    static struct fi_ops_domain ops = {
+        .av_open = open_addresses, .cq_open = open_queue, .endpoint = open_endpoint};
     static struct fid_domain domain = {{FI_CLASS_DOMAIN, NULL, &object_ops}, &ops, &region_ops};
     *opened = &domain;
     return fi_domain(real.fabric, real.info, &real.domain, context);

@@ -33,7 +33,6 @@ TAILQ_HEAD(list, operation);
 static struct list held = TAILQ_HEAD_INITIALIZER(held), posted = TAILQ_HEAD_INITIALIZER(posted),
                    done = TAILQ_HEAD_INITIALIZER(done);
 static size_t outgoing;
-static uint64_t counted;
 static bool failed;
 
 static bool is_reported(const struct operation *operation)
@@ -179,7 +178,6 @@ static void pass_on_those_due(unsigned polls)
 static void complete(struct operation *operation)
 {
     outgoing -= operation->kind != RECEIVE;
-    counted += operation->kind >= READ;
     if (operation->region)
         operation->region->users--;
     if (!is_reported(operation))
@@ -234,7 +232,7 @@ void operations_close(void)
         free(operation);
     }
     TAILQ_INIT(&held);
-    outgoing = counted = 0;
+    outgoing = 0;
 }
 
 static ssize_t read_queue(struct fid_cq *cq, void *buffer, size_t most)
@@ -261,14 +259,6 @@ static ssize_t read_error(struct fid_cq *cq, struct fi_cq_err_entry *entry, uint
     if (result == 1 && entry->op_context)
         entry->op_context = ((struct operation *)entry->op_context)->context;
     return result;
-}
-
-static uint64_t read_counter(struct fid_cntr *counter)
-{
-    (void)counter;
-    SERIAL;
-    progress();
-    return counted;
 }
 
 static uint64_t with_completion(uint64_t flags)
@@ -417,4 +407,3 @@ struct fi_ops_atomic atomic_ops = {.writemsg = update,
                                    .readwritevalid = fetch_valid,
                                    .compwritevalid = compare_valid};
 struct fi_ops_cq queue_ops = {.read = read_queue, .readerr = read_error};
-struct fi_ops_cntr counter_ops = {.read = read_counter};

@@ -20,7 +20,7 @@ struct rules {
     uint32_t protocol;
     int mr_mode;
     uint64_t mode;
-    size_t key_bytes, message_bytes, counters;
+    size_t key_bytes, message_bytes;
     size_t regions, regions_stated; /* 0 states no limit */
     bool nic_atomics;               /* one element a call, no product, only updates in order, on request */
 };
@@ -64,7 +64,6 @@ extern struct fi_ops_msg message_ops;
 extern struct fi_ops_rma rma_ops;
 extern struct fi_ops_atomic atomic_ops;
 extern struct fi_ops_cq queue_ops;
-extern struct fi_ops_cntr counter_ops;
 bool operations_need_polling(void);
 void operations_close(void);
 
