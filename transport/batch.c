@@ -18,68 +18,68 @@ struct record_head {
 _Static_assert(sizeof(struct packet_head) + sizeof(struct record_head) + AM_MOST <= FABRIC_PACKET_MOST,
                "the largest message fits a packet");
 
-struct link {
+struct outbox {
     char *packet;
     size_t used;
     uint64_t sent, handled; /* packets to the peer, and from it */
     uint64_t last_loaded;   /* the number of our last packet that held messages */
     uint64_t asked, acknowledged;
     bool must_ask, must_answer, listed;
-    struct link *next;
+    struct outbox *next;
 };
 
 static am_handler *const *handlers;
-static struct link *links, *unsent;
+static struct outbox *outboxes, *unsent;
 
 static size_t record_bytes(size_t size)
 {
     return sizeof(struct record_head) + (size + 7) / 8 * 8;
 }
 
-static void list(struct link *link)
+static void list(struct outbox *outbox)
 {
-    if (link->listed)
+    if (outbox->listed)
         return;
-    link->listed = true;
-    link->next = unsent;
-    unsent = link;
+    outbox->listed = true;
+    outbox->next = unsent;
+    unsent = outbox;
 }
 
-static bool open_packet(struct link *link)
+static bool open_packet(struct outbox *outbox)
 {
-    if (!link->packet) {
-        link->packet = fabric_packet_take();
-        link->used = sizeof(struct packet_head);
+    if (!outbox->packet) {
+        outbox->packet = fabric_packet_take();
+        outbox->used = sizeof(struct packet_head);
     }
-    return link->packet;
+    return outbox->packet;
 }
 
-/* True if the link has nothing left to send. */
-static bool push(struct link *link)
+/* True if the outbox has nothing left to send. */
+static bool push(struct outbox *outbox)
 {
-    if (!link->packet && !link->must_ask && !link->must_answer)
+    if (!outbox->packet && !outbox->must_ask && !outbox->must_answer)
         return true;
-    if (!open_packet(link))
+    if (!open_packet(outbox))
         return false;
-    *(struct packet_head *)link->packet = (struct packet_head){link->handled, link->must_ask};
-    if (!fabric_packet_send((int)(link - links), link->packet, link->used))
+    *(struct packet_head *)outbox->packet = (struct packet_head){outbox->handled, outbox->must_ask};
+    if (!fabric_packet_send((int)(outbox - outboxes), outbox->packet, outbox->used))
         return false;
-    link->sent++;
-    link->packet = NULL;
-    link->must_ask = link->must_answer = false;
+    outbox->sent++;
+    outbox->packet = NULL;
+    outbox->must_ask = outbox->must_answer = false;
     return true;
 }
 
 static bool push_all(void)
 {
     bool pushed = false;
-    for (struct link **place = &unsent, *link; (link = *place);) {
-        if (push(link)) {
-            link->listed = false;
-            *place = link->next;
+    for (struct outbox **place = &unsent, *outbox; (outbox = *place);) {
+        if (push(outbox)) {
+            outbox->listed = false;
+            *place = outbox->next;
             pushed = true;
         } else {
-            place = &link->next;
+            place = &outbox->next;
         }
     }
     return pushed;
@@ -87,58 +87,58 @@ static bool push_all(void)
 
 void *batch_append(int peer, unsigned kind, size_t size)
 {
-    struct link *link = &links[peer];
-    if (link->packet && link->used + record_bytes(size) > FABRIC_PACKET_MOST && !push(link))
+    struct outbox *outbox = &outboxes[peer];
+    if (outbox->packet && outbox->used + record_bytes(size) > FABRIC_PACKET_MOST && !push(outbox))
         return NULL;
-    if (!open_packet(link))
+    if (!open_packet(outbox))
         return NULL;
-    list(link);
-    link->last_loaded = link->sent + 1;
-    char *place = link->packet + link->used;
-    link->used += record_bytes(size);
-    ((uint64_t *)(link->packet + link->used))[-1] = 0; /* the padding goes on the wire too */
+    list(outbox);
+    outbox->last_loaded = outbox->sent + 1;
+    char *place = outbox->packet + outbox->used;
+    outbox->used += record_bytes(size);
+    ((uint64_t *)(outbox->packet + outbox->used))[-1] = 0; /* the padding goes on the wire too */
     *(struct record_head *)place = (struct record_head){(uint32_t)size, kind};
     return place + sizeof(struct record_head);
 }
 
 void batch_push(int peer)
 {
-    push(&links[peer]);
+    push(&outboxes[peer]);
 }
 
 uint64_t batch_mark(int peer)
 {
-    struct link *link = &links[peer];
-    if (link->last_loaded > link->acknowledged && link->last_loaded > link->asked) {
-        link->asked = link->last_loaded;
-        link->must_ask = true;
-        if (!push(link))
-            list(link);
+    struct outbox *outbox = &outboxes[peer];
+    if (outbox->last_loaded > outbox->acknowledged && outbox->last_loaded > outbox->asked) {
+        outbox->asked = outbox->last_loaded;
+        outbox->must_ask = true;
+        if (!push(outbox))
+            list(outbox);
     }
-    return link->last_loaded;
+    return outbox->last_loaded;
 }
 
 bool batch_reached(int peer, uint64_t mark)
 {
-    return links[peer].acknowledged >= mark;
+    return outboxes[peer].acknowledged >= mark;
 }
 
 static void receive(int peer, const void *packet, size_t size)
 {
-    struct link *link = &links[peer];
+    struct outbox *outbox = &outboxes[peer];
     const struct packet_head *head = packet;
-    link->acknowledged = head->handled;
+    outbox->acknowledged = head->handled;
     for (size_t at = sizeof *head; at < size;) {
         const struct record_head *record = (const void *)((const char *)packet + at);
         handlers[record->kind](peer, record + 1, record->size);
         at += record_bytes(record->size);
     }
-    link->handled++;
+    outbox->handled++;
     if (head->wants_answer) {
-        link->must_answer = true;
-        list(link);
+        outbox->must_answer = true;
+        list(outbox);
     }
-    push(link);
+    push(outbox);
 }
 
 bool batch_poll(void)
@@ -157,11 +157,11 @@ bool batch_is_idle(void)
 void batch_start(am_handler *const *table)
 {
     handlers = table;
-    links = runtime_alloc((size_t)runtime_job.size, sizeof *links);
+    outboxes = runtime_alloc((size_t)runtime_job.size, sizeof *outboxes);
 }
 
 void batch_finish(void)
 {
-    free(links);
-    links = unsent = NULL;
+    free(outboxes);
+    outboxes = unsent = NULL;
 }

@@ -3,7 +3,8 @@
 #ifndef ORIEL_BATCH_H
 #define ORIEL_BATCH_H
 
-#include "transport/transport.h"
+#include "transport/machine.h"
+#include "transport/message.h"
 
 void batch_start(am_handler *const *handlers);
 void batch_finish(void);

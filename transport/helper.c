@@ -1,5 +1,7 @@
-/* The threads that serve other ranks while the program is outside MPI. One sleeps until a rank of this node
- * wakes it; one sleeps on the fabric, and exists only in a job of several nodes. */
+/* One helper sleeps until a rank of this node or its own timer wakes it. The other sleeps on the fabric, and
+ * exists only in a job of several nodes. */
+#include "transport/helper.h"
+
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -7,18 +9,21 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "runtime/clock.h"
 #include "runtime/runtime.h"
-#include "transport/engine.h"
+#include "transport/am.h"
 #include "transport/fabric/fabric.h"
+#include "transport/lock.h"
 #include "transport/node/node.h"
+#include "transport/tuning.h"
 
-enum { SHORT_NAP_NS = 50000, FIRST_WATCH_NS = 250000, LONGEST_WATCH_NS = 2000000, SLICE_NS = 100000 };
+enum { SLICE_NS = 100000 };
 
 static pthread_t threads[2];
 static size_t thread_count;
 static atomic_bool stopping;
 static node_bell fabric_bell;
-atomic_uint helper_services;
+atomic_uint helper_sleepers, helper_services;
 
 /* A helper must run at once although its rank is computing: it may use any of the job's processors, and it
  * asks for a short time slice, which since Linux 6.12 lets it preempt. Either may be refused at no harm. */
@@ -38,24 +43,17 @@ static void become_helper(void)
     }
 }
 
-/* The lock is not fair, so under steady traffic a helper that did not give way would keep the program out. */
-static bool try_lock(void)
-{
-    if (progress_contenders || atomic_exchange_explicit(&progress_locked, true, memory_order_acquire))
-        return false;
-    progress_depth = 1;
-    return true;
-}
-
 enum service { LOCK_TAKEN, MORE_TO_DO, WAITING_FOR_ROOM, ALL_DONE };
 
+/* Called with the lock, which it gives up. */
 static enum service serve(bool will_sleep_on_fabric)
 {
-    if (!try_lock())
-        return LOCK_TAKEN;
     enum service outcome = MORE_TO_DO;
     if (!am_poll()) {
-        node_nudge(progress_now());
+        if (node_wake_helpers(runtime_now()) || am_has_services())
+            node_start_timer();
+        else if (node_timer && !will_sleep_on_fabric)
+            node_timer--;
         if (!am_is_idle())
             outcome = WAITING_FOR_ROOM;
         else if (!will_sleep_on_fabric || fabric_prepare_sleep())
@@ -65,17 +63,47 @@ static enum service serve(bool will_sleep_on_fabric)
     return outcome;
 }
 
+struct poll_rate {
+    uint64_t polls, since;
+};
+
+/* Since the last call, has the program polled so often that it needs no help? */
+static bool program_polls(struct poll_rate *rate)
+{
+    const struct poll_rate before = *rate;
+    *rate =
+        (struct poll_rate){atomic_load_explicit(&node_self->polls, memory_order_relaxed) / 2, runtime_now()};
+    return rate->polls - before.polls > (rate->since - before.since) / HELPER_NAP_NS && !helper_sleepers;
+}
+
+static uint64_t doubled(uint64_t time, uint64_t most)
+{
+    return 2 * time < most ? 2 * time : most;
+}
+
 static void *serve_node(void *unused)
 {
     become_helper();
+    struct poll_rate rate = {0};
+    uint64_t tick = HELPER_FIRST_LOOK_NS;
     for (enum service outcome = ALL_DONE;;) {
-        node_self->helper = 1;
+        node_self->helper = 1; /* sequentially consistent: we see a new timer, or its starter sees this */
         if (stopping)
             return unused;
-        /* A sender that still waits nudges again, so a busy lock needs no retry here. */
+        const bool timed = node_timer;
         if (outcome != MORE_TO_DO)
-            node_bell_wait(&node_self->helper, outcome == WAITING_FOR_ROOM ? SHORT_NAP_NS : 0);
-        outcome = serve(false);
+            node_bell_wait(&node_self->helper, outcome == WAITING_FOR_ROOM ? HELPER_NAP_NS
+                                               : timed                     ? tick
+                                                                           : 0);
+        const bool rung = !node_self->helper, polling = program_polls(&rate);
+        tick = timed && outcome != MORE_TO_DO ? doubled(tick, HELPER_LONGEST_TICK_NS) : HELPER_FIRST_LOOK_NS;
+        /* The ring that starts the timer comes from inside an MPI call. Any other is repeated if need be. */
+        if (rung ? !timed && node_timer : polling) {
+            outcome = ALL_DONE;
+        } else {
+            progress_lock();
+            outcome = serve(false);
+        }
     }
 }
 
@@ -87,30 +115,33 @@ static void nap(uint64_t nanoseconds)
 }
 
 /* Asleep on the fabric, it would be woken by every packet that the program is about to take itself. So while
- * the program polls often, it only looks in now and then. */
+ * the program polls often, it only looks in now and then. It queues for the lock only at the second attempt,
+ * since the holder has most often just begun to poll. */
 static void *serve_fabric(void *unused)
 {
     become_helper();
-    uint64_t polls_seen = 0, looked = 0, watch = FIRST_WATCH_NS;
-    bool woken = false;
+    struct poll_rate rate = {0};
+    uint64_t watch = HELPER_FIRST_LOOK_NS;
+    bool woken = false, refused = false;
     while (!stopping) {
-        const uint64_t polls = atomic_load_explicit(&node_self->polls, memory_order_relaxed) / 2;
-        const uint64_t now = progress_now();
-        const bool program_polls = polls - polls_seen > (now - looked) / SHORT_NAP_NS && !progress_sleepers;
-        polls_seen = polls;
-        looked = now;
-        const enum service outcome = program_polls ? LOCK_TAKEN : serve(true);
-        if (woken)
-            progress_wake(); /* the provider applies atomics and writes without telling us */
+        const bool polling = program_polls(&rate);
+        enum service outcome = LOCK_TAKEN;
+        if (!polling && refused)
+            progress_lock();
+        if (!polling && (refused || progress_try_lock()))
+            outcome = serve(true);
+        if (woken) /* the provider applies atomics and writes without telling us */
+            node_bell_ring(&node_self->waiters);
         woken = outcome == ALL_DONE;
+        refused = !polling && outcome == LOCK_TAKEN;
         if (outcome == LOCK_TAKEN) {
-            nap(program_polls ? watch : SHORT_NAP_NS);
-            watch = 2 * watch < LONGEST_WATCH_NS ? 2 * watch : LONGEST_WATCH_NS;
+            nap(polling ? watch : HELPER_NAP_NS);
+            watch = doubled(watch, HELPER_LONGEST_LOOK_NS);
             continue;
         }
-        watch = FIRST_WATCH_NS;
+        watch = HELPER_FIRST_LOOK_NS;
         if (outcome == WAITING_FOR_ROOM)
-            nap(SHORT_NAP_NS);
+            nap(HELPER_NAP_NS);
         else if (outcome == ALL_DONE)
             helper_services += fabric_sleep();
     }
@@ -138,7 +169,7 @@ static void spawn(void *(*body)(void *))
 void helper_start(void)
 {
     stopping = false;
-    if (runtime_job.node_size > 1)
+    if (runtime_job.size > 1)
         spawn(serve_node);
     if (fabric_traits.open)
         spawn(serve_fabric);

@@ -1,100 +1,36 @@
-/* The progress lock's slow side, and how a wait spends its time. */
+/* How a wait spends its time. */
 #include "transport/progress.h"
 
 #include <sched.h>
-#include <time.h>
 
 #include "runtime/runtime.h"
-#include "transport/engine.h"
+#include "transport/am.h"
 #include "transport/fabric/fabric.h"
+#include "transport/helper.h"
 #include "transport/node/node.h"
+#include "transport/tuning.h"
 
-enum {
-    POLLS_PER_LOOK = 64, /* at the clock, where a poll costs no system call */
-    SPIN_NS = 30000,     /* longer than a round trip over TCP */
-    YIELD_NS = 2000000,
-    MOST_YIELD_DOUBLINGS = 6,
-    CROWDED_YIELD_NS = 500000,
-    URGE_NS = 100000, /* until then, a peer that is computing is left in peace */
-    /* A yield that takes this long has met a process that computes, and would cost a time slice each time.
-     * A sleeper is let back in as soon as it is woken, so for a while waits sleep instead. */
-    SLOW_YIELD_NS = 1000000,
-    SHUN_YIELD_FACTOR = 16,
-    SHORTEST_SLEEP_NS = 100000,
-    LONGEST_SLEEP_NS = 10000000,
-};
+enum { MOST_YIELD_DOUBLINGS = 6, SHUN_YIELD_FACTOR = 16, POLLS_PER_WAKE = 256 };
 
-_Alignas(CACHE_LINE) atomic_bool progress_locked;
-THREAD_LOCAL unsigned progress_depth;
-bool progress_threaded;
-atomic_uint progress_sleepers;
-atomic_uint progress_contenders;
-static struct progress_poller *pollers;
-static uint64_t polls, shun_yield_until;
-
-static inline void relax(void)
-{
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#elif defined(__aarch64__)
-    __asm__ volatile("yield");
-#endif
-}
-
-uint64_t progress_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
-/* The holder often shares our processor, so spinning is brief. */
-void progress_lock_contended(void)
-{
-    progress_contenders++;
-    for (unsigned tries = 0; atomic_load_explicit(&progress_locked, memory_order_relaxed) ||
-                             atomic_exchange_explicit(&progress_locked, true, memory_order_acquire);
-         tries++) {
-        if (tries < 50)
-            relax();
-        else if (tries < 2000)
-            sched_yield();
-        else
-            nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
-    }
-    progress_contenders--;
-}
-
-unsigned progress_leave(void)
-{
-    const unsigned depth = progress_depth;
-    if (depth) {
-        progress_depth = 1;
-        progress_unlock();
-    }
-    return depth;
-}
-
-void progress_return(unsigned depth)
-{
-    if (depth) {
-        progress_lock();
-        progress_depth = depth;
-    }
-}
+THREAD_LOCAL int progress_ticks_left;
+static struct progress_poller *_Atomic pollers;
+static uint64_t polls;
+static THREAD_LOCAL uint64_t shun_yield_until, last_slow_yield;
 
 void progress_add_poller(struct progress_poller *poller)
 {
     poller->next = pollers;
-    pollers = poller;
+    atomic_store_explicit(&pollers, poller, memory_order_relaxed);
+    progress_ticks_left = 0;
 }
 
 void progress_remove_poller(struct progress_poller *poller)
 {
-    struct progress_poller **place = &pollers;
-    while (*place != poller)
-        place = &(*place)->next;
-    *place = poller->next;
+    struct progress_poller first = {.next = pollers}, *before = &first;
+    while (before->next != poller)
+        before = before->next;
+    before->next = poller->next;
+    atomic_store_explicit(&pollers, first.next, memory_order_relaxed);
 }
 
 void progress_wake(void)
@@ -105,9 +41,13 @@ void progress_wake(void)
 
 bool progress_poll(void)
 {
+    if (UNLIKELY(!progress_try_lock()))
+        return false;
     atomic_store_explicit(&node_self->polls, ++polls, memory_order_relaxed);
     bool happened = am_poll();
     atomic_store_explicit(&node_self->polls, ++polls, memory_order_relaxed);
+    if (UNLIKELY(polls % (2 * POLLS_PER_WAKE) == 0)) /* a rank that is never idle must wake others too */
+        node_wake_helpers(runtime_now());
     for (struct progress_poller *poller = pollers, *next; poller; poller = next) {
         next = poller->next;
         if (poller->poll()) {
@@ -115,7 +55,16 @@ bool progress_poll(void)
             progress_wake();
         }
     }
+    progress_unlock();
     return happened;
+}
+
+static void wake_helpers(uint64_t now)
+{
+    if (progress_try_lock()) {
+        node_wake_helpers(now);
+        progress_unlock();
+    }
 }
 
 static void yield(void)
@@ -127,29 +76,37 @@ static void yield(void)
 
 void progress_test(void)
 {
-    static unsigned in_vain;
+    static THREAD_LOCAL unsigned in_vain;
     if (progress_poll()) {
         in_vain = 0;
-    } else if (++in_vain % (runtime_job.oversubscribed ? 4 : POLLS_PER_LOOK) == 0) {
-        node_nudge(progress_now());
-        if (runtime_job.oversubscribed || in_vain % (16 * POLLS_PER_LOOK) == 0)
+    } else if (++in_vain % (runtime_job.oversubscribed ? 4 : WAIT_POLLS_PER_LOOK) == 0) {
+        wake_helpers(runtime_now());
+        if (runtime_job.oversubscribed || in_vain % (16 * WAIT_POLLS_PER_LOOK) == 0)
             yield();
     }
 }
 
+void progress_ticks_over(void)
+{
+    progress_ticks_left = pollers                                            ? TICKS_PER_POLL_BUSY
+                          : runtime_job.oversubscribed || fabric_traits.open ? TICKS_PER_POLL_SHARED
+                                                                             : TICKS_PER_POLL;
+    progress_test();
+}
+
 /* The bell is set one step before the sleep, so that the caller looks at its condition in between. Not every
- * change rings it (a lock's release does not), hence a limit that grows with the wait. */
+ * change rings it (an adapter's atomic does not), hence a limit that grows with the wait. */
 static void doze(struct progress_waiter *waiter, uint64_t waited)
 {
     if (!atomic_exchange(&node_self->waiters, 1))
         return;
     const unsigned served = helper_services;
     const unsigned depth = progress_leave();
-    progress_sleepers++;
+    helper_sleepers++;
     helper_take_over();
-    const uint64_t limit = SHORTEST_SLEEP_NS + waited / 8;
-    node_bell_wait(&node_self->waiters, limit < LONGEST_SLEEP_NS ? limit : LONGEST_SLEEP_NS);
-    progress_sleepers--;
+    const uint64_t limit = WAIT_SHORTEST_SLEEP_NS + waited / 8;
+    node_bell_wait(&node_self->waiters, limit < WAIT_LONGEST_SLEEP_NS ? limit : WAIT_LONGEST_SLEEP_NS);
+    helper_sleepers--;
     progress_return(depth);
     /* A provider serves other ranks' operations unseen by our polls, and faster in them than in the helper.
      */
@@ -162,30 +119,26 @@ static void doze(struct progress_waiter *waiter, uint64_t waited)
 /* One slow yield is chance: an interrupt, or another rank starting up. */
 static void note_yield(uint64_t began)
 {
-    static uint64_t last_slow;
-    const uint64_t took = progress_now() - began;
-    if (took < SLOW_YIELD_NS)
+    const uint64_t took = runtime_now() - began;
+    if (took < WAIT_SLOW_YIELD_NS)
         return;
-    if (began < last_slow + took)
-        shun_yield_until = began + SHUN_YIELD_FACTOR * (took < LONGEST_SLEEP_NS ? took : LONGEST_SLEEP_NS);
-    last_slow = shun_yield_until > began + took ? shun_yield_until : began + took;
+    if (began < last_slow_yield + took)
+        shun_yield_until =
+            began + SHUN_YIELD_FACTOR * (took < WAIT_LONGEST_SLEEP_NS ? took : WAIT_LONGEST_SLEEP_NS);
+    last_slow_yield = shun_yield_until > began + took ? shun_yield_until : began + took;
 }
 
 static void idle(struct progress_waiter *waiter)
 {
-    const uint64_t now = progress_now();
+    const uint64_t now = runtime_now();
     if (!waiter->idle_since)
         waiter->idle_since = waiter->yielded_at = now;
     const uint64_t waited = now - waiter->idle_since;
-    if (waited > URGE_NS && waiter->peer >= 0 && !waiter->urged) {
-        waiter->urged = true;
-        am_urge(waiter->peer);
-    }
-    node_nudge(now);
+    wake_helpers(now);
     const bool crowded = runtime_job.oversubscribed;
-    if (now - waiter->yielded_at < SPIN_NS && !crowded && !progress_contenders) {
+    if (now - waiter->yielded_at < WAIT_SPIN_NS && !crowded && !progress_is_contended()) {
         waiter->idle_polls = 0;
-    } else if (waited > (crowded ? CROWDED_YIELD_NS : (uint64_t)YIELD_NS << waiter->doublings) ||
+    } else if (waited > (crowded ? WAIT_CROWDED_YIELD_NS : (uint64_t)WAIT_YIELD_NS << waiter->doublings) ||
                now < shun_yield_until) {
         doze(waiter, waited);
     } else {
@@ -198,10 +151,11 @@ static void idle(struct progress_waiter *waiter)
 void progress_wait(struct progress_waiter *waiter)
 {
     if (progress_poll()) {
-        *waiter = (struct progress_waiter){.peer = waiter->peer};
-        if (UNLIKELY(atomic_load_explicit(&progress_contenders, memory_order_relaxed)))
+        *waiter = (struct progress_waiter){0};
+        if (UNLIKELY(progress_is_contended()))
             yield();
-    } else if (++waiter->idle_polls >= POLLS_PER_LOOK || runtime_job.oversubscribed || fabric_traits.open) {
+    } else if (++waiter->idle_polls >= WAIT_POLLS_PER_LOOK || runtime_job.oversubscribed ||
+               fabric_traits.open) {
         idle(waiter);
     }
 }

@@ -1,49 +1,19 @@
-/* Routes active messages to a ring or a packet, and keeps the tasks that wait for room. */
+/* Starts and stops the parts of the transport, in their order. */
 #include "transport/transport.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 #include "runtime/runtime.h"
-#include "transport/batch.h"
-#include "transport/engine.h"
 #include "transport/fabric/fabric.h"
+#include "transport/helper.h"
 #include "transport/node/node.h"
 
-struct queue {
-    struct am_task *first, *last;
-    bool running; /* a step is sending, so am_begin lets it through */
-    struct queue *next_waiting;
-};
-
-struct copied_message {
-    struct am_task task;
-    unsigned kind;
-    size_t size;
-    char bytes[];
-};
-
-static am_handler *handlers[AM_KINDS];
-static struct queue *queues, *waiting;
-static uint64_t messages_begun;
-static struct {
-    unsigned kind;
-    size_t size;
-} begun;
-
-void am_register(unsigned kind, am_handler *handler)
+bool transport_has_started(void)
 {
-    handlers[kind] = handler;
+    return node_self;
 }
 
 bool transport_is_local(int peer)
 {
     return node_peer_of[peer];
-}
-
-bool transport_has_started(void)
-{
-    return node_self;
 }
 
 bool transport_is_polling(int peer)
@@ -57,200 +27,33 @@ void transport_wake(int peer)
         node_bell_ring(&node_peer_of[peer]->mailbox->waiters);
 }
 
-void am_urge(int peer)
+uint64_t transport_mark(int peer)
 {
-    if (node_peer_of[peer])
-        node_urge(node_peer_of[peer]);
-}
-
-void *am_begin(int peer, unsigned kind, size_t size)
-{
-    if (UNLIKELY(waiting) && queues[peer].first && !queues[peer].running)
-        return NULL;
-    struct node_peer *local = node_peer_of[peer];
-    if (size > AM_INLINE && local && UNLIKELY(!local->warm))
-        node_warm(local);
-    void *room = local ? ring_reserve(&local->sender, size) : batch_append(peer, kind, size);
-    if (UNLIKELY(!room) && local && !local->nudge_gap)
-        node_urge(local);
-    begun.kind = kind;
-    begun.size = size;
-    messages_begun += room != NULL;
-    return room;
-}
-
-void am_commit(int peer)
-{
-    struct node_peer *local = node_peer_of[peer];
-    if (!local)
-        return;
-    ring_publish(&local->sender, (unsigned)runtime_job.node_rank, begun.kind, begun.size);
-    const uint64_t polls = atomic_load_explicit(&node_self->polls, memory_order_relaxed);
-    if (polls ==
-        local->sent_at) /* not in a dialogue, where the receiver would only have to fetch them back */
-        ring_prepare(&local->sender, begun.size);
-    local->sent_at = polls;
-    /* No fence comes between: in the instant when that misses a rank falling asleep, its time limit wakes it.
-     */
-    node_bell_ring(&local->mailbox->waiters);
-}
-
-void am_push(int peer)
-{
-    if (!node_peer_of[peer])
-        batch_push(peer);
-}
-
-static void join(char *to, const void *head, size_t head_size, const void *body, size_t body_size)
-{
-    if (head_size)
-        memcpy(to, head, head_size);
-    if (body_size)
-        memcpy(to + head_size, body, body_size);
-}
-
-static bool send_copy(struct am_task *task, int peer)
-{
-    struct copied_message *copy = (struct copied_message *)task;
-    void *room = am_begin(peer, copy->kind, copy->size);
-    if (!room)
-        return false;
-    memcpy(room, copy->bytes, copy->size);
-    am_commit(peer);
-    free(copy);
-    return true;
-}
-
-void am_send(int peer, unsigned kind, const void *head, size_t head_size, const void *body, size_t body_size)
-{
-    const size_t size = head_size + body_size;
-    char *room = am_begin(peer, kind, size);
-    if (LIKELY(room)) {
-        join(room, head, head_size, body, body_size);
-        am_commit(peer);
-        return;
-    }
-    struct copied_message *copy = runtime_alloc(1, sizeof *copy + size);
-    *copy = (struct copied_message){{.step = send_copy}, kind, size};
-    join(copy->bytes, head, head_size, body, body_size);
-    am_defer(peer, &copy->task);
-}
-
-/* The running task is off the queue, since its step may free it or defer others. */
-static void run_tasks(struct queue *queue)
-{
-    const int peer = (int)(queue - queues);
-    queue->running = true;
-    for (struct am_task *task; (task = queue->first);) {
-        queue->first = task->next;
-        if (task->step(task, peer))
-            continue;
-        task->next = queue->first;
-        if (!task->next)
-            queue->last = task;
-        queue->first = task;
-        break;
-    }
-    queue->running = false;
-    am_push(peer);
-}
-
-void am_defer(int peer, struct am_task *task)
-{
-    struct queue *queue = &queues[peer];
-    const bool first = !queue->first;
-    task->next = NULL;
-    *(first ? &queue->first : &queue->last->next) = task;
-    queue->last = task;
-    if (!first || queue->running)
-        return;
-    run_tasks(queue);
-    if (queue->first) {
-        queue->next_waiting = waiting;
-        waiting = queue;
-        node_self->backlog = true;
-        if (node_peer_of[peer])
-            node_peer_of[peer]->mailbox->owed = true;
-    }
-}
-
-static bool run_waiting_tasks(void)
-{
-    const uint64_t before = messages_begun;
-    for (struct queue **place = &waiting, *queue; (queue = *place);) {
-        run_tasks(queue);
-        while (*place != queue) /* a step put another queue at the front */
-            place = &(*place)->next_waiting;
-        if (queue->first)
-            place = &queue->next_waiting;
-        else
-            *place = queue->next_waiting;
-    }
-    if (!waiting)
-        node_self->backlog = false;
-    return messages_begun != before;
-}
-
-bool am_poll(void)
-{
-    bool happened = node_poll(handlers);
-    if (UNLIKELY(waiting))
-        happened |= run_waiting_tasks();
-    if (fabric_traits.open)
-        happened |= batch_poll();
-    if (happened)
-        progress_wake();
-    return happened;
-}
-
-bool am_is_idle(void)
-{
-    return !waiting && batch_is_idle();
-}
-
-uint64_t am_mark(int peer)
-{
-    PROGRESS_UNTIL(!queues[peer].first, peer);
-    struct node_peer *local = node_peer_of[peer];
-    if (!local)
-        return batch_mark(peer);
-    node_urge(local);
-    return local->sender.last;
-}
-
-bool am_reached(int peer, uint64_t mark)
-{
-    struct node_peer *local = node_peer_of[peer];
-    return local ? ring_reached(&local->sender, mark) : batch_reached(peer, mark);
+    PROGRESS_UNTIL(!am_has_tasks(peer));
+    return am_mark(peer);
 }
 
 void transport_start(void)
 {
-    queues = runtime_alloc((size_t)runtime_job.size, sizeof *queues);
+    am_start();
     node_announce();
-    if (runtime_job.node_count > 1) {
-        batch_start(handlers);
+    if (runtime_job.node_count > 1)
         fabric_open();
-    } else {
+    else
         runtime_exchange();
-    }
     node_open();
     helper_start();
 }
 
 void transport_finish(void)
 {
-    PROGRESS_UNTIL(am_is_idle() && (!fabric_traits.open || (fabric_packets_sent() && fabric_is_quiet())),
-                   PROGRESS_ANYONE);
+    PROGRESS_UNTIL(am_is_idle() && (!fabric_traits.open || (fabric_packets_sent() && fabric_is_quiet())));
     /* The helpers serve slower ranks while this one is in the launcher's barrier. */
     const unsigned depth = progress_leave();
     runtime_exchange();
     helper_stop();
     progress_return(depth);
-    if (fabric_traits.open) {
+    if (fabric_traits.open)
         fabric_close();
-        batch_finish();
-    }
-    free(queues);
-    queues = waiting = NULL;
+    am_finish();
 }

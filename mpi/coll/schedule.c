@@ -374,7 +374,7 @@ int schedule_publish(struct schedule *s, int outcome, MPI_Request *request)
         schedule_free(s);
         return outcome;
     }
-    request_init(&s->request, &kinds[s->form], ON_COMM(s->comm->owner.handle), PROGRESS_ANYONE);
+    request_init(&s->request, &kinds[s->form], ON_COMM(s->comm->owner.handle));
     *request = request_publish(&s->request);
     return s->form == FORM_NONBLOCKING ? start(&s->request) : MPI_SUCCESS;
 }

@@ -94,7 +94,7 @@ static int start_duplicate(MPI_Comm handle, MPI_Info info, MPI_Comm *newcomm, MP
     REQUIRE(request);
 
     struct duplication *duplication = runtime_alloc(1, sizeof *duplication);
-    request_init(&duplication->request, &kind, ON_COMM(handle), PROGRESS_ANYONE);
+    request_init(&duplication->request, &kind, ON_COMM(handle));
     duplication->context = comm_context_new();
     struct comm *twin = new_twin(comm, duplication->context);
     duplication->twin = comm_retain(twin);

@@ -61,7 +61,7 @@ static int grequest_start(MPI_Grequest_query_function *query_fn, MPI_Grequest_fr
     REQUIRE(request);
     struct grequest *grequest = runtime_alloc(1, sizeof *grequest);
     *grequest = (struct grequest){.query = query_fn, .release = free_fn, .cancel = cancel_fn, .state = state};
-    request_init(&grequest->request, &grequest_kind, ON_SELF, PROGRESS_ANYONE);
+    request_init(&grequest->request, &grequest_kind, ON_SELF);
     *request = request_publish(&grequest->request);
     return MPI_SUCCESS;
 }

@@ -8,8 +8,7 @@ MPI_Request request_completed;
 void request_define_completed(void)
 {
     static const struct request_kind kind;
-    static struct request completed = {
-        .kind = &kind, .peer = PROGRESS_ANYONE, .owner_kind = HANDLE_WIN, .state = REQUEST_COMPLETE};
+    static struct request completed = {.kind = &kind, .owner_kind = HANDLE_WIN, .state = REQUEST_COMPLETE};
     if (!request_completed)
         request_completed = request_publish(&completed);
 }

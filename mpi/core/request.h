@@ -1,6 +1,6 @@
 /* What the wait and test calls know of an operation. Its floor embeds a request in its own record:
  *
- *     request_init(&mine->request, &my_kind, ON_COMM(comm), PROGRESS_ANYONE);
+ *     request_init(&mine->request, &my_kind, ON_COMM(comm));
  *     *handle = request_publish(&mine->request);
  *     ...
  *     request_complete(&mine->request);    later, perhaps in a message handler
@@ -37,7 +37,6 @@ enum request_state { REQUEST_PENDING, REQUEST_COMPLETE, REQUEST_INACTIVE };
 struct request {
     const struct request_kind *kind;
     const void *owner; /* the handle of the communicator, window or session whose handler takes its errors */
-    int peer;          /* the world rank that a wait names to the transport, or PROGRESS_ANYONE */
     int error;         /* set before request_complete, if it failed */
     uint8_t owner_kind;
     uint8_t state;
@@ -46,11 +45,10 @@ struct request {
 
 /* The request starts out pending, or inactive if its kind is persistent. */
 static inline void request_init(struct request *request, const struct request_kind *kind,
-                                enum handle_kind owner_kind, const void *owner, int peer)
+                                enum handle_kind owner_kind, const void *owner)
 {
     *request = (struct request){.kind = kind,
                                 .owner = owner,
-                                .peer = peer,
                                 .owner_kind = (uint8_t)owner_kind,
                                 .state = kind->start ? REQUEST_INACTIVE : REQUEST_PENDING};
 }
@@ -77,11 +75,7 @@ static inline bool request_is_pending(const struct request *request)
 
 static inline void request_wait(const struct request *request)
 {
-    struct progress_waiter waiter = {0};
-    while (request_is_pending(request)) {
-        waiter.peer = request->peer; /* a receive from any source learns it on the way */
-        progress_wait(&waiter);
-    }
+    PROGRESS_UNTIL(!request_is_pending(request));
 }
 
 /* Nobody will wait for it: it is destroyed now if it is not pending, or else when it completes. */
@@ -91,8 +85,6 @@ static inline int request_abandon(struct request *request)
     return request->abandoned ? MPI_SUCCESS : request->kind->destroy(request);
 }
 
-/* One step of a program that spins on a test or a probe. The peer is as in a request. */
-void request_test_step(int peer);
 /* The usual `abandon`. */
 void request_drop_handle(struct request *request, MPI_Request handle);
 /* The body of MPI_Wait. */

@@ -2,7 +2,6 @@
 #include "mpi/core/error.h"
 #include "mpi/core/request.h"
 #include "mpi/core/status.h"
-#include "transport/transport.h"
 
 /* The program's requests. `ended` is the same array, or NULL if the call only looks. */
 struct request_list {
@@ -12,16 +11,6 @@ struct request_list {
 };
 
 enum patience { TEST, WAIT };
-
-enum { TESTS_BEFORE_URGING = 1024 };
-
-void request_test_step(int peer)
-{
-    static unsigned tests;
-    if (peer >= 0 && ++tests % TESTS_BEFORE_URGING == 0)
-        am_urge(peer);
-    progress_test();
-}
 
 static void set_empty(MPI_Status *status)
 {
@@ -79,8 +68,10 @@ static inline int conclude(struct request *request, MPI_Request *ended, MPI_Stat
     }
     MPI_Request handle = *ended;
     *ended = MPI_REQUEST_NULL;
-    if (handle == request_completed)
+    if (handle == request_completed) {
+        progress_tick(); /* a program may poll a window with requests */
         return error;
+    }
     handle_destroy(handle);
     const int late_error = request->kind->destroy(request);
     return error ? error : late_error;
@@ -123,7 +114,7 @@ static inline int complete_one(enum patience patience, MPI_Request handle, MPI_R
     if (patience == WAIT)
         request_wait(request);
     else if (request_is_pending(request))
-        request_test_step(request->peer);
+        progress_test();
     *flag = !request_is_pending(request);
     return *flag ? conclude(request, ended, status) : MPI_SUCCESS;
 }
@@ -142,39 +133,27 @@ int request_wait_and_end(MPI_Request *request, MPI_Status *status)
 
 enum { NONE_ACTIVE = -1, NONE_COMPLETE = -2 };
 
-/* The first complete request's index. Otherwise *peer moves on to the next of the awaited peers, so that each
- * is named in its turn. */
-static int first_complete(struct request_list list, int *peer)
+static int first_complete(struct request_list list)
 {
     int found = NONE_ACTIVE;
-    unsigned nearest = UINT32_MAX;
-    const unsigned after = (unsigned)*peer + 1;
     for (int i = 0; i < list.count; i++) {
         const struct request *request = active(list.handles[i]);
-        if (!request)
-            continue;
-        if (!request_is_pending(request))
+        if (request && !request_is_pending(request))
             return i;
-        found = NONE_COMPLETE;
-        if ((unsigned)request->peer - after <= nearest) {
-            nearest = (unsigned)request->peer - after;
-            *peer = request->peer;
-        }
+        if (request)
+            found = NONE_COMPLETE;
     }
     return found;
 }
 
 static int await_first(enum patience patience, struct request_list list)
 {
-    struct progress_waiter waiter = {.peer = PROGRESS_ANYONE};
-    int found = first_complete(list, &waiter.peer);
-    while (found == NONE_COMPLETE) {
-        if (patience == TEST) {
-            request_test_step(waiter.peer);
-            return first_complete(list, &waiter.peer);
-        }
-        progress_wait(&waiter);
-        found = first_complete(list, &waiter.peer);
+    int found;
+    if (patience == WAIT) {
+        PROGRESS_UNTIL((found = first_complete(list)) != NONE_COMPLETE);
+    } else if ((found = first_complete(list)) == NONE_COMPLETE) {
+        progress_test();
+        found = first_complete(list);
     }
     return found;
 }
@@ -229,9 +208,9 @@ static int complete_all(enum patience patience, struct request_list list, int *f
 {
     TRY(check_list(list));
     REQUIRE(flag);
-    const struct request *pending = patience == TEST ? first_pending(list) : NULL;
+    const bool pending = patience == TEST && first_pending(list);
     if (pending)
-        request_test_step(pending->peer);
+        progress_test();
     *flag = !pending || !first_pending(list);
     int outcome = MPI_SUCCESS;
     for (int i = 0; *flag && i < list.count; i++) {

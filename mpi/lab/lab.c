@@ -59,7 +59,7 @@ static int operation(const struct rma_op *op, MPI_Request *handle)
     if (handle && !error) {
         struct lab_request *request = runtime_alloc(1, sizeof *request);
         *request = (struct lab_request){.rank = peer_rank(op->win, op->peer), .ticket = ticket};
-        request_init(&request->request, &kind, ON_WIN(op->win->owner.handle), PROGRESS_ANYONE);
+        request_init(&request->request, &kind, ON_WIN(op->win->owner.handle));
         request_complete(&request->request);
         *handle = request_publish(&request->request);
     }

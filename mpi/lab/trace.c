@@ -133,7 +133,7 @@ static void operation(const struct rma_op *op, uint64_t ticket)
         lane->ends_locally = fetches || ticket;
         TAILQ_INSERT_TAIL(open, lane, link);
     }
-    const uint64_t now = progress_now();
+    const uint64_t now = runtime_now();
     const uint64_t arrow = lane->arrows[lane->depth] =
         ++operations * (uint64_t)runtime_job.size + (uint64_t)runtime_job.rank;
     char details[80];
@@ -164,13 +164,13 @@ static void after_request(struct window *win, int rank, uint64_t ticket)
     while (lane && lane->ticket != ticket)
         lane = TAILQ_NEXT(lane, link);
     if (lane)
-        complete(win, lane, progress_now());
+        complete(win, lane, runtime_now());
 }
 
 static void before_sync(struct rma_sync *sync)
 {
     call = lane_take(LANE_CALLS, sync->rank);
-    span_begin(call, sync->win, api_call.name, progress_now(), "");
+    span_begin(call, sync->win, api_call.name, runtime_now(), "");
 }
 
 static bool ends_epoch(const struct rma_sync *sync, const struct lane *epoch)
@@ -208,7 +208,7 @@ static const char *epoch_begun(const struct rma_sync *sync)
 static void after_sync(const struct rma_sync *sync)
 {
     struct trace_window *trace = sync->win->lab->trace;
-    const uint64_t now = progress_now();
+    const uint64_t now = runtime_now();
     lane_end(call, now);
     for (struct lane *lane = TAILQ_FIRST(&trace->operations), *next; lane; lane = next) {
         next = TAILQ_NEXT(lane, link);
@@ -255,7 +255,7 @@ static bool start(void)
         runtime_fatal("ORIEL_TRACE is '%s', which leads to no mpiexec: use mpiexec --trace=FILE", setting);
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    origin = progress_now() - (uint64_t)((now.tv_sec - began) * 1000000000 + now.tv_nsec);
+    origin = runtime_now() - (uint64_t)((now.tv_sec - began) * 1000000000 + now.tv_nsec);
     to_utf16 = iconv_open("UTF-16LE//IGNORE", "UTF-8");
     for (size_t kind = 0; kind < LANE_KINDS; kind++)
         TAILQ_INIT(&idle[kind]);

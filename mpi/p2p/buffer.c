@@ -94,12 +94,11 @@ int buffer_send(struct p2p_transfer *send, const struct comm *comm)
     if (!entry)
         return error_set(MPI_ERR_NO_MEM, "no memory for a copy of %zu bytes", send->capacity);
     transfer_pack(send, 0, entry->data, send->capacity);
-    entry->transfer =
-        (struct p2p_transfer){.request = {.kind = &copy_kind, .peer = send->peer, .abandoned = true},
-                              .buffer = entry->data,
-                              .capacity = send->capacity,
-                              .envelope = send->envelope,
-                              .peer = send->peer};
+    entry->transfer = (struct p2p_transfer){.request = {.kind = &copy_kind, .abandoned = true},
+                                            .buffer = entry->data,
+                                            .capacity = send->capacity,
+                                            .envelope = send->envelope,
+                                            .peer = send->peer};
     entry->buffer = buffer;
     entry->flush = false;
     buffer->used += bytes;
@@ -120,7 +119,7 @@ static struct request *flush_start(struct buffer *buffer)
 {
     static const struct request_kind flush_kind = {.destroy = flush_destroy, .abandon = request_drop_handle};
     struct entry *entry = runtime_alloc(1, sizeof *entry);
-    request_init(&entry->transfer.request, &flush_kind, ON_SELF, PROGRESS_ANYONE);
+    request_init(&entry->transfer.request, &flush_kind, ON_SELF);
     entry->flush = true;
     if (buffer && !TAILQ_EMPTY(&buffer->entries))
         TAILQ_INSERT_TAIL(&buffer->entries, entry, link);

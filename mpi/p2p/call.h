@@ -9,8 +9,6 @@
 
 #define ALWAYS_INLINE __attribute__((always_inline)) inline
 
-_Static_assert((int)MPI_ANY_SOURCE == (int)PROGRESS_ANYONE, "a receive's peer is whom its wait names");
-
 /* The checks fill in what a transfer asks for. */
 static ALWAYS_INLINE int check_data(struct p2p_transfer *transfer, const void *buffer, MPI_Count count,
                                     MPI_Datatype datatype)
@@ -60,16 +58,11 @@ static ALWAYS_INLINE int check_receive(struct p2p_transfer *receive, void *buffe
     return check_address(receive, comm, source, tag, true);
 }
 
-static inline int transfer_awaited_peer(const struct p2p_transfer *transfer)
-{
-    return transfer->peer < 0 ? PROGRESS_ANYONE : transfer->peer;
-}
-
 extern const struct request_kind p2p_unpublished __attribute__((visibility("hidden")));
 
 static inline void transfer_init_unpublished(struct p2p_transfer *transfer)
 {
-    transfer->request = (struct request){.kind = &p2p_unpublished, .peer = transfer_awaited_peer(transfer)};
+    transfer->request = (struct request){.kind = &p2p_unpublished};
 }
 
 /* The program may free a datatype while a transfer needs it, even a blocking one, from another thread. */
@@ -106,7 +99,7 @@ static inline MPI_Request operation_publish(struct p2p_operation *operation, con
                                             struct comm *comm)
 {
     struct p2p_transfer *transfer = &operation->transfer;
-    request_init(&transfer->request, kind, ON_COMM(comm->owner.handle), transfer_awaited_peer(transfer));
+    request_init(&transfer->request, kind, ON_COMM(comm->owner.handle));
     transfer_retain_type(transfer);
     operation->comm = comm_retain(comm);
     return request_publish(&transfer->request);

@@ -30,11 +30,8 @@ static int half_finished(struct request *request)
     struct exchange_half *half = (struct exchange_half *)request;
     struct exchange *exchange = half->whole;
     transfer_release_type(&half->transfer);
-    exchange->request.peer = transfer_awaited_peer(&exchange->send.transfer);
-    if (half == &exchange->send) {
+    if (half == &exchange->send)
         free(exchange->copy);
-        exchange->request.peer = transfer_awaited_peer(&exchange->receive.transfer);
-    }
     if (--exchange->halves_pending == 0)
         request_complete(&exchange->request);
     return MPI_SUCCESS;
@@ -45,8 +42,7 @@ static struct p2p_transfer *half_prepare(struct exchange *exchange, struct excha
 {
     static const struct request_kind half_kind = {.destroy = half_finished};
     half->whole = exchange;
-    half->transfer.request = (struct request){
-        .kind = &half_kind, .peer = transfer_awaited_peer(&half->transfer), .abandoned = true};
+    half->transfer.request = (struct request){.kind = &half_kind, .abandoned = true};
     transfer_retain_type(&half->transfer);
     return &half->transfer;
 }
@@ -71,7 +67,7 @@ static int exchange_start(struct exchange *exchange, const struct request_kind *
         transfer_pack(send, 0, exchange->copy, send->capacity);
         transfer_set_data(send, exchange->copy, send->capacity, NULL);
     }
-    request_init(&exchange->request, kind, ON_COMM(call->comm), transfer_awaited_peer(receive));
+    request_init(&exchange->request, kind, ON_COMM(call->comm));
     exchange->halves_pending = sent ? 1 : 2;
     if (!sent)
         p2p_send_start(half_prepare(exchange, &exchange->send));

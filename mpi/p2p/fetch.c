@@ -34,14 +34,13 @@ static void ask(struct p2p_transfer *receive, const struct p2p_offer *offer, siz
 {
     const struct p2p_ask message = {offer->sender, transfer_token(receive), offset, size,
                                     may_write ? (uintptr_t)receive->buffer + offset : 0};
-    p2p_tell(receive->request.peer, P2P_ASK, &message, sizeof message);
+    p2p_tell(receive->source, P2P_ASK, &message, sizeof message);
 }
 
 /* Frees the sender of all that it was not asked for. This rank has read `taken` bytes itself. */
 static void answer(struct p2p_transfer *receive, const struct p2p_offer *offer, size_t taken)
 {
-    p2p_send_receipt(receive->request.peer, P2P_TAKEN, offer->sender,
-                     offer->size - receive->size + taken + 1);
+    p2p_send_receipt(receive->source, P2P_TAKEN, offer->sender, offer->size - receive->size + taken + 1);
     p2p_receive_advance(receive, taken);
 }
 

@@ -23,7 +23,7 @@ void p2p_start(void)
 
 void p2p_drain(void)
 {
-    PROGRESS_UNTIL(p2p_abandoned_sends == 0, PROGRESS_ANYONE);
+    PROGRESS_UNTIL(p2p_abandoned_sends == 0);
 }
 
 void p2p_finish(void)
@@ -40,6 +40,8 @@ void p2p_tell(int peer, enum p2p_kind kind, const void *message, size_t size)
 {
     am_send(peer, kind, message, size, NULL, 0);
     am_push(peer);
+    if (kind == P2P_ASK || kind == P2P_CANCEL) /* these are answered */
+        am_wake_later(peer);
 }
 
 void p2p_send_receipt(int peer, enum p2p_kind kind, uint64_t token, uint64_t amount)
@@ -118,7 +120,7 @@ void p2p_irecv(struct p2p_transfer *transfer, void *buffer, size_t count, const 
 int p2p_truncated(const struct p2p_transfer *receive)
 {
     return error_set(MPI_ERR_TRUNCATE, "a message of %zu bytes from world rank %d does not fit in %zu bytes",
-                     receive->offered, receive->request.peer, receive->capacity);
+                     receive->offered, receive->source, receive->capacity);
 }
 
 int p2p_wait(struct p2p_transfer *transfer)

@@ -33,7 +33,7 @@ void p2p_irecv(struct p2p_transfer *transfer, void *buffer, size_t count, const 
                int rank, uint32_t tag, const struct comm *comm);
 
 /* Once it is done, transfer->request.error is MPI_SUCCESS or MPI_ERR_TRUNCATE, and transfer->size is the
- * number of bytes moved. Until then, transfer->request.peer is whom to name in PROGRESS_UNTIL. */
+ * number of bytes moved. */
 static inline bool p2p_is_done(const struct p2p_transfer *transfer)
 {
     return !request_is_pending(&transfer->request);

@@ -19,9 +19,7 @@ static ALWAYS_INLINE int receive_blocking(void *buffer, MPI_Count count, MPI_Dat
 
 static int start(struct request *request)
 {
-    struct p2p_transfer *receive = (struct p2p_transfer *)request;
-    request->peer = transfer_awaited_peer(receive);
-    p2p_receive_start(receive);
+    p2p_receive_start((struct p2p_transfer *)request);
     return MPI_SUCCESS;
 }
 
@@ -81,9 +79,9 @@ static int probe(int source, int tag, MPI_Comm handle, int *flag, MPI_Message *t
     }
     comm_retain(comm);
     if (!flag)
-        PROGRESS_UNTIL(match_probe(&pattern), pattern.peer);
+        PROGRESS_UNTIL(match_probe(&pattern));
     else if (!match_probe(&pattern))
-        request_test_step(pattern.peer);
+        progress_test();
     struct p2p_message *message = match_probe(&pattern);
     if (flag)
         *flag = message != NULL;

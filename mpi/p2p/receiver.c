@@ -55,7 +55,7 @@ static void message_free(struct p2p_message *message)
 static inline void note_match(struct p2p_transfer *receive, int peer, const struct p2p_envelope *envelope,
                               size_t size)
 {
-    receive->request.peer = peer;
+    receive->source = peer;
     receive->matched = *envelope;
     receive->size = size;
     if (UNLIKELY(size > receive->capacity)) {
@@ -103,8 +103,8 @@ void p2p_receive_message(struct p2p_transfer *receive, struct p2p_message *messa
 static void complete_empty(struct p2p_transfer *receive, int source)
 {
     receive->channel = NULL;
-    note_match(receive, PROGRESS_ANYONE,
-               &(struct p2p_envelope){.tag = (uint32_t)MPI_ANY_TAG, .source = source}, 0);
+    note_match(receive, MPI_PROC_NULL, &(struct p2p_envelope){.tag = (uint32_t)MPI_ANY_TAG, .source = source},
+               0);
     request_complete(&receive->request);
 }
 

@@ -97,7 +97,10 @@ __attribute__((noinline)) static void send_offer(struct p2p_transfer *send)
     if (!eager)
         stream->offer.address = expose(send, &stream->offer.key);
     link->sent++;
-    am_defer(send->peer, &stream->task);
+    const int peer = send->peer; /* the send may be gone after its first step */
+    am_defer(peer, &stream->task);
+    if (answered)
+        am_wake_later(peer);
 }
 
 void p2p_send_start(struct p2p_transfer *send)

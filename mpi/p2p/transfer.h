@@ -41,6 +41,7 @@ struct p2p_transfer {
             TAILQ_ENTRY(p2p_transfer) link;
             uint64_t order;
             struct p2p_envelope matched;
+            int source;     /* the world rank that it matched, or MPI_PROC_NULL */
             size_t offered; /* the message's size, if it was truncated */
         };
     };

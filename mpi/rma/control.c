@@ -35,8 +35,7 @@ static void issue_update(const struct rma_peer *peer, size_t word, enum control_
         [CONTROL_ADD] = FABRIC_SUM, [CONTROL_READ] = FABRIC_READ, [CONTROL_SWAP_IF] = FABRIC_COMPARE_SWAP};
     const struct fabric_atomic atomic = {ops[op], FABRIC_UINT64, 1, &operand, &expected, old};
     const struct rma_region *region = &peer->control_region;
-    PROGRESS_UNTIL(fabric_atomic(peer->world, &atomic, region->span.start + word, &region->key, group),
-                   PROGRESS_ANYONE);
+    PROGRESS_UNTIL(fabric_atomic(peer->world, &atomic, region->span.start + word, &region->key, group));
 }
 
 static bool takes_handler(const struct rma_peer *peer)

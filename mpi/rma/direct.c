@@ -20,8 +20,7 @@ static void copy_block(struct rma_transfer *transfer, char *here, uint64_t there
         const bool put = op->action == ACTION_PUT, borrows = !put || part > fabric_traits.copied_bytes;
         struct fabric_group *group = group_of(transfer, borrows);
         PROGRESS_UNTIL(put ? fabric_write(peer, here + done, part, there + done, key, group)
-                           : fabric_read(peer, here + done, part, there + done, key, group),
-                       PROGRESS_ANYONE);
+                           : fabric_read(peer, here + done, part, there + done, key, group));
         flush_owe(op->win, op->peer, PEER_ISSUED | (borrows ? PEER_BORROWS : 0));
     }
 }
@@ -70,8 +69,7 @@ size_t direct_atomic_most(const struct rma_op *op)
 static void issue_atomic(const struct rma_transfer *transfer, const struct fabric_atomic *atomic,
                          uint64_t address, struct fabric_group *group)
 {
-    PROGRESS_UNTIL(fabric_atomic(transfer->op->peer->world, atomic, address, &transfer->region->key, group),
-                   PROGRESS_ANYONE);
+    PROGRESS_UNTIL(fabric_atomic(transfer->op->peer->world, atomic, address, &transfer->region->key, group));
 }
 
 static void await_atomic(const struct rma_transfer *transfer, const struct fabric_atomic *atomic,
@@ -79,7 +77,7 @@ static void await_atomic(const struct rma_transfer *transfer, const struct fabri
 {
     struct fabric_group group = {0};
     issue_atomic(transfer, atomic, address, &group);
-    PROGRESS_UNTIL(!group.pending, PROGRESS_ANYONE);
+    PROGRESS_UNTIL(!group.pending);
 }
 
 /* For an operation that the NIC lacks, on a type that it updates: nothing else would exclude its atomics. */

@@ -188,12 +188,12 @@ static int detach(MPI_Win handle, const void *base)
     span_remove(&win->attachments, &attachment->region.span);
     for (size_t i = 0; i < attachment->asker_count; i++) {
         tell(win, attachment->askers[i], AM_RMA_DETACHED, 0, &attachment->region);
-        am_mark(win->peers[attachment->askers[i]].world);
+        transport_mark(win->peers[attachment->askers[i]].world);
     }
     for (size_t i = 0; i < attachment->asker_count; i++) {
         const int asker = win->peers[attachment->askers[i]].world;
-        const uint64_t mark = am_mark(asker);
-        PROGRESS_UNTIL(am_reached(asker, mark), asker);
+        const uint64_t mark = transport_mark(asker);
+        PROGRESS_UNTIL(am_reached(asker, mark));
     }
     destroy(win, attachment);
     return MPI_SUCCESS;

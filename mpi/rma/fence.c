@@ -13,7 +13,7 @@ static void meet_at_one_counter(struct window *win)
     const size_t word = CONTROL_WORD(arrivals, ARRIVED);
     const uint64_t all = win->fences * (uint64_t)win->size;
     if (control_fetch(win, root, word, CONTROL_ADD, 1, 0) + 1 < all) {
-        PROGRESS_UNTIL(control_fetch(win, root, word, CONTROL_READ, 0, 0) >= all, PROGRESS_ANYONE);
+        PROGRESS_UNTIL(control_fetch(win, root, word, CONTROL_READ, 0, 0) >= all);
         return;
     }
     for (int rank = 0; rank < win->size; rank++)
@@ -26,7 +26,7 @@ static void disseminate(struct window *win)
     int round = 0;
     for (int64_t distance = 1; distance < win->size; distance *= 2, round++) {
         control_add(win, &win->peers[(win->rank + distance) % win->size], CONTROL_WORD(arrivals, round), 1);
-        PROGRESS_UNTIL(win->control->arrivals[round] >= win->fences, PROGRESS_ANYONE);
+        PROGRESS_UNTIL(win->control->arrivals[round] >= win->fences);
     }
 }
 
@@ -49,7 +49,7 @@ void fence_farewell(const struct rma_sync *sync)
     else if (win->rank)
         control_add(win, &win->peers[0], CONTROL_WORD(arrivals, DEPARTED), 1);
     else /* the others may still be watching our counter */
-        PROGRESS_UNTIL(win->control->arrivals[DEPARTED] == (uint64_t)win->size - 1, PROGRESS_ANYONE);
+        PROGRESS_UNTIL(win->control->arrivals[DEPARTED] == (uint64_t)win->size - 1);
 }
 
 void fence_open(struct window *win, int assertions)
@@ -73,7 +73,7 @@ static bool meet_behind_operations(struct window *win)
     win->fences++;
     peer_change(other, PEER_OVERDUE, 0);
     flush_peer_locally(other);
-    PROGRESS_UNTIL(win->control->arrivals[0] >= win->fences, PROGRESS_ANYONE);
+    PROGRESS_UNTIL(win->control->arrivals[0] >= win->fences);
     return true;
 }
 

@@ -9,7 +9,7 @@ enum { POLL_AFTER = 64, LONG_PATH_COST = 4 };
 
 void flush_fabric(const struct fabric_group *group)
 {
-    PROGRESS_UNTIL(!group->pending && (progress_threaded || fabric_is_quiet()), PROGRESS_ANYONE);
+    PROGRESS_UNTIL(!group->pending && (progress_threaded || fabric_is_quiet()));
 }
 
 /* From now on flush_fabric looks only at groups, and what was issued so far has none. */
@@ -17,13 +17,13 @@ void rma_prepare_for_threads(void)
 {
     lock_settle_deferred(NULL);
     if (fabric_traits.open)
-        PROGRESS_UNTIL(fabric_is_quiet(), PROGRESS_ANYONE);
+        PROGRESS_UNTIL(fabric_is_quiet());
 }
 
 static void await_answers(const struct rma_peer *peer)
 {
     const uint64_t fetches = peer->fetches;
-    PROGRESS_UNTIL(peer->fetches_answered >= fetches, peer->world);
+    PROGRESS_UNTIL(peer->fetches_answered >= fetches);
 }
 
 void flush_peer(struct rma_peer *peer)
@@ -33,8 +33,8 @@ void flush_peer(struct rma_peer *peer)
     if (state & PEER_SENT) {
         /* Handlers run in order, so the answer to the last message vouches for all. */
         if (peer->last_fetch != operations) {
-            const uint64_t mark = am_mark(peer->world);
-            PROGRESS_UNTIL(am_reached(peer->world, mark), peer->world);
+            const uint64_t mark = transport_mark(peer->world);
+            PROGRESS_UNTIL(am_reached(peer->world, mark));
         }
         await_answers(peer);
     }
@@ -80,7 +80,7 @@ static void for_each_pending(struct window *win, void (*finish)(struct rma_peer 
 static void ask_for_acknowledgement(struct rma_peer *peer)
 {
     if (peer_state(peer) & PEER_SENT)
-        am_mark(peer->world);
+        transport_mark(peer->world);
 }
 
 void flush_window(struct window *win)

@@ -47,14 +47,14 @@ static void acquire_shared(struct window *win, struct rma_peer *peer)
 {
     while (!admits(control_fetch(win, peer, CONTROL_WORD(lock, 0), CONTROL_ADD, READER, 0), LOCKED_SHARED)) {
         control_add(win, peer, CONTROL_WORD(lock, 0), -READER);
-        PROGRESS_UNTIL(admits(read_word(win, peer), LOCKED_SHARED), PROGRESS_ANYONE);
+        PROGRESS_UNTIL(admits(read_word(win, peer), LOCKED_SHARED));
     }
 }
 
 /* The flag changes once in each phase, so several writers cannot keep it up between them. */
 static void await_exclusive(struct window *win, struct rma_peer *peer)
 {
-    struct progress_waiter waiter = {.peer = PROGRESS_ANYONE};
+    struct progress_waiter waiter = {0};
     uint64_t hold = FIRST_HOLD_NS, phase_end = 0;
     for (bool holding = false;; progress_wait(&waiter)) {
         const uint64_t word = read_word(win, peer);
@@ -63,7 +63,7 @@ static void await_exclusive(struct window *win, struct rma_peer *peer)
                 return;
             continue;
         }
-        const uint64_t now = progress_now();
+        const uint64_t now = runtime_now();
         if (now < phase_end || (!holding && word & WRITER))
             continue;
         if (!swap_word(win, peer, word, holding ? word & ~HOLD_BACK : word | HOLD_BACK))
@@ -121,7 +121,7 @@ void lock_settle(struct window *win, struct rma_peer *peer)
     if (peer == deferred.peer) {
         settle_deferred();
     } else if (peer->lock) {
-        PROGRESS_UNTIL(!peer->acquiring, PROGRESS_ANYONE); /* another thread got here first */
+        PROGRESS_UNTIL(!peer->acquiring); /* another thread got here first */
     } else {
         peer->lock = (uint8_t)win->lock_all;
         win->opened.ranks[win->opened.count++] = peer_rank(win, peer);

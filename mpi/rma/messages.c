@@ -19,8 +19,8 @@ void rma_on_value(int peer, const void *message, size_t size)
 
 uint64_t rma_await_value(int peer, const struct rma_value *answer)
 {
-    am_urge(peer);
-    PROGRESS_UNTIL(answer->arrived, peer);
+    am_wake(peer);
+    PROGRESS_UNTIL(answer->arrived);
     return answer->value;
 }
 

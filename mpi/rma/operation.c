@@ -152,7 +152,7 @@ static int move_with_request(const struct rma_op *op, MPI_Request *handle)
 {
     static const struct request_kind kind = {.destroy = destroy_request};
     struct rma_request *request = runtime_alloc(1, sizeof *request);
-    request_init(&request->request, &kind, ON_WIN(op->win->owner.handle), op->peer->world);
+    request_init(&request->request, &kind, ON_WIN(op->win->owner.handle));
     request->pieces = (struct fabric_group){1, finish_request};
     request->peer = op->peer;
     const int status = rma_move(op, request);

@@ -18,7 +18,7 @@ void pscw_await_posts(struct window *win)
 {
     for (int i = 0; i < win->opened.count; i++) {
         const int rank = win->opened.ranks[i];
-        PROGRESS_UNTIL(win->control->posts[rank] > win->peers[rank].posts_used, PROGRESS_ANYONE);
+        PROGRESS_UNTIL(win->control->posts[rank] > win->peers[rank].posts_used);
         win->peers[rank].posts_used++;
     }
 }
@@ -70,7 +70,7 @@ static bool all_have_completed(const struct window *win)
 
 static void await_origins(const struct rma_sync *sync)
 {
-    PROGRESS_UNTIL(all_have_completed(sync->win), PROGRESS_ANYONE);
+    PROGRESS_UNTIL(all_have_completed(sync->win));
     sync->win->posted = false;
 }
 

@@ -98,7 +98,7 @@ static inline void *await_room(int peer, unsigned kind, size_t size)
 {
     void *room = am_begin(peer, kind, size);
     if (UNLIKELY(!room))
-        PROGRESS_UNTIL((room = am_begin(peer, kind, size)), peer);
+        PROGRESS_UNTIL((room = am_begin(peer, kind, size)));
     return room;
 }
 
@@ -128,7 +128,7 @@ static void send_operation(struct rma_transfer *transfer, const struct datatype_
     const size_t bytes = run->length * run->count, operand_bytes = op->origin.type ? bytes : 0;
     const bool answered = op->result.type || lock;
     if (answered)
-        PROGRESS_UNTIL(due < MOST_DUE, peer->world);
+        PROGRESS_UNTIL(due < MOST_DUE);
     struct operate_head *head =
         await_room(peer->world, AM_RMA_OPERATE, sizeof *head + operand_bytes + (op->compare ? bytes : 0));
     struct fetch *fetch = answered ? fetch_begin(transfer, op->result.type ? bytes : 0) : NULL;
@@ -147,7 +147,7 @@ static void send_operation(struct rma_transfer *transfer, const struct datatype_
     if (fetch) {
         fetch->refused = refused;
         peer->last_fetch = peer->operations;
-        am_urge(peer->world);
+        am_wake(peer->world);
     }
 }
 

@@ -81,8 +81,7 @@ static inline void flush_give_way(const struct rma_peer *peer)
 {
     enum { MOST_OVERTAKING = 64 };
     if (UNLIKELY(peer->flushers) && peer->operations - peer->flushing_since > MOST_OVERTAKING)
-        PROGRESS_UNTIL(!peer->flushers || peer->operations - peer->flushing_since <= MOST_OVERTAKING,
-                       PROGRESS_ANYONE);
+        PROGRESS_UNTIL(!peer->flushers || peer->operations - peer->flushing_since <= MOST_OVERTAKING);
 }
 
 /* Until the peer's memory holds what we sent it, and ours what we fetched. */

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <string.h>
 
-#include "transport/progress.h"
+#include "transport/machine.h"
 
 enum { NODE_COPY_LARGE_BITS = 19 };
 

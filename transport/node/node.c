@@ -1,23 +1,21 @@
 /* Opens the mailboxes, drains our own, and wakes other ranks' threads. */
 #include "transport/node/node.h"
 
-#include <limits.h>
-#include <linux/futex.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "runtime/runtime.h"
 #include "runtime/settings.h"
+#include "transport/futex.h"
 #include "transport/node/arena.h"
+#include "transport/tuning.h"
 
-enum { FIRST_NUDGE_NS = 2000, OWED_NUDGE_NS = 100000, LAST_NUDGE_NS = 1000000, BURST = 128 };
-enum { SMALLEST_PAGE = 4096 };
+enum { BURST = 128, SMALLEST_PAGE = 4096 };
 
 struct node_mailbox *node_self;
 struct node_peer **node_peer_of;
-static struct node_peer *urged;
+atomic_uint node_timer;
+static struct node_peer *wanted;
 static uint64_t received; /* our ring's head, kept apart from the line that senders poll */
 
 void node_announce(void)
@@ -74,14 +72,13 @@ bool node_poll(am_handler *const *handlers)
 
 void node_bell_wait(node_bell *bell, uint64_t nanoseconds)
 {
-    const struct timespec limit = {(time_t)(nanoseconds / 1000000000), (long)(nanoseconds % 1000000000)};
-    syscall(SYS_futex, bell, FUTEX_WAIT, 1, nanoseconds ? &limit : NULL, NULL, 0);
+    futex_wait(bell, 1, nanoseconds);
 }
 
 void node_bell_wake(node_bell *bell)
 {
     if (atomic_exchange(bell, 0))
-        syscall(SYS_futex, bell, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+        futex_wake_all(bell);
 }
 
 bool node_has_polled(struct node_peer *peer)
@@ -91,28 +88,26 @@ bool node_has_polled(struct node_peer *peer)
     return peer->polls_seen != before || peer->polls_seen % 2;
 }
 
-void node_urge(struct node_peer *peer)
+void node_want_handlers(struct node_peer *peer, uint64_t from)
 {
-    if (!peer->nudge_gap) {
-        peer->next_urged = urged;
-        urged = peer;
+    if (!peer->wake_gap) {
+        peer->next_wanted = wanted;
+        wanted = peer;
     }
-    peer->nudge_gap = FIRST_NUDGE_NS;
-    peer->nudge_at = 0;
+    peer->wake_gap = WAKE_FIRST_NS;
+    peer->wake_at = from;
 }
 
-/* A wait may name no peer, so a rank that has messages left for us says so. It sets its backlog first. */
-static void urge_debtors(uint64_t now)
+/* A wait names no peer, so a rank that has messages left for us says so. It sets its backlog first. */
+static void want_debtors(uint64_t now)
 {
     if (!atomic_load_explicit(&node_self->owed, memory_order_relaxed) ||
         !atomic_exchange(&node_self->owed, false))
         return;
     for (int i = 0; i < runtime_job.node_size; i++) {
         struct node_peer *peer = node_peer_of[runtime_job.node_peers[i]];
-        if (!peer->nudge_gap && peer->mailbox->backlog) {
-            node_urge(peer);
-            peer->nudge_at = now + OWED_NUDGE_NS;
-        }
+        if (!peer->wake_gap && peer->mailbox->backlog)
+            node_want_handlers(peer, now + WAKE_GRACE_NS);
     }
 }
 
@@ -123,23 +118,24 @@ static bool has_work(const struct node_mailbox *mailbox)
 }
 
 /* The sender decides, so a target that is inside MPI pays nothing for having a helper. */
-void node_nudge(uint64_t now)
+bool node_wake_helpers(uint64_t now)
 {
-    urge_debtors(now);
-    for (struct node_peer **link = &urged, *peer; (peer = *link);) {
+    want_debtors(now);
+    for (struct node_peer **link = &wanted, *peer; (peer = *link);) {
         struct node_mailbox *mailbox = peer->mailbox;
         if (!has_work(mailbox)) {
-            peer->nudge_gap = 0;
-            *link = peer->next_urged;
+            peer->wake_gap = 0;
+            *link = peer->next_wanted;
             continue;
         }
-        link = &peer->next_urged;
-        if (now < peer->nudge_at)
+        link = &peer->next_wanted;
+        if (now < peer->wake_at)
             continue;
         if (!node_has_polled(peer))
             node_bell_ring(&mailbox->helper);
-        peer->nudge_at = now + peer->nudge_gap;
-        if (peer->nudge_gap < LAST_NUDGE_NS)
-            peer->nudge_gap *= 2;
+        peer->wake_at = now + peer->wake_gap;
+        if (peer->wake_gap < WAKE_LAST_NS)
+            peer->wake_gap *= 2;
     }
+    return wanted;
 }

@@ -23,9 +23,9 @@ struct node_mailbox {
 struct node_peer {
     struct ring_sender sender;
     struct node_mailbox *mailbox;
-    uint64_t polls_seen, nudge_at, nudge_gap;
-    uint64_t sent_at; /* our own polls, when we last sent to it */
-    struct node_peer *next_urged;
+    uint64_t polls_seen, wake_at, wake_gap; /* the gap is 0 unless it is listed */
+    uint64_t sent_at;                       /* our own polls, when we last sent to it */
+    struct node_peer *next_wanted;
     bool warm; /* its ring's pages are in our page table */
     enum { ATTACH_UNTRIED, ATTACH_ALLOWED, ATTACH_FORBIDDEN } attach;
 };
@@ -52,8 +52,22 @@ static inline void node_bell_ring(node_bell *bell)
 /* Since the last call, or it is in a poll now. */
 bool node_has_polled(struct node_peer *peer);
 
-/* We need that peer's handlers to run: node_nudge wakes its helper if it stays away from MPI. */
-void node_urge(struct node_peer *peer);
-void node_nudge(uint64_t now);
+/* We need that peer's handlers to run. From that time on, and until it has no work left, node_wake_helpers
+ * wakes its helper whenever it stays away from MPI. That returns false once no peer is wanted. */
+void node_want_handlers(struct node_peer *peer, uint64_t from);
+bool node_wake_helpers(uint64_t now);
+
+/* How many more times our own helper will look in unasked, if it finds nothing to do. Changed under the
+ * progress lock. */
+extern atomic_uint node_timer HIDDEN;
+enum { NODE_TIMER_LOOKS = 12 };
+
+/* For work that must go on if the program leaves MPI. */
+static inline void node_start_timer(void)
+{
+    if (UNLIKELY(atomic_load_explicit(&node_timer, memory_order_relaxed) != NODE_TIMER_LOOKS) &&
+        atomic_exchange(&node_timer, NODE_TIMER_LOOKS) == 0)
+        node_bell_wake(&node_self->helper);
+}
 
 #endif

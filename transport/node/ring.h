@@ -6,7 +6,8 @@
 #ifndef ORIEL_NODE_RING_H
 #define ORIEL_NODE_RING_H
 
-#include "transport/transport.h"
+#include "transport/machine.h"
+#include "transport/message.h"
 
 enum { RING_CELLS = 512, RING_LINES = 4096, RING_LINE_BITS = 24, RING_APART = 2 * CACHE_LINE };
 

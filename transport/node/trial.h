@@ -5,7 +5,8 @@
 
 #include <stddef.h>
 
-#include "transport/progress.h"
+#include "runtime/clock.h"
+#include "transport/machine.h"
 
 enum {
     TRIAL_TRIES = 2, /* in a row, since the first finds the cache as another method left it */
@@ -44,14 +45,14 @@ static inline struct trial_turn trial_begin(struct trial *trial, unsigned method
         trial->uses = 0;
         trial->gap = !trial->gap ? TRIAL_FIRST_GAP : trial->gap << (trial->gap < TRIAL_LONGEST_GAP);
     }
-    return (struct trial_turn){turn / TRIAL_TRIES, progress_now(), turn == 0};
+    return (struct trial_turn){turn / TRIAL_TRIES, runtime_now(), turn == 0};
 }
 
 static inline void trial_end(struct trial *trial, struct trial_turn turn, size_t size)
 {
     if (!turn.began)
         return;
-    const double ns_per_byte = (double)(progress_now() - turn.began) / (double)size;
+    const double ns_per_byte = (double)(runtime_now() - turn.began) / (double)size;
     if (turn.first || ns_per_byte < trial->least_ns_per_byte) {
         trial->least_ns_per_byte = ns_per_byte;
         trial->best = turn.method;

@@ -33,7 +33,7 @@ static bool telling;
 /* One thread at a time, or while it waits for room another's end or access would overtake its own. */
 static void begin_telling(void)
 {
-    PROGRESS_UNTIL(!telling, PROGRESS_ANYONE);
+    PROGRESS_UNTIL(!telling);
     telling = true;
 }
 

@@ -61,14 +61,14 @@ void clock_acquire(const tick *from)
     clock_join(&strand_self()->clock, from);
     const struct mail_head nothing = {{.kind = MAIL_NOTHING}, 0};
     check_send(runtime_job.rank, AM_CHECK_MAIL, &nothing, sizeof nothing, NULL);
-    const uint64_t mark = am_mark(runtime_job.rank);
-    PROGRESS_UNTIL(am_reached(runtime_job.rank, mark), PROGRESS_ANYONE);
+    const uint64_t mark = transport_mark(runtime_job.rank);
+    PROGRESS_UNTIL(am_reached(runtime_job.rank, mark));
 }
 
 void check_send(int peer, unsigned kind, const void *head, size_t size, const tick *clock)
 {
     char *room;
-    PROGRESS_UNTIL((room = am_begin(peer, kind, size + (clock ? CLOCK_BYTES : 0))), peer);
+    PROGRESS_UNTIL((room = am_begin(peer, kind, size + (clock ? CLOCK_BYTES : 0))));
     memcpy(room, head, size);
     if (clock)
         memcpy(room + size, clock, CLOCK_BYTES);
@@ -83,12 +83,12 @@ void check_send(int peer, unsigned kind, const void *head, size_t size, const ti
 void check_settle(void)
 {
     for (int i = 0; i < unsettled.count; i++)
-        am_mark(unsettled.ranks[i]);
+        transport_mark(unsettled.ranks[i]);
     while (unsettled.count) {
         const int peer = unsettled.ranks[unsettled.count - 1];
-        const uint64_t mark = am_mark(peer);
-        PROGRESS_UNTIL(am_reached(peer, mark), peer);
-        if (am_mark(peer) == mark && unsettled.count && unsettled.ranks[unsettled.count - 1] == peer)
+        const uint64_t mark = transport_mark(peer);
+        PROGRESS_UNTIL(am_reached(peer, mark));
+        if (transport_mark(peer) == mark && unsettled.count && unsettled.ranks[unsettled.count - 1] == peer)
             is_unsettled[unsettled.ranks[--unsettled.count]] = false;
     }
 }
@@ -138,7 +138,9 @@ void mail_send(int peer, struct mail_address address, const tick *clock, uint64_
 
 struct mail *mail_await(struct mail_address address)
 {
-    PROGRESS_UNTIL(mail_find(address), address.sender);
+    if (address.sender >= 0)
+        am_wake(address.sender);
+    PROGRESS_UNTIL(mail_find(address));
     return mail_find(address);
 }
 

@@ -119,7 +119,7 @@ void lock_enter(struct window *win, int rank, enum rma_lock lock, bool unchecked
     if (!(peer_state(&win->peers[rank]) & PEER_OPEN))
         lock_settle(win, &win->peers[rank]);
     if (peer->asking || peer->lock) { /* another thread, under MPI_Win_lock_all */
-        PROGRESS_UNTIL(peer->lock, PROGRESS_ANYONE);
+        PROGRESS_UNTIL(peer->lock);
         return;
     }
     peer->asking = true;
@@ -133,7 +133,7 @@ void lock_enter(struct window *win, int rank, enum rma_lock lock, bool unchecked
                                        unchecked,
                                        false};
     check_send(target, AM_CHECK_LOCK, &change, sizeof change, now);
-    am_urge(target);
+    am_wake(target);
     mail_acquire(answer_to(target, change.question, 1));
     struct mail *released = mail_await(answer_to(target, change.question, 0));
     loads_flush();
@@ -213,7 +213,7 @@ static void ask(struct window *win, int rank, uint64_t address, const tick *cloc
     const struct flag_question question = {win->peers[rank].window, ++questions, address};
     const int target = win->peers[rank].world;
     check_send(target, AM_CHECK_FLAG, &question, sizeof question, clock);
-    am_urge(target);
+    am_wake(target);
     mail_acquire(answer_to(target, question.question, 0));
 }
 

@@ -41,7 +41,7 @@ uint64_t message_leaving(const struct p2p_transfer *send)
 
 void message_matched(const struct p2p_transfer *receive)
 {
-    const int peer = receive->request.peer;
+    const int peer = receive->source;
     const uint64_t note = receive->note;
     if (note && receive->matched.context % CHANNELS == CHANNEL_COLL) {
         struct mail *mail = mail_find((struct mail_address){MAIL_MESSAGE, peer, note, 0});
@@ -73,8 +73,8 @@ static bool acquire_if_there(struct mail_address address)
 
 void message_received(const struct p2p_transfer *receive)
 {
-    if (receive->request.peer >= 0 &&
-        acquire_if_there((struct mail_address){MAIL_MESSAGE, receive->request.peer, receive->note, 0}))
+    if (receive->source >= 0 &&
+        acquire_if_there((struct mail_address){MAIL_MESSAGE, receive->source, receive->note, 0}))
         note_buffer(receive, true);
 }
 

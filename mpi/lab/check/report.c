@@ -190,7 +190,7 @@ static void send_report(const char *key, const char *text)
     }
     am_send(0, AM_CHECK_REPORT, message, size, NULL, 0);
     am_push(0);
-    am_urge(0);
+    am_wake(0);
 }
 
 void report_error(const char *kind, const struct site *first, const struct site *second, const char *format,

@@ -66,6 +66,6 @@ void choice_pause(struct weak_site *site, uint64_t choice, bool overtaken)
     const uint64_t pauses = ++site->pauses[overtaken];
     if (pauses > FREE_PAUSES && pauses & (pauses - 1))
         return;
-    const uint64_t end = progress_now() + (overtaken ? LONG_PAUSE_NS : choice % SHORT_PAUSE_NS);
-    PROGRESS_UNTIL(progress_now() >= end, PROGRESS_ANYONE);
+    const uint64_t end = runtime_now() + (overtaken ? LONG_PAUSE_NS : choice % SHORT_PAUSE_NS);
+    PROGRESS_UNTIL(runtime_now() >= end);
 }

@@ -71,7 +71,7 @@ static void count_staged(struct weak_window *weak)
         return;
     if (!to_drain)
         progress_add_poller(&drainer);
-    weak->staged_since = progress_now();
+    weak->staged_since = runtime_now();
     weak->next_to_drain = to_drain;
     to_drain = weak;
 }
@@ -171,7 +171,7 @@ static void issue(struct weak_window *weak, const struct delayed *delayed)
 /* One thread at a time, or a flush could return while another thread still holds its operations. */
 static void enter(struct weak_window *weak)
 {
-    PROGRESS_UNTIL(!weak->busy, PROGRESS_ANYONE);
+    PROGRESS_UNTIL(!weak->busy);
     weak->busy = true;
 }
 
@@ -199,7 +199,7 @@ static void carry_out(struct weak_window *weak, const struct demand *demand)
 static bool drain(void)
 {
     static uint64_t patience = FIRST_PATIENCE_NS;
-    const uint64_t now = progress_now();
+    const uint64_t now = runtime_now();
     for (struct weak_window *weak = to_drain; weak; weak = weak->next_to_drain) {
         if (weak->busy || now - weak->staged_since < patience || !(weak->win->locks || weak->win->lock_all))
             continue;

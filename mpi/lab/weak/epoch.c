@@ -36,8 +36,8 @@ void epoch_await_target(struct window *win, struct rma_peer *peer)
     uint64_t *seen = &weak->fences_seen[peer_rank(win, peer)];
     await_posts(win);
     if (weak->barriers_owed && *seen < weak->fences)
-        PROGRESS_UNTIL((*seen = control_fetch(win, peer, FENCES_ENTERED, CONTROL_READ, 0, 0)) >= weak->fences,
-                       PROGRESS_ANYONE);
+        PROGRESS_UNTIL((*seen = control_fetch(win, peer, FENCES_ENTERED, CONTROL_READ, 0, 0)) >=
+                       weak->fences);
 }
 
 /* Barriers are paid late and not left out, so that the ranks stay in step if only some give the assertion. */

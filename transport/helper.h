@@ -1,0 +1,17 @@
+/* The threads that serve other ranks, and advance this one's work, while the program is outside MPI. */
+#ifndef ORIEL_HELPER_H
+#define ORIEL_HELPER_H
+
+#include "transport/machine.h"
+
+/* How many of the program's threads are asleep in a wait. */
+extern atomic_uint helper_sleepers;
+/* Rises whenever the fabric has woken the helper. */
+extern atomic_uint helper_services;
+
+void helper_start(void);
+void helper_stop(void);
+/* The program is about to sleep, so the helper must watch the fabric. */
+void helper_take_over(void);
+
+#endif
