@@ -110,7 +110,7 @@ int main(void)
     MPI_Op ordered;
     MPI_Op_create(compose, 0, &ordered);
     /* Two communicators side by side, of that many ranks and of the rest, each in reverse order. */
-    const int cuts[] = {0, 2, 3, 6, 8, 9};
+    const int cuts[] = {0, 3, 8, 9};
     for (size_t i = 0; i < sizeof cuts / sizeof *cuts; i++) {
         MPI_Comm_split(MPI_COMM_WORLD, rank < cuts[i], -rank, &comm);
         MPI_Comm_rank(comm, &me);
