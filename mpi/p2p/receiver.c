@@ -1,4 +1,4 @@
-/* The receiver's side of the protocol: a message meets its receive, or is kept until it does. */
+/* The receiver's side of the protocol: a message matches a receive, or is kept until it does. */
 #include "mpi/p2p/match.h"
 #include "mpi/p2p/pool.h"
 #include "mpi/p2p/tuning.h"

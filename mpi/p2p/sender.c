@@ -2,6 +2,7 @@
 #include "mpi/p2p/pool.h"
 #include "mpi/p2p/protocol.h"
 #include "mpi/p2p/tuning.h"
+#include "runtime/clock.h"
 #include "transport/node/attach.h"
 
 _Static_assert(sizeof(struct p2p_envelope) + 32 <= AM_INLINE, "32 bytes of data share their envelope's line");
@@ -16,6 +17,14 @@ struct stream {
     bool offering; /* the offer has yet to go */
     struct p2p_offer offer;
 };
+
+/* How long a rendezvous with one peer takes, from the offer to its answer. */
+static struct timing {
+    const struct p2p_transfer *send;    /* the one being timed, or NULL */
+    const struct p2p_transfer *leaving; /* one that skipped it and is still in the queue, or NULL */
+    uint64_t began, fastest, count;
+    uint32_t skipped;
+} * timings;
 
 static void advance(struct p2p_transfer *send, size_t amount)
 {
@@ -48,6 +57,8 @@ static bool stream_step(struct am_task *task, int peer)
         stream->next += size;
     } while (stream->next < stream->end);
     am_push(peer);
+    if (timings[peer].leaving == stream->send)
+        timings[peer].leaving = NULL;
     advance(stream->send, stream->end - stream->first + 1);
     pool_give(stream);
     return true;
@@ -80,10 +91,42 @@ static uint64_t expose(struct p2p_transfer *send, struct fabric_key *key)
     return (uintptr_t)send->buffer;
 }
 
+/* Whether the data leaves at once. If not, this may start to time the rendezvous. */
+static bool choose_eager(const struct p2p_transfer *send, const struct p2p_link *link)
+{
+    if (send->size <= (link->local ? P2P_NODE_EAGER_MOST : P2P_FABRIC_EAGER_MOST))
+        return true;
+    /* A peer that throttles us has no room for long messages. */
+    if (link->local || !fabric_traits.software || send->size > P2P_SLOW_LINK_EAGER_MOST ||
+        link->short_below == 0)
+        return false;
+    struct timing *timing = &timings[send->peer];
+    const bool slow =
+        timing->count >= P2P_TIMINGS_LEAST && timing->fastest > send->size * P2P_SLOW_LINK_NS_PER_BYTE;
+    /* One at a time, since a throttle cannot stop what is queued. */
+    if (slow && !timing->leaving && ++timing->skipped % P2P_TIMING_PERIOD) {
+        timing->leaving = send;
+        return true;
+    }
+    if (!timing->send) {
+        timing->send = send;
+        timing->began = runtime_now();
+    }
+    return false;
+}
+
+static void end_timing(struct timing *timing)
+{
+    const uint64_t took = runtime_now() - timing->began;
+    if (timing->count++ == 0 || took < timing->fastest)
+        timing->fastest = took;
+    timing->send = NULL;
+}
+
 __attribute__((noinline)) static void send_offer(struct p2p_transfer *send)
 {
     struct p2p_link *link = &p2p_links[send->peer];
-    const bool eager = send->size <= (link->local ? P2P_NODE_EAGER_MOST : P2P_FABRIC_EAGER_MOST);
+    const bool eager = choose_eager(send, link);
     const bool answered = !eager || send->synchronous || link->short_below == 0;
     send->outstanding = send->size + answered;
     struct stream *stream = stream_new(send, 0, 0, eager ? send->size : 0);
@@ -147,10 +190,12 @@ static void on_ask(int peer, const void *message, size_t size)
 
 static void on_taken(int peer, const void *message, size_t size)
 {
-    (void)peer;
     (void)size;
     const struct p2p_receipt *receipt = message;
-    advance(transfer_of(receipt->token), receipt->amount);
+    struct p2p_transfer *send = transfer_of(receipt->token);
+    if (timings[peer].send == send)
+        end_timing(&timings[peer]);
+    advance(send, receipt->amount);
 }
 
 static void on_verdict(int peer, const void *message, size_t size)
@@ -177,6 +222,8 @@ static void on_throttle(int peer, const void *message, size_t size)
 
 void p2p_sender_start(void)
 {
+    free(timings); /* of an earlier session */
+    timings = runtime_alloc((size_t)runtime_job.size, sizeof *timings);
     for (int peer = 0; peer < runtime_job.size; peer++)
         set_throttle(peer, false);
     am_register(P2P_ASK, on_ask);
