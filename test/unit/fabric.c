@@ -225,21 +225,23 @@ static in_port_t own_port(void)
     return port;
 }
 
-/* Strangers at our own port: silent, brief, noisy, and two that begin like the tcp provider and then stop or
- * stray. Each comes twice, and hangs up the second time. The others stay for the tests that follow. */
+/* Strangers at our own port: silent, brief, noisy, and four that begin like the tcp provider and then stop or
+ * stray. Each comes twice, and hangs up the second time. The others stay for the tests that follow, but for
+ * one: after exactly a greeting's header, libfabric blocks until more comes (see docs/fabric.md). */
 static void test_strangers(int right)
 {
     static const unsigned char greeting[64] = {3, 0, 0, 32}; /* version, type, and the size of what follows */
     static const struct {
         const void *bytes;
         size_t size;
-    } visits[] = {{"", 0}, {"GET /\r\n", 7}, {source + 100, 4096}, {greeting, 32}, {greeting, 64}};
+    } visits[] = {{"", 0},        {"GET /\r\n", 7}, {source + 100, 4096}, {greeting, 16},
+                  {greeting, 32}, {greeting, 48},   {greeting, 64}};
     struct sockaddr_in address = {AF_INET, own_port(), {htonl(INADDR_LOOPBACK)}, {0}};
     for (size_t i = 0; address.sin_port && i < 2 * sizeof visits / sizeof *visits; i++) {
         int fd = socket(AF_INET, SOCK_STREAM, 0);
         EXPECT(connect(fd, (struct sockaddr *)&address, sizeof address) == 0);
         EXPECT(send(fd, visits[i / 2].bytes, visits[i / 2].size, 0) == (ssize_t)visits[i / 2].size);
-        if (i % 2)
+        if (i % 2 || visits[i / 2].size == 32)
             close(fd);
         for (int polls = 0; polls < 3; polls++) {
             nanosleep(&(struct timespec){.tv_nsec = 1500000}, NULL);

@@ -75,7 +75,7 @@ static void open_endpoint(void)
     int queue_fd;
     if (!has_descriptor || fi_control(&fabric.cq->fid, FI_GETWAIT, &queue_fd) != 0)
         queue_fd = -1;
-    quirks_after_enable(queue_fd);
+    quirks_after_enable();
     poll_open(queue_fd);
 }
 

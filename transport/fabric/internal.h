@@ -187,7 +187,7 @@ static inline bool fabric_accepted(ssize_t result, int peer)
 /* quirk.c */
 void quirks_before_query(void);
 void quirks_before_enable(void);
-void quirks_after_enable(int queue_fd);
+void quirks_after_enable(void);
 void quirks_after_addresses(void);
 
 /* poll.c. The descriptor is the completion queue's, or -1. */

@@ -1,11 +1,8 @@
 /* Works round faults of the tcp and shm providers. docs/fabric.md lists them. */
-#include <dirent.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/epoll.h>
 #include <sys/mman.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "transport/fabric/internal.h"
@@ -34,50 +31,6 @@ void quirks_before_query(void)
     setenv("FI_OFI_RXM_EAGER_LIMIT", "16384", 0);
 }
 
-/* The old tcp provider announces each completion by a byte on a socket pair. Its next poll finds the pair in
- * its epoll set and reads the byte back: three more system calls. Moved up into the completion queue's set,
- * on which only we wait, the byte still wakes a sleeper but stays until fi_trywait, and no other is written
- * meanwhile. */
-static void lift_completion_signals(int top, int set)
-{
-    char text[256];
-    snprintf(text, sizeof text, "/proc/self/fdinfo/%d", set);
-    FILE *members = fopen(text, "re");
-    if (!members)
-        return;
-    while (fgets(text, sizeof text, members)) {
-        if (strncmp(text, "tfd:", 4) != 0)
-            continue;
-        int member = (int)strtol(text + 4, NULL, 10), domain;
-        if (getsockopt(member, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){sizeof domain}) != 0)
-            lift_completion_signals(top, member);
-        else if (domain == AF_UNIX &&
-                 epoll_ctl(top, EPOLL_CTL_ADD, member, &(struct epoll_event){.events = EPOLLIN}) == 0)
-            epoll_ctl(set, EPOLL_CTL_DEL, member, NULL);
-    }
-    fclose(members);
-}
-
-/* The tcp provider reads a new connection's greeting with blocking calls, so a stranger who stops halfway
- * would hang the rank. Accepted sockets inherit the listener's time limit. */
-static void limit_greetings(void)
-{
-    struct sockaddr_storage own, other;
-    size_t size = sizeof own;
-    DIR *fds = fi_getname(&fabric.ep->fid, &own, &size) == 0 ? opendir("/proc/self/fd") : NULL;
-    if (!fds)
-        return;
-    for (const struct dirent *entry; (entry = readdir(fds));) {
-        int fd = (int)strtol(entry->d_name, NULL, 10);
-        socklen_t other_size = sizeof other;
-        if (getsockname(fd, (struct sockaddr *)&other, &other_size) == 0 && other_size == size &&
-            memcmp(&own, &other, size) == 0)
-            setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_usec = 1000},
-                       sizeof(struct timeval));
-    }
-    closedir(fds);
-}
-
 void quirks_before_enable(void)
 {
     /* Enabling makes a file, which is safe from a kill only once every rank has got this far. */
@@ -85,17 +38,13 @@ void quirks_before_enable(void)
         runtime_exchange();
 }
 
-void quirks_after_enable(int queue_fd)
+void quirks_after_enable(void)
 {
     fabric.atomic_bytes = SLOT_BYTES;
     /* shm frees the buffer of an atomic twice if it is delivery-complete and fetches nothing. */
     fabric.atomics_must_fetch = is_provider("shm");
-    if (is_provider("tcp;ofi_rxm") && is_old_library()) {
+    if (is_provider("tcp;ofi_rxm") && is_old_library())
         fabric.atomic_bytes = SMALL_BUFFER - RXM_ATOMIC_HEADER; /* the peer's buffers may be the small ones */
-        lift_completion_signals(queue_fd, queue_fd);
-    }
-    if (is_provider("tcp;ofi_rxm") || is_provider("net;ofi_rxm"))
-        limit_greetings();
 }
 
 static int greetings;
