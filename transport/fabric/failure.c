@@ -19,8 +19,8 @@ void fabric_refused(ssize_t result, int peer)
 {
     if (result != -FI_EAGAIN)
         fail(peer, fabric_library.strerror((int)-result));
-    poll_retry_due = true;
-    poll_rouse();
+    sleep_retry_due = true;
+    sleep_end();
     /* rxm answers "try again" for as long as it cannot connect. */
     struct fabric_peer *to = &fabric.peers[peer];
     if (to->contacted)

@@ -190,12 +190,14 @@ void quirks_before_enable(void);
 void quirks_after_enable(void);
 void quirks_after_addresses(void);
 
-/* poll.c. The descriptor is the completion queue's, or -1. */
-void poll_open(int descriptor);
-void poll_close(void);
+/* sleep.c. The descriptor is the completion queue's, or -1. */
+void sleep_open(int descriptor);
+void sleep_close(void);
 /* After a call that drove the provider and may have left entries: the descriptor no longer shows them. */
-void poll_rouse(void);
+void sleep_end(void);
+/* Ends each poll. True if it completed something, or the counter has moved since the last. */
+bool sleep_note_poll(bool completed);
 /* Something waits to be posted again, and no descriptor may tell when it can be. */
-extern bool poll_retry_due;
+extern bool sleep_retry_due;
 
 #endif

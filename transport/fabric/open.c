@@ -1,0 +1,155 @@
+/* Opens and closes this rank's one endpoint, and learns the address of every other. */
+#include <stdlib.h>
+
+#include "runtime/settings.h"
+#include "transport/fabric/internal.h"
+
+enum { CQ_ENTRIES = 1024, COPIED_LEAST = 64 };
+
+/* True if the queue has a descriptor to sleep on. */
+static bool open_queue(void)
+{
+    struct fi_cq_attr attr = {.size = CQ_ENTRIES, .format = FI_CQ_FORMAT_MSG, .wait_obj = FI_WAIT_FD};
+    if (fi_cq_open(fabric.domain, &attr, &fabric.cq, NULL) == 0)
+        return true;
+    attr.wait_obj = FI_WAIT_NONE;
+    fabric_check(fi_cq_open(fabric.domain, &attr, &fabric.cq, NULL), "fi_cq_open");
+    return false;
+}
+
+/* NULL if the provider cannot count these events. */
+static struct fid_cntr *open_counter(uint64_t events)
+{
+    struct fi_cntr_attr attr = {.events = FI_CNTR_EVENTS_COMP, .wait_obj = FI_WAIT_NONE};
+    struct fid_cntr *counter;
+    if (fi_cntr_open(fabric.domain, &attr, &counter, NULL) != 0)
+        return NULL;
+    if (fi_ep_bind(fabric.ep, &counter->fid, events) == 0)
+        return counter;
+    fi_close(&counter->fid);
+    return NULL;
+}
+
+static void open_endpoint(void)
+{
+    struct fi_info *info = fabric.info;
+    info->tx_attr->op_flags = 0; /* each call says how it completes */
+    info->rx_attr->op_flags = FI_COMPLETION;
+    fabric_check(fabric_library.fabric(info->fabric_attr, &fabric.fabric, NULL), "fi_fabric");
+    fabric_check(fi_domain(fabric.fabric, info, &fabric.domain, NULL), "fi_domain");
+    struct fi_av_attr av_attr = {.type = FI_AV_TABLE, .count = (size_t)runtime_job.size};
+    fabric_check(fi_av_open(fabric.domain, &av_attr, &fabric.av, NULL), "fi_av_open");
+    bool has_descriptor = open_queue();
+    fabric_check(fi_endpoint(fabric.domain, info, &fabric.ep, NULL), "fi_endpoint");
+    fabric_check(fi_ep_bind(fabric.ep, &fabric.av->fid, 0), "fi_ep_bind of the address vector");
+    fabric_check(fi_ep_bind(fabric.ep, &fabric.cq->fid, FI_TRANSMIT | FI_RECV | FI_SELECTIVE_COMPLETION),
+                 "fi_ep_bind of the completion queue");
+    if (info->ep_attr->protocol == FI_PROTO_SHM)
+        fabric.served = open_counter(FI_REMOTE_READ | FI_REMOTE_WRITE);
+    quirks_before_enable();
+    fabric_check(fi_enable(fabric.ep), "fi_enable");
+    int queue_fd;
+    if (!has_descriptor || fi_control(&fabric.cq->fid, FI_GETWAIT, &queue_fd) != 0)
+        queue_fd = -1;
+    quirks_after_enable();
+    sleep_open(queue_fd);
+}
+
+/* rxm sends each atomic as one message on the peer's connection, and applies it as it arrives. It states
+ * ordered sizes of 0 all the same, because reads and writes take another way. */
+static bool orders_all_atomics(const struct fi_info *info)
+{
+    const uint64_t all =
+        FI_ORDER_ATOMIC_RAR | FI_ORDER_ATOMIC_RAW | FI_ORDER_ATOMIC_WAR | FI_ORDER_ATOMIC_WAW;
+    const struct fi_ep_attr *attr = info->ep_attr;
+    return attr->protocol == FI_PROTO_RXM ||
+           ((info->tx_attr->msg_order & all) == all &&
+            MIN(attr->max_order_raw_size, attr->max_order_war_size) >= SLOT_BYTES);
+}
+
+static void settle_traits(void)
+{
+    const struct fi_info *info = fabric.info;
+    uint32_t protocol = info->ep_attr->protocol;
+    fabric.needs_descriptors = info->domain_attr->mr_mode & FI_MR_LOCAL;
+    if (info->ep_attr->max_msg_size < SLOT_BYTES)
+        runtime_fatal("provider %s cannot serve: it lacks messages of %d bytes", info->fabric_attr->prov_name,
+                      SLOT_BYTES);
+    fabric_traits = (struct fabric_traits){
+        .open = true,
+        .software = fabric_provider_is_software(info) && !setting_number(SETTING_FABRIC_DIRECT, 1),
+        .cpu_atomics = (protocol == FI_PROTO_RXM || protocol == FI_PROTO_SHM) &&
+                       info->domain_attr->data_progress == FI_PROGRESS_MANUAL,
+        .updates_in_order =
+            orders_all_atomics(info) || (info->tx_attr->msg_order & (FI_ORDER_WAW | FI_ORDER_ATOMIC_WAW)),
+        .atomics_in_order = orders_all_atomics(info),
+        .most_bytes = MIN(info->ep_attr->max_msg_size, (size_t)1 << 30),
+        .copied_bytes = fabric.needs_descriptors
+                            ? SLOT_BYTES
+                            : MIN(MAX(info->tx_attr->inject_size, COPIED_LEAST), SLOT_BYTES),
+    };
+}
+
+static void exchange_addresses(void)
+{
+    char address[ADDRESS_MOST];
+    size_t size = sizeof address;
+    fabric_check(fi_getname(&fabric.ep->fid, address, &size), "fi_getname");
+    runtime_publish("fabric.address", address, size);
+    if (runtime_job.rank == 0) {
+        fabric.secret = fabric_random();
+        runtime_publish("fabric.secret", &fabric.secret, sizeof fabric.secret);
+    }
+    runtime_exchange();
+    runtime_lookup(0, "fabric.secret", &fabric.secret, sizeof fabric.secret);
+    fabric.peers = runtime_alloc((size_t)runtime_job.size, sizeof *fabric.peers);
+    for (int peer = 0; peer < runtime_job.size; peer++) {
+        runtime_lookup(peer, "fabric.address", address, sizeof address);
+        if (fi_av_insert(fabric.av, address, 1, &fabric.peers[peer].address, 0, NULL) != 1)
+            runtime_fatal("provider %s does not accept the address of rank %d",
+                          fabric.info->fabric_attr->prov_name, peer);
+    }
+}
+
+void fabric_open(void)
+{
+    const char *failure = fabric_load();
+    if (failure)
+        runtime_fatal("a job on several nodes needs libfabric, and %s cannot be loaded: %s",
+                      setting_text(SETTING_LIBFABRIC), failure);
+    quirks_before_query();
+    fabric.info = fabric_choose();
+    open_endpoint();
+    settle_traits();
+    slots_open();
+    atomic_open();
+    packet_post_receives();
+    fabric_restore_process();
+    exchange_addresses();
+    quirks_after_addresses();
+}
+
+void fabric_close(void)
+{
+    fabric_traits.open = false;
+    sleep_close();
+    /* A region that is bound to the endpoint must close before it. Otherwise the endpoint goes first, since
+     * its posted receives still use one. */
+    bool bound = fabric.info->domain_attr->mr_mode & FI_MR_ENDPOINT;
+    if (bound)
+        fabric_regions_close();
+    fi_close(&fabric.ep->fid);
+    if (!bound)
+        fabric_regions_close();
+    if (fabric.served)
+        fi_close(&fabric.served->fid);
+    fi_close(&fabric.cq->fid);
+    fi_close(&fabric.av->fid);
+    fi_close(&fabric.domain->fid);
+    fi_close(&fabric.fabric->fid);
+    packet_close();
+    slots_close();
+    fabric_library.freeinfo(fabric.info);
+    free(fabric.peers);
+    fabric = (struct fabric_endpoint){0};
+}

@@ -1,0 +1,88 @@
+/* Sleeps until the provider needs driving. */
+#include <errno.h>
+#include <poll.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "transport/fabric/internal.h"
+
+enum { NAP_STEP_NS = 5 * 1000, NAP_MOST_NS = 4 * 1000 * 1000 };
+
+bool sleep_retry_due;
+static int queue_fd = -1, interrupt_fd = -1;
+static bool counter_news; /* the counter moved while we prepared to sleep: the next poll says so */
+static atomic_bool asleep;
+static long backoff_ns;      /* grows while nothing happens */
+static atomic_long sleep_ns; /* the limit of the next sleep, or 0 for none */
+
+void sleep_open(int descriptor)
+{
+    queue_fd = descriptor;
+    interrupt_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (interrupt_fd < 0)
+        runtime_fatal("eventfd failed: %s", strerror(errno));
+}
+
+void sleep_close(void)
+{
+    close(interrupt_fd);
+    queue_fd = interrupt_fd = -1;
+}
+
+void sleep_end(void)
+{
+    if (atomic_load_explicit(&asleep, memory_order_relaxed) && atomic_exchange(&asleep, false))
+        fabric_interrupt();
+}
+
+bool sleep_note_poll(bool completed)
+{
+    bool happened = completed || counter_news;
+    counter_news = false;
+    if (happened)
+        backoff_ns = 0;
+    return happened;
+}
+
+bool fabric_prepare_sleep(void)
+{
+    static uint64_t served;
+    uint64_t now_served = fabric.served ? fi_cntr_read(fabric.served) : 0;
+    if (now_served != served) {
+        served = now_served;
+        counter_news = true;
+        return false;
+    }
+    bool announced = queue_fd >= 0;
+    if (announced) {
+        int result = fi_trywait(fabric.fabric, &(struct fid *){&fabric.cq->fid}, 1);
+        if (result == -FI_EAGAIN)
+            return false;
+        announced = result == 0;
+    }
+    /* The descriptor does not announce room in the provider's queue. */
+    bool nap = !announced || sleep_retry_due;
+    sleep_retry_due = false;
+    backoff_ns = nap ? MIN(backoff_ns + backoff_ns / 8 + NAP_STEP_NS, NAP_MOST_NS) : 0;
+    atomic_store_explicit(&sleep_ns, backoff_ns, memory_order_relaxed);
+    asleep = true;
+    return true;
+}
+
+bool fabric_sleep(void)
+{
+    struct timespec limit = {.tv_nsec = atomic_load_explicit(&sleep_ns, memory_order_relaxed)};
+    struct pollfd fds[] = {{.fd = interrupt_fd, .events = POLLIN}, {.fd = queue_fd, .events = POLLIN}};
+    eventfd_t interrupts;
+    if (ppoll(fds, COUNT_OF(fds), limit.tv_nsec ? &limit : NULL, NULL) > 0 && fds[0].revents)
+        eventfd_read(interrupt_fd, &interrupts);
+    asleep = false;
+    return fds[1].revents;
+}
+
+void fabric_interrupt(void)
+{
+    eventfd_write(interrupt_fd, 1);
+}
