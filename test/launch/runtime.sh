@@ -17,7 +17,7 @@ run mpiexec -n 3 sh -c 'for i in 1 2; do "$0" ring || exit; done' "$actor"
 same "$status $err $(wc -l <out)" '0  6'
 
 read -ra pmix < <(pkg-config --cflags --libs pmix)
-cc -D_GNU_SOURCE -I"$top" "$top"/test/launch/client.c "$top"/runtime/{runtime,settings,memory}.c "${pmix[@]}" -o client
+cc -D_GNU_SOURCE -I"$top" "$top"/test/launch/client.c "$top"/runtime/{job,runtime,settings,memory}.c "${pmix[@]}" -o client
 count=$(nproc) one_core=(taskset -c "$(sed -n 's/^Cpus_allowed_list:.*[^0-9]//p' /proc/self/status)")
 prints "oversubscribed 0, bound to $count of $count" ./client
 prints "oversubscribed 0, bound to 1 of $count" mpiexec "${pretend[@]}" -host a,b --bind-to hwthread ./client
