@@ -2,13 +2,14 @@
  *
  * A call returns its error's class as the code, since many programs compare the two. The cause is kept beside
  * it, the latest one of each class, for MPI_Error_string. */
-#include "mpi/core/error_code.h"
+#include "mpi/core/error.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "mpi/core/error_code.h"
 #include "mpi/core/hooks.h"
 #include "runtime/runtime.h"
 

@@ -1,10 +1,7 @@
 /* The predefined error classes, and the classes, codes and strings that a program adds. */
 #include "mpi/core/error_code.h"
 
-#include <stdlib.h>
-#include <string.h>
-
-#include "runtime/runtime.h"
+#include <stddef.h>
 
 #define CLASS(name, words) [name] = words " (" #name ")"
 
@@ -74,21 +71,16 @@ static const char *const class_texts[ERROR_CLASSES] = {
     CLASS(MPI_ERR_ABI, "ABI property already set"),
 };
 
-enum { FIRST_ADDED = MPI_ERR_LASTCODE + 2, REMOVED = MPI_SUCCESS };
-
-static struct added_code {
-    int class; /* a class is its own */
-    char *text;
-} * added;
-static int added_count;
-
+struct added_code *error_added;
+int error_added_count;
 int error_last_class = MPI_ERR_LASTCODE;
 
-static struct added_code *find_added(int code)
+struct added_code *error_find_added(int code)
 {
-    if (code < FIRST_ADDED || code - FIRST_ADDED >= added_count || added[code - FIRST_ADDED].class == REMOVED)
+    if (code < ERROR_FIRST_ADDED || code - ERROR_FIRST_ADDED >= error_added_count ||
+        error_added[code - ERROR_FIRST_ADDED].class == ERROR_REMOVED)
         return NULL;
-    return &added[code - FIRST_ADDED];
+    return &error_added[code - ERROR_FIRST_ADDED];
 }
 
 int error_class_of(int code)
@@ -96,7 +88,7 @@ int error_class_of(int code)
     if ((code >= 0 && code < ERROR_CLASSES) || code == MPI_ERR_LASTCODE ||
         (code >= MPI_T_ERR_CANNOT_INIT && code <= MPI_T_ERR_PVAR_NO_ATOMIC))
         return code;
-    const struct added_code *entry = find_added(code);
+    const struct added_code *entry = error_find_added(code);
     return entry ? entry->class : MPI_UNDEFINED;
 }
 
@@ -108,104 +100,8 @@ const char *error_text_of(int code)
         return class_texts[code];
     if (code == MPI_ERR_LASTCODE)
         return "the last predefined error code (MPI_ERR_LASTCODE)";
-    if (code < FIRST_ADDED)
+    if (code < ERROR_FIRST_ADDED)
         return "the tool information interface refused the call";
-    const char *text = find_added(code)->text;
+    const char *text = error_find_added(code)->text;
     return text ? text : "";
 }
-
-static int get_class(int code, int *errorclass)
-{
-    REQUIRE(errorclass);
-    const int class = error_class_of(code);
-    if (class == MPI_UNDEFINED)
-        return error_set(MPI_ERR_ARG, "%d is not an error code", code);
-    *errorclass = class;
-    return MPI_SUCCESS;
-}
-
-static int append(int class)
-{
-    added = runtime_realloc(added, (size_t)added_count + 1, sizeof *added);
-    added[added_count] = (struct added_code){.class = class};
-    return FIRST_ADDED + added_count++;
-}
-
-static int add_class(int *errorclass)
-{
-    REQUIRE(errorclass);
-    *errorclass = error_last_class = append(FIRST_ADDED + added_count);
-    return MPI_SUCCESS;
-}
-
-static int add_code(int class, int *errorcode)
-{
-    REQUIRE(errorcode);
-    if (class <= MPI_SUCCESS || error_class_of(class) != class)
-        return error_set(MPI_ERR_ARG, "%d is not an error class", class);
-    *errorcode = append(class);
-    return MPI_SUCCESS;
-}
-
-static int check_added(int code, struct added_code **entry)
-{
-    *entry = find_added(code);
-    return *entry ? MPI_SUCCESS
-                  : error_set(MPI_ERR_ARG, "%d is not an error class or code that the program added", code);
-}
-
-static int add_string(int code, const char *string)
-{
-    struct added_code *entry;
-    TRY(check_added(code, &entry));
-    REQUIRE(string);
-    const size_t length = strlen(string);
-    if (length > MPI_MAX_ERROR_STRING)
-        return error_set(MPI_ERR_ARG, "the string has %zu characters; the limit is %d", length,
-                         MPI_MAX_ERROR_STRING);
-    entry->text = memcpy(runtime_realloc(entry->text, length + 1, 1), string, length + 1);
-    return MPI_SUCCESS;
-}
-
-static int remove_string(int code)
-{
-    struct added_code *entry;
-    TRY(check_added(code, &entry));
-    if (!entry->text)
-        return error_set(MPI_ERR_ARG, "error code %d has no string", code);
-    free(entry->text);
-    entry->text = NULL;
-    return MPI_SUCCESS;
-}
-
-static int remove_code(int code, bool is_class)
-{
-    struct added_code *entry;
-    TRY(check_added(code, &entry));
-    if ((entry->class == code) != is_class)
-        return error_set(MPI_ERR_ARG, "%d is an error %s", code, is_class ? "code, not a class" : "class");
-    if (entry->text)
-        return error_set(MPI_ERR_ARG, "%d still has a string: remove that first", code);
-    for (int i = code - FIRST_ADDED + 1; is_class && i < added_count; i++)
-        if (added[i].class == code)
-            return error_set(MPI_ERR_ARG, "class %d still has the code %d", code, FIRST_ADDED + i);
-
-    entry->class = REMOVED;
-    while (added_count > 0 && added[added_count - 1].class == REMOVED)
-        added_count--;
-    if (added_count == 0) {
-        free(added);
-        added = NULL;
-    }
-    while (error_class_of(error_last_class) != error_last_class)
-        error_last_class--;
-    return MPI_SUCCESS;
-}
-
-API(Error_class, ON_SELF, (int errorcode, int *errorclass), get_class(errorcode, errorclass))
-API(Add_error_class, ON_SELF, (int *errorclass), add_class(errorclass))
-API(Add_error_code, ON_SELF, (int errorclass, int *errorcode), add_code(errorclass, errorcode))
-API(Add_error_string, ON_SELF, (int errorcode, const char *string), add_string(errorcode, string))
-API(Remove_error_class, ON_SELF, (int errorclass), remove_code(errorclass, true))
-API(Remove_error_code, ON_SELF, (int errorcode), remove_code(errorcode, false))
-API(Remove_error_string, ON_SELF, (int errorcode), remove_string(errorcode))

@@ -2,9 +2,19 @@
 #ifndef ORIEL_ERROR_CODE_H
 #define ORIEL_ERROR_CODE_H
 
-#include "mpi/core/error.h"
+#include <mpi.h>
 
 enum { ERROR_CLASSES = MPI_ERR_ABI + 1 };
+
+/* What the program has added, by code from the first. */
+enum { ERROR_FIRST_ADDED = MPI_ERR_LASTCODE + 2, ERROR_REMOVED = MPI_SUCCESS };
+extern struct added_code {
+    int class; /* a class is its own */
+    char *text;
+} * error_added;
+extern int error_added_count;
+/* NULL if the program has no such code. */
+struct added_code *error_find_added(int code);
 
 /* The value of the attribute MPI_LASTUSEDCODE. */
 extern int error_last_class;
