@@ -2,8 +2,8 @@
 #ifndef ORIEL_CONSTRUCT_H
 #define ORIEL_CONSTRUCT_H
 
-#include "mpi/core/comm.h"
-#include "mpi/core/info.h"
+#include "mpi/comm/groups.h"
+#include "mpi/comm/properties.h"
 
 /* Collective. An internal communicator with the same members and a context of its own; comm_release ends it.
  */
@@ -27,18 +27,12 @@ static inline int comm_null_on_error(int code, MPI_Comm *newcomm)
 #define API_CONSTRUCTOR(name, owner, parameters, body) \
     API_DEFINE(name, parameters, comm_null_on_error(body, newcomm), owner)
 
-/* Keeps those of the hints that Oriel knows. */
-void comm_set_hints(struct comm *comm, const struct info *hints);
-
 /* What MPI_Comm_free does before the handle goes: runs the attributes' callbacks, and detaches the buffer. */
 int comm_retire(struct comm *comm);
 
 /* Takes the outcome of a constructor's own messages. They fail only if the members are in different calls,
  * and then no one can go on. */
 void comm_agreed(int code);
-
-/* A group of world ranks that derives from the same session as its origin. */
-struct group *group_derive(const struct group *origin, int size, const int *world_ranks);
 
 /* MPI_ERR_GROUP unless every member of the group is in the communicator's local group. */
 int comm_check_subgroup(const struct comm *comm, MPI_Group handle, struct group **group);

@@ -1,7 +1,8 @@
 /* The calls that make and query groups. */
+#include "mpi/comm/groups.h"
+
 #include <stdlib.h>
 
-#include "mpi/comm/construct.h"
 #include "runtime/runtime.h"
 
 struct group *group_derive(const struct group *origin, int size, const int *world_ranks)

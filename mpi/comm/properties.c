@@ -1,7 +1,8 @@
 /* The local calls on a communicator: ranks and groups, names, hints, attributes and error handlers. */
+#include "mpi/comm/properties.h"
+
 #include <string.h>
 
-#include "mpi/comm/construct.h"
 #include "mpi/core/error_code.h"
 #include "runtime/runtime.h"
 

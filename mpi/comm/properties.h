@@ -1,0 +1,11 @@
+/* A communicator's hints. */
+#ifndef ORIEL_COMM_PROPERTIES_H
+#define ORIEL_COMM_PROPERTIES_H
+
+#include "mpi/core/comm.h"
+#include "mpi/core/info.h"
+
+/* Keeps those of the hints that Oriel knows. */
+void comm_set_hints(struct comm *comm, const struct info *hints);
+
+#endif
