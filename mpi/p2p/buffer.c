@@ -4,7 +4,6 @@
  * never fragments, it takes whatever the standard's model takes, and an automatic buffer is one with no
  * limit. */
 #include "mpi/p2p/call.h"
-#include "mpi/p2p/p2p.h"
 
 /* A copy on its way, or a flush that waits for the copies before it. */
 struct entry {
@@ -142,7 +141,7 @@ static void buffer_remove(struct buffer *buffer)
     free(buffer);
 }
 
-void p2p_detach_buffer(const void *comm_or_session)
+void buffer_detach(const void *comm_or_session)
 {
     struct buffer *buffer = buffer_of(comm_or_session);
     if (buffer)
@@ -196,7 +195,7 @@ static int detach(enum handle_kind kind, const void *owner, void *buffer_addr, v
         *(int *)size = bytes <= INT_MAX ? (int)bytes : MPI_UNDEFINED;
     else
         *(MPI_Count *)size = (MPI_Count)bytes;
-    p2p_detach_buffer(owner);
+    buffer_detach(owner);
     return MPI_SUCCESS;
 }
 

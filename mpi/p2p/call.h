@@ -121,6 +121,7 @@ void p2p_abandon_send(struct request *request, MPI_Request handle);
 /* Sends a copy of the data, at the cost of the buffer that serves the communicator. The transfer itself is
  * not started, but is left as one that can be cancelled. */
 int buffer_send(struct p2p_transfer *send, const struct comm *comm);
+void buffer_detach(const void *comm_or_session);
 void buffer_finish(void);
 
 #endif

@@ -1,13 +1,9 @@
-/* The floor's start and finish, what its parts share, and the transfers of the floors above. */
+/* The floor's start and finish, and the transfers of the floors above. */
 #include "mpi/p2p/p2p.h"
 
-#include "mpi/datatype/cursor.h"
 #include "mpi/p2p/call.h"
 #include "mpi/p2p/match.h"
 #include "mpi/p2p/pool.h"
-
-struct pool p2p_pool;
-struct p2p_link *p2p_links;
 
 void p2p_start(void)
 {
@@ -36,43 +32,10 @@ void p2p_finish(void)
     p2p_links = NULL;
 }
 
-void p2p_tell(int peer, enum p2p_kind kind, const void *message, size_t size)
+void p2p_detach_buffer(const void *comm_or_session)
 {
-    am_send(peer, kind, message, size, NULL, 0);
-    am_push(peer);
-    if (kind == P2P_ASK || kind == P2P_CANCEL) /* these are answered */
-        am_wake_later(peer);
+    buffer_detach(comm_or_session);
 }
-
-void p2p_send_receipt(int peer, enum p2p_kind kind, uint64_t token, uint64_t amount)
-{
-    const struct p2p_receipt receipt = {token, amount};
-    p2p_tell(peer, kind, &receipt, sizeof receipt);
-}
-
-static void seek(struct datatype_cursor *cursor, const struct p2p_transfer *transfer, size_t offset)
-{
-    cursor_start(cursor, transfer->type, transfer->capacity / transfer->type->size);
-    if (offset)
-        cursor_seek(cursor, offset);
-}
-
-void transfer_pack_layout(const struct p2p_transfer *transfer, size_t offset, void *packed, size_t size)
-{
-    struct datatype_cursor cursor;
-    seek(&cursor, transfer, offset);
-    cursor_pack(&cursor, transfer->buffer, packed, size);
-}
-
-void transfer_unpack_layout(const struct p2p_transfer *transfer, size_t offset, const void *packed,
-                            size_t size)
-{
-    struct datatype_cursor cursor;
-    seek(&cursor, transfer, offset);
-    cursor_unpack(&cursor, transfer->buffer, packed, size);
-}
-
-const struct request_kind p2p_unpublished;
 
 static inline void prepare(struct p2p_transfer *transfer, const void *buffer, size_t count,
                            const struct datatype *type, int peer, uint64_t context, uint32_t tag)
@@ -115,12 +78,6 @@ void p2p_irecv(struct p2p_transfer *transfer, void *buffer, size_t count, const 
 {
     p2p_irecv_from(transfer, buffer, count, type, comm_world_rank(comm, rank), comm->context + CHANNEL_COLL,
                    tag);
-}
-
-int p2p_truncated(const struct p2p_transfer *receive)
-{
-    return error_set(MPI_ERR_TRUNCATE, "a message of %zu bytes from world rank %d does not fit in %zu bytes",
-                     receive->offered, receive->source, receive->capacity);
 }
 
 int p2p_wait(struct p2p_transfer *transfer)
