@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # The fabric layer by itself on tcp, on shm and under the strict layer, and its errors for unusable providers.
+# seconds: 180
 set -eu
 # shellcheck source=test/fabric/strict/build
 . test/fabric/strict/build
