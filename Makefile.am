@@ -32,6 +32,7 @@ include runtime/module.am
 include transport/module.am
 include transport/node/module.am
 include transport/fabric/module.am
+include transport/link/module.am
 include mpi/core/module.am
 include mpi/datatype/module.am
 include mpi/p2p/module.am

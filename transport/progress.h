@@ -23,6 +23,12 @@ static inline void progress_tick(void)
         progress_ticks_over();
 }
 
+/* For a short path, which leaves the poll to its long one: counts a tick, unless it is time for that. */
+static inline bool progress_skip_tick(void)
+{
+    return LIKELY(--progress_ticks_left >= 0);
+}
+
 /* A floor above that has work of its own to advance. poll runs in each progress_poll while the poller is
  * added, on the program's threads only, so it may run a user's callback. It returns true if anything
  * happened. */

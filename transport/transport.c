@@ -16,9 +16,10 @@ bool transport_is_local(int peer)
     return node_peer_of[peer];
 }
 
-bool transport_is_polling(int peer)
+void transport_wake_helper(int peer)
 {
-    return node_has_polled(node_peer_of[peer]);
+    if (node_peer_of[peer])
+        node_bell_ring(&node_peer_of[peer]->mailbox->helper);
 }
 
 void transport_wake(int peer)

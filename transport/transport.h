@@ -11,12 +11,12 @@ void transport_finish(void);
 
 bool transport_has_started(void);
 bool transport_is_local(int peer);
-/* A guess, for choosing who does some work: has a peer of this node polled since we last asked? */
-bool transport_is_polling(int peer);
 
 /* am_mark, once all that am_send has copied is on its way. It may wait, so it is not for handlers. */
 uint64_t transport_mark(int peer);
 /* Ends a peer's sleep, after we changed memory that it may be waiting on. Needs no lock. */
 void transport_wake(int peer);
+/* The same for what one of its services waits on. */
+void transport_wake_helper(int peer);
 
 #endif

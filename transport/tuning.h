@@ -29,6 +29,28 @@ enum {
     WAKE_FIRST_NS = 2000,             /* between a sender's attempts to wake a peer's helper */
     WAKE_LAST_NS = 1000000,
     WAKE_GRACE_NS = 100000, /* for two-sided messages, a peer that computes is left in peace so long */
+
+    /* ---- Links */
+    LINK_QUEUE_MOST = 256,         /* operations that one link holds at the origin */
+    STAGED_BYTES = 8192,           /* on the stack, for a buffer that is not contiguous */
+    LONG_BLOCK_BYTES = 4096,       /* a shorter block of such a buffer is packed with its neighbours */
+    PACKED_PIECE_BYTES = 64 << 10, /* after so much of that, the next block is looked at */
+    GATE_HELD_BYTES = 256 << 10,   /* the most that one holding of a gate updates */
+    GATE_ATOMICS_TO_REOPEN = 16,
+    MESSAGE_DUE_BYTES = 192 << 10,  /* of one link's answers, which its target keeps while we have no room */
+    ATTACH_BYTES = 32 << 10,        /* from here the kernel's one copy may beat the ring's two */
+    ATTACH_SHARED_BYTES = 64 << 10, /* below this, asking the target for help costs more than it saves */
+    STREAM_RDMA_BYTES = 16000,      /* a block that fills a packet is cheaper by a read or a write */
+    STREAM_HELD_BYTES = 64 << 10,   /* a link's credit: what its target may have to hold for it */
+    STREAM_PUSH_NS = 50000,         /* between packets that local flushes send */
+    ADAPTER_BLOCK_BYTES = 4096,     /* shorter blocks of one operation are cheaper packed into messages */
+
+    /* ---- Synchronisation */
+    FENCE_RADIX = 8,
+    WRITER_PATIENCE_NS = 2000000,      /* for how long a writer first holds readers back */
+    WRITER_LONGEST_LOOK_NS = 50000000, /* between its looks at the readers that have yet to leave */
+    GRANT_UNUSED_NS = 2000000,  /* a lock_all gives back a lock that has waited so long for an earlier one */
+    GRANT_SILENT_NS = 50000000, /* later locks do not wait for a first use whose target is silent so long */
 };
 
 #endif

@@ -41,6 +41,17 @@ struct api_call {
 };
 extern THREAD_LOCAL struct api_call api_call;
 
+/* Only for an MPI function itself, or what is always inlined into it. */
+static ALWAYS_INLINED void api_enter(const char *name)
+{
+    api_call = (struct api_call){name, __builtin_return_address(0)};
+}
+
+static inline int api_result(enum handle_kind kind, const void *handle, const char *name, int code)
+{
+    return LIKELY(code == MPI_SUCCESS) ? code : error_raise(kind, handle, name, code);
+}
+
 /* The head of a definition with both names. MPI_ is weak, so that a profiling library can replace it. */
 #define API_AS(type, name, parameters)                                                             \
     __attribute__((visibility("default"), weak, alias("PMPI_" #name))) type MPI_##name parameters; \
@@ -64,6 +75,28 @@ extern THREAD_LOCAL struct api_call api_call;
 /* The body runs under the progress lock. The owner is evaluated after it, and only if it failed. */
 #define API(name, owner, parameters, body) API_DEFINE(name, parameters, body, owner)
 
+/* For a body that takes the progress lock itself, where it needs it. */
+#define API_UNLOCKED(name, owner, parameters, body)   \
+    API_AS(int, name, parameters)                     \
+    {                                                 \
+        api_enter("MPI_" #name);                      \
+        return api_result(owner, "MPI_" #name, body); \
+    }
+
+/* An MPI function can also be written out under its PMPI_ name, and use api_enter and api_result itself. */
+#define API_PUBLIC __attribute__((visibility("default")))
+#define API_ALIAS(name) API_PUBLIC __attribute__((weak, alias("P" #name))) __typeof__(P##name) name;
+
+/* Further names for such a body, which is always inlined and takes the call's name first. */
+#define API_NAMED(name, parameters, body, ...)  \
+    API_AS(int, name, parameters)               \
+    {                                           \
+        return body("MPI_" #name, __VA_ARGS__); \
+    }
+#define API_NAMED_COUNTED(name, PARAMETERS, body, ...)    \
+    API_NAMED(name, (PARAMETERS(int)), body, __VA_ARGS__) \
+    API_NAMED(name##_c, (PARAMETERS(MPI_Count)), body, __VA_ARGS__)
+
 #define SUCCEED_IF(condition) \
     if (LIKELY(condition))    \
     return MPI_SUCCESS
@@ -84,10 +117,6 @@ extern THREAD_LOCAL struct api_call api_call;
         api_call.caller = __builtin_return_address(0);                       \
         return long_##name arguments;                                        \
     }
-
-#define API_SHORT_COUNTED(name, owner, PARAMETERS, arguments, short_path, body)   \
-    API_DEFINE_SHORT(name, (PARAMETERS(int)), arguments, short_path, body, owner) \
-    API_DEFINE_SHORT(name##_c, (PARAMETERS(MPI_Count)), arguments, short_path, body, owner)
 
 /* The int form and the _c form of one 64-bit body. */
 #define API_COUNTED(name, owner, PARAMETERS, body)        \

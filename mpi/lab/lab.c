@@ -34,7 +34,7 @@ static int report_request(struct request *request, MPI_Status *status)
         return MPI_SUCCESS;
     EACH_TOOL(before_request, win, mine->rank, mine->ticket);
     const int error = weak ? weak_request(win, mine->ticket) : MPI_SUCCESS;
-    flush_peer_locally(&win->peers[mine->rank]);
+    link_complete(window_link(win, mine->rank), LINK_LOCALLY);
     EACH_TOOL(after_request, win, mine->rank, mine->ticket);
     return error;
 }
@@ -58,7 +58,7 @@ static int operation(const struct rma_op *op, MPI_Request *handle)
     op_hold_types(op, datatype_release);
     if (handle && !error) {
         struct lab_request *request = runtime_alloc(1, sizeof *request);
-        *request = (struct lab_request){.rank = peer_rank(op->win, op->peer), .ticket = ticket};
+        *request = (struct lab_request){.rank = op->to->link.rank, .ticket = ticket};
         request_init(&request->request, &kind, ON_WIN(op->win->owner.handle));
         request_complete(&request->request);
         *handle = request_publish(&request->request);
@@ -114,9 +114,7 @@ static void *memory_exposed(struct window *win, void *base, size_t size)
 static void memory_withdrawn(struct window *win, void *base, size_t size)
 {
     if (check_is_on)
-        history_withdraw(win,
-                         win->flavor == MPI_WIN_FLAVOR_DYNAMIC ? (uintptr_t)base
-                                                               : win->peers[win->rank].memory.span.start,
+        history_withdraw(win, win->flavor == MPI_WIN_FLAVOR_DYNAMIC ? (uintptr_t)base : exposed_start(win),
                          size);
     if (win->model == MPI_WIN_SEPARATE)
         copies_remove(win, base);

@@ -2,8 +2,8 @@
 #ifndef ORIEL_LAB_TOOL_H
 #define ORIEL_LAB_TOOL_H
 
-#include "mpi/rma/operation.h"
-#include "mpi/rma/sync.h"
+#include "mpi/rma/epoch.h"
+#include "mpi/rma/transfer.h"
 
 /* Each tool's own state for a window. */
 struct lab_window {
@@ -41,12 +41,26 @@ static inline bool sync_completes(const struct rma_sync *sync, int rank, bool re
     return completes && (sync->rank == ALL_RANKS || sync->rank == rank);
 }
 
-static inline void op_hold_types(const struct rma_op *op, void (*retain_or_release)(const struct datatype *))
+static inline int world_rank_of(const struct window *win, int rank)
 {
-    const struct datatype *types[] = {op->origin.type, op->result.type, op->target.type};
-    for (size_t i = 0; i < 3; i++)
-        if (types[i])
-            retain_or_release(types[i]);
+    return group_world_rank(win->group, rank);
+}
+
+/* What messages call a rank's side of the window, and the way back at that rank. */
+static inline uint64_t name_at(struct window *win, int rank)
+{
+    return link_name(window_link(win, rank));
+}
+
+static inline struct window *window_named(uint64_t name)
+{
+    return name ? window_of(link_set_named(name)) : NULL;
+}
+
+/* Where the part that RMA reaches at this rank begins. */
+static inline uintptr_t exposed_start(const struct window *win)
+{
+    return win->set.control->card.memory.span.start;
 }
 
 /* weak/ stands in for rma_issue and for a synchronisation's act. */

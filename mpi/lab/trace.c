@@ -104,7 +104,7 @@ static void span_begin(struct lane *lane, const struct window *win, const char *
     static const char *const categories[LANE_KINDS] = {"call", "epoch", "operation"};
     char target[32] = "";
     if (lane->rank != ALL_RANKS)
-        (void)sprintf(target, ",\"target\":%d", win->peers[lane->rank].world);
+        (void)sprintf(target, ",\"target\":%d", world_rank_of(win, lane->rank));
     emit('B', runtime_job.rank, lane->number, when,
          "\"name\":\"%s\",\"cat\":\"%s\",\"args\":{\"window\":\"%s\"%s%s}", name, categories[lane->kind],
          name_of(win), target, details);
@@ -122,7 +122,7 @@ static void operation(const struct rma_op *op, uint64_t ticket)
 {
     static uint64_t operations;
     struct lane_list *open = &op->win->lab->trace->operations;
-    const int rank = peer_rank(op->win, op->peer);
+    const int rank = op->to->link.rank;
     const bool fetches = op->result.type;
     struct lane *lane = ticket ? NULL : TAILQ_LAST(open, lane_list);
     while (lane && (lane->ticket || lane->rank != rank || lane->ends_locally != fetches))
@@ -137,8 +137,8 @@ static void operation(const struct rma_op *op, uint64_t ticket)
     const uint64_t arrow = lane->arrows[lane->depth] =
         ++operations * (uint64_t)runtime_job.size + (uint64_t)runtime_job.rank;
     char details[80];
-    (void)sprintf(details, ",\"offset\":%" PRIu64 ",\"bytes\":%zu", op->address - op->peer->memory.span.start,
-                  op->bytes);
+    (void)sprintf(details, ",\"offset\":%" PRIu64 ",\"bytes\":%zu",
+                  op->address - op->to->link.card.memory.span.start, op->bytes);
     span_begin(lane, op->win, api_call.name, now, details);
     emit('s', runtime_job.rank, lane->number, now, "\"name\":\"target\",\"cat\":\"arrow\",\"id\":%" PRIu64,
          arrow);
@@ -147,7 +147,7 @@ static void operation(const struct rma_op *op, uint64_t ticket)
 /* The arrows end where the origin takes the operations for complete: when they arrived, no one can tell. */
 static void complete(struct window *win, struct lane *lane, uint64_t now)
 {
-    const int target = win->peers[lane->rank].world, arrivals = LANE_ARRIVALS * LANES_OF_A_KIND + 1;
+    const int target = world_rank_of(win, lane->rank), arrivals = LANE_ARRIVALS * LANES_OF_A_KIND + 1;
     emit('X', target, arrivals, now, "\"dur\":0.001,\"name\":\"from rank %d\",\"cat\":\"arrival\"",
          runtime_job.rank);
     for (int i = 0; i < lane->depth; i++)

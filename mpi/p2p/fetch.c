@@ -3,7 +3,6 @@
 #include "mpi/p2p/pool.h"
 #include "mpi/p2p/protocol.h"
 #include "transport/node/attach.h"
-#include "transport/node/trial.h"
 
 enum { SPLIT_ALIGNMENT = 4096 };
 
@@ -18,8 +17,7 @@ struct fabric_fetch {
 static bool senders_may_write;
 /* Transfers that overlap go the same way and are timed as one, until the last of them ends. */
 const struct p2p_transfer *p2p_timed;
-static struct trial *timed_trial;
-static struct trial_turn timed_turn;
+static struct attach_turn timed_turn;
 static size_t timed_bytes;
 
 /* Valgrind does not see another process's writes, and would call the received bytes uninitialised. */
@@ -59,26 +57,21 @@ static void fetch_by_attach(struct p2p_transfer *receive, int peer, const struct
     answer(receive, offer, mine);
 }
 
-/* The ring needs a sender that is polling on a processor of its own. Then a trial decides. */
 static bool prefers_attach(const struct p2p_transfer *receive, int peer)
 {
-    enum { BY_RING, BY_KERNEL, WAYS, LEAST_BITS = 15 };
     static struct trial trials[TRIAL_CLASSES];
-    if (runtime_job.oversubscribed || !transport_is_polling(peer))
-        return true;
-    if (!p2p_timed) {
-        timed_trial = trial_for(trials, receive->size, LEAST_BITS);
-        timed_turn = trial_begin(timed_trial, WAYS);
+    if (!p2p_timed || p2p_timed->source != peer) {
+        timed_turn = node_attach_choose(peer, receive->size, trials);
         timed_bytes = 0;
     }
     timed_bytes += receive->size;
     p2p_timed = receive;
-    return timed_turn.method == BY_KERNEL;
+    return timed_turn.attach;
 }
 
 void p2p_stop_timing(void)
 {
-    trial_end(timed_trial, timed_turn, timed_bytes);
+    node_attach_judge(&timed_turn, timed_bytes);
     p2p_timed = NULL;
 }
 

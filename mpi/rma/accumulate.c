@@ -1,118 +1,161 @@
-/* The accumulates. For one element of mapped memory on one node, they are their checks and one CPU atomic. */
-#include "mpi/rma/apply.h"
+/* The accumulates. For one element of mapped memory, they are their checks and one CPU atomic. */
+#include "mpi/rma/operation.h"
+#include "transport/tuning.h"
 
-static inline __attribute__((always_inline)) bool update_quickly(struct rma_work work, MPI_Datatype datatype,
-                                                                 int rank, MPI_Aint displacement, MPI_Win win)
-{
-    struct rma_shortcut found;
-    if (UNLIKELY(!rma_shortcut(&found, win, rank, displacement, 1, datatype) || !found.win->short_atomics ||
-                 found.bytes - 1 >= sizeof(uint64_t) || (uintptr_t)found.target & (found.bytes - 1)))
-        return false;
-    work.basic = datatype_named(datatype);
-    const bool valid = work.action == ACTION_COMPARE_SWAP ? work.basic->comparable && work.compare
-                                                          : work.basic->operations >> work.action & 1;
-    return LIKELY(valid && (work.operand || work.action == ACTION_NO_OP)) &&
-           apply_through_gate(found.win, found.peer, &work, found.target, found.bytes);
-}
-
-static inline __attribute__((always_inline)) bool reduce_quickly(const void *origin, void *result,
-                                                                 MPI_Datatype datatype, int rank,
-                                                                 MPI_Aint displacement, MPI_Op op,
-                                                                 MPI_Win win)
+/* A predefined operation's action is its handle's distance from MPI_OP_NULL. Any other gives one that no type
+ * takes. */
+static ALWAYS_INLINED enum link_action action_of(MPI_Op op)
 {
     const uintptr_t action = (uintptr_t)op - (uintptr_t)MPI_OP_NULL;
-    return LIKELY(action < ACTION_REDUCTIONS) &&
-           update_quickly((struct rma_work){(enum rma_action)action, NULL, origin, NULL, result}, datatype,
-                          rank, displacement, win);
+    return action < LINK_REDUCTIONS ? (enum link_action)action : 0;
+}
+
+/* rma_find_mapped, for an update that is valid and that we may apply ourselves. */
+static ALWAYS_INLINED bool find_mapped(struct rma_place *place, struct link_work *work, MPI_Count count,
+                                       MPI_Datatype datatype, int rank, MPI_Aint displacement, MPI_Win win)
+{
+    if (UNLIKELY(!rma_find_mapped(place, win, rank, displacement, count, datatype) || !place->bytes ||
+                 !place->target->gate))
+        return false;
+    const struct datatype *basic = datatype_named(datatype);
+    work->type = (uint8_t)((uintptr_t)datatype - DATATYPE_FIRST);
+    const bool valid = work->action == LINK_COMPARE_SWAP ? basic->comparable && work->compare
+                                                         : basic->operations >> work->action & 1;
+    return LIKELY(valid && (work->operand || work->action == LINK_NO_OP));
+}
+
+static ALWAYS_INLINED bool update_element(struct link_work work, MPI_Datatype datatype, int rank,
+                                          MPI_Aint displacement, MPI_Win win)
+{
+    struct rma_place place;
+    return find_mapped(&place, &work, 1, datatype, rank, displacement, win) &&
+           LIKELY(gate_suits_atomic(place.bytes, (uintptr_t)place.address)) &&
+           gate_try_atomic(place.target->gate, work, place.address, place.bytes);
 }
 
 /* Several elements need none of the long path either: the gate is all the exclusion that a loop has. */
-static __attribute__((noinline)) bool reduce_run_quickly(const void *origin, void *result, MPI_Count count,
-                                                         MPI_Datatype datatype, int rank,
-                                                         MPI_Aint displacement, MPI_Op op, MPI_Win win)
+static bool update_run(struct link_work work, MPI_Count count, MPI_Datatype datatype, int rank,
+                       MPI_Aint displacement, MPI_Win win)
 {
-    const uintptr_t action = (uintptr_t)op - (uintptr_t)MPI_OP_NULL;
-    struct rma_shortcut found;
-    if (action >= ACTION_NO_OP || !origin ||
-        !rma_shortcut(&found, win, rank, displacement, count, datatype) || !found.win->short_atomics ||
-        found.bytes - 1 >= APPLY_HELD_BYTES)
+    struct rma_place place;
+    if (!find_mapped(&place, &work, count, datatype, rank, displacement, win) ||
+        place.bytes > GATE_HELD_BYTES)
         return false;
-    const struct rma_work work = {(enum rma_action)action, datatype_named(datatype), origin, NULL, result};
-    if (!(work.basic->operations >> action & 1))
-        return false;
-    atomic_store_explicit(&found.peer->needs_fence, true, memory_order_relaxed);
-    apply_run(found.win, found.peer, &work,
-              &(struct datatype_run){(MPI_Aint)found.target, 0, found.bytes, 1});
+    gate_update(place.target->gate, &place.target->link.set->neighbours, &work,
+                &(struct link_run){(uintptr_t)place.address, 0, place.bytes, 1});
+    link_note_store();
     return true;
 }
-
-#define REDUCE_QUICKLY(result)                                                          \
-    (LIKELY(target_count == 1)                                                          \
-         ? reduce_quickly(origin, result, target_datatype, rank, displacement, op, win) \
-         : reduce_run_quickly(origin, result, target_count, target_datatype, rank, displacement, op, win))
 
 #define ORIGIN(count_t) const void *origin, count_t count, MPI_Datatype datatype
 #define RESULT(count_t) void *result, count_t result_count, MPI_Datatype result_datatype
 #define TARGET(count_t)                                                                             \
     int rank, MPI_Aint displacement, count_t target_count, MPI_Datatype target_datatype, MPI_Op op, \
         MPI_Win win
+#define ORIGIN_ARGUMENTS origin, count, datatype
+#define RESULT_ARGUMENTS result, result_count, result_datatype
 #define TARGET_ARGUMENTS rank, displacement, target_count, target_datatype, op, win
-#define ORIGIN_SIDE (&(struct rma_side){origin, count, datatype})
-#define RESULT_SIDE (&(struct rma_side){result, result_count, result_datatype})
 
-static inline int accumulate(const struct rma_side *origin, const struct rma_side *result, TARGET(MPI_Count),
-                             MPI_Request **request)
+static int operate(const struct rma_side *origin, const struct rma_side *result, TARGET(MPI_Count),
+                   MPI_Request **request)
 {
     return rma_operate(&(struct rma_call){0, op, origin, result, NULL, rank, displacement, target_count,
-                                          target_datatype, win, request});
+                                          target_datatype, win, .request = request});
+}
+
+static OUT_OF_LINE int accumulate_slowly(ORIGIN(MPI_Count), TARGET(MPI_Count))
+{
+    if (count == target_count && datatype == target_datatype && op != MPI_NO_OP &&
+        update_run((struct link_work){(uint8_t)action_of(op), .operand = origin}, count, datatype, rank,
+                   displacement, win))
+        return MPI_SUCCESS;
+    return operate(&(struct rma_side){ORIGIN_ARGUMENTS}, NULL, TARGET_ARGUMENTS, NULL);
+}
+
+/* The body of MPI_Accumulate. */
+static ALWAYS_INLINED int accumulate(const char *name, ORIGIN(MPI_Count), TARGET(MPI_Count))
+{
+    if (LIKELY(count == 1 && target_count == 1 && datatype == target_datatype && op != MPI_NO_OP) &&
+        update_element((struct link_work){(uint8_t)action_of(op), .operand = origin}, datatype, rank,
+                       displacement, win))
+        return MPI_SUCCESS;
+    api_enter(name);
+    return accumulate_slowly(ORIGIN_ARGUMENTS, TARGET_ARGUMENTS);
+}
+
+/* The body of MPI_Get_accumulate. */
+static ALWAYS_INLINED int get_accumulate(const char *name, ORIGIN(MPI_Count), RESULT(MPI_Count),
+                                         TARGET(MPI_Count))
+{
+    const struct link_work work = {(uint8_t)action_of(op), .operand = origin, .result = result};
+    if (result && result_count == target_count && result_datatype == target_datatype &&
+        (op == MPI_NO_OP || (count == target_count && datatype == target_datatype)) &&
+        ((target_count == 1 && update_element(work, target_datatype, rank, displacement, win)) ||
+         update_run(work, target_count, target_datatype, rank, displacement, win)))
+        return MPI_SUCCESS;
+    api_enter(name);
+    return operate(&(struct rma_side){ORIGIN_ARGUMENTS}, &(struct rma_side){RESULT_ARGUMENTS},
+                   TARGET_ARGUMENTS, NULL);
+}
+
+static ALWAYS_INLINED int with_request(const char *name, const struct rma_side *result, ORIGIN(MPI_Count),
+                                       TARGET(MPI_Count), MPI_Request *request)
+{
+    api_enter(name);
+    return operate(&(struct rma_side){ORIGIN_ARGUMENTS}, result, TARGET_ARGUMENTS, &request);
 }
 
 #define ACCUMULATE(count_t) ORIGIN(count_t), TARGET(count_t)
-API_SHORT_COUNTED(Accumulate, ON_WIN(win), ACCUMULATE, (origin, count, datatype, TARGET_ARGUMENTS),
-                  SUCCEED_IF(count == target_count && datatype == target_datatype && op != MPI_NO_OP &&
-                             REDUCE_QUICKLY(NULL)),
-                  accumulate(ORIGIN_SIDE, NULL, TARGET_ARGUMENTS, NULL))
-
 #define GET_ACCUMULATE(count_t) ORIGIN(count_t), RESULT(count_t), TARGET(count_t)
-API_SHORT_COUNTED(Get_accumulate, ON_WIN(win), GET_ACCUMULATE,
-                  (origin, count, datatype, result, result_count, result_datatype, TARGET_ARGUMENTS),
-                  SUCCEED_IF(result != NULL && result_count == target_count &&
-                             result_datatype == target_datatype &&
-                             (op == MPI_NO_OP || (count == target_count && datatype == target_datatype)) &&
-                             REDUCE_QUICKLY(result)),
-                  accumulate(ORIGIN_SIDE, RESULT_SIDE, TARGET_ARGUMENTS, NULL))
-
-#define RACCUMULATE(count_t, unused) ACCUMULATE(count_t), MPI_Request *request
-API_COUNTED(Raccumulate, ON_WIN(win), RACCUMULATE, accumulate(ORIGIN_SIDE, NULL, TARGET_ARGUMENTS, &request))
-
-#define RGET_ACCUMULATE(count_t, unused) GET_ACCUMULATE(count_t), MPI_Request *request
-API_COUNTED(Rget_accumulate, ON_WIN(win), RGET_ACCUMULATE,
-            accumulate(ORIGIN_SIDE, RESULT_SIDE, TARGET_ARGUMENTS, &request))
+#define RACCUMULATE(count_t) ACCUMULATE(count_t), MPI_Request *request
+#define RGET_ACCUMULATE(count_t) GET_ACCUMULATE(count_t), MPI_Request *request
+API_NAMED_COUNTED(Accumulate, ACCUMULATE, accumulate, ORIGIN_ARGUMENTS, TARGET_ARGUMENTS)
+API_NAMED_COUNTED(Get_accumulate, GET_ACCUMULATE, get_accumulate, ORIGIN_ARGUMENTS, RESULT_ARGUMENTS,
+                  TARGET_ARGUMENTS)
+API_NAMED_COUNTED(Raccumulate, RACCUMULATE, with_request, NULL, ORIGIN_ARGUMENTS, TARGET_ARGUMENTS, request)
+API_NAMED_COUNTED(Rget_accumulate, RGET_ACCUMULATE, with_request, &(struct rma_side){RESULT_ARGUMENTS},
+                  ORIGIN_ARGUMENTS, TARGET_ARGUMENTS, request)
 
 #define ELEMENT MPI_Datatype datatype, int rank, MPI_Aint displacement
 
-static int fetch_element(enum rma_action action, MPI_Op op, const void *origin, const void *compare,
+static int fetch_element(enum link_action action, MPI_Op op, const void *origin, const void *compare,
                          void *result, ELEMENT, MPI_Win win)
 {
-    const struct datatype *type;
-    TRY(datatype_check(datatype, 1, &type));
-    if (!type->predefined)
-        return error_set(MPI_ERR_TYPE, "the datatype is not a predefined one");
     return rma_operate(&(struct rma_call){action, op, &(struct rma_side){origin, 1, datatype},
                                           &(struct rma_side){result, 1, datatype}, compare, rank,
-                                          displacement, 1, datatype, win, NULL});
+                                          displacement, 1, datatype, win, NULL, true});
 }
 
-API_SHORT(Fetch_and_op, ON_WIN(win), (const void *origin, void *result, ELEMENT, MPI_Op op, MPI_Win win),
-          (origin, result, datatype, rank, displacement, op, win),
-          SUCCEED_IF(result &&reduce_quickly(origin, result, datatype, rank, displacement, op, win)),
-          fetch_element(0, op, origin, NULL, result, datatype, rank, displacement, win))
+static OUT_OF_LINE int fetch_and_op_slowly(const void *origin, void *result, ELEMENT, MPI_Op op, MPI_Win win)
+{
+    return fetch_element(0, op, origin, NULL, result, datatype, rank, displacement, win);
+}
 
-API_SHORT(Compare_and_swap, ON_WIN(win),
-          (const void *origin, const void *compare, void *result, ELEMENT, MPI_Win win),
-          (origin, compare, result, datatype, rank, displacement, win),
-          SUCCEED_IF(result &&update_quickly((struct rma_work){ACTION_COMPARE_SWAP, NULL, origin, compare,
-                                                               result},
-                                             datatype, rank, displacement, win)),
-          fetch_element(ACTION_COMPARE_SWAP, MPI_OP_NULL, origin, compare, result, datatype, rank,
-                        displacement, win))
+API_PUBLIC int PMPI_Fetch_and_op(const void *origin, void *result, ELEMENT, MPI_Op op, MPI_Win win)
+{
+    const struct link_work work = {(uint8_t)action_of(op), .operand = origin, .result = result};
+    if (LIKELY(result) && update_element(work, datatype, rank, displacement, win))
+        return MPI_SUCCESS;
+    api_enter("MPI_Fetch_and_op");
+    return fetch_and_op_slowly(origin, result, datatype, rank, displacement, op, win);
+}
+API_ALIAS(MPI_Fetch_and_op)
+
+static OUT_OF_LINE int compare_and_swap_slowly(const void *origin, const void *compare, void *result, ELEMENT,
+                                               MPI_Win win)
+{
+    return fetch_element(LINK_COMPARE_SWAP, MPI_OP_NULL, origin, compare, result, datatype, rank,
+                         displacement, win);
+}
+
+API_PUBLIC int PMPI_Compare_and_swap(const void *origin, const void *compare, void *result, ELEMENT,
+                                     MPI_Win win)
+{
+    const struct link_work work = {LINK_COMPARE_SWAP, .operand = origin, .compare = compare,
+                                   .result = result};
+    if (LIKELY(result) && update_element(work, datatype, rank, displacement, win))
+        return MPI_SUCCESS;
+    api_enter("MPI_Compare_and_swap");
+    return compare_and_swap_slowly(origin, compare, result, datatype, rank, displacement, win);
+}
+API_ALIAS(MPI_Compare_and_swap)

@@ -1,27 +1,25 @@
-/* Which epochs may be open when another begins. */
-#include "mpi/rma/sync.h"
+/* The ways of a synchronisation call that are not the quick one. */
+#include "mpi/rma/epoch.h"
 
-int epoch_refuse(const struct window *win, unsigned epochs)
+int epoch_act_locked(struct rma_sync sync)
 {
-    const char *open = NULL;
-    /* A fence opens an epoch only if an operation follows it. */
-    if (epochs & EPOCH_FENCE && win->fenced && win->used)
-        open = "operations since the last fence need another MPI_Win_fence";
-    else if (epochs & EPOCH_START && win->started)
-        open = "the epoch of MPI_Win_start needs its MPI_Win_complete";
-    else if (epochs & EPOCH_POST && win->posted)
-        open = "the epoch of MPI_Win_post needs its MPI_Win_wait";
-    else if (epochs & EPOCH_LOCK && win->locks)
-        open = "the epoch of MPI_Win_lock needs its MPI_Win_unlock";
-    else if (epochs & EPOCH_LOCK_ALL && win->lock_all)
-        open = "the epoch of MPI_Win_lock_all needs its MPI_Win_unlock_all";
-    return open ? error_set(MPI_ERR_RMA_SYNC, "%s first", open) : MPI_SUCCESS;
+    int error = MPI_SUCCESS;
+    progress_lock();
+    if (hooks)
+        error = hooks->synchronise(&sync);
+    else
+        sync.act(&sync);
+    progress_unlock();
+    return error;
 }
 
-int epoch_check_assertions(int assertions, int allowed)
+int epoch_report_fault(struct window *win, enum rma_sync_kind kind, int rank)
 {
-    if (assertions & ~allowed)
-        return error_set(MPI_ERR_ASSERT, "the assertions %#x go beyond %#x, which this call takes",
-                         (unsigned)assertions, (unsigned)allowed);
-    return MPI_SUCCESS;
+    const bool completes = kind == SYNC_FENCE || kind == SYNC_COMPLETE || kind == SYNC_UNLOCK ||
+                           kind == SYNC_FLUSH || kind == SYNC_FLUSH_LOCAL;
+    const int target = completes ? link_take_fault(&win->set, rank) : -1;
+    if (target < 0)
+        return MPI_SUCCESS;
+    return error_set(MPI_ERR_RMA_RANGE,
+                     "rank %d detached memory that an operation was still waiting to reach", target);
 }

@@ -1,55 +1,91 @@
-/* MPI_Win_fence: complete our operations, then meet the others. The counters only rise, so a rank that runs
+/* MPI_Win_fence: completes our operations, and then is a barrier. Its counters only rise, so a rank that runs
  * ahead into the next fence disturbs no one. */
-#include "mpi/rma/control.h"
-#include "mpi/rma/sync.h"
+#include "mpi/rma/fence.h"
 
-enum { ARRIVED = 0, DEPARTED = CACHE_LINE / sizeof(uint64_t) };
+#include "mpi/rma/epoch.h"
+#include "transport/tuning.h"
 
-/* Where all can watch one word. No rank waits for more than the last arrival, which matters when they share
- * processors. */
-static void meet_at_one_counter(struct window *win)
-{
-    struct rma_peer *root = &win->peers[0];
-    const size_t word = CONTROL_WORD(arrivals, ARRIVED);
-    const uint64_t all = win->fences * (uint64_t)win->size;
-    if (control_fetch(win, root, word, CONTROL_ADD, 1, 0) + 1 < all) {
-        PROGRESS_UNTIL(control_fetch(win, root, word, CONTROL_READ, 0, 0) >= all);
-        return;
-    }
-    for (int rank = 0; rank < win->size; rank++)
-        transport_wake(win->peers[rank].world);
-}
-
-/* In round k each rank tells the one 2^k ahead, and watches only its own words. */
+/* In each round a leader tells the next few at that distance, and watches only its own word. Fences take
+ * turns with two words, so that a leader which is one fence ahead is not counted in this one. */
 static void disseminate(struct window *win)
 {
-    int round = 0;
-    for (int64_t distance = 1; distance < win->size; distance *= 2, round++) {
-        control_add(win, &win->peers[(win->rank + distance) % win->size], CONTROL_WORD(arrivals, round), 1);
-        PROGRESS_UNTIL(win->control->arrivals[round] >= win->fences);
+    size_t word = WORD_ARRIVALS + win->fences % 2;
+    for (int distance = 1; distance < win->node_count; distance *= FENCE_RADIX, word += 2) {
+        INVARIANT(word < WORD_MAIL);
+        uint64_t told = 0;
+        for (int ahead = distance; told + 1 < FENCE_RADIX && ahead < win->node_count;
+             ahead += distance, told++)
+            link_add(window_link(win, win->leaders[(win->node + ahead) % win->node_count]), word, 1);
+        PROGRESS_UNTIL(window_word(win, word) >= told * ((win->fences + 1) / 2));
     }
 }
 
-void fence_barrier(struct window *win)
+static _Atomic uint64_t *leaders_word(struct window *win, size_t word)
 {
-    win->fences++;
-    if (win->one_node)
-        meet_at_one_counter(win);
-    else
-        disseminate(win);
+    return link_node_word(window_link(win, win->leaders[win->node]), word);
 }
 
-void fence_farewell(const struct rma_sync *sync)
+/* A node's ranks all watch one word, so none waits for more than the last arrival, which matters when they
+ * share processors. Where there are other nodes that is the leader's, once it has heard from them. */
+void fence_barrier(struct window *win)
 {
-    struct window *win = sync->win;
-    control_drain(win);
+    const struct gate_users *neighbours = &win->set.neighbours;
+    _Atomic uint64_t *arrivals = leaders_word(win, WORD_NODE_ARRIVALS);
+    const uint64_t all = ++win->fences * (uint64_t)neighbours->count;
+    const bool awaits_leader = win->node_count > 1 && win->rank != win->leaders[win->node];
+    if (win->node_count > 1 && !awaits_leader) {
+        PROGRESS_UNTIL(*arrivals + 1 == all);
+        disseminate(win);
+    }
+    const uint64_t missing = all - ++*arrivals;
+    if (missing == 1 && awaits_leader)
+        transport_wake(neighbours->world_ranks[0]);
+    for (int i = 0; !missing && i < neighbours->count; i++)
+        transport_wake(neighbours->world_ranks[i]);
+    PROGRESS_UNTIL(!missing || *arrivals >= all);
+}
+
+void fence_last_barrier(struct window *win)
+{
     fence_barrier(win);
-    if (!win->one_node)
-        flush_fabric(&win->signals);
-    else if (win->rank)
-        control_add(win, &win->peers[0], CONTROL_WORD(arrivals, DEPARTED), 1);
-    else /* the others may still be watching our counter */
-        PROGRESS_UNTIL(win->control->arrivals[DEPARTED] == (uint64_t)win->size - 1);
+    _Atomic uint64_t *departures = leaders_word(win, WORD_NODE_DEPARTURES);
+    if (win->rank == win->leaders[win->node]) { /* the others may still be watching its word */
+        PROGRESS_UNTIL(*departures + 1 == (uint64_t)win->set.neighbours.count);
+    } else {
+        ++*departures;
+        transport_wake(win->set.neighbours.world_ranks[0]);
+    }
+}
+
+/* Where each rank tells each other one anyway, and every link can hold, an arrival need not wait for the
+ * operations to complete. A tool has its own idea of when a fence ends. */
+static bool arrivals_can_follow(const struct window *win)
+{
+    return link_set_has_streams(&win->set) && win->node_count == win->size && win->size <= FENCE_RADIX &&
+           !hooks;
+}
+
+bool fence_take_arrival(struct window *win, int origin)
+{
+    window_target(win, origin); /* what is held for it may need a link back */
+    win->fence_calls++;
+    return true;
+}
+
+/* Each arrival travels behind its origin's operations. What the origin sends after it is held here until we
+ * have all arrivals and all answers, so it overtakes nothing of this epoch. */
+static void arrive_behind_operations(struct window *win)
+{
+    for (int ahead = 1; ahead < win->size; ahead++) {
+        struct link *link = window_link(win, (win->rank + ahead) % win->size);
+        PROGRESS_UNTIL(link_is_in_order(link) && link_call(link, CALL_FENCE, true));
+        link_push(link);
+    }
+    link_complete_all(&win->set, LINK_LOCALLY);
+    PROGRESS_UNTIL(win->fence_calls == win->size - 1);
+    win->fence_calls = 0;
+    for (int ahead = 1; ahead < win->size; ahead++)
+        link_resume(&win->set, (win->rank + ahead) % win->size);
 }
 
 void fence_open(struct window *win, int assertions)
@@ -58,34 +94,18 @@ void fence_open(struct window *win, int assertions)
     atomic_store_explicit(&win->fenced, !(assertions & MPI_MODE_NOSUCCEED), memory_order_release);
 }
 
-/* Between two ranks the arrival can follow the operations with no round trip between, since no third rank
- * could overtake them in the next epoch. Our own next ones might, which PEER_OVERDUE prevents. And the other
- * rank's might overtake an answer that is due in our window, so fetches take the long way. */
-static bool meet_behind_operations(struct window *win)
-{
-    if (win->size != 2 || win->one_node)
-        return false;
-    struct rma_peer *other = &win->peers[!win->rank];
-    flush_peer(&win->peers[win->rank]);
-    if (other->fetches_answered != other->fetches ||
-        !control_add_behind(win, other, CONTROL_WORD(arrivals, 0), 1))
-        return false;
-    win->fences++;
-    peer_change(other, PEER_OVERDUE, 0);
-    flush_peer_locally(other);
-    PROGRESS_UNTIL(win->control->arrivals[0] >= win->fences);
-    return true;
-}
-
 /* Operations are issued at once, so even MPI_MODE_NOPRECEDE needs the barrier: it keeps them from a target
  * that has yet to arrive. */
 static void act(const struct rma_sync *sync)
 {
-    if (!meet_behind_operations(sync->win)) {
-        flush_window(sync->win);
-        fence_barrier(sync->win);
+    struct window *win = sync->win;
+    if (arrivals_can_follow(win)) {
+        arrive_behind_operations(win);
+    } else {
+        link_complete_all(&win->set, LINK_REMOTELY);
+        fence_barrier(win);
     }
-    fence_open(sync->win, sync->assertions);
+    fence_open(win, sync->assertions);
 }
 
 static int fence(int assertions, MPI_Win handle)
@@ -98,4 +118,4 @@ static int fence(int assertions, MPI_Win handle)
     return SYNCHRONISE(SYNC_FENCE, act, .rank = ALL_RANKS, .assertions = assertions);
 }
 
-API(Win_fence, ON_WIN(win), (int assertions, MPI_Win win), fence(assertions, win))
+API_UNLOCKED(Win_fence, ON_WIN(win), (int assertions, MPI_Win win), fence(assertions, win))

@@ -1,205 +1,124 @@
-/* Passive-target locks: one word at each target, with a count of readers and two flags.
- *
- * There is no queue, because a shared lock must be granted while no exclusive one is held: its holder may be
- * what an earlier reader waits for. A writer instead holds new readers back for a while, lets them pass for a
- * while, and doubles both, so it outlasts any reader that will leave and blocks none for good. */
-#include "mpi/rma/control.h"
-#include "mpi/rma/operation.h"
-#include "mpi/rma/sync.h"
+/* MPI_Win_lock, MPI_Win_lock_all and their unlocks. */
+#include "mpi/rma/lock.h"
 
-#define READER UINT64_C(1)
-#define WRITER (UINT64_C(1) << 32)
-#define HOLD_BACK (UINT64_C(1) << 33)
+#include "mpi/rma/epoch.h"
+#include "mpi/rma/grant.h"
+#include "mpi/rma/rwlock.h"
 
-enum { FIRST_HOLD_NS = 2000000, DEFERRED_BYTES = 8192 };
+/* Under a tool, the latest lock is not asked for until it is needed, which is the latest that MPI allows. */
+static struct rma_target *put_off;
 
-/* Over a software provider, MPI_Win_lock only takes a note. If one small operation follows and then the
- * unlock, all three share a round trip. Only the latest lock is put off, so locks are taken in the program's
- * order. */
-static struct {
-    struct window *win;
-    struct rma_peer *peer;
-    bool has_op;
-    struct rma_op op;
-} deferred;
-
-static bool admits(uint64_t word, enum rma_lock lock)
+void lock_take_put_off(const struct window *win)
 {
-    return lock == LOCKED_SHARED ? !(word & (WRITER | HOLD_BACK)) : !(word & ~HOLD_BACK);
+    struct rma_target *target = put_off;
+    if (!target || (win && target->link.set != &win->set))
+        return;
+    put_off = NULL;
+    grant_await(window_of(target->link.set), target);
 }
 
-bool lock_is_available(const struct window *win, enum rma_lock lock)
-{
-    return admits(win->control->lock, lock);
-}
-
-static uint64_t read_word(struct window *win, struct rma_peer *peer)
-{
-    return control_fetch(win, peer, CONTROL_WORD(lock, 0), CONTROL_READ, 0, 0);
-}
-
-static bool swap_word(struct window *win, struct rma_peer *peer, uint64_t from, uint64_t to)
-{
-    return control_fetch(win, peer, CONTROL_WORD(lock, 0), CONTROL_SWAP_IF, to, from) == from;
-}
-
-static void acquire_shared(struct window *win, struct rma_peer *peer)
-{
-    while (!admits(control_fetch(win, peer, CONTROL_WORD(lock, 0), CONTROL_ADD, READER, 0), LOCKED_SHARED)) {
-        control_add(win, peer, CONTROL_WORD(lock, 0), -READER);
-        PROGRESS_UNTIL(admits(read_word(win, peer), LOCKED_SHARED));
-    }
-}
-
-/* The flag changes once in each phase, so several writers cannot keep it up between them. */
-static void await_exclusive(struct window *win, struct rma_peer *peer)
-{
-    struct progress_waiter waiter = {0};
-    uint64_t hold = FIRST_HOLD_NS, phase_end = 0;
-    for (bool holding = false;; progress_wait(&waiter)) {
-        const uint64_t word = read_word(win, peer);
-        if (admits(word, LOCKED_EXCLUSIVE)) {
-            if (swap_word(win, peer, word, WRITER))
-                return;
-            continue;
-        }
-        const uint64_t now = runtime_now();
-        if (now < phase_end || (!holding && word & WRITER))
-            continue;
-        if (!swap_word(win, peer, word, holding ? word & ~HOLD_BACK : word | HOLD_BACK))
-            continue;
-        holding = !holding;
-        phase_end = now + (holding ? hold : hold / 2);
-        hold *= holding ? 1 : 2;
-    }
-}
-
-static inline void acquire(struct window *win, struct rma_peer *peer)
-{
-    peer->acquiring = true;
-    if (peer->lock == LOCKED_SHARED)
-        acquire_shared(win, peer);
-    else if (peer->lock == LOCKED_EXCLUSIVE && !swap_word(win, peer, 0, WRITER))
-        await_exclusive(win, peer);
-    peer->acquiring = false;
-    peer_open(peer, PEER_OPEN | PEER_LOCKED);
-}
-
-/* What our lock has added to the word. */
-static inline uint64_t share_of(const struct rma_peer *peer)
-{
-    return peer->lock == LOCKED_SHARED ? READER : peer->lock == LOCKED_EXCLUSIVE ? WRITER : 0;
-}
-
-static inline void release(struct window *win, struct rma_peer *peer)
-{
-    const uint64_t share = share_of(peer);
-    /* A mapped lock word is cheaper to change from here. */
-    const bool behind =
-        share && !peer->control && control_add_behind(win, peer, CONTROL_WORD(lock, 0), -share);
-    if (peer_state(peer) & PEER_PENDING)
-        flush_peer(peer);
-    if (!share)
-        atomic_thread_fence(memory_order_seq_cst); /* mapped puts, as in a flush */
-    else if (!behind)
-        control_add(win, peer, CONTROL_WORD(lock, 0), -share);
-    peer->lock = UNLOCKED;
-    peer_close(peer);
-}
-
-static void settle_deferred(void)
-{
-    struct rma_peer *peer = deferred.peer;
-    deferred.peer = NULL;
-    acquire(deferred.win, peer);
-    if (deferred.has_op)
-        rma_move(&deferred.op, NULL);
-}
-
-void lock_settle(struct window *win, struct rma_peer *peer)
-{
-    if (peer == deferred.peer) {
-        settle_deferred();
-    } else if (peer->lock) {
-        PROGRESS_UNTIL(!peer->acquiring); /* another thread got here first */
-    } else {
-        peer->lock = (uint8_t)win->lock_all;
-        win->opened.ranks[win->opened.count++] = peer_rank(win, peer);
-        acquire(win, peer);
-    }
-}
-
-void lock_settle_deferred(const struct window *win)
-{
-    if (deferred.peer && (!win || deferred.win == win))
-        settle_deferred();
-}
-
-static bool is_plain(const struct rma_buffer *buffer)
-{
-    return !buffer->type || (buffer->type->predefined && buffer->type->dense);
-}
-
-bool lock_defer(const struct rma_op *op)
-{
-    if (op->peer != deferred.peer || deferred.has_op || hooks || op->bytes > DEFERRED_BYTES ||
-        !is_plain(&op->origin) || !is_plain(&op->result) || !is_plain(&op->target))
-        return false;
-    /* Asking a dynamic window about a region needs the lock. */
-    if (op->win->flavor == MPI_WIN_FLAVOR_DYNAMIC &&
-        !span_holding(&op->peer->known_regions, op->address, op->bytes))
-        return false;
-    deferred.op = *op;
-    deferred.has_op = true;
-    return true;
-}
-
+/* A rank's locks are granted in the program's order, or two ranks that both lock A and then B could deadlock.
+ */
 static inline void begin_epoch(struct window *win)
 {
-    if (deferred.peer)
-        settle_deferred();
+    if (UNLIKELY(put_off))
+        lock_take_put_off(NULL);
+    if (UNLIKELY(grant_pending))
+        grant_await_earlier();
     atomic_store_explicit(&win->fenced, false, memory_order_relaxed);
 }
 
-/* A tool decides for itself when a lock is taken, unless loads and stores may need it at once. */
-static inline bool may_put_off(const struct window *win, const struct rma_peer *peer)
+static inline void count_locks(struct window *win, int change)
 {
-    if (progress_threaded || peer->lock == LOCKED_UNCHECKED)
-        return false;
-    if (UNLIKELY(hooks))
-        return peer_rank(win, peer) != win->rank && !win->loads_expected;
-    return !win->one_node && fabric_traits.software && fabric_traits.cpu_atomics &&
-           !transport_is_local(peer->world);
+    if (UNLIKELY(progress_threaded))
+        win->locks += change;
+    else
+        atomic_store_explicit(&win->locks, win->locks + change, memory_order_relaxed);
 }
 
-static inline void lock_one(const struct rma_sync *sync)
+/* With threads, the program's order may run through another thread's next lock, so this one is awaited. */
+static ALWAYS_INLINED void lock_one(const struct rma_sync *sync)
 {
     struct window *win = sync->win;
-    struct rma_peer *peer = &win->peers[sync->rank];
-    win->locks++;
+    struct rma_target *target = window_target(win, sync->rank);
+    count_locks(win, 1);
     begin_epoch(win);
-    peer->lock = (uint8_t)(sync->assertions ? LOCKED_UNCHECKED : sync->lock);
-    if (may_put_off(win, peer)) {
-        deferred.win = win;
-        deferred.peer = peer;
-        deferred.has_op = false;
-    } else {
-        acquire(win, peer);
-    }
+    target->lock = (uint8_t)(sync->assertions ? LOCKED_UNCHECKED : sync->lock);
+    if (UNLIKELY(progress_threaded))
+        grant_await(win, target);
+    else if (UNLIKELY(hooks) && !sync->assertions && sync->rank != win->rank && !win->loads_expected)
+        put_off = target;
+    else
+        grant_request(win, target);
 }
 
-static inline void unlock_one(const struct rma_sync *sync)
+/* The unlock follows the epoch's operations, also while the target holds them. */
+static void release_behind(struct rma_target *target)
 {
-    struct rma_peer *peer = &sync->win->peers[sync->rank];
-    if (peer == deferred.peer && deferred.has_op && remote_try_locked(&deferred.op, peer->lock)) {
-        deferred.peer = NULL;
-        peer->lock = UNLOCKED;
+    struct link *link = &target->link;
+    link_begin_completion(link);
+    PROGRESS_UNTIL(link_is_in_order(link) && link_call(link, CALL_UNLOCK, false));
+    link_push(link);
+}
+
+/* The release goes on by itself, so that the next lock need not wait for it. */
+static void release_remote(struct rma_target *target)
+{
+    rwlock_prepare_release(&target->agent);
+    link_complete(&target->link, LINK_REMOTELY);
+    PROGRESS_UNTIL(rwlock_is_quiet(&target->agent) && rwlock_is_quiet(&target->leaving));
+    target->leaving = target->agent;
+    target->agent = (struct lock_agent){0};
+    if (!rwlock_release(&target->leaving))
+        rwlock_continue(&target->leaving, NULL);
+}
+
+static OUT_OF_LINE void release_and_complete(struct window *win, struct rma_target *target)
+{
+    if (grant_lock_of(win, target) == LOCKED_UNCHECKED)
+        link_fence(true);
+    else if (target->link.stream)
+        release_behind(target);
+    else
+        release_remote(target);
+    link_complete(&target->link, LINK_REMOTELY);
+    PROGRESS_UNTIL(target_access(target) == ACCESS_LOCKED);
+}
+
+static ALWAYS_INLINED void release(struct window *win, struct rma_target *target)
+{
+    if (LIKELY(link_word(&target->link, WORD_LOCK) && grant_lock_of(win, target) != LOCKED_UNCHECKED)) {
+        link_complete(&target->link, LINK_REMOTELY);
+        link_fence_before_atomic();
+        if (LIKELY(rwlock_is_held(&target->agent)))
+            rwlock_release(&target->agent);
+        else
+            rwlock_release_shared(&target->link);
     } else {
-        if (peer == deferred.peer)
-            settle_deferred();
-        release(sync->win, peer);
+        release_and_complete(win, target);
     }
-    sync->win->locks--;
+    target_set_access(target, ACCESS_CLOSED);
+}
+
+static ALWAYS_INLINED void unlock_one(const struct rma_sync *sync)
+{
+    struct window *win = sync->win;
+    struct rma_target *target = window_target(win, sync->rank);
+    if (UNLIKELY(target == put_off))
+        lock_take_put_off(win);
+    release(win, target);
+    target->lock = UNLOCKED;
+    count_locks(win, -1);
+}
+
+void lock_mapped_targets(struct window *win)
+{
+    const struct gate_users *neighbours = &win->set.neighbours;
+    for (int i = 0; win->lock_all == LOCKED_SHARED && i < neighbours->count; i++) {
+        struct rma_target *target = window_target(win, group_rank_of(win->group, neighbours->world_ranks[i]));
+        if (target->base)
+            grant_await(win, target);
+    }
 }
 
 /* Each target is locked on first use, but for memory that loads and stores reach with no call. */
@@ -208,22 +127,30 @@ static void lock_each(const struct rma_sync *sync)
     struct window *win = sync->win;
     begin_epoch(win);
     win->lock_all = sync->assertions ? LOCKED_UNCHECKED : LOCKED_SHARED;
-    for (int rank = 0; win->loads_expected && !sync->assertions && rank < win->size; rank++)
-        if (win->peers[rank].memory.mapped)
-            lock_settle(win, &win->peers[rank]);
-    lock_settle(win, &win->peers[win->rank]);
+    if (win->loads_expected)
+        lock_mapped_targets(win);
+    grant_await(win, window_target(win, win->rank));
 }
 
+/* No lock is released before all are granted, so the epoch sees each writer's work whole or not at all. */
 static void unlock_each(const struct rma_sync *sync)
 {
     struct window *win = sync->win;
-    flush_window(win);
-    while (win->opened.count)
-        release(win, &win->peers[win->opened.ranks[--win->opened.count]]);
+    link_complete_all(&win->set, LINK_REMOTELY);
+    grant_await_window(win);
+    for (struct rma_target *target = win->opened; target; target = target->next_opened)
+        release(win, target);
+    atomic_store_explicit(&win->opened, NULL, memory_order_relaxed);
     win->lock_all = UNLOCKED;
 }
 
-static int lock(int type, int rank, int assertions, MPI_Win handle)
+void lock_await_releases(struct window *win)
+{
+    for (struct link *link = win->set.opened; link; link = link->next_opened)
+        PROGRESS_UNTIL(rwlock_is_quiet(&((struct rma_target *)link)->leaving));
+}
+
+static ALWAYS_INLINED int lock(int type, int rank, int assertions, MPI_Win handle)
 {
     struct window *win;
     TRY(window_check(handle, &win));
@@ -234,20 +161,20 @@ static int lock(int type, int rank, int assertions, MPI_Win handle)
     if (rank == MPI_PROC_NULL)
         return MPI_SUCCESS;
     TRY(window_check_rank(win, rank));
-    if (win->peers[rank].lock)
+    if (window_target(win, rank)->lock)
         return error_set(MPI_ERR_RMA_SYNC, "this process has locked rank %d already", rank);
     return SYNCHRONISE(SYNC_LOCK, lock_one, .rank = rank, .assertions = assertions,
                        .lock = type == MPI_LOCK_SHARED ? LOCKED_SHARED : LOCKED_EXCLUSIVE);
 }
 
-static int unlock(int rank, MPI_Win handle)
+static ALWAYS_INLINED int unlock(int rank, MPI_Win handle)
 {
     struct window *win;
     TRY(window_check(handle, &win));
     if (rank == MPI_PROC_NULL)
         return MPI_SUCCESS;
     TRY(window_check_rank(win, rank));
-    if (!win->peers[rank].lock || win->lock_all)
+    if (!window_target(win, rank)->lock)
         return error_set(MPI_ERR_RMA_SYNC, "rank %d was not locked with MPI_Win_lock", rank);
     return SYNCHRONISE(SYNC_UNLOCK, unlock_one, .rank = rank);
 }
@@ -271,51 +198,8 @@ static int unlock_all(MPI_Win handle)
     return SYNCHRONISE(SYNC_UNLOCK, unlock_each, .rank = ALL_RANKS);
 }
 
-/* The short paths need no progress lock: one thread uses the window, and no handler reads what they change.
- */
-static inline struct rma_peer *mapped_peer(MPI_Win handle, int rank, struct window **win)
-{
-    *win = handle_lookup(handle, HANDLE_WIN);
-    const bool found =
-        *win && (*win)->short_atomics && !(*win)->lock_all && (unsigned)rank < (unsigned)(*win)->size;
-    return LIKELY(found) ? &(*win)->peers[rank] : NULL;
-}
-
-static inline bool lock_quickly(int type, int rank, int assertions, MPI_Win handle)
-{
-    struct window *win;
-    struct rma_peer *peer = mapped_peer(handle, rank, &win);
-    if (UNLIKELY(!peer || peer->lock || assertions || deferred.peer || win->started || win->fenced ||
-                 (type != MPI_LOCK_SHARED && type != MPI_LOCK_EXCLUSIVE)))
-        return false;
-    const bool shared = type == MPI_LOCK_SHARED;
-    uint64_t word = shared ? peer->control->lock & ~(WRITER | HOLD_BACK) : 0;
-    if (UNLIKELY(
-            !atomic_compare_exchange_strong(&peer->control->lock, &word, word + (shared ? READER : WRITER))))
-        return false;
-    win->locks++;
-    peer->lock = shared ? LOCKED_SHARED : LOCKED_EXCLUSIVE;
-    peer_open(peer, PEER_OPEN | PEER_LOCKED);
-    return true;
-}
-
-static inline bool unlock_quickly(int rank, MPI_Win handle)
-{
-    struct window *win;
-    struct rma_peer *peer = mapped_peer(handle, rank, &win);
-    if (UNLIKELY(!peer || !share_of(peer) || peer_state(peer) & PEER_PENDING))
-        return false;
-    control_add(win, peer, CONTROL_WORD(lock, 0), -share_of(peer));
-    win->locks--;
-    peer->lock = UNLOCKED;
-    peer_close(peer);
-    return true;
-}
-
-API_SHORT(Win_lock, ON_WIN(win), (int type, int rank, int assertions, MPI_Win win),
-          (type, rank, assertions, win), SUCCEED_IF(lock_quickly(type, rank, assertions, win)),
-          lock(type, rank, assertions, win))
-API_SHORT(Win_unlock, ON_WIN(win), (int rank, MPI_Win win), (rank, win),
-          SUCCEED_IF(unlock_quickly(rank, win)), unlock(rank, win))
-API(Win_lock_all, ON_WIN(win), (int assertions, MPI_Win win), lock_all(assertions, win))
-API(Win_unlock_all, ON_WIN(win), (MPI_Win win), unlock_all(win))
+API_UNLOCKED(Win_lock, ON_WIN(win), (int type, int rank, int assertions, MPI_Win win),
+             lock(type, rank, assertions, win))
+API_UNLOCKED(Win_unlock, ON_WIN(win), (int rank, MPI_Win win), unlock(rank, win))
+API_UNLOCKED(Win_lock_all, ON_WIN(win), (int assertions, MPI_Win win), lock_all(assertions, win))
+API_UNLOCKED(Win_unlock_all, ON_WIN(win), (MPI_Win win), unlock_all(win))

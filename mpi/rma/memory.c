@@ -1,11 +1,11 @@
 /* MPI_Alloc_mem gives memory that the node's other ranks can map, so a window over it is as fast as an
  * allocated one. */
+#include "mpi/rma/memory.h"
+
 #include <inttypes.h>
 #include <string.h>
 
 #include "mpi/core/info.h"
-#include "mpi/rma/window.h"
-#include "transport/transport.h"
 
 int memory_alignment(const struct info *info, size_t *alignment)
 {
@@ -14,6 +14,21 @@ int memory_alignment(const struct info *info, size_t *alignment)
         return error_set(MPI_ERR_INFO_VALUE,
                          "mpi_minimum_memory_alignment is %" PRId64 ", not a power of two", asked);
     *alignment = (size_t)asked;
+    return MPI_SUCCESS;
+}
+
+static int allocate(MPI_Aint size, size_t alignment, void **base)
+{
+    *base = node_memory_alloc((size_t)size, alignment);
+    if (!*base)
+        return error_set(MPI_ERR_NO_MEM, "this host does not have %" PRIdPTR " bytes free", size);
+    return MPI_SUCCESS;
+}
+
+int memory_allocate_part(struct window *win, size_t alignment)
+{
+    TRY(allocate(win->bytes, alignment, &win->allocation));
+    win->base = win->allocation;
     return MPI_SUCCESS;
 }
 
@@ -28,9 +43,8 @@ static int alloc_mem(MPI_Aint size, MPI_Info handle, void *baseptr)
     TRY(memory_alignment(info, &alignment));
     if (size < 0)
         return error_set(MPI_ERR_SIZE, "the size is %" PRIdPTR ", below 0", size);
-    void *base = node_memory_alloc((size_t)size, alignment);
-    if (!base)
-        return error_set(MPI_ERR_NO_MEM, "this host does not have %" PRIdPTR " bytes free", size);
+    void *base;
+    TRY(allocate(size, alignment, &base));
     memcpy(baseptr, &base, sizeof base);
     return MPI_SUCCESS;
 }

@@ -1,11 +1,7 @@
-/* The checks that every operation passes at its origin, before any memory is touched, and its request. */
+/* The checks that every operation passes at its origin, before any memory is touched. */
 #include "mpi/rma/operation.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
-
-#include "mpi/rma/sync.h"
-#include "runtime/runtime.h"
 
 static inline size_t buffer_bytes(const struct rma_buffer *buffer)
 {
@@ -48,17 +44,17 @@ static int check_same_elements(const struct rma_buffer *buffer, const struct dat
 static int check_update(const struct rma_call *call, struct rma_op *op)
 {
     const struct datatype *basic = op->target.type->basic;
-    if (call->action == ACTION_COMPARE_SWAP) {
+    if (call->action == LINK_COMPARE_SWAP) {
         if (!op->target.type->predefined || !basic->comparable)
             return error_set(MPI_ERR_TYPE, "the datatype is not a predefined integer, logical or byte type");
         return call->compare ? MPI_SUCCESS
                              : error_set(MPI_ERR_BUFFER, "the compare buffer is a null pointer");
     }
     const uintptr_t action = (uintptr_t)call->op - (uintptr_t)MPI_OP_NULL;
-    if (action >= ACTION_REDUCTIONS || !handle_lookup(call->op, HANDLE_OP))
+    if (action >= LINK_REDUCTIONS || !handle_lookup(call->op, HANDLE_OP))
         return error_set(MPI_ERR_OP, "%p is not a predefined operation", (void *)call->op);
-    op->action = (enum rma_action)action;
-    if (action == ACTION_NO_OP && !call->result)
+    op->action = (enum link_action)action;
+    if (action == LINK_NO_OP && !call->result)
         return error_set(MPI_ERR_OP, "MPI_NO_OP is only for the calls that fetch");
     if (!op->bytes)
         return MPI_SUCCESS;
@@ -76,7 +72,7 @@ static int check_update(const struct rma_call *call, struct rma_op *op)
 static inline int check_epoch(const struct rma_call *call, const struct rma_op *op)
 {
     const struct window *win = op->win;
-    if (LIKELY(peer_state(op->peer) & PEER_OPEN || op->peer->lock || win->lock_all || win->fenced))
+    if (LIKELY(target_access(op->to) != ACCESS_CLOSED || op->to->lock || win->lock_all || win->fenced))
         return MPI_SUCCESS;
     return error_set(
         MPI_ERR_RMA_SYNC,
@@ -93,16 +89,16 @@ static inline int check_range(const struct rma_call *call, struct rma_op *op)
         return error_set(MPI_ERR_DISP, "the displacement is %" PRIdPTR ", below 0", call->displacement);
     if (!buffer_bytes(&op->target))
         return MPI_SUCCESS;
-    const struct span *memory = &op->peer->memory.span;
+    const struct span *memory = &op->to->link.card.memory.span;
     MPI_Aint offset, low, high, first, end;
     datatype_span(op->target.type, op->target.count, &low, &high);
-    if (UNLIKELY(__builtin_mul_overflow(call->displacement, op->peer->unit, &offset) ||
+    if (UNLIKELY(__builtin_mul_overflow(call->displacement, op->to->unit, &offset) ||
                  __builtin_add_overflow(offset, low, &first) || __builtin_add_overflow(offset, high, &end) ||
                  first < 0 || end > (MPI_Aint)memory->size))
         return error_set(MPI_ERR_RMA_RANGE,
                          "bytes %" PRIdPTR " to %" PRIdPTR " from displacement %" PRIdPTR " (unit %" PRIu64
                          ") lie outside rank %d's window of %zu bytes",
-                         low, high - 1, call->displacement, op->peer->unit, call->rank, memory->size);
+                         low, high - 1, call->displacement, op->to->unit, call->rank, memory->size);
     op->address = memory->start + (uint64_t)offset;
     return MPI_SUCCESS;
 }
@@ -110,6 +106,11 @@ static inline int check_range(const struct rma_call *call, struct rma_op *op)
 static inline int check_call(const struct rma_call *call, struct rma_op *op)
 {
     TRY(window_check(call->win, &op->win));
+    if (call->one_element) {
+        TRY(datatype_check(call->target_datatype, 1, &op->target.type));
+        if (!op->target.type->predefined)
+            return error_set(MPI_ERR_TYPE, "the datatype is not a predefined one");
+    }
     op->action = call->action;
     op->compare = call->compare;
     op->target = (struct rma_buffer){.count = (size_t)call->target_count};
@@ -121,75 +122,44 @@ static inline int check_call(const struct rma_call *call, struct rma_op *op)
         TRY(check_fit(&op->origin, &op->target, "target"));
     if (op->result.type)
         TRY(check_fit(&op->target, &op->result, call->origin ? "result" : "origin"));
-    if (action_is_atomic(call->action))
+    if (link_is_update(call->action))
         TRY(check_update(call, op));
     if (call->request && !*call->request)
         return error_set(MPI_ERR_ARG, "request is a null pointer");
-    op->peer = NULL;
+    op->to = NULL;
     if (call->rank == MPI_PROC_NULL)
         return MPI_SUCCESS;
     TRY(window_check_rank(op->win, call->rank));
-    op->peer = &op->win->peers[call->rank];
+    op->to = window_target(op->win, call->rank);
     TRY(check_epoch(call, op));
     return check_range(call, op);
 }
 
-static int destroy_request(struct request *request)
+static int issue_through_tool(const struct rma_op *op, MPI_Request *request)
 {
-    free(request);
-    return MPI_SUCCESS;
+    progress_lock();
+    const int error = hooks->operation(op, request);
+    progress_unlock();
+    return error;
 }
 
-static void finish_request(struct fabric_group *pieces)
+static inline int operate(const struct rma_call *call)
 {
-    struct rma_request *request = (void *)((char *)pieces - offsetof(struct rma_request, pieces));
-    request->peer->issued.pending--;
-    request_complete(&request->request);
-}
-
-/* The request holds a piece of its own while it is issued, and then one of the peer's, for flushes. */
-static int move_with_request(const struct rma_op *op, MPI_Request *handle)
-{
-    static const struct request_kind kind = {.destroy = destroy_request};
-    struct rma_request *request = runtime_alloc(1, sizeof *request);
-    request_init(&request->request, &kind, ON_WIN(op->win->owner.handle));
-    request->pieces = (struct fabric_group){1, finish_request};
-    request->peer = op->peer;
-    const int status = rma_move(op, request);
-    op->peer->issued.pending++;
-    const bool complete = request->pieces.pending == 1;
-    rma_request_release(request);
-    if (complete)
-        free(request);
-    if (!status)
-        *handle = complete ? request_completed : request_publish(&request->request);
-    return status;
-}
-
-int rma_issue(const struct rma_op *op, MPI_Request *request)
-{
-    struct window *win = op->win;
-    if (UNLIKELY(!(peer_state(op->peer) & PEER_OPEN)) && !win->fenced) {
-        if (!request && lock_defer(op))
-            return MPI_SUCCESS;
-        lock_settle(win, op->peer);
-    }
-    TRY(request ? move_with_request(op, request) : rma_move(op, NULL));
-    atomic_store_explicit(&win->used, true, memory_order_relaxed);
+    struct rma_op op;
+    TRY(check_call(call, &op));
+    MPI_Request *request = call->request ? *call->request : NULL;
+    if (UNLIKELY(op.origin.type && op.result.type && op.bytes < buffer_bytes(&op.target)) && op.to)
+        return error_set(MPI_ERR_COUNT, "the origin buffer has %zu bytes, and the target buffer %zu",
+                         op.bytes, buffer_bytes(&op.target));
+    if (LIKELY(op.to && op.bytes))
+        return UNLIKELY(hooks) ? issue_through_tool(&op, request) : rma_issue(&op, request);
+    if (request)
+        *request = request_completed;
     return MPI_SUCCESS;
 }
 
 int rma_operate(const struct rma_call *call)
 {
-    struct rma_op op;
-    TRY(check_call(call, &op));
-    MPI_Request *request = call->request ? *call->request : NULL;
-    if (UNLIKELY(op.origin.type && op.result.type && op.bytes < buffer_bytes(&op.target)) && op.peer)
-        return error_set(MPI_ERR_COUNT, "the origin buffer has %zu bytes, and the target buffer %zu",
-                         op.bytes, buffer_bytes(&op.target));
-    if (LIKELY(op.peer && op.bytes))
-        return UNLIKELY(hooks) ? hooks->operation(&op, request) : rma_issue(&op, request);
-    if (request)
-        *request = request_completed;
-    return MPI_SUCCESS;
+    const char *name = api_call.name;
+    return api_result(ON_WIN(call->win), name, operate(call));
 }

@@ -1,8 +1,9 @@
 /* What a program can ask of a window or hang on it: hints, attributes, its name, group and error handler. */
+#include "mpi/rma/properties.h"
+
 #include <string.h>
 
 #include "mpi/core/info.h"
-#include "mpi/rma/window.h"
 
 static const struct {
     const char *key, *fallback; /* with no default, it is listed only if it was given */
@@ -40,7 +41,7 @@ void window_take_hints(struct window *win, const struct info *info)
             win->hints = info_new();
         info_set(win->hints, known_hints[i].key, value);
     }
-    win->ordered = strcmp(window_hint(win, "accumulate_ordering"), "none") != 0;
+    win->set.ordered = strcmp(window_hint(win, "accumulate_ordering"), "none") != 0;
 }
 
 static int set_info(MPI_Win handle, MPI_Info given)

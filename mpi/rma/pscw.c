@@ -1,9 +1,10 @@
-/* Post, start, complete and wait. A post adds one to the poster's own word at each origin: a bare count would
+/* Post, start, complete and wait. A post is mail in the poster's own word at each origin: a bare count would
  * take an early post from one rank for a late one from another. A complete adds one to a single word at each
  * target, which is enough, since no origin can complete again before the target has waited and posted again.
  */
-#include "mpi/rma/control.h"
-#include "mpi/rma/sync.h"
+#include "mpi/rma/pscw.h"
+
+#include "mpi/rma/epoch.h"
 
 static void announce(const struct rma_sync *sync)
 {
@@ -11,61 +12,50 @@ static void announce(const struct rma_sync *sync)
     win->posted = true;
     win->completes_due += (uint64_t)sync->group->size;
     for (int i = 0; i < sync->group->size && !(sync->assertions & MPI_MODE_NOCHECK); i++)
-        control_add(win, &win->peers[window_member(win, sync->group, i)], CONTROL_WORD(posts, win->rank), 1);
+        window_send_mail(window_link(win, window_member(win, sync->group, i)), win->rank, MAIL_OF_POST);
 }
 
 void pscw_await_posts(struct window *win)
 {
-    for (int i = 0; i < win->opened.count; i++) {
-        const int rank = win->opened.ranks[i];
-        PROGRESS_UNTIL(win->control->posts[rank] > win->peers[rank].posts_used);
-        win->peers[rank].posts_used++;
-    }
+    for (const struct rma_target *target = win->opened; target; target = target->next_opened)
+        PROGRESS_UNTIL(window_take_mail(win, target->link.rank, MAIL_OF_POST));
 }
 
 /* This waits for the posts, so that no operation has to. */
 static void open_targets(const struct rma_sync *sync)
 {
     struct window *win = sync->win;
+    struct rma_target *targets = NULL;
+    for (int i = sync->group->size; i-- > 0;) {
+        struct rma_target *target = window_target(win, window_member(win, sync->group, i));
+        target->next_opened = targets;
+        targets = target;
+    }
+    atomic_store_explicit(&win->opened, targets, memory_order_relaxed);
     atomic_store_explicit(&win->fenced, false, memory_order_relaxed);
     win->started = true;
-    win->opened.count = sync->group->size;
-    for (int i = 0; i < win->opened.count; i++)
-        win->opened.ranks[i] = window_member(win, sync->group, i);
     if (!(sync->assertions & MPI_MODE_NOCHECK))
         pscw_await_posts(win);
-    for (int i = 0; i < win->opened.count; i++)
-        peer_open(&win->peers[win->opened.ranks[i]], PEER_OPEN);
+    for (struct rma_target *target = targets; target; target = target->next_opened)
+        target_set_access(target, ACCESS_STARTED);
 }
 
 static void close_targets(const struct rma_sync *sync)
 {
     struct window *win = sync->win;
-    const struct rank_list *targets = &win->opened;
-    const size_t word = CONTROL_WORD(completes, 0);
-    /* First those that need no wait, so that the round trips to the rest overlap. */
-    for (int i = 0; i < targets->count; i++) {
-        struct rma_peer *peer = &win->peers[targets->ranks[i]];
-        if (control_add_behind(win, peer, word, 1))
-            peer_close(peer);
+    for (struct rma_target *target = win->opened; target; target = target->next_opened)
+        link_signal(&target->link, WORD_COMPLETES, 1);
+    for (struct rma_target *target = win->opened; target; target = target->next_opened) {
+        link_complete(&target->link, LINK_LOCALLY);
+        target_set_access(target, ACCESS_CLOSED);
     }
-    for (int i = 0; i < targets->count; i++) {
-        struct rma_peer *peer = &win->peers[targets->ranks[i]];
-        if (peer_state(peer) & PEER_OPEN) {
-            flush_peer(peer);
-            control_add(win, peer, word, 1);
-            peer_close(peer);
-        } else {
-            flush_peer_locally(peer);
-        }
-    }
-    win->opened.count = 0;
+    atomic_store_explicit(&win->opened, NULL, memory_order_relaxed);
     win->started = false;
 }
 
 static bool all_have_completed(const struct window *win)
 {
-    return win->control->completes >= win->completes_due;
+    return window_word(win, WORD_COMPLETES) >= win->completes_due;
 }
 
 static void await_origins(const struct rma_sync *sync)
@@ -120,10 +110,10 @@ static int test_exposure(MPI_Win handle, int *flag)
     return end_exposure(handle, flag);
 }
 
-API(Win_post, ON_WIN(win), (MPI_Group group, int assertions, MPI_Win win),
-    begin(SYNC_POST, group, assertions, win))
-API(Win_start, ON_WIN(win), (MPI_Group group, int assertions, MPI_Win win),
-    begin(SYNC_START, group, assertions, win))
-API(Win_complete, ON_WIN(win), (MPI_Win win), complete(win))
-API(Win_wait, ON_WIN(win), (MPI_Win win), end_exposure(win, NULL))
-API(Win_test, ON_WIN(win), (MPI_Win win, int *flag), test_exposure(win, flag))
+API_UNLOCKED(Win_post, ON_WIN(win), (MPI_Group group, int assertions, MPI_Win win),
+             begin(SYNC_POST, group, assertions, win))
+API_UNLOCKED(Win_start, ON_WIN(win), (MPI_Group group, int assertions, MPI_Win win),
+             begin(SYNC_START, group, assertions, win))
+API_UNLOCKED(Win_complete, ON_WIN(win), (MPI_Win win), complete(win))
+API_UNLOCKED(Win_wait, ON_WIN(win), (MPI_Win win), end_exposure(win, NULL))
+API_UNLOCKED(Win_test, ON_WIN(win), (MPI_Win win, int *flag), test_exposure(win, flag))

@@ -1,13 +1,15 @@
 /* Windows that the program reaches by loads and stores: their one block of memory, and MPI_Win_shared_query.
  */
+#include "mpi/rma/shared.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "mpi/coll/coll.h"
-#include "mpi/core/comm.h"
 #include "mpi/core/info.h"
-#include "mpi/rma/sync.h"
+#include "mpi/rma/lock.h"
+#include "mpi/rma/memory.h"
 #include "runtime/runtime.h"
 
 struct part {
@@ -43,7 +45,7 @@ static struct layout lay_out(const struct window *win, const struct part *parts)
 
 int shared_allocate(struct window *win, struct comm *comm, size_t alignment, int error)
 {
-    if (!win->one_node)
+    if (win->set.spans_nodes)
         return error ? error
                      : error_set(MPI_ERR_RMA_SHARED, "the communicator's ranks are on more than one node");
     const struct part mine = {error ? 0 : (uint64_t)win->bytes, alignment,
@@ -54,7 +56,7 @@ int shared_allocate(struct window *win, struct comm *comm, size_t alignment, int
     free(parts);
     TRY(gathered);
     if (layout.owner < 0) /* an empty part that has no neighbours has no address */
-        return error || !win->bytes ? error : window_allocate(win, alignment);
+        return error || !win->bytes ? error : memory_allocate_part(win, alignment);
 
     struct node_place place = {0};
     if (win->rank == layout.owner && (win->allocation = node_memory_reserve(layout.total, layout.alignment)))
@@ -71,17 +73,6 @@ int shared_allocate(struct window *win, struct comm *comm, size_t alignment, int
     return error;
 }
 
-/* From now on the program may reach its peers' memory with no call that would take a lock or note a store. */
-static void expect_loads(struct window *win)
-{
-    win->loads_expected = true;
-    for (struct rma_peer *peer = win->peers; peer < win->peers + win->size; peer++) {
-        peer_always_fence(peer);
-        if (win->lock_all && peer->base && !peer->lock)
-            lock_settle(win, peer);
-    }
-}
-
 static int shared_query(MPI_Win handle, int rank, MPI_Aint *size, void *unit, size_t unit_size, void *baseptr)
 {
     struct window *win;
@@ -93,22 +84,25 @@ static int shared_query(MPI_Win handle, int rank, MPI_Aint *size, void *unit, si
         return error_set(MPI_ERR_RMA_FLAVOR, "a dynamic window has no memory to ask about");
     if (rank == MPI_PROC_NULL) {
         rank = 0;
-        while (rank < win->size && !win->peers[rank].memory.span.size)
+        while (rank < win->size && !window_link(win, rank)->card.memory.span.size)
             rank++;
         rank %= win->size;
     }
     TRY(window_check_rank(win, rank));
-    const struct rma_peer *peer = &win->peers[rank];
-    if (unit_size == sizeof(int) && peer->unit > INT_MAX)
-        return error_set(MPI_ERR_VALUE_TOO_LARGE, "the displacement unit %" PRIu64 " is no int", peer->unit);
+    const struct rma_target *target = window_target(win, rank);
+    if (unit_size == sizeof(int) && target->unit > INT_MAX)
+        return error_set(MPI_ERR_VALUE_TOO_LARGE, "the displacement unit %" PRIu64 " is no int",
+                         target->unit);
     if (unit_size == sizeof(int))
-        *(int *)unit = (int)peer->unit;
+        *(int *)unit = (int)target->unit;
     else
-        *(MPI_Aint *)unit = (MPI_Aint)peer->unit;
-    *size = peer->base && win->model == MPI_WIN_UNIFIED ? (MPI_Aint)peer->memory.span.size : 0;
-    memcpy(baseptr, &peer->base, sizeof peer->base);
-    if (!win->loads_expected)
-        expect_loads(win);
+        *(MPI_Aint *)unit = (MPI_Aint)target->unit;
+    *size = target->base && win->model == MPI_WIN_UNIFIED ? (MPI_Aint)target->link.card.memory.span.size : 0;
+    memcpy(baseptr, &target->base, sizeof target->base);
+    /* From now on the program may reach its peers' memory with no call that would take a lock or note a
+     * store. */
+    if (!atomic_exchange(&win->loads_expected, true))
+        lock_mapped_targets(win);
     return MPI_SUCCESS;
 }
 

@@ -1,84 +1,304 @@
-/* MPI_Put and MPI_Get. To mapped memory, with a predefined type, they are their checks and one copy. */
-#include "mpi/rma/operation.h"
-#include "transport/node/copy.h"
+/* Cuts an operation into pieces along its datatypes, and offers each to the link. What the link does not take
+ * waits in its queue, and goes on from the same position. */
+#include "mpi/rma/transfer.h"
 
-#define MOVE_ENDS(type)                                         \
-    do {                                                        \
-        type first, last;                                       \
-        memcpy(&first, from, sizeof first);                     \
-        memcpy(&last, from + bytes - sizeof last, sizeof last); \
-        memcpy(to, &first, sizeof first);                       \
-        memcpy(to + bytes - sizeof last, &last, sizeof last);   \
-    } while (0)
+#include <inttypes.h>
+#include <stdlib.h>
 
-/* Gives an MPI call's result, so that the short path ends with a jump to it. */
-static __attribute__((noinline)) int copy(char *to, const char *from, size_t bytes)
+#include "mpi/rma/grant.h"
+#include "runtime/runtime.h"
+#include "transport/tuning.h"
+
+/* It lives on the stack if nothing can refer to it after the call. Otherwise it holds its types, and its
+ * client counts one more than its pieces until the last of them has left. Guarded by the progress lock. */
+struct transfer {
+    struct request request; /* if it has a kind */
+    struct link_task task;
+    struct link_client client;
+    struct rma_op op;
+    size_t position;                               /* how many bytes the link has taken */
+    struct datatype_cursor origin, result, target; /* of the sides that are not dense */
+    char word[2][sizeof(uint64_t)];                /* see keep_words */
+};
+
+static bool is_dense(const struct rma_buffer *buffer)
 {
-    if (bytes > 2 * sizeof(uint64_t))
-        node_copy(to, from, bytes);
-    else if (bytes >= sizeof(uint64_t))
-        MOVE_ENDS(uint64_t);
-    else if (bytes >= sizeof(uint32_t))
-        MOVE_ENDS(uint32_t);
-    else if (bytes >= sizeof(uint16_t))
-        MOVE_ENDS(uint16_t);
-    else
-        *to = *from;
-    int success = MPI_SUCCESS;
-    KEEP_IN_REGISTER(success);
-    return success;
+    return !buffer->type || buffer->type->dense;
 }
 
-#define TARGET(count_t) \
-    int rank, MPI_Aint displacement, count_t target_count, MPI_Datatype target_datatype, MPI_Win win
-#define PUT(count_t) const void *buffer, count_t count, MPI_Datatype datatype, TARGET(count_t)
-#define GET(count_t) void *buffer, count_t count, MPI_Datatype datatype, TARGET(count_t)
-#define RPUT(count_t) PUT(count_t), MPI_Request *request
-#define RGET(count_t) GET(count_t), MPI_Request *request
-#define ARGUMENTS buffer, count, datatype, rank, displacement, target_count, target_datatype, win
+static struct datatype_cursor *moved_to(struct datatype_cursor *cursor, size_t position)
+{
+    if (cursor->total - cursor->left != position)
+        cursor_seek(cursor, position);
+    return cursor;
+}
 
-/* All three may name `found`. A word, the commonest size, is copied in place. */
-#define COPY_QUICKLY(to, from, also)                                                                  \
-    struct rma_shortcut found;                                                                        \
-    if (LIKELY(count == target_count) && LIKELY(datatype == target_datatype) &&                       \
-        rma_shortcut(&found, win, rank, displacement, count, datatype) && LIKELY(buffer) && (also)) { \
-        if (LIKELY(found.bytes == sizeof(uint64_t))) {                                                \
-            memmove(to, from, sizeof(uint64_t));                                                      \
-            return MPI_SUCCESS;                                                                       \
-        }                                                                                             \
-        if (LIKELY(found.bytes))                                                                      \
-            return copy(to, from, found.bytes);                                                       \
+static void pack(struct link_client *client, size_t position, void *packed, size_t bytes)
+{
+    struct transfer *transfer = CONTAINER_OF(client, struct transfer, client);
+    cursor_pack(moved_to(&transfer->origin, position), transfer->op.origin.address, packed, bytes);
+}
+
+static void unpack(struct link_client *client, size_t position, const void *packed, size_t bytes)
+{
+    struct transfer *transfer = CONTAINER_OF(client, struct transfer, client);
+    cursor_unpack(moved_to(&transfer->result, position), transfer->op.result.address, packed, bytes);
+}
+
+/* A pair with padding must be updated whole, so it is a block of its own even where it is the only one. */
+static bool has_padding(const struct rma_op *op)
+{
+    return link_is_update(op->action) && !op->target.type->basic->dense;
+}
+
+static void start(struct transfer *transfer, const struct rma_op *op)
+{
+    transfer->op = *op;
+    transfer->position = 0;
+    transfer->request.kind = NULL;
+    transfer->client = (struct link_client){.pending = 1, .pack = pack, .unpack = unpack};
+    if (!is_dense(&op->origin))
+        cursor_start(&transfer->origin, op->origin.type, op->origin.count);
+    if (!is_dense(&op->result))
+        cursor_start(&transfer->result, op->result.type, op->result.count);
+    if (!is_dense(&op->target))
+        cursor_start(&transfer->target, op->target.type, op->target.count);
+}
+
+/* Where the next bytes of one of our buffers are, or NULL if they are to be packed. May shorten the piece.
+ * Each block is judged by itself, so a long one goes directly wherever it stands among short ones. */
+static char *next_local(const struct transfer *transfer, const struct rma_buffer *buffer,
+                        struct datatype_cursor *cursor, size_t *most)
+{
+    if (LIKELY(is_dense(buffer)))
+        return buffer->type
+                   ? datatype_address(buffer->address, buffer->type->true_lb + (MPI_Aint)transfer->position)
+                   : NULL;
+    if (link_is_update(transfer->op.action))
+        return NULL;
+    const size_t block = moved_to(cursor, transfer->position)->run.length - cursor->used;
+    const size_t limit = block >= LONG_BLOCK_BYTES ? block : PACKED_PIECE_BYTES;
+    *most = *most < limit ? *most : limit;
+    return block >= LONG_BLOCK_BYTES
+               ? datatype_address(buffer->address, cursor->run.offset + (MPI_Aint)cursor->used)
+               : NULL;
+}
+
+static struct link_run next_remote(struct transfer *transfer, size_t most)
+{
+    const struct rma_op *op = &transfer->op;
+    if (LIKELY(op->target.type->dense))
+        return (struct link_run){op->address + (uint64_t)op->target.type->true_lb + transfer->position, 0,
+                                 most, 1};
+    struct datatype_run run;
+    cursor_next(moved_to(&transfer->target, transfer->position), has_padding(op) ? 1 : most, &run);
+    return (struct link_run){op->address + (uint64_t)run.offset, run.stride,
+                             has_padding(op) ? op->target.type->basic->size : run.length, run.count};
+}
+
+static void next_piece(struct transfer *transfer, struct link_piece *piece)
+{
+    const struct rma_op *op = &transfer->op;
+    size_t most = op->bytes - transfer->position;
+    const uintptr_t type =
+        link_is_update(op->action) ? (uintptr_t)op->target.type->basic->handle - DATATYPE_FIRST : 0;
+    piece->work = (struct link_work){(uint8_t)op->action, (uint8_t)type, .compare = op->compare};
+    piece->work.operand = next_local(transfer, &op->origin, &transfer->origin, &most);
+    piece->work.result = next_local(transfer, &op->result, &transfer->result, &most);
+    piece->run = next_remote(transfer, most);
+    piece->position = transfer->position;
+    piece->sends = op->origin.type;
+    piece->fetches = op->result.type;
+    piece->whole = piece->run.length == op->bytes;
+    piece->client = &transfer->client;
+}
+
+/* The target's bytes from the lowest to the highest that the operation touches. */
+static struct span span_of(const struct rma_op *op)
+{
+    MPI_Aint low, high;
+    datatype_span(op->target.type, op->target.count, &low, &high);
+    return (struct span){op->address + (uint64_t)low, (size_t)(high - low)};
+}
+
+/* False unless all of the target buffer is mapped, and may be used now. */
+static bool apply_mapped(const struct rma_op *op)
+{
+    const struct span span = span_of(op);
+    char *lowest = link_mapping(&op->to->link, span.start, span.size, link_is_update(op->action));
+    if (!lowest)
+        return false;
+    void *target = datatype_address(lowest, (MPI_Aint)(op->address - span.start));
+    if (op->action == LINK_PUT) {
+        datatype_copy(target, op->target.count, op->target.type, op->origin.address, op->origin.count,
+                      op->origin.type);
+    } else if (op->action == LINK_GET) {
+        datatype_copy(op->result.address, op->result.count, op->result.type, target, op->target.count,
+                      op->target.type);
+    } else {
+        struct transfer transfer;
+        struct link_piece piece;
+        for (start(&transfer, op); transfer.position < op->bytes;) {
+            next_piece(&transfer, &piece);
+            transfer.position +=
+                link_carry_mapped(&op->to->link, &piece, lowest + (piece.run.address - span.start));
+        }
     }
-
-static inline bool complete_at_once(MPI_Request *request)
-{
-    if (request)
-        *request = request_completed;
-    return request;
-}
-
-static inline bool note_store(struct rma_peer *peer)
-{
-    atomic_store_explicit(&peer->needs_fence, true, memory_order_relaxed);
+    link_note_store();
     return true;
 }
 
-static inline int transfer(enum rma_action action, PUT(MPI_Count), MPI_Request **request)
+/* True once the link has taken all of it, or refused the rest for good. */
+static bool advance(struct transfer *transfer, bool followed)
 {
-    const struct rma_side side = {buffer, count, datatype};
-    return rma_operate(&(struct rma_call){action, MPI_OP_NULL, action == ACTION_PUT ? &side : NULL,
-                                          action == ACTION_GET ? &side : NULL, NULL, rank, displacement,
-                                          target_count, target_datatype, win, request});
+    struct link_piece piece;
+    while (transfer->position < transfer->op.bytes) {
+        next_piece(transfer, &piece);
+        piece.client = followed ? piece.client : NULL;
+        const size_t taken = link_carry(&transfer->op.to->link, &piece);
+        if (!taken)
+            return false;
+        if (UNLIKELY(taken == LINK_FAULT)) {
+            transfer->client.failed = true;
+            break;
+        }
+        transfer->position += taken;
+    }
+    return true;
 }
 
-API_SHORT_COUNTED(Put, ON_WIN(win), PUT, (ARGUMENTS),
-                  COPY_QUICKLY(found.target, buffer, note_store(found.peer)),
-                  transfer(ACTION_PUT, ARGUMENTS, NULL))
-API_SHORT_COUNTED(Get, ON_WIN(win), GET, (ARGUMENTS), COPY_QUICKLY(buffer, found.target, true),
-                  transfer(ACTION_GET, ARGUMENTS, NULL))
-API_SHORT_COUNTED(Rput, ON_WIN(win), RPUT, (ARGUMENTS, request),
-                  COPY_QUICKLY(found.target, buffer, note_store(found.peer) && complete_at_once(request)),
-                  transfer(ACTION_PUT, ARGUMENTS, &request))
-API_SHORT_COUNTED(Rget, ON_WIN(win), RGET, (ARGUMENTS, request),
-                  COPY_QUICKLY(buffer, found.target, complete_at_once(request)),
-                  transfer(ACTION_GET, ARGUMENTS, &request))
+static void finish(struct link_client *client)
+{
+    struct transfer *transfer = CONTAINER_OF(client, struct transfer, client);
+    op_hold_types(&transfer->op, datatype_release);
+    if (!transfer->request.kind) {
+        free(transfer);
+        return;
+    }
+    transfer->request.error = client->failed ? MPI_ERR_RMA_RANGE : MPI_SUCCESS;
+    request_complete(&transfer->request);
+}
+
+static bool step(struct link_task *task, struct link *link)
+{
+    (void)link;
+    struct transfer *transfer = CONTAINER_OF(task, struct transfer, task);
+    if (!advance(transfer, true))
+        return false;
+    link_client_release(&transfer->client);
+    return true;
+}
+
+static int destroy_request(struct request *request)
+{
+    free(request);
+    return MPI_SUCCESS;
+}
+
+/* Programs pass the address of a passing variable for one element, and get away with it where nothing queues.
+ */
+static void keep_words(struct transfer *transfer)
+{
+    struct rma_op *op = &transfer->op;
+    if (!op->origin.type || !op->origin.type->predefined || !op->origin.type->dense ||
+        op->bytes > sizeof *transfer->word)
+        return;
+    op->origin.address = memcpy(transfer->word[0], op->origin.address, op->bytes);
+    if (op->compare)
+        op->compare = memcpy(transfer->word[1], op->compare, op->bytes);
+}
+
+static void send(const struct rma_op *op, MPI_Request *request)
+{
+    static const struct request_kind kind = {.destroy = destroy_request};
+    struct link *link = &op->to->link;
+    struct transfer first;
+    start(&first, op);
+    const bool tried = !request && is_dense(&op->origin) && is_dense(&op->result) && link_is_open(link);
+    if (LIKELY(tried && advance(&first, false)))
+        return;
+    struct transfer *transfer = runtime_realloc(NULL, 1, sizeof *transfer);
+    *transfer = first;
+    transfer->task.step = step;
+    transfer->client.finished = finish;
+    op_hold_types(op, datatype_retain);
+    if (request) {
+        request_init(&transfer->request, &kind, ON_WIN(op->win->owner.handle));
+        *request = request_publish(&transfer->request);
+    }
+    if (tried || !link_is_open(link) || !step(&transfer->task, link)) {
+        keep_words(transfer);
+        link_enqueue(link, &transfer->task);
+    }
+}
+
+/* Memory that is not there now may be attached by the time that the lock is granted. */
+static size_t attached_bytes(const struct rma_op *op, uint64_t address)
+{
+    const size_t bytes = link_attached_bytes(&op->to->link, address);
+    if (bytes || target_access(op->to) != ACCESS_PENDING)
+        return bytes;
+    grant_await(op->win, op->to);
+    return link_attached_bytes(&op->to->link, address);
+}
+
+/* A block may cross from one region into the next, but an element may not. */
+static int check_block_attached(const struct rma_op *op, uint64_t address, size_t left)
+{
+    const size_t element = link_is_update(op->action) ? op->target.type->basic->size : 1;
+    for (size_t length; left; address += length, left -= length) {
+        length = attached_bytes(op, address);
+        length = length < left ? length - length % element : left;
+        if (!length)
+            return error_set(MPI_ERR_RMA_RANGE,
+                             "%zu bytes at address %#" PRIx64 " are not attached at rank %d", left, address,
+                             op->to->link.rank);
+    }
+    return MPI_SUCCESS;
+}
+
+static int check_attached(const struct rma_op *op)
+{
+    const struct span span = span_of(op);
+    if (LIKELY(link_attached_bytes(&op->to->link, span.start) >= span.size))
+        return MPI_SUCCESS;
+    struct transfer walk;
+    for (start(&walk, op); walk.position < op->bytes;) {
+        const struct link_run run = next_remote(&walk, op->bytes - walk.position);
+        for (size_t block = 0; block < run.count; block++)
+            TRY(check_block_attached(op, run.address + block * (uint64_t)run.stride, run.length));
+        walk.position += run_bytes(&run);
+    }
+    return MPI_SUCCESS;
+}
+
+static int issue_locked(const struct rma_op *op, MPI_Request *request)
+{
+    struct link *link = &op->to->link;
+    if (op->win->flavor == MPI_WIN_FLAVOR_DYNAMIC)
+        TRY(check_attached(op));
+    if (UNLIKELY(request || link_queue_is_full(link))) {
+        grant_demand(op->to);
+        PROGRESS_UNTIL(!link_queue_is_full(link));
+    }
+    send(op, request);
+    return MPI_SUCCESS;
+}
+
+int rma_issue(const struct rma_op *op, MPI_Request *request)
+{
+    struct window *win = op->win;
+    if (UNLIKELY(target_access(op->to) < ACCESS_LOCKED) && !win->fenced)
+        (hooks ? grant_await : grant_request)(win, op->to);
+    if (target_access(op->to) == ACCESS_PENDING || !apply_mapped(op)) {
+        progress_lock();
+        const int error = issue_locked(op, request);
+        progress_unlock();
+        TRY(error);
+    } else if (request) {
+        *request = request_completed;
+    }
+    if (!atomic_load_explicit(&win->used, memory_order_relaxed))
+        atomic_store_explicit(&win->used, true, memory_order_relaxed);
+    return MPI_SUCCESS;
+}

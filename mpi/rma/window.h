@@ -1,113 +1,120 @@
-/* A window, what it knows of each peer, and the control block that synchronisation works on. */
+/* A window, and what a rank keeps for each target that it has used.
+ *
+ * No lock guards the epochs: MPI does not let two calls that open or close the same one run at once, nor an
+ * operation beside the call that closes its epoch. What threads do share is atomic, or says which lock it
+ * needs. A target's access is one of:
+ *
+ *     ACCESS_CLOSED    no lock or start of its own; a fence or MPI_Win_lock_all may still admit operations
+ *     ACCESS_PENDING   its lock is asked for; operations wait in the link, here or at the target
+ *     ACCESS_LOCKED    its lock is held
+ *     ACCESS_STARTED   it has posted for our MPI_Win_start
+ *
+ * A target is pending exactly while it is among the window's requests, and its open_limit is 0 unless it is
+ * locked or started. */
 #ifndef ORIEL_RMA_WINDOW_H
 #define ORIEL_RMA_WINDOW_H
 
 #include "mpi/core/attribute.h"
 #include "mpi/core/group.h"
 #include "mpi/core/hooks.h"
-#include "mpi/rma/region.h"
+#include "transport/link/link.h"
 
-enum { FENCE_ROUNDS = 32 };
-
-/* Each rank has one in each window, which the others change with atomic operations. */
-struct rma_control {
-    _Alignas(CACHE_LINE) _Atomic uint64_t lock;
-    _Alignas(CACHE_LINE) _Atomic uint64_t completes;
-    _Alignas(CACHE_LINE) _Atomic uint64_t arrivals[FENCE_ROUNDS];
-    /* apply.h says how these keep loops and CPU atomics apart. */
-    _Alignas(CACHE_LINE) atomic_bool gate_closed;
-    atomic_bool gate_held;
-    unsigned atomics_since_loop;
-    _Alignas(CACHE_LINE) atomic_bool in_atomic;
-    _Alignas(CACHE_LINE) _Atomic uint64_t posts[]; /* by the rank that posted */
+/* The control words that each rank has in each window. Those that different ranks watch lie a line apart. */
+enum control_word {
+    WORD_LOCK = 0,
+    WORD_COMPLETES = 8,
+    WORD_NODE_ARRIVALS = 16, /* of a fence, at the node's leader */
+    WORD_NODE_DEPARTURES = 24,
+    WORD_TOOL,      /* for mpi/lab */
+    WORD_ARRIVALS,  /* of the other leaders: two for each round */
+    WORD_MAIL = 40, /* one for each rank, and then the lock's slots */
 };
 
-/* A peer's state. The short paths read it without the progress lock; it changes only under it. */
-enum {
-    PEER_OPEN = 1,     /* a lock or MPI_Win_start admits operations */
-    PEER_LOCKED = 2,   /* it is a lock */
-    PEER_SENT = 4,     /* messages may not have been handled yet */
-    PEER_ISSUED = 8,   /* fabric operations may not be complete yet */
-    PEER_BORROWS = 16, /* some of those still use the program's buffers */
-    PEER_POLLS = 32,   /* a flush must now and then drive progress, or yield */
-    PEER_OVERDUE = 64, /* some messages are of an epoch that has ended, so only messages may follow them */
-    PEER_PENDING = PEER_SENT | PEER_ISSUED | PEER_BORROWS,
-};
+/* A mail word counts each kind of news in a field of its own. The last two are for a rank's proxy. */
+enum mail_field { MAIL_OF_POST, MAIL_OF_TURN, MAIL_OF_LOCK, MAIL_OF_PROXY_TURN, MAIL_OF_PROXY_LOCK };
+enum { MAIL_FIELD_BITS = 12 };
 
+/* The argument of a link_call. */
+enum rma_call_kind { CALL_LOCK_SHARED, CALL_LOCK_EXCLUSIVE, CALL_UNLOCK, CALL_FENCE };
+
+enum rma_access { ACCESS_CLOSED, ACCESS_PENDING, ACCESS_LOCKED, ACCESS_STARTED };
 enum rma_lock { UNLOCKED, LOCKED_SHARED, LOCKED_EXCLUSIVE, LOCKED_UNCHECKED };
 
-/* How the accumulates that are under way to a peer travel. Only the first two keep their order. */
-enum rma_lane { LANE_MESSAGES, LANE_ORDERED_ATOMICS, LANE_UNORDERED };
+/* One rank's way through a target's lock; rwlock.c has the steps. */
+struct lock_agent {
+    struct link *home; /* to the rank whose lock it is */
+    int rank;          /* for whom it acts */
+    uint8_t step, step_after_passing;
+    bool exclusive;
+    unsigned ticket, passing;
+    struct link_client replies;
+    uint64_t seen;
+    uint64_t patience, head_since, next_look;
+    void (*rested)(struct lock_agent *agent);
+    LIST_ENTRY(lock_agent) background;
+};
 
-struct rma_peer {
-    /* The short paths use this cache line and no other. */
-    _Alignas(CACHE_LINE) char *base;
+/* grant.c, under the progress lock. */
+struct lock_request {
+    TAILQ_ENTRY(rma_target) place;
+    enum { REQUEST_WANTED, REQUEST_ASKED, REQUEST_UNUSED, REQUEST_RETURNED } stage;
+    bool demanded;
+    uint64_t time;        /* when it was asked for; once it is unused, when to give it back */
+    uint64_t silent_from; /* once a later lock waits for it: when to stop, if the probe has no answer */
+    const void *thread;
+};
+
+struct rma_target {
+    struct link link;
+
+    /* The short paths use this cache line. */
+    _Alignas(CACHE_LINE) char *base; /* of its part in this process, or NULL */
     uint64_t unit;
     uintptr_t end;
     uint64_t short_limit;        /* the displacements that the short paths serve: none, unless it is mapped */
-    _Atomic uint64_t open_limit; /* the same while PEER_OPEN is set, and otherwise 0 */
-    struct rma_control *control; /* where CPU atomics are the window's mechanism, or else NULL */
-    _Atomic uint8_t state;
-    /* A flush after nothing but gets and CPU atomics has no store to wait for. With threads, or with stores
-     * of the program's own, we cannot tell. */
-    atomic_bool needs_fence;
-    bool always_needs_fence;
+    _Atomic uint64_t open_limit; /* the same while its own epoch is open */
+    struct gate *gate;           /* if we apply updates to its memory ourselves */
+    _Atomic uint8_t access;      /* enum rma_access */
+    uint8_t lock;                /* enum rma_lock, as MPI_Win_lock asked */
+    struct rma_target *next_opened;
 
-    uint8_t lock;   /* enum rma_lock */
-    uint8_t lane;   /* enum rma_lane */
-    bool acquiring; /* a thread is waiting for the lock */
-    bool listed;    /* in the window's list of pending peers */
-    bool signalled; /* a control message to it may not have been handled yet */
-    int world;
-    uint64_t window; /* the address of its own struct window, which messages name */
-    uint64_t posts_used;
-
-    uint64_t operations; /* that have left something pending */
-    uint64_t fetches, fetches_answered;
-    uint64_t last_fetch; /* which of the operations was the latest message to want an answer */
-    struct fabric_group issued;
-    unsigned flushers;                  /* threads that wait for that group to run empty */
-    uint64_t flushing_since;            /* the operations when the first of them began */
-    uint64_t updated_low, updated_high; /* bounds of the accumulates under way */
-
-    struct rma_region memory, control_region;
-    void *known_regions; /* of a dynamic window: a set of spans */
-    const struct rma_region *latest_region;
-};
-
-struct rank_list {
-    int count;
-    int *ranks; /* with room for the whole window */
+    _Atomic uint64_t mail_taken; /* how much of our mail word for it has been seen */
+    struct lock_agent agent, leaving;
+    struct lock_agent *proxy; /* takes our lock for it */
+    struct lock_request request;
+    struct link_client probe;
 };
 
 struct window {
     struct error_owner owner;
     int size, rank;
-    atomic_bool fenced; /* a fence has opened an epoch */
-    atomic_bool used;   /* an operation has been issued since then */
-    bool one_node;
-    bool short_atomics;      /* one thread and no tool use it, and CPU atomics are the mechanism */
-    bool ordered;            /* accumulates keep their order */
-    bool loads_expected;     /* the program may reach its peers' memory by loads and stores */
-    bool updates_by_message; /* a tool's wish, where the target's CPU would apply the fabric's atomics anyway
-                              */
-    struct rma_control *control;
-
-    uint64_t fences;
+    atomic_bool fenced;         /* a fence has opened an epoch */
+    atomic_bool used;           /* an operation has been issued since then */
+    atomic_bool loads_expected; /* the program may reach its peers' memory by loads and stores */
     bool started, posted;
-    uint64_t completes_due;
-    int locks;                /* held through MPI_Win_lock */
-    enum rma_lock lock_all;   /* what MPI_Win_lock_all takes at each peer on first use */
-    struct rank_list opened;  /* by MPI_Win_start or MPI_Win_lock_all */
-    struct rank_list pending; /* peers that a flush may have to wait for */
-    struct fabric_group signals;
+    atomic_int locks;                  /* held through MPI_Win_lock */
+    enum rma_lock lock_all;            /* what MPI_Win_lock_all takes at each target on first use */
+    struct rma_target *_Atomic opened; /* by MPI_Win_start or MPI_Win_lock_all */
+    uint64_t fences, completes_due;
+    unsigned lock_slots;
 
+    /* Under the progress lock. */
+    TAILQ_HEAD(, rma_target) requests; /* for locks, in the program's order */
+    atomic_uint request_count;
+    LIST_ENTRY(window) requesting;
+    int fence_calls;
+
+    /* The first rank of each node leads it. */
+    int node, node_count;
+    int *leaders;
+
+    struct link_set set;
     struct lab_window *lab; /* the hooks' own state */
     struct group *group;
     void *allocation;         /* what MPI_Win_free gives back */
     struct node_place shared; /* the block that all parts of a shared window lie in */
     uint64_t shared_offset;   /* of our part */
-    void *attachments, *empty_attachments;
+    void *empty_attachments;
     struct info *hints;
     struct attribute_list attributes;
     /* The predefined attributes point here. */
@@ -116,11 +123,8 @@ struct window {
     int unit, flavor, model;
     char name[MPI_MAX_OBJECT_NAME];
 
-    struct rma_peer peers[];
+    struct link *_Atomic links[]; /* each is the start of a target */
 };
-
-/* Stops the compiler from working a value out again from its parts. */
-#define KEEP_IN_REGISTER(value) __asm__("" : "+r"(value))
 
 static inline int window_check(MPI_Win handle, struct window **win)
 {
@@ -139,53 +143,63 @@ static inline int window_check_rank(const struct window *win, int rank)
                      win->size - 1);
 }
 
-static inline int peer_rank(const struct window *win, const struct rma_peer *peer)
+static inline struct window *window_of(struct link_set *set)
 {
-    return (int)(peer - win->peers);
+    return CONTAINER_OF(set, struct window, set);
 }
 
-/* Acquire and release, so that a thread that finds a peer open also sees what the lock's last holder wrote.
+/* NULL if it was never used. Acquire, to see the target as its maker left it. */
+static inline struct rma_target *window_used_target(const struct window *win, int rank)
+{
+    return (struct rma_target *)atomic_load_explicit(&win->links[(unsigned)rank], memory_order_acquire);
+}
+
+struct rma_target *window_make_target(struct window *win, int rank);
+
+static inline struct rma_target *window_target(struct window *win, int rank)
+{
+    struct rma_target *target = window_used_target(win, rank);
+    return LIKELY(target) ? target : window_make_target(win, rank);
+}
+
+static inline struct link *window_link(struct window *win, int rank)
+{
+    return &window_target(win, rank)->link;
+}
+
+/* The window's rank for a member of a group, or MPI_UNDEFINED. */
+static inline int window_member(const struct window *win, const struct group *group, int index)
+{
+    return group_rank_of(win->group, group_world_rank(group, index));
+}
+
+/* One of our own control words. Acquire: it is followed by what its updaters had completed. */
+static inline uint64_t window_word(const struct window *win, size_t word)
+{
+    return atomic_load_explicit(&win->set.control->words[word], memory_order_acquire);
+}
+
+/* Sends news to the link's target, into the mail word that it has for that rank. */
+static inline void window_send_mail(struct link *link, int about, enum mail_field field)
+{
+    link_add(link, WORD_MAIL + (size_t)about, UINT64_C(1) << MAIL_FIELD_BITS * field);
+}
+
+/* Takes one piece of such news, if there is one. */
+bool window_take_mail(struct window *win, int about, enum mail_field field);
+
+/* Acquire and release, so that a thread that finds a target open also sees what the lock's last holder wrote.
  */
-static inline unsigned peer_state(const struct rma_peer *peer)
+static inline enum rma_access target_access(const struct rma_target *target)
 {
-    return atomic_load_explicit(&peer->state, memory_order_acquire);
+    return atomic_load_explicit(&target->access, memory_order_acquire);
 }
 
-static inline void peer_change(struct rma_peer *peer, unsigned set, unsigned clear)
+static inline void target_set_access(struct rma_target *target, enum rma_access access)
 {
-    atomic_store_explicit(&peer->state, (uint8_t)((peer_state(peer) | set) & ~clear), memory_order_release);
+    atomic_store_explicit(&target->access, (uint8_t)access, memory_order_release);
+    atomic_store_explicit(&target->open_limit, access >= ACCESS_LOCKED ? target->short_limit : 0,
+                          memory_order_release);
 }
-
-static inline void peer_open(struct rma_peer *peer, unsigned state)
-{
-    peer_change(peer, state, 0);
-    atomic_store_explicit(&peer->open_limit, peer->short_limit, memory_order_release);
-}
-
-static inline void peer_close(struct rma_peer *peer)
-{
-    atomic_store_explicit(&peer->open_limit, 0, memory_order_relaxed);
-    peer_change(peer, 0, PEER_OPEN | PEER_LOCKED);
-}
-
-static inline void peer_always_fence(struct rma_peer *peer)
-{
-    peer->always_needs_fence = true;
-    atomic_store_explicit(&peer->needs_fence, true, memory_order_relaxed);
-}
-
-struct comm;
-struct info;
-
-/* Both set the window's base. shared_allocate is collective, also for a rank that brings an error. */
-int window_allocate(struct window *win, size_t alignment);
-int shared_allocate(struct window *win, struct comm *comm, size_t alignment, int error);
-void window_expose(struct window *win, struct rma_region *region, void *base, size_t size);
-/* Keeps the hints that Oriel knows. */
-void window_take_hints(struct window *win, const struct info *info);
-/* The value in force, or NULL. */
-const char *window_hint(const struct window *win, const char *key);
-/* What mpi_minimum_memory_alignment asks for. */
-int memory_alignment(const struct info *info, size_t *alignment);
 
 #endif

@@ -3,7 +3,9 @@
 
 #include <sys/uio.h>
 
+#include "runtime/runtime.h"
 #include "transport/node/node.h"
+#include "transport/tuning.h"
 
 typedef ssize_t attach_call(pid_t, const struct iovec *, unsigned long, const struct iovec *, unsigned long,
                             unsigned long);
@@ -37,9 +39,25 @@ static bool allowed(struct node_peer *peer)
     return peer->attach == ATTACH_ALLOWED;
 }
 
-bool node_attach_is_allowed(int peer)
+/* Between cores that share a cache, the ring's two copies run side by side and beat the kernel's one. But the
+ * ring needs a peer that can help. */
+struct attach_turn node_attach_choose(int peer, size_t size, struct trial trials[TRIAL_CLASSES])
 {
-    return allowed(node_peer_of[peer]);
+    enum { BY_RING, BY_ATTACH, WAYS };
+    struct node_peer *other = node_peer_of[peer];
+    struct attach_turn turn = {.attach = allowed(other),
+                               .peer_can_help = !runtime_job.oversubscribed && node_has_polled(other)};
+    if (turn.attach && turn.peer_can_help && node_copying == COPY_BY_TRIAL) {
+        turn.judge = trial_for(trials, size, (unsigned)__builtin_ctz(ATTACH_BYTES));
+        turn.trial = trial_begin(turn.judge, WAYS);
+        turn.attach = turn.trial.method == BY_ATTACH;
+    }
+    return turn;
+}
+
+void node_attach_judge(const struct attach_turn *turn, size_t size)
+{
+    trial_end(turn->judge, turn->trial, size);
 }
 
 bool node_attach_read(int peer, void *local, uint64_t remote, size_t size)

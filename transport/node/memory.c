@@ -1,6 +1,7 @@
 /* Carves blocks from segments of the arena, and keeps one mapping of each segment in use. */
 #include "transport/node/memory.h"
 
+#include <pthread.h>
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,6 +27,8 @@ struct block {
     struct block *next_free;
 };
 
+/* Guards the two sets of segments and their users, since a link maps its target without the progress lock. */
+static pthread_mutex_t segments_mutex = PTHREAD_MUTEX_INITIALIZER;
 static void *segments_by_address, *segments_by_offset, *live_blocks;
 static struct block *free_blocks[CLASSES]; /* by the logarithm of their size */
 static struct segment *pool;
@@ -63,7 +66,9 @@ static struct segment *segment_create(size_t size, size_t alignment)
     uint64_t offset;
     if (!arena_reserve(size, &offset))
         return NULL;
+    pthread_mutex_lock(&segments_mutex);
     struct segment *segment = segment_map(offset, size, alignment);
+    pthread_mutex_unlock(&segments_mutex);
     if (!segment)
         arena_discard(offset, size);
     return segment;
@@ -73,33 +78,39 @@ void *node_memory_map(const struct node_place *place)
 {
     if (!place->segment)
         return NULL;
+    pthread_mutex_lock(&segments_mutex);
     struct segment *segment = segment_at(place->segment);
     if (!segment)
         segment = segment_map(place->segment, place->segment_size, 1);
-    if (!segment)
-        return NULL;
-    segment->users++;
-    return (void *)(segment->mapped.start + place->within);
+    if (segment)
+        segment->users++;
+    pthread_mutex_unlock(&segments_mutex);
+    return segment ? (void *)(segment->mapped.start + place->within) : NULL;
 }
 
 void node_memory_unmap(const struct node_place *place)
 {
+    pthread_mutex_lock(&segments_mutex);
     struct segment *segment = segment_at(place->segment);
-    if (--segment->users)
-        return;
-    span_remove(&segments_by_address, &segment->mapped);
-    tdelete(segment, &segments_by_offset, compare_offsets);
-    munmap((void *)segment->mapped.start, segment->mapped.size);
-    free(segment);
+    if (--segment->users == 0) {
+        span_remove(&segments_by_address, &segment->mapped);
+        tdelete(segment, &segments_by_offset, compare_offsets);
+        munmap((void *)segment->mapped.start, segment->mapped.size);
+        free(segment);
+    }
+    pthread_mutex_unlock(&segments_mutex);
 }
 
 struct node_place node_memory_find(const void *base, size_t size)
 {
+    struct node_place place = {0};
+    pthread_mutex_lock(&segments_mutex);
     const struct segment *segment = (void *)span_holding(&segments_by_address, (uintptr_t)base, size);
-    if (!segment)
-        return (struct node_place){0};
-    return (struct node_place){segment->offset, segment->mapped.size,
-                               (uintptr_t)base - segment->mapped.start};
+    if (segment)
+        place = (struct node_place){segment->offset, segment->mapped.size,
+                                    (uintptr_t)base - segment->mapped.start};
+    pthread_mutex_unlock(&segments_mutex);
+    return place;
 }
 
 bool node_memory_commit(const void *base, size_t size)

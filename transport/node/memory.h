@@ -24,6 +24,8 @@ bool node_memory_commit(const void *base, size_t size);
 /* False if that is not the start of a live block. */
 bool node_memory_free(void *base);
 
+/* The calls below do not need the progress lock. */
+
 /* Finds the one segment, ours or a peer's, that holds the whole range. */
 struct node_place node_memory_find(const void *base, size_t size);
 /* NULL if it cannot be mapped. Each success needs its node_memory_unmap. */

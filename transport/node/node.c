@@ -12,6 +12,7 @@
 
 enum { BURST = 128, SMALLEST_PAGE = 4096 };
 
+enum node_copying node_copying;
 struct node_mailbox *node_self;
 struct node_peer **node_peer_of;
 atomic_uint node_timer;
@@ -32,7 +33,8 @@ void node_open(void)
     const size_t count = (size_t)runtime_job.node_size;
     struct node_mailbox *mailboxes = arena_open(count * sizeof *mailboxes);
     struct node_peer *peers = runtime_alloc(count, sizeof *peers);
-    const bool attach = setting_number(SETTING_CMA, 1);
+    node_copying = (enum node_copying)setting_number(SETTING_CMA, COPY_BY_ATTACH);
+    const bool attach = node_copying != COPY_BY_RING;
     node_peer_of = runtime_alloc((size_t)runtime_job.size, sizeof(void *));
     for (size_t i = 0; i < count; i++) {
         peers[i].mailbox = &mailboxes[i];

@@ -9,6 +9,8 @@
 /* A futex that a sleeper sets to 1 before its last look for work, and that a waker clears. */
 typedef _Atomic uint32_t node_bell;
 
+enum { NODE_GATE_SLOTS = 16 };
+
 struct node_mailbox {
     _Alignas(RING_APART) node_bell waiters; /* every sender reads it, and it changes only around sleep */
     _Alignas(RING_APART) node_bell helper;
@@ -17,6 +19,11 @@ struct node_mailbox {
     pid_t pid;
     const void *address;                         /* of this mailbox in its owner's process */
     _Alignas(RING_APART) _Atomic uint64_t polls; /* rises as the program polls, and is odd inside a poll */
+    /* Where its threads name the gate of a window that they are passing with an atomic. */
+    _Alignas(RING_APART) _Atomic uint64_t gate_slots_taken;
+    struct {
+        _Alignas(CACHE_LINE) _Atomic uint64_t name;
+    } gate_slots[NODE_GATE_SLOTS];
     struct ring ring;
 };
 
@@ -30,6 +37,8 @@ struct node_peer {
     enum { ATTACH_UNTRIED, ATTACH_ALLOWED, ATTACH_FORBIDDEN } attach;
 };
 
+/* The values of ORIEL_CMA. */
+extern enum node_copying { COPY_BY_RING, COPY_BY_TRIAL, COPY_BY_ATTACH } node_copying;
 extern struct node_mailbox *node_self;
 extern struct node_peer **node_peer_of; /* by world rank; NULL for other nodes */
 

@@ -118,8 +118,8 @@ static void tell_owner(const struct rma_op *op, const struct rma_buffer *buffer,
          left -= access.run.length * access.run.count) {
         access.run.offset =
             (MPI_Aint)((uint64_t)access.run.offset + (at_target ? op->address : (uintptr_t)buffer->address));
-        if (at_target && op->peer->world != runtime_job.rank)
-            check_send(op->peer->world, AM_CHECK_ACCESS, &access, sizeof access, start);
+        if (at_target && op->to->link.peer != runtime_job.rank)
+            check_send(op->to->link.peer, AM_CHECK_ACCESS, &access, sizeof access, start);
         else
             history_add(site, &access, start);
     }
@@ -176,7 +176,7 @@ void access_operation(const struct rma_op *op, uint64_t ticket)
 {
     struct window *win = op->win;
     struct check_window *check = win->lab->check;
-    const int rank = peer_rank(win, op->peer);
+    const int rank = op->to->link.rank;
     struct check_peer *peer = &check->peers[rank];
     struct site *site = site_here();
     if (win->lock_all && !peer->lock)
@@ -184,7 +184,7 @@ void access_operation(const struct rma_op *op, uint64_t ticket)
     begin_telling();
     tick start[CLOCK_MOST];
     clock_export(start);
-    const bool atomic = action_is_atomic(op->action);
+    const bool atomic = link_is_update(op->action);
     if (atomic && op->origin.type) /* it may tell another rank that we hold some other lock */
         mails_sent++, peer->mails_before++;
     peer->has_read |= op->result.type != NULL;
@@ -207,7 +207,7 @@ void access_operation(const struct rma_op *op, uint64_t ticket)
     group->fetches |= op->result.type != NULL;
 
     const enum access_epoch epoch = win->fenced ? IN_FENCE : win->started ? IN_PSCW : IN_LOCK;
-    struct access access = {.window = (uintptr_t)win,
+    struct access access = {.window = name_at(win, win->rank),
                             .group = group->number,
                             .slot = (uint32_t)strand_self()->slot,
                             .epoch = (uint8_t)(ticket ? IN_REQUEST : epoch),
@@ -220,9 +220,9 @@ void access_operation(const struct rma_op *op, uint64_t ticket)
     if (op->result.type)
         tell_owner(op, &op->result, access, site, start);
     /* Once the old value is here, a fetching update has been made. */
-    access = (struct access){.window = op->peer->window,
+    access = (struct access){.window = link_name(&op->to->link),
                              .group = op->result.type ? access.group : peer->writes_number,
-                             .site = site_tell(site, op->peer->world),
+                             .site = site_tell(site, op->to->link.peer),
                              .slot = access.slot,
                              .basic = atomic ? (uint16_t)(uintptr_t)op->target.type->basic->handle : 0,
                              .epoch = (uint8_t)epoch,
@@ -230,21 +230,20 @@ void access_operation(const struct rma_op *op, uint64_t ticket)
                              .writes = op->origin.type != NULL};
     tell_owner(op, &op->target, access, site, start);
     end_telling();
-    /* The clock must be there before anyone can read the update, which as a message would follow it. */
-    if (atomic && access.writes && !win->updates_by_message)
+    /* The clock must be there before anyone can read the update, which on a stream follows it. */
+    if (atomic && access.writes && !op->to->link.stream)
         check_settle();
 }
 
-static void tell_end(const struct window *win, int rank, uint64_t number, bool at_wait)
+static void tell_end(struct window *win, int rank, uint64_t number, bool at_wait)
 {
     const struct strand *strand = strand_self();
-    const struct rma_peer *peer = &win->peers[rank];
     const struct access_end end = {number, strand->slot, at_wait ? 0 : strand->clock[strand->slot],
-                                   peer->window};
+                                   name_at(win, rank)};
     if (rank == win->rank)
         history_end(runtime_job.rank, &end);
     else
-        check_send(peer->world, AM_CHECK_END, &end, sizeof end, NULL);
+        check_send(world_rank_of(win, rank), AM_CHECK_END, &end, sizeof end, NULL);
 }
 
 static THREAD_LOCAL struct group_of_accesses *ending_groups;

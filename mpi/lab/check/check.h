@@ -60,7 +60,7 @@ enum mail_kind {
     MAIL_MESSAGE,
     MAIL_MATCHED,
     MAIL_COLLECTIVE,
-    MAIL_MEETING,
+    MAIL_BARRIER,
     MAIL_POST,
     MAIL_COMPLETE,
     MAIL_ANSWER,
@@ -86,7 +86,7 @@ void mail_drop(struct mail *mail);
 uint64_t mail_acquire(struct mail_address address);
 /* A barrier that joins the clocks and flags of a window's ranks, or of the job's. The number is new each
  * time. */
-uint64_t mail_meet(const struct window *win, uint64_t number, uint64_t flags);
+uint64_t mail_barrier(struct window *win, uint64_t number, uint64_t flags);
 
 /* ---- strand.c */
 
@@ -152,7 +152,7 @@ enum access_epoch { IN_FENCE, IN_PSCW, IN_LOCK, IN_REQUEST, IN_PROGRAM };
 /* One run of an access, which the owner of the memory is sent together with the clock of its start. */
 struct access {
     struct datatype_run run; /* its offset is an address at the owner */
-    uint64_t window;         /* the owner's struct window; 0 for a load or store of its own */
+    uint64_t window;         /* its name at the owner; 0 for a load or store of its own */
     uint64_t group;          /* the origin's number for the accesses that end together; 0 if it has ended */
     uint32_t site, slot;
     uint16_t basic; /* the predefined datatype's handle, if it is atomic */
@@ -176,6 +176,11 @@ void history_prune(uintptr_t start, size_t size);
 bool history_watches(uintptr_t start, size_t size);
 
 /* ---- A window, as the checker sees it. */
+
+struct rank_list {
+    int count;
+    int *ranks;
+};
 
 struct check_peer {
     struct group_of_accesses *open; /* access.c: ours, aimed at it */

@@ -132,7 +132,7 @@ void mail_send(int peer, struct mail_address address, const tick *clock, uint64_
     const struct mail_head head = {address, flags};
     mails_sent += address.kind != MAIL_ANSWER;
     am_send(peer, AM_CHECK_MAIL, &head, sizeof head, clock, clock ? CLOCK_BYTES : 0);
-    if (address.kind >= MAIL_MEETING) /* the others are followed by the message that they belong to */
+    if (address.kind >= MAIL_BARRIER) /* the others are followed by the message that they belong to */
         am_push(peer);
 }
 
@@ -163,19 +163,18 @@ uint64_t mail_acquire(struct mail_address address)
     return flags;
 }
 
-uint64_t mail_meet(const struct window *win, uint64_t number, uint64_t flags)
+uint64_t mail_barrier(struct window *win, uint64_t number, uint64_t flags)
 {
     const int size = win ? win->size : runtime_job.size, rank = win ? win->rank : runtime_job.rank;
     tick now[CLOCK_MOST];
     for (int distance = 1; distance < size; distance *= 2) {
         const int to = (rank + distance) % size, from = (rank + size - distance) % size;
         clock_export(now);
-        mail_send(
-            win ? win->peers[to].world : to,
-            (struct mail_address){MAIL_MEETING, runtime_job.rank, win ? win->peers[to].window : 0, number},
-            now, flags);
-        flags |= mail_acquire(
-            (struct mail_address){MAIL_MEETING, win ? win->peers[from].world : from, (uintptr_t)win, number});
+        mail_send(win ? world_rank_of(win, to) : to,
+                  (struct mail_address){MAIL_BARRIER, runtime_job.rank, win ? name_at(win, to) : 0, number},
+                  now, flags);
+        flags |= mail_acquire((struct mail_address){MAIL_BARRIER, win ? world_rank_of(win, from) : from,
+                                                    win ? name_at(win, win->rank) : 0, number});
     }
     clock_acquire(NULL);
     return flags;

@@ -5,7 +5,7 @@
 #include "runtime/runtime.h"
 #include "runtime/settings.h"
 
-/* A meeting joins flags with `or`, so each of these assertions has one flag for given and one for left out.
+/* A barrier joins flags with `or`, so each of these assertions has one flag for given and one for left out.
  */
 #define LEFT_OUT(assertions) ((uint64_t)(assertions) << 32)
 
@@ -31,10 +31,10 @@ static void check_no_store(const struct rma_sync *sync)
     check->stored_at = NULL;
 }
 
-static uint64_t meet(struct window *win, uint64_t flags)
+static uint64_t barrier(struct window *win, uint64_t flags)
 {
     check_settle();
-    return mail_meet(win, win->lab->check->fences, flags);
+    return mail_barrier(win, win->lab->check->fences, flags);
 }
 
 static void fence(struct rma_sync *sync)
@@ -47,7 +47,7 @@ static void fence(struct rma_sync *sync)
                          "it completes this rank's operations");
     check->no_put_in_fence[++check->fences % 2] = sync->assertions & MPI_MODE_NOPUT ? site_here() : NULL;
     const uint64_t all =
-        meet(win, (uint64_t)(sync->assertions & collective) | LEFT_OUT(~sync->assertions & collective));
+        barrier(win, (uint64_t)(sync->assertions & collective) | LEFT_OUT(~sync->assertions & collective));
     if (sync->assertions & MPI_MODE_NOPRECEDE && all & LEFT_OUT(MPI_MODE_NOPRECEDE))
         report_assertion(win, "false assertion MPI_MODE_NOPRECEDE", NULL, "not every rank gives it");
     if (sync->assertions & MPI_MODE_NOSUCCEED && all & LEFT_OUT(MPI_MODE_NOSUCCEED))
@@ -55,20 +55,23 @@ static void fence(struct rma_sync *sync)
     sync->assertions &= ~MPI_MODE_NOPRECEDE;
 }
 
-static void mail_each(const struct window *win, const struct rank_list *list, enum mail_kind kind,
-                      uint64_t flags)
+static void mail_to(const struct link *link, enum mail_kind kind, const tick *now, uint64_t flags)
 {
-    tick now[CLOCK_MOST];
-    clock_export(now);
-    for (int i = 0; i < list->count; i++) {
-        const struct rma_peer *peer = &win->peers[list->ranks[i]];
-        mail_send(peer->world, (struct mail_address){kind, runtime_job.rank, peer->window, 0}, now, flags);
-    }
+    mail_send(link->peer, (struct mail_address){kind, runtime_job.rank, link_name(link), 0}, now, flags);
 }
 
-static struct mail_address mail_from(const struct window *win, int rank, enum mail_kind kind)
+static struct mail_address mail_from(struct window *win, int rank, enum mail_kind kind)
 {
-    return (struct mail_address){kind, win->peers[rank].world, (uintptr_t)win, 0};
+    return (struct mail_address){kind, world_rank_of(win, rank), name_at(win, win->rank), 0};
+}
+
+static void complete(const struct window *win)
+{
+    tick now[CLOCK_MOST];
+    check_settle();
+    clock_export(now);
+    for (const struct rma_target *target = win->opened; target; target = target->next_opened)
+        mail_to(&target->link, MAIL_COMPLETE, now, 0);
 }
 
 static void post(const struct rma_sync *sync)
@@ -78,17 +81,20 @@ static void post(const struct rma_sync *sync)
     for (int i = 0; i < sync->group->size; i++)
         check->exposed_to.ranks[i] = window_member(sync->win, sync->group, i);
     check->no_put_in_post = sync->assertions & MPI_MODE_NOPUT ? site_here() : NULL;
-    mail_each(sync->win, &check->exposed_to, MAIL_POST,
-              strand_self()->slot << 1 | !!(sync->assertions & MPI_MODE_NOCHECK));
+    tick now[CLOCK_MOST];
+    clock_export(now);
+    for (int i = 0; i < check->exposed_to.count; i++)
+        mail_to(window_link(sync->win, check->exposed_to.ranks[i]), MAIL_POST, now,
+                strand_self()->slot << 1 | !!(sync->assertions & MPI_MODE_NOCHECK));
 }
 
 static void start_epoch(const struct rma_sync *sync)
 {
     static const char kind[] = "false assertion MPI_MODE_NOCHECK";
-    const struct window *win = sync->win;
+    struct window *win = sync->win;
     const bool unchecked = sync->assertions & MPI_MODE_NOCHECK;
-    for (int i = 0; i < win->opened.count; i++) {
-        const struct mail *post = mail_await(mail_from(win, win->opened.ranks[i], MAIL_POST));
+    for (const struct rma_target *target = win->opened; target; target = target->next_opened) {
+        const struct mail *post = mail_await(mail_from(win, target->link.rank, MAIL_POST));
         tick now[CLOCK_MOST];
         clock_read(now);
         if ((post->flags & 1) != unchecked)
@@ -130,7 +136,7 @@ static void before_sync(struct rma_sync *sync)
         break;
     case SYNC_FREE:
         win->lab->check->fences++;
-        meet(win, 0);
+        barrier(win, 0);
         break;
     case SYNC_POST:
         post(sync);
@@ -140,8 +146,7 @@ static void before_sync(struct rma_sync *sync)
         sync->assertions = 0;
         break;
     case SYNC_COMPLETE:
-        check_settle();
-        mail_each(win, &win->opened, MAIL_COMPLETE, 0);
+        complete(win);
         break;
     case SYNC_UNLOCK:
         check_settle();
@@ -171,7 +176,8 @@ static void after_sync(const struct rma_sync *sync)
     } else if (sync->kind == SYNC_LOCK) {
         check->all_unchecked = sync->assertions;
         for (int rank = first_rank(sync); rank <= last_rank(sync); rank++)
-            if (win->peers[rank].lock)
+            if (sync->rank == rank ||
+                (window_used_target(win, rank) && target_access(window_target(win, rank))))
                 lock_enter(win, rank, sync->lock, sync->assertions);
     }
 }
@@ -193,7 +199,6 @@ static void window_opening(struct window *win)
     check->made_at = check->opened_at = site_here();
     check->exposed_to.ranks = runtime_alloc((size_t)win->size, sizeof(int));
     win->lab->check = check;
-    win->updates_by_message = fabric_traits.cpu_atomics;
 }
 
 static void window_closing(struct window *win)
@@ -227,7 +232,7 @@ static void conclude(void)
     for (uint64_t round = 0; round < 2; round++) {
         check_send(0, AM_CHECK_END, &(struct access_end){0}, sizeof(struct access_end), NULL);
         check_settle();
-        mail_meet(NULL, round, 0);
+        mail_barrier(NULL, round, 0);
     }
     check_is_on = false;
 }

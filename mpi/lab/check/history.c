@@ -59,7 +59,7 @@ void history_end(int origin, const struct access_end *end)
         ending_release(ending);
         return;
     }
-    struct check_window *check = ((struct window *)(uintptr_t)end->window)->lab->check;
+    struct check_window *check = (window_named(end->window))->lab->check;
     ending->next_at_wait = check->ending_at_wait;
     check->ending_at_wait = ending;
 }
@@ -200,7 +200,7 @@ static void report_race(const struct stretch *stretch, struct span range, const 
     if (!report_is_new(kind, old->site, new->site))
         return;
     const struct window *win = new->is_buffer || !newcomer->win ? stretch->win : newcomer->win;
-    const uintptr_t first = range.start - (win ? win->peers[win->rank].memory.span.start : 0);
+    const uintptr_t first = range.start - (win ? exposed_start(win) : 0);
     char bytes[96];
     (void)snprintf(bytes, sizeof bytes, first == range.start ? "bytes %#zx to %#zx" : "bytes %zu to %zu",
                    first, first + range.size - 1);
@@ -260,7 +260,7 @@ static void check_no_put(struct window *win, const struct site *site, const stru
 
 void history_add(const struct site *site, const struct access *access, const tick *start)
 {
-    struct window *win = (struct window *)(uintptr_t)access->window;
+    struct window *win = window_named(access->window);
     struct newcomer newcomer = {{ending_of(site->rank, access, start), site, access->basic, 0, access->epoch,
                                  access->writes, access->is_buffer},
                                 start,

@@ -19,7 +19,7 @@ struct load_run {
 /* Another rank's part of a shared window. */
 struct neighbour {
     struct span span;
-    struct rma_peer *peer;
+    const struct link *link;
 };
 
 static struct load_run runs[RUNS];
@@ -41,9 +41,10 @@ void loads_watch_neighbours(struct window *win)
         return;
     struct neighbour *all = win->lab->check->neighbours = runtime_alloc((size_t)win->size, sizeof *all);
     for (int rank = 0; rank < win->size; rank++) {
-        all[rank].span = (struct span){(uintptr_t)win->peers[rank].base, win->peers[rank].memory.span.size};
+        all[rank].span = (struct span){(uintptr_t)window_target(win, rank)->base,
+                                       window_link(win, rank)->card.memory.span.size};
         if (rank != win->rank && all[rank].span.size && span_insert(&neighbours, &all[rank].span)) {
-            all[rank].peer = &win->peers[rank];
+            all[rank].link = window_link(win, rank);
             loads_watch(all[rank].span.start, all[rank].span.size);
         }
     }
@@ -53,7 +54,7 @@ void loads_forget_neighbours(struct window *win)
 {
     struct neighbour *all = win->lab->check->neighbours;
     for (int rank = 0; all && rank < win->size; rank++)
-        if (all[rank].peer)
+        if (all[rank].link)
             span_remove(&neighbours, &all[rank].span);
     free(all);
 }
@@ -67,8 +68,8 @@ static void tell_neighbour(const struct neighbour *neighbour, struct site *site,
     const uintptr_t start =
         (uintptr_t)access.run.offset > part->start ? (uintptr_t)access.run.offset : part->start;
     const uintptr_t end = (uintptr_t)access.run.offset + access.run.length;
-    const int owner = neighbour->peer->world;
-    access.run.offset = (MPI_Aint)(start - part->start + neighbour->peer->memory.span.start);
+    const int owner = neighbour->link->peer;
+    access.run.offset = (MPI_Aint)(start - part->start + neighbour->link->card.memory.span.start);
     access.run.length = (end < part->start + part->size ? end : part->start + part->size) - start;
     access.site = site_tell(site, owner);
     struct access *room = am_begin(owner, AM_CHECK_ACCESS, sizeof access + CLOCK_BYTES);

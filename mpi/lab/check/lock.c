@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "mpi/lab/check/check.h"
+#include "mpi/rma/grant.h"
 #include "runtime/runtime.h"
 
 enum { FLAG_CLOCKS = 1024 };
@@ -88,7 +89,7 @@ void lock_on_change(int peer, const void *message, size_t size)
     (void)size;
     const struct lock_change *change = message;
     const tick *clock = (const tick *)(change + 1);
-    const struct window *win = (struct window *)(uintptr_t)change->window;
+    const struct window *win = window_named(change->window);
     struct check_window *check = win->lab->check;
     if (!check->lock)
         check->lock = runtime_alloc(1, sizeof *check->lock);
@@ -114,10 +115,9 @@ void lock_on_change(int peer, const void *message, size_t size)
 void lock_enter(struct window *win, int rank, enum rma_lock lock, bool unchecked)
 {
     struct check_peer *peer = &win->lab->check->peers[rank];
-    const int target = win->peers[rank].world;
+    const int target = world_rank_of(win, rank);
     struct site *site = win->lock_all ? win->lab->check->opened_at : site_here();
-    if (!(peer_state(&win->peers[rank]) & PEER_OPEN))
-        lock_settle(win, &win->peers[rank]);
+    grant_await(win, window_target(win, rank));
     if (peer->asking || peer->lock) { /* another thread, under MPI_Win_lock_all */
         PROGRESS_UNTIL(peer->lock);
         return;
@@ -125,13 +125,9 @@ void lock_enter(struct window *win, int rank, enum rma_lock lock, bool unchecked
     peer->asking = true;
     tick now[CLOCK_MOST];
     clock_export(now);
-    const struct lock_change change = {win->peers[rank].window,
-                                       ++questions,
-                                       site_tell(site, target),
-                                       0,
-                                       lock == LOCKED_EXCLUSIVE,
-                                       unchecked,
-                                       false};
+    const struct lock_change change = {
+        name_at(win, rank), ++questions, site_tell(site, target), 0, lock == LOCKED_EXCLUSIVE,
+        unchecked,          false};
     check_send(target, AM_CHECK_LOCK, &change, sizeof change, now);
     am_wake(target);
     mail_acquire(answer_to(target, change.question, 1));
@@ -155,7 +151,7 @@ void lock_leave(struct window *win, int rank)
         return;
     tick now[CLOCK_MOST];
     clock_export(now);
-    const struct lock_change change = {win->peers[rank].window,
+    const struct lock_change change = {name_at(win, rank),
                                        0,
                                        0,
                                        (uint32_t)strand_self()->slot,
@@ -171,7 +167,7 @@ void lock_leave(struct window *win, int rank)
     free(peer->under_lock);
     peer->under_lock = NULL;
     peer->lock = UNLOCKED;
-    check_send(win->peers[rank].world, AM_CHECK_LOCK, &change, sizeof change, now);
+    check_send(world_rank_of(win, rank), AM_CHECK_LOCK, &change, sizeof change, now);
 }
 
 /* Flags that share a clock can hide a race, but never raise a false alarm. */
@@ -197,7 +193,7 @@ void flag_release(struct window *win, const struct access *access, const tick *c
 void flag_on_question(int peer, const void *message, size_t size)
 {
     const struct flag_question *question = message;
-    struct check_window *check = ((struct window *)(uintptr_t)question->window)->lab->check;
+    struct check_window *check = window_named(question->window)->lab->check;
     tick known[CLOCK_MOST];
     memset(known, 0, CLOCK_BYTES);
     if (size > sizeof *question)
@@ -210,8 +206,8 @@ void flag_on_question(int peer, const void *message, size_t size)
 
 static void ask(struct window *win, int rank, uint64_t address, const tick *clock)
 {
-    const struct flag_question question = {win->peers[rank].window, ++questions, address};
-    const int target = win->peers[rank].world;
+    const struct flag_question question = {name_at(win, rank), ++questions, address};
+    const int target = world_rank_of(win, rank);
     check_send(target, AM_CHECK_FLAG, &question, sizeof question, clock);
     am_wake(target);
     mail_acquire(answer_to(target, question.question, 0));

@@ -19,7 +19,7 @@ enum {
 
 struct weak_site {
     const void *caller;
-    enum rma_action action;
+    enum link_action action;
     uint64_t choices, pauses[2];
 };
 
@@ -33,7 +33,7 @@ bool weak_start(void)
 }
 
 /* Sites are numbered as they first appear, since their addresses differ from run to run. */
-struct weak_site *choice_site(enum rma_action action)
+struct weak_site *choice_site(enum link_action action)
 {
     struct weak_site *site = sites;
     while (site < sites + MOST_SITES - 1 && site->action &&

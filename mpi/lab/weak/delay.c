@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #include "mpi/lab/weak/weak.h"
+#include "mpi/rma/grant.h"
+#include "mpi/rma/properties.h"
 #include "runtime/runtime.h"
 
 enum {
@@ -49,7 +51,7 @@ static void note_order(struct delayed *delayed)
         delayed->access |= READS;
         delayed->follows |= (strstr(kept, "rar") ? READS : 0) | (strstr(kept, "raw") ? WRITES : 0);
     }
-    if (op->action != ACTION_NO_OP) {
+    if (op->action != LINK_NO_OP) {
         delayed->access |= WRITES;
         delayed->follows |= (strstr(kept, "war") ? READS : 0) | (strstr(kept, "waw") ? WRITES : 0);
     }
@@ -62,7 +64,7 @@ static void note_order(struct delayed *delayed)
 static bool must_precede(const struct delayed *earlier, const struct delayed *later)
 {
     return earlier->access & later->follows && earlier->low < later->high && later->low < earlier->high &&
-           earlier->op.peer == later->op.peer;
+           earlier->op.to == later->op.to;
 }
 
 static void count_staged(struct weak_window *weak)
@@ -110,14 +112,14 @@ static bool stage(struct weak_window *weak, struct delayed *delayed)
 static bool must_go(struct weak_window *weak, struct delayed *delayed, const struct demand *demand)
 {
     if (demand->sync) {
-        const int rank = peer_rank(weak->win, delayed->op.peer);
+        const int rank = delayed->op.to->link.rank;
         return sync_completes(demand->sync, rank, true) ||
                (sync_completes(demand->sync, rank, false) && !stage(weak, delayed));
     }
     if (demand->ticket)
         return delayed->ticket == demand->ticket && !stage(weak, delayed);
     /* drain may have interrupted the wait for this very lock. */
-    return !demand->only_staged || (delayed->staged && !delayed->op.peer->acquiring);
+    return !demand->only_staged || (delayed->staged && !grant_is_under_way(delayed->op.to));
 }
 
 /* Moves what is demanded, and the accumulates that must precede it, out of the list. */
@@ -154,13 +156,13 @@ static void issue(struct weak_window *weak, const struct delayed *delayed)
 {
     static uint64_t latest; /* of all windows' operations that have gone */
     const struct rma_op *op = &delayed->op;
-    epoch_await_target(weak->win, op->peer);
+    epoch_await_target(weak->win, op->to);
     choice_pause(delayed->site, delayed->choice, delayed->serial < latest || delayed->staged);
     latest = delayed->serial > latest ? delayed->serial : latest;
     const int error = rma_issue(op, NULL);
     weak->error = weak->error ? weak->error : error;
     if (delayed->staged) {
-        flush_peer_locally(op->peer);
+        link_complete(&op->to->link, LINK_LOCALLY);
         free(delayed->staged);
         staged_bytes -= op->bytes;
         discount_staged(weak);
@@ -223,7 +225,7 @@ void weak_operation(const struct rma_op *op, uint64_t ticket)
     if (weak->count >= (++weak->operations < LONG_RUN ? MOST_DELAYED : MOST_DELAYED_IN_LONG_RUN))
         carry_out(weak, &(struct demand){0});
     next.serial = ++serials;
-    if (action_is_atomic(op->action))
+    if (link_is_update(op->action))
         note_order(&next);
     bool hasty = choice_is_hasty(next.choice);
     for (size_t i = 0; next.follows && i < weak->count; i++) {

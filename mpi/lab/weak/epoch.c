@@ -2,11 +2,21 @@
 #include <stdlib.h>
 
 #include "mpi/lab/weak/weak.h"
-#include "mpi/rma/control.h"
+#include "mpi/rma/fence.h"
+#include "mpi/rma/pscw.h"
 #include "runtime/runtime.h"
 
-/* How many fences a rank has entered. No window is large enough for a barrier to use this round's word. */
-#define FENCES_ENTERED CONTROL_WORD(arrivals, FENCE_ROUNDS - 1)
+enum { FENCES_ENTERED = WORD_TOOL };
+
+/* Gives the earlier count. */
+static uint64_t add_to_entered(struct link *link, uint64_t amount)
+{
+    struct link_client reply = {0};
+    uint64_t entered = 0;
+    link_atomic(link, FENCES_ENTERED, LINK_SUM, amount, 0, &entered, &reply);
+    PROGRESS_UNTIL(!reply.pending);
+    return entered;
+}
 
 void weak_open(struct window *win)
 {
@@ -30,14 +40,13 @@ static void await_posts(struct window *win)
 }
 
 /* It cannot pay the barrier that the fence owes, for which the target may not come before its next fence. */
-void epoch_await_target(struct window *win, struct rma_peer *peer)
+void epoch_await_target(struct window *win, struct rma_target *target)
 {
     struct weak_window *weak = win->lab->weak;
-    uint64_t *seen = &weak->fences_seen[peer_rank(win, peer)];
+    uint64_t *seen = &weak->fences_seen[target->link.rank];
     await_posts(win);
     if (weak->barriers_owed && *seen < weak->fences)
-        PROGRESS_UNTIL((*seen = control_fetch(win, peer, FENCES_ENTERED, CONTROL_READ, 0, 0)) >=
-                       weak->fences);
+        PROGRESS_UNTIL((*seen = add_to_entered(&target->link, 0)) >= weak->fences);
 }
 
 /* Barriers are paid late and not left out, so that the ranks stay in step if only some give the assertion. */
@@ -52,7 +61,7 @@ static void fence(const struct rma_sync *sync)
     struct window *win = sync->win;
     const bool must_wait = !(sync->assertions & MPI_MODE_NOPRECEDE) || (win->fenced && win->used);
     win->lab->weak->fences++;
-    control_add(win, &win->peers[win->rank], FENCES_ENTERED, 1);
+    add_to_entered(window_link(win, win->rank), 1);
     if (must_wait) {
         pay_barriers(win);
         sync->act(sync);
@@ -61,7 +70,7 @@ static void fence(const struct rma_sync *sync)
     win->lab->weak->barriers_owed++;
     fence_open(win, sync->assertions);
     for (int rank = 0; win->loads_expected && rank < win->size; rank++)
-        epoch_await_target(win, &win->peers[rank]);
+        epoch_await_target(win, window_target(win, rank));
 }
 
 /* Where loads and stores may follow, which no call announces, a fence or a start must wait after all. */

@@ -22,7 +22,7 @@ struct weak_window {
 
 /* choice.c. A place in the program that issues operations. */
 struct weak_site;
-struct weak_site *choice_site(enum rma_action action);
+struct weak_site *choice_site(enum link_action action);
 /* The site's next random number. */
 uint64_t choice_next(struct weak_site *site);
 /* Whether the operation that drew this number goes at once. */
@@ -34,6 +34,6 @@ void choice_pause(struct weak_site *site, uint64_t choice, bool overtaken);
 int delay_complete(const struct rma_sync *sync);
 
 /* epoch.c: what a fence or a start did not wait for, an operation must. */
-void epoch_await_target(struct window *win, struct rma_peer *peer);
+void epoch_await_target(struct window *win, struct rma_target *target);
 
 #endif

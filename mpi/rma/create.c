@@ -1,0 +1,201 @@
+/* Makes and frees windows. Making one takes a single exchange, which also tells every rank of any rank's
+ * failure. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "mpi/coll/coll.h"
+#include "mpi/core/info.h"
+#include "mpi/rma/dynamic.h"
+#include "mpi/rma/epoch.h"
+#include "mpi/rma/fence.h"
+#include "mpi/rma/lock.h"
+#include "mpi/rma/memory.h"
+#include "mpi/rma/properties.h"
+#include "mpi/rma/rwlock.h"
+#include "mpi/rma/shared.h"
+#include "runtime/runtime.h"
+
+struct arguments {
+    int flavor;
+    void *base;
+    MPI_Aint size, unit;
+    MPI_Info info;
+    MPI_Comm comm;
+    void *baseptr;
+    MPI_Win *handle;
+};
+
+/* Finds the leaders, by their ranks, and this node's ranks, by their world ranks. They share one array. */
+static void survey_nodes(struct window *win)
+{
+    const int *node_of = runtime_job.node_of;
+    const size_t size = (size_t)win->size;
+    int *places = runtime_alloc((size_t)runtime_job.node_count + 2 * size, sizeof *places); /* 1 + a node's */
+    int *leaders = places + runtime_job.node_count, *neighbours = leaders + size, count = 0;
+    for (int rank = 0; rank < win->size; rank++) {
+        const int peer = group_world_rank(win->group, rank);
+        if (!places[node_of[peer]]) {
+            leaders[win->node_count++] = rank;
+            places[node_of[peer]] = win->node_count;
+        }
+        if (transport_is_local(peer))
+            neighbours[count++] = peer;
+    }
+    win->node = places[node_of[runtime_job.rank]] - 1;
+    win->leaders = runtime_realloc(NULL, (size_t)win->node_count + (size_t)count, sizeof *leaders);
+    memcpy(win->leaders, leaders, (size_t)win->node_count * sizeof *leaders);
+    win->set.neighbours = (struct gate_users){
+        count, memcpy(win->leaders + win->node_count, neighbours, (size_t)count * sizeof *neighbours)};
+    win->set.spans_nodes = win->node_count > 1;
+    free(places);
+}
+
+static struct window *window_new(struct comm *comm, const struct arguments *given)
+{
+    struct window *win = runtime_alloc(1, sizeof *win + (size_t)comm->size * sizeof *win->links);
+    win->size = comm->size;
+    win->rank = comm->rank;
+    win->group = group_retain(comm->group);
+    win->flavor = given->flavor;
+    win->model = MPI_WIN_UNIFIED;
+    atomic_init(&win->loads_expected, given->flavor == MPI_WIN_FLAVOR_SHARED);
+    win->base = given->base;
+    win->bytes = given->size;
+    win->unit = given->unit > INT_MAX ? MPI_UNDEFINED : (int)given->unit;
+    win->lock_slots = rwlock_slots(win->size);
+    TAILQ_INIT(&win->requests);
+    win->set = (struct link_set){.rank = win->rank,
+                                 .size = win->size,
+                                 .dynamic = given->flavor == MPI_WIN_FLAVOR_DYNAMIC,
+                                 .links = win->links,
+                                 .mutex = PTHREAD_MUTEX_INITIALIZER};
+    survey_nodes(win);
+    return win;
+}
+
+static void window_destroy(struct window *win)
+{
+    dynamic_detach_all(win);
+    if (win->set.control && win->set.control->card.memory.span.size)
+        HOOK(memory_withdrawn, win, win->base, (size_t)win->bytes);
+    HOOK(window_closing, win);
+    for (struct link *link = win->set.opened; link; link = link->next_opened)
+        free(((struct rma_target *)link)->proxy);
+    link_set_close(&win->set);
+    if (win->shared.segment)
+        node_memory_unmap(&win->shared);
+    node_memory_free(win->allocation);
+    if (win->hints)
+        info_free(win->hints);
+    group_release(win->group);
+    free(win->leaders);
+    free(win);
+}
+
+static int check_arguments(const struct arguments *given, const struct info **info, size_t *alignment)
+{
+    TRY(info_check(given->info, info));
+    TRY(memory_alignment(*info, alignment));
+    if (!given->handle || (!given->baseptr && (given->flavor == MPI_WIN_FLAVOR_ALLOCATE ||
+                                               given->flavor == MPI_WIN_FLAVOR_SHARED)))
+        return error_set(MPI_ERR_ARG, "%s is a null pointer", given->handle ? "baseptr" : "win");
+    if (given->size < 0)
+        return error_set(MPI_ERR_SIZE, "the size is %" PRIdPTR ", below 0", given->size);
+    if (given->unit < 1)
+        return error_set(MPI_ERR_DISP, "the displacement unit is %" PRIdPTR ", below 1", given->unit);
+    if (given->flavor == MPI_WIN_FLAVOR_CREATE && !given->base && given->size)
+        return error_set(MPI_ERR_BASE, "the base of %" PRIdPTR " bytes is a null pointer", given->size);
+    return MPI_SUCCESS;
+}
+
+static int exchange(struct window *win, struct comm *comm, MPI_Aint unit, int error)
+{
+    struct link_address mine = {0};
+    if (!error &&
+        !link_set_open(&win->set, WORD_MAIL + (size_t)win->size + win->lock_slots / RWLOCK_SLOTS_PER_WORD))
+        error = error_set(MPI_ERR_NO_MEM, "this host has no memory for the window's control block");
+    if (!error)
+        link_set_expose(&win->set, memory_to_expose(win, win->base, (size_t)win->bytes), (size_t)win->bytes,
+                        (uint64_t)unit, win->shared_offset, &mine);
+    mine.status = error;
+    struct link_address *all = runtime_realloc(NULL, (size_t)win->size, sizeof *all);
+    const int exchanged = coll_allgather_bytes(comm, &mine, all, sizeof mine);
+    error = error ? error : exchanged;
+    for (int rank = 0; rank < win->size && !error; rank++)
+        if (all[rank].status)
+            error = error_set(all[rank].status, "rank %d could not make its part of the window", rank);
+    if (!error)
+        link_set_connect(&win->set, all);
+    free(all);
+    return error;
+}
+
+static int make_window(const struct arguments *given)
+{
+    struct comm *comm;
+    TRY(comm_check_intra(given->comm, &comm));
+    if (comm->size > RWLOCK_MOST_RANKS)
+        return error_set(MPI_ERR_COMM, "a window has at most %d ranks, not %d", RWLOCK_MOST_RANKS,
+                         comm->size);
+    struct window *win = window_new(comm, given);
+    const struct info *info = NULL;
+    size_t alignment = 1;
+    int error = check_arguments(given, &info, &alignment);
+    window_take_hints(win, info);
+    HOOK(window_opening, win);
+    if (given->flavor == MPI_WIN_FLAVOR_SHARED)
+        error = shared_allocate(win, comm, alignment, error);
+    else if (given->flavor == MPI_WIN_FLAVOR_ALLOCATE && !error)
+        error = memory_allocate_part(win, alignment);
+    error = exchange(win, comm, given->unit, error);
+    if (error) {
+        window_destroy(win);
+        if (given->handle)
+            *given->handle = MPI_WIN_NULL;
+        return error;
+    }
+    if (given->baseptr)
+        memcpy(given->baseptr, &win->base, sizeof win->base);
+    error_owner_start(&win->owner, HANDLE_WIN, handle_create(HANDLE_WIN, win), NULL);
+    *given->handle = win->owner.handle;
+    HOOK(window_made, win);
+    return MPI_SUCCESS;
+}
+
+static void shut_down(const struct rma_sync *sync)
+{
+    lock_await_releases(sync->win);
+    link_complete_all(&sync->win->set, LINK_WHOLLY);
+    fence_last_barrier(sync->win);
+}
+
+static int free_window(MPI_Win *handle)
+{
+    struct window *win;
+    REQUIRE(handle);
+    TRY(window_check(*handle, &win));
+    TRY(epoch_refuse(win, EPOCH_ANY));
+    TRY(attribute_delete_all(&win->attributes, *handle));
+    TRY(SYNCHRONISE(SYNC_FREE, shut_down, .rank = ALL_RANKS));
+    handle_destroy(*handle);
+    error_owner_finish(&win->owner);
+    window_destroy(win);
+    *handle = MPI_WIN_NULL;
+    return MPI_SUCCESS;
+}
+
+#define CREATE(unused, unit_t) \
+    void *base, MPI_Aint size, unit_t unit, MPI_Info info, MPI_Comm comm, MPI_Win *win
+#define ALLOCATE(unused, unit_t) \
+    MPI_Aint size, unit_t unit, MPI_Info info, MPI_Comm comm, void *baseptr, MPI_Win *win
+#define MAKE(...) make_window(&(struct arguments){__VA_ARGS__})
+
+API_COUNTED(Win_create, ON_COMM(comm), CREATE,
+            MAKE(MPI_WIN_FLAVOR_CREATE, base, size, unit, info, comm, NULL, win))
+API_COUNTED(Win_allocate, ON_COMM(comm), ALLOCATE,
+            MAKE(MPI_WIN_FLAVOR_ALLOCATE, NULL, size, unit, info, comm, baseptr, win))
+API_COUNTED(Win_allocate_shared, ON_COMM(comm), ALLOCATE,
+            MAKE(MPI_WIN_FLAVOR_SHARED, NULL, size, unit, info, comm, baseptr, win))
+API(Win_create_dynamic, ON_COMM(comm), (MPI_Info info, MPI_Comm comm, MPI_Win *win),
+    MAKE(MPI_WIN_FLAVOR_DYNAMIC, MPI_BOTTOM, 0, 1, info, comm, NULL, win))
+API(Win_free, ON_WIN(win ? *win : MPI_WIN_NULL), (MPI_Win * win), free_window(win))

@@ -1,0 +1,18 @@
+/* Memory for windows. */
+#ifndef ORIEL_RMA_MEMORY_H
+#define ORIEL_RMA_MEMORY_H
+
+#include "mpi/rma/window.h"
+
+/* What mpi_minimum_memory_alignment asks for. */
+int memory_alignment(const struct info *info, size_t *alignment);
+/* Sets the window's base. */
+int memory_allocate_part(struct window *win, size_t alignment);
+
+/* The memory that RMA reaches in place of the program's: the same, unless a tool keeps a public copy. */
+static inline void *memory_to_expose(struct window *win, void *base, size_t size)
+{
+    return UNLIKELY(hooks) && size ? hooks->memory_exposed(win, base, size) : base;
+}
+
+#endif

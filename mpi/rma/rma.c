@@ -1,0 +1,103 @@
+/* What the links need of MPI: its types of element, its loops over them, and the answer to an origin's call.
+ */
+#include "mpi/rma/rma.h"
+
+#include "mpi/datatype/cursor.h"
+#include "mpi/datatype/reduce.h"
+#include "mpi/rma/fence.h"
+#include "mpi/rma/grant.h"
+#include "mpi/rma/lock.h"
+
+enum { LARGEST_PAIR = 32 };
+_Static_assert((int)DATATYPE_PREDEFINED == (int)LINK_TYPES, "a predefined datatype's index is its link type");
+
+static reduce_kernel *kernel_for(const struct link_work *work, const struct datatype *basic)
+{
+    return reduce_kernel_for((MPI_Op)((uintptr_t)MPI_OP_NULL + work->action), basic);
+}
+
+/* A pair with padding: one element, laid out in memory and packed in the operand and the result. */
+static void update_pair(const struct link_work *work, const struct datatype *basic, void *memory)
+{
+    struct datatype_cursor cursor;
+    _Alignas(max_align_t) char operand[LARGEST_PAIR];
+    if (work->result) {
+        cursor_start(&cursor, basic, 1);
+        cursor_pack(&cursor, memory, work->result, basic->size);
+    }
+    if (work->action == LINK_NO_OP)
+        return;
+    cursor_start(&cursor, basic, 1);
+    cursor_unpack(&cursor, work->action == LINK_REPLACE ? memory : operand, work->operand, basic->size);
+    if (work->action != LINK_REPLACE)
+        kernel_for(work, basic)(memory, operand, 1);
+}
+
+/* The action says which of the work's buffers it has, and the analyser cannot see that. */
+// NOLINTBEGIN(clang-analyzer-core.NonNullParamChecker)
+static void update_block(const struct link_work *work, const struct datatype *basic, void *memory,
+                         size_t bytes)
+{
+    if (!basic->dense) {
+        update_pair(work, basic, memory);
+    } else if (work->action == LINK_COMPARE_SWAP) {
+        char old[LARGEST_PAIR];
+        memcpy(old, memory, bytes);
+        if (memcmp(old, work->compare, bytes) == 0)
+            memcpy(memory, work->operand, bytes);
+        memcpy(work->result, old, bytes);
+    } else {
+        if (work->result)
+            memmove(work->result, memory, bytes);
+        if (work->action == LINK_REPLACE)
+            memmove(memory, work->operand, bytes);
+        else if (work->action != LINK_NO_OP)
+            kernel_for(work, basic)(memory, work->operand, bytes / basic->size);
+    }
+}
+// NOLINTEND(clang-analyzer-core.NonNullParamChecker)
+
+static void apply(const struct link_work *work, const struct link_run *run)
+{
+    const struct datatype_run blocks = {(MPI_Aint)run->address, run->stride, run->length, run->count};
+    if (work->action == LINK_PUT)
+        run_scatter(&blocks, NULL, work->operand);
+    else if (work->action == LINK_GET)
+        run_gather(&blocks, NULL, work->result);
+    struct link_work next = *work;
+    for (size_t block = 0; link_is_update(work->action) && block < run->count; block++) {
+        update_block(&next, datatype_of_predefined(work->type),
+                     datatype_address(NULL, blocks.offset + (MPI_Aint)block * run->stride), run->length);
+        next.operand = next.operand ? next.operand + run->length : NULL;
+        next.result = next.result ? next.result + run->length : NULL;
+    }
+}
+
+static bool take_call(struct link_set *set, int origin, uint64_t kind)
+{
+    return kind == CALL_FENCE ? fence_take_arrival(window_of(set), origin)
+                              : grant_by_proxy(window_of(set), origin, (enum rma_call_kind)kind);
+}
+
+void rma_start(void)
+{
+    for (size_t index = 0; index < DATATYPE_PREDEFINED; index++) {
+        const struct datatype *basic = datatype_of_predefined(index);
+        if (basic)
+            link_types[index] = (struct link_type){
+                (uint8_t)basic->size,
+                (uint8_t)(basic->element <= ELEMENT_DOUBLE ? (int)basic->element : FABRIC_TYPES)};
+    }
+    link_start(apply, take_call);
+}
+
+void rma_finish(void)
+{
+    link_finish();
+}
+
+void rma_prepare_for_threads(void)
+{
+    lock_take_put_off(NULL);
+    grant_await_earlier();
+}

@@ -1,0 +1,38 @@
+/* A checked operation, and its way to the target's link. */
+#ifndef ORIEL_RMA_TRANSFER_H
+#define ORIEL_RMA_TRANSFER_H
+
+#include "mpi/core/request.h"
+#include "mpi/datatype/cursor.h"
+#include "mpi/rma/window.h"
+
+struct rma_buffer {
+    void *address;
+    size_t count;
+    const struct datatype *type; /* NULL if the operation has no such side */
+};
+
+struct rma_op {
+    struct window *win;
+    struct rma_target *to;
+    enum link_action action;
+    struct rma_buffer origin, result, target;
+    const void *compare;
+    uint64_t address; /* of the target buffer, in the target's process */
+    size_t bytes;     /* that move */
+};
+
+/* Starts it, and waits only while the link's queue is full, or to ask about a dynamic window's memory. It
+ * fails only for a range that is not attached. request may be NULL. Takes the progress lock unless the memory
+ * is mapped. */
+int rma_issue(const struct rma_op *op, MPI_Request *request);
+
+static inline void op_hold_types(const struct rma_op *op, void (*retain_or_release)(const struct datatype *))
+{
+    const struct datatype *types[] = {op->origin.type, op->result.type, op->target.type};
+    for (size_t i = 0; i < 3; i++)
+        if (types[i])
+            retain_or_release(types[i]);
+}
+
+#endif

@@ -1,0 +1,26 @@
+/* A table of rows of words, in which each column takes only the bytes that its spread needs. What ranks tell
+ * each other about a window is much alike, so a row shrinks to a fraction. It never changes once made. */
+#ifndef ORIEL_LINK_DIRECTORY_H
+#define ORIEL_LINK_DIRECTORY_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum { DIRECTORY_COLUMNS = 8 };
+
+struct directory_row {
+    uint64_t words[DIRECTORY_COLUMNS];
+};
+
+struct directory {
+    struct directory_row least;
+    uint8_t widths[DIRECTORY_COLUMNS];
+    size_t row_bytes;
+    uint8_t *bytes;
+};
+
+void directory_make(struct directory *directory, const struct directory_row *rows, size_t count);
+struct directory_row directory_read(const struct directory *directory, size_t index);
+void directory_free(struct directory *directory);
+
+#endif

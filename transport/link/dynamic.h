@@ -1,0 +1,35 @@
+/* The regions of a dynamic window: those that this rank has attached, and those that a link knows of. */
+#ifndef ORIEL_LINK_DYNAMIC_H
+#define ORIEL_LINK_DYNAMIC_H
+
+#include "transport/link/state.h"
+
+void dynamic_start(void);
+
+/* Does a region overlap that range? Gives the first such one, or NULL. */
+const struct span *link_attachment(struct link_set *set, const void *base, size_t size);
+/* Operations name the range from base, and reach the one from memory, which may be a copy. */
+void link_attach(struct link_set *set, const void *base, void *memory, size_t size);
+/* Waits until no origin knows the region. */
+void link_detach(struct link_set *set, const struct span *attachment);
+/* Any one, or NULL. */
+const struct span *link_any_attachment(struct link_set *set);
+/* The same as a detach, once no origin is left. */
+void link_drop_attachment(struct link_set *set, const struct span *attachment);
+
+/* How many bytes from that address lie in one of the target's regions. It waits if it has to ask. */
+size_t link_attached_bytes(struct link *link, uint64_t address);
+
+enum dynamic_search { DYNAMIC_FOUND, DYNAMIC_ASKING, DYNAMIC_ABSENT };
+/* Copies out the region that holds the address. Call again with the same question while it is asking. */
+enum dynamic_search dynamic_locate(struct link *link, uint64_t address, struct link_question *question,
+                                   struct link_region *region);
+/* Where a range of a known region is mapped here, or NULL. Does not need the progress lock. */
+char *dynamic_mapping(struct link *link, uint64_t address, size_t size);
+void dynamic_forget_all(struct link *link);
+
+bool dynamic_is_attached(struct link_set *set, const struct link_run *run);
+/* Tells the link's target, as an origin, that one of its operations was dropped. */
+void dynamic_send_fault(const struct link *link);
+
+#endif

@@ -1,0 +1,245 @@
+/* The calls that are the same for every kind of link. */
+#include "transport/link/link.h"
+
+#include <stdlib.h>
+
+#include "runtime/runtime.h"
+#include "transport/link/message.h"
+#include "transport/link/neighbour.h"
+#include "transport/link/stream.h"
+#include "transport/link/wire.h"
+
+void link_start(link_loops *loops, link_callee *callee)
+{
+    link_apply = loops;
+    message_start();
+    handler_start(callee);
+    neighbour_start();
+    dynamic_start();
+}
+
+void link_finish(void)
+{
+    flight_free_spares();
+}
+
+/* The blocks that lie in the region with the first, or else the elements of the first that do. */
+static struct link_run part_within(const struct link_piece *piece, const struct span *span)
+{
+    struct link_run run = piece->run;
+    const size_t before = run.address - span->start, room = span->size - before;
+    if (room < run.length)
+        return piece_prefix(piece, room);
+    const size_t more = run.stride > 0   ? (room - run.length) / (size_t)run.stride
+                        : run.stride < 0 ? before / -(size_t)run.stride
+                                         : run.count;
+    run.count = more < run.count ? more + 1 : run.count;
+    return run;
+}
+
+static size_t carry_dynamic(struct link *link, const struct link_piece *piece)
+{
+    struct link_region region;
+    const enum dynamic_search search = dynamic_locate(link, piece->run.address, &link->question, &region);
+    if (search == DYNAMIC_ASKING)
+        return 0;
+    struct link_piece part = *piece;
+    if (search == DYNAMIC_FOUND)
+        part.run = part_within(piece, &region.span);
+    if (UNLIKELY(search == DYNAMIC_ABSENT || !part.run.length)) {
+        link->bulk.stage = BULK_NONE;
+        link->updates.swapping = false;
+        flight_note_fault(link);
+        return LINK_FAULT;
+    }
+    part.run.address += region.shift;
+    region.span.start += region.shift;
+    return link->carry(link, &part, &region);
+}
+
+size_t link_carry(struct link *link, const struct link_piece *piece)
+{
+    INVARIANT(progress_depth && !link->paused && run_bytes(&piece->run));
+    if (link->bulk.helper.pending || link->updates.swap.pending) /* they still use the piece's buffers */
+        return 0;
+    return link->set->dynamic ? carry_dynamic(link, piece) : link->carry(link, piece, &link->card.memory);
+}
+
+void link_send_atomic(struct link *link, size_t word, enum link_action action, uint64_t operand,
+                      uint64_t expected, uint64_t *old, struct link_client *client)
+{
+    INVARIANT(progress_depth && (client || !old));
+    atomic_thread_fence(memory_order_seq_cst); /* mapped puts come first, although no CPU atomic follows */
+    struct link_flight *flight = flight_prepare(link, LINK_WHOLLY, client);
+    flight->result = (char *)old;
+    flight->word = word;
+    flight->action = action;
+    flight->operand = operand;
+    flight->expected = expected;
+    flight_launch(flight);
+    queue_control(flight);
+}
+
+bool link_is_in_order(const struct link *link)
+{
+    return link_is_open(link) && !link->transfers;
+}
+
+struct signal {
+    struct link_task task;
+    size_t word;
+    uint64_t amount;
+};
+
+/* The target's handler can add behind the messages only where processors are the control words' mechanism. */
+static bool try_signal(struct link *link, size_t word, uint64_t amount)
+{
+    if (link->stream || link->control) {
+        if (link->transfers || !message_signal(link, word, amount))
+            return false;
+        am_push(link->peer);
+        return true;
+    }
+    if (!link_has_completed(link, LINK_REMOTELY, link->serial))
+        return false;
+    link_add(link, word, amount);
+    return true;
+}
+
+static bool signal_step(struct link_task *task, struct link *link)
+{
+    struct signal *signal = (struct signal *)task;
+    if (!try_signal(link, signal->word, signal->amount))
+        return false;
+    free(signal);
+    return true;
+}
+
+void link_signal(struct link *link, size_t word, uint64_t amount)
+{
+    if (link->control && link_is_idle(link)) {
+        link_add(link, word, amount);
+        return;
+    }
+    progress_lock();
+    if (!link_is_open(link) || !try_signal(link, word, amount)) {
+        struct signal *signal = runtime_alloc(1, sizeof *signal);
+        *signal = (struct signal){{.step = signal_step}, word, amount};
+        link_enqueue(link, &signal->task);
+    }
+    progress_unlock();
+}
+
+bool link_call(struct link *link, uint64_t argument, bool may_hold)
+{
+    INVARIANT(link->stream);
+    return message_call(link, argument, may_hold);
+}
+
+bool link_is_unheld(struct link *link)
+{
+    return message_confirm_unheld(link);
+}
+
+void link_push(const struct link *link)
+{
+    am_push(link->peer);
+}
+
+static void begin(struct link *link, enum link_level level)
+{
+    if (link_is_open(link))
+        message_confirm(link, level, link->serial);
+    else
+        link->confirm_when_drained |= level != LINK_LOCALLY;
+}
+
+void link_begin_completion(struct link *link)
+{
+    if (link_is_idle(link))
+        return;
+    progress_lock();
+    begin(link, LINK_REMOTELY);
+    progress_unlock();
+}
+
+static void retire_if_idle(struct link *link)
+{
+    if (link_is_open(link) && !link->faulted && link->messages.confirmed >= link->messages.written &&
+        flights_have_landed(link, LINK_REMOTELY, UINT64_MAX))
+        atomic_store_explicit(&link->busy, false, memory_order_release);
+}
+
+/* What other threads issue after the queue has drained is not waited for, so they cannot keep us here. */
+static void await(struct link *link, enum link_level level)
+{
+    /* A local completion on mapped memory is a remote one, although an adapter's link sends its updates. */
+    if (level == LINK_LOCALLY && !link->control && (link->card.memory.mapped || link->maps_regions))
+        level = LINK_REMOTELY;
+    begin(link, level);
+    const uint64_t tasks = link->tasks_queued;
+    PROGRESS_UNTIL(link->tasks_done >= tasks);
+    const uint64_t serial = link->serial;
+    PROGRESS_UNTIL(link_has_completed(link, level, level == LINK_WHOLLY ? link->serial : serial));
+    retire_if_idle(link);
+    if (link->stream && level == LINK_LOCALLY && link->busy)
+        stream_push_now_and_then(link);
+}
+
+void link_complete_busy(struct link *link, enum link_level level)
+{
+    progress_lock();
+    await(link, level);
+    progress_unlock();
+}
+
+static void complete_listed(struct link_set *set, enum link_level level)
+{
+    struct link *const first = set->listed;
+    set->walkers++;
+    for (struct link *link = first; link; link = link->next_listed)
+        begin(link, level);
+    for (struct link *link = first; link; link = link->next_listed)
+        await(link, level);
+    if (--set->walkers)
+        return;
+    struct link *kept = NULL;
+    for (struct link *link = set->listed, *next; link; link = next) {
+        next = link->next_listed;
+        link->listed = link->busy;
+        if (link->listed) {
+            link->next_listed = kept;
+            kept = link;
+        }
+    }
+    atomic_store_explicit(&set->listed, kept, memory_order_release); /* as in retire_if_idle */
+}
+
+void link_complete_all(struct link_set *set, enum link_level level)
+{
+    if (level != LINK_WHOLLY && !atomic_load_explicit(&set->listed, memory_order_acquire))
+        return;
+    progress_lock();
+    if (level != LINK_WHOLLY)
+        complete_listed(set, level);
+    for (struct link *link = set->opened; level == LINK_WHOLLY && link; link = link->next_opened)
+        begin(link, level);
+    for (struct link *link = set->opened; level == LINK_WHOLLY && link; link = link->next_opened)
+        await(link, level);
+    progress_unlock();
+}
+
+int link_take_fault(struct link_set *set, int rank)
+{
+    int found = -1;
+    progress_lock();
+    for (struct link *link = set->listed; link; link = link->next_listed) {
+        if (link->faulted && (rank < 0 || link->rank == rank)) {
+            found = link->rank;
+            link->faulted = false;
+            set->faults--;
+        }
+    }
+    progress_unlock();
+    return found;
+}

@@ -1,0 +1,216 @@
+/* Sends a link's entries, takes their answers, and keeps count of what the target is known to have handled.
+ */
+#include "transport/link/message.h"
+
+#include "transport/link/wire.h"
+#include "transport/tuning.h"
+
+enum { ENTRY_COST = 64, ANSWER_COST = 512 }; /* what one takes beside its bytes, while it is held or due */
+
+static struct wire_entry *begin_entry(const struct link *link, unsigned action, size_t payload)
+{
+    struct wire_entry *entry = am_begin(link->peer, WIRE_ENTRY, sizeof *entry + payload);
+    if (entry)
+        *entry = (struct wire_entry){.control = link->card.control.span.start,
+                                     .origin = (uint16_t)link->set->rank,
+                                     .action = (uint8_t)action};
+    return entry;
+}
+
+static void commit(const struct link *link)
+{
+    am_commit(link->peer);
+    am_wake(link->peer);
+}
+
+static void commit_unanswered(struct link *link)
+{
+    commit(link);
+    link->messages.written = ++link->serial;
+    flight_note_busy(link);
+}
+
+static void commit_answered(struct wire_entry *entry, struct link_flight *flight)
+{
+    struct link *link = flight->link;
+    entry->flight = (uintptr_t)flight;
+    commit(link);
+    flight->confirms = true;
+    flight_launch(flight);
+    link->messages.asked = flight->serial;
+    link->messages.due_bytes += flight->bytes + ANSWER_COST;
+}
+
+/* A contiguous put needs only an address, so more of it fits a cache line. */
+static bool send_store(struct link *link, const struct link_piece *piece, size_t bytes)
+{
+    uint64_t *address = am_begin(link->peer, WIRE_STORE, sizeof *address + bytes);
+    if (!address)
+        return false;
+    *address = piece->run.address;
+    piece_read(piece, address + 1, bytes);
+    commit_unanswered(link);
+    return true;
+}
+
+static bool send_entry(struct link *link, const struct link_piece *piece, const struct link_run *run)
+{
+    const size_t bytes = run_bytes(run), sent = piece->sends ? bytes : 0;
+    if (piece->fetches && link->messages.due_bytes >= MESSAGE_DUE_BYTES)
+        return false;
+    struct wire_entry *entry = begin_entry(link, piece->work.action, piece->work.compare ? 2 * sent : sent);
+    if (!entry)
+        return false;
+    entry->address = run->address;
+    entry->stride = run->stride;
+    entry->length = (uint16_t)run->length;
+    entry->count = (uint16_t)run->count;
+    entry->type = piece->work.type;
+    if (sent)
+        piece_read(piece, entry + 1, sent);
+    if (piece->work.compare)
+        memcpy((char *)(entry + 1) + sent, piece->work.compare, sent);
+    link->messages.held_bytes += sent + ENTRY_COST;
+    if (!piece->fetches) {
+        commit_unanswered(link);
+        return true;
+    }
+    const bool first = TAILQ_EMPTY(&link->flights[LINK_LOCALLY]);
+    struct link_flight *flight = flight_prepare(link, LINK_LOCALLY, piece->client);
+    flight->result = piece->work.result;
+    flight->position = piece->position;
+    flight->bytes = bytes;
+    commit_answered(entry, flight);
+    if (first && !message_may_be_held(link)) /* so that it overlaps what the program does next */
+        am_push(link->peer);
+    return true;
+}
+
+size_t message_carry(struct link *link, const struct link_piece *piece)
+{
+    const struct link_run run = piece_prefix(piece, WIRE_PART_BYTES);
+    const bool held = message_may_be_held(link);
+    if (held && link->messages.held_bytes >= STREAM_HELD_BYTES) {
+        message_confirm_unheld(link);
+        return 0;
+    }
+    const bool stores = piece->work.action == LINK_PUT && run.count == 1 && !held;
+    return (stores ? send_store(link, piece, run.length) : send_entry(link, piece, &run)) ? run_bytes(&run)
+                                                                                          : 0;
+}
+
+static bool send_word(struct link *link, unsigned action, uint64_t address, uint64_t amount)
+{
+    struct wire_entry *entry = begin_entry(link, action, 0);
+    if (!entry)
+        return false;
+    entry->address = address;
+    entry->stride = (int64_t)amount;
+    commit(link);
+    link->messages.signalled = ++link->serial;
+    return true;
+}
+
+bool message_signal(struct link *link, size_t word, uint64_t amount)
+{
+    return send_word(link, WIRE_SIGNAL, word, amount);
+}
+
+bool message_call(struct link *link, uint64_t argument, bool may_hold)
+{
+    if (!send_word(link, WIRE_CALL, argument, 0))
+        return false;
+    if (may_hold) {
+        link->messages.holding = link->serial;
+        link->messages.held_bytes = 0;
+    }
+    return true;
+}
+
+/* One that nobody waits for takes no answer: the next confirmation covers it. */
+bool message_send_control(struct link_flight *flight)
+{
+    struct link *link = flight->link;
+    struct wire_control *control = am_begin(link->peer, WIRE_CONTROL, sizeof *control);
+    if (!control)
+        return false;
+    *control = (struct wire_control){
+        link->card.control.span.start, flight->word, flight->action, flight->operand, flight->expected, 0};
+    if (flight->client) {
+        control->flight = (uintptr_t)flight;
+        flight->bytes = flight->result ? sizeof(uint64_t) : 0;
+    } else {
+        link->messages.signalled = ++link->serial;
+        flight_land(flight, NULL);
+    }
+    commit(link);
+    am_push(link->peer);
+    return true;
+}
+
+/* A ring needs no answer: its receiver's position shows how far the handlers have come. */
+static void read_ring(struct link *link)
+{
+    struct link_messages *messages = &link->messages;
+    if (messages->marked <= messages->confirmed) {
+        messages->marked = link->serial;
+        messages->ring_mark = am_mark(link->peer);
+    }
+    if (am_reached(link->peer, messages->ring_mark))
+        messages->confirmed = messages->marked;
+}
+
+static bool confirm(struct link *link, uint64_t serial)
+{
+    const struct link_messages *messages = &link->messages;
+    if (messages->confirmed >= serial || messages->asked >= serial)
+        return messages->confirmed >= serial;
+    if (link->local) {
+        read_ring(link);
+        return messages->confirmed >= serial;
+    }
+    struct wire_entry *entry = begin_entry(link, WIRE_ASK, 0);
+    if (entry)
+        commit_answered(entry, flight_prepare(link, LINK_WHOLLY, NULL));
+    return false;
+}
+
+bool message_confirm(struct link *link, enum link_level level, uint64_t serial)
+{
+    const struct link_messages *messages = &link->messages;
+    uint64_t latest = level == LINK_LOCALLY ? 0 : messages->written;
+    if (level == LINK_WHOLLY && messages->signalled > latest)
+        latest = messages->signalled;
+    return confirm(link, latest < serial ? latest : serial);
+}
+
+bool message_confirm_unheld(struct link *link)
+{
+    return confirm(link, link->messages.holding);
+}
+
+/* An answer without the bytes that were asked for is a refusal, which a message of its own has announced. */
+static void on_answer(int peer, const void *message, size_t size)
+{
+    (void)peer;
+    const uint64_t *head = message;
+    struct link_flight *flight = (struct link_flight *)(uintptr_t)*head;
+    struct link_messages *messages = &flight->link->messages;
+    if (flight->confirms) {
+        INVARIANT(flight->link->local || flight->serial > messages->confirmed);
+        if (flight->serial > messages->confirmed)
+            messages->confirmed = flight->serial;
+        messages->due_bytes -= flight->bytes + ANSWER_COST;
+    }
+    if (UNLIKELY(size < sizeof *head + flight->bytes)) {
+        flight->bytes = 0;
+        if (flight->client)
+            flight->client->failed = true;
+    }
+    flight_land(flight, head + 1);
+}
+
+void message_start(void)
+{
+    am_register(WIRE_ANSWER, on_answer);
+}

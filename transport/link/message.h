@@ -1,0 +1,35 @@
+/* The origin's side of the way by active messages, in which the target's handler does the work. It is all of
+ * a stream's and a neighbour's way but for long blocks, and an adapter's fallback. Nothing here waits: a call
+ * that returns false or 0 has found no room. */
+#ifndef ORIEL_LINK_MESSAGE_H
+#define ORIEL_LINK_MESSAGE_H
+
+#include "transport/link/flight.h"
+
+void message_start(void);
+
+size_t message_carry(struct link *link, const struct link_piece *piece);
+/* These two follow the link's earlier messages. */
+bool message_signal(struct link *link, size_t word, uint64_t amount);
+bool message_call(struct link *link, uint64_t argument, bool may_hold);
+/* The flight has been launched. */
+bool message_send_control(struct link_flight *flight);
+
+/* Have the messages that this level waits for been handled, up to that serial number? If not, it asks. */
+bool message_confirm(struct link *link, enum link_level level, uint64_t serial);
+
+static inline bool message_may_be_held(const struct link *link)
+{
+    return link->messages.confirmed < link->messages.holding;
+}
+
+/* The opposite, and if it is not known, it asks. */
+bool message_confirm_unheld(struct link *link);
+
+/* All up to that serial number, but for the queue. */
+static inline bool link_has_completed(struct link *link, enum link_level level, uint64_t serial)
+{
+    return message_confirm(link, level, serial) && flights_have_landed(link, level, serial);
+}
+
+#endif

@@ -1,0 +1,172 @@
+/* Makes a set and its links, and settles the kind of each. */
+#include "transport/link/set.h"
+
+#include <stdlib.h>
+
+#include "runtime/runtime.h"
+#include "transport/link/adapter.h"
+#include "transport/link/dynamic.h"
+#include "transport/link/handler.h"
+#include "transport/link/mapped.h"
+#include "transport/link/neighbour.h"
+#include "transport/link/queue.h"
+#include "transport/link/stream.h"
+#include "transport/transport.h"
+
+/* The columns of a far row. A region takes three: its start, its key, and the start as the fabric knows it.
+ */
+enum { FAR_SIZE, FAR_UNIT, FAR_MEMORY, FAR_CONTROL = FAR_MEMORY + 3 };
+
+bool link_set_open(struct link_set *set, size_t words)
+{
+    const size_t bytes = sizeof *set->control + words * sizeof *set->control->words;
+    struct link_control *control = set->control = node_memory_alloc(bytes, 1);
+    if (!control)
+        return false;
+    region_expose(&control->card.control, control, bytes, set->spans_nodes && !link_set_has_streams(set));
+    control->gate.name = control->card.control.place.segment + control->card.control.place.within;
+    control->set = set;
+    return true;
+}
+
+static void describe(const struct link_region *region, uint64_t *words)
+{
+    words[0] = region->span.start;
+    words[1] = region->key.key;
+    words[2] = region->registered ? 1 + region->span.start - region->key.address_bias : 0;
+}
+
+static struct link_region described(const uint64_t *words, size_t size)
+{
+    return (struct link_region){
+        .span = {words[0], size}, .key = {words[1], 1 + words[0] - words[2]}, .registered = words[2] != 0};
+}
+
+void link_set_expose(struct link_set *set, void *base, size_t size, uint64_t unit, uint64_t offset,
+                     struct link_address *address)
+{
+    struct link_card *card = &set->control->card;
+    region_expose(&card->memory, base, size, set->spans_nodes);
+    card->unit = unit;
+    card->offset = offset;
+    address->near = card->control.place;
+    address->far.words[FAR_SIZE] = size;
+    address->far.words[FAR_UNIT] = unit;
+    describe(&card->memory, address->far.words + FAR_MEMORY);
+    describe(&card->control, address->far.words + FAR_CONTROL);
+    address->peer = runtime_job.rank;
+}
+
+/* A near row only leads to the control block, which has the rest. Its other columns take a far row's words,
+ * so that they widen none. */
+void link_set_connect(struct link_set *set, const struct link_address *addresses)
+{
+    struct directory_row *rows = runtime_realloc(NULL, (size_t)set->size, sizeof *rows);
+    for (int rank = 0; rank < set->size; rank++) {
+        const struct node_place *near = &addresses[rank].near;
+        rows[rank] = addresses[rank].far;
+        if (!transport_is_local(addresses[rank].peer))
+            continue;
+        rows[rank] = addresses[set->rank].far;
+        memcpy(rows[rank].words + FAR_MEMORY, near, sizeof *near);
+    }
+    directory_make(&set->directory, rows, (size_t)set->size);
+    free(rows);
+    set->connected = true;
+    handler_resume_early(set);
+}
+
+static void reach_near(struct link *link, const struct directory_row *row)
+{
+    struct node_place place;
+    memcpy(&place, row->words + FAR_MEMORY, sizeof place);
+    link->control = node_memory_map(&place);
+    if (!link->control)
+        runtime_fatal(
+            "cannot map rank %d's part of a window: the process has no address space or mappings left",
+            link->peer);
+    link->card = link->control->card;
+    link->card.control.mapped = (char *)link->control;
+    region_reach(&link->card.memory, link->peer);
+}
+
+static void reach(struct link *link)
+{
+    struct link_set *set = link->set;
+    const struct directory_row row = directory_read(&set->directory, (size_t)link->rank);
+    if (link->rank == set->rank) {
+        link->control = set->control;
+        link->card = set->control->card;
+        link->maps_regions = true;
+    } else if (link->local) {
+        reach_near(link, &row);
+    } else {
+        link->card.memory = described(row.words + FAR_MEMORY, row.words[FAR_SIZE]);
+        link->card.control = described(row.words + FAR_CONTROL, 0);
+        link->card.unit = row.words[FAR_UNIT];
+    }
+}
+
+static void settle_kind(struct link *link)
+{
+    if (link->set->spans_nodes && !link_set_has_streams(link->set)) {
+        link->carry = adapter_carry;
+        link->control = NULL;
+    } else if (!link->local) {
+        link->carry = stream_carry;
+        link->stream = true;
+    } else {
+        link->carry = link->card.memory.mapped ? mapped_carry : neighbour_carry;
+    }
+}
+
+struct link *link_open(struct link_set *set, int rank, int peer, size_t size, void (*fill)(struct link *link))
+{
+    INVARIANT(set->connected && size % CACHE_LINE == 0);
+    pthread_mutex_lock(&set->mutex);
+    struct link *link = set->links[rank];
+    if (!link) {
+        link = aligned_alloc(CACHE_LINE, size);
+        if (!link)
+            runtime_fatal("out of memory");
+        memset(link, 0, size);
+        link->set = set;
+        link->rank = rank;
+        link->peer = peer;
+        link->local = transport_is_local(peer);
+        STAILQ_INIT(&link->tasks);
+        STAILQ_INIT(&link->unsent);
+        for (unsigned level = 0; level < LINK_LEVELS; level++)
+            TAILQ_INIT(&link->flights[level]);
+        reach(link);
+        settle_kind(link);
+        fill(link);
+        link->next_opened = set->opened;
+        atomic_store_explicit(&set->opened, link, memory_order_release);
+        atomic_store_explicit(&set->links[rank], link, memory_order_release);
+    }
+    pthread_mutex_unlock(&set->mutex);
+    return link;
+}
+
+void link_set_close(struct link_set *set)
+{
+    INVARIANT(!set->parkings && !set->attachments);
+    for (struct link *link = set->opened, *next; link; link = next) {
+        PROGRESS_UNTIL(flights_have_landed(link, LINK_WHOLLY, UINT64_MAX));
+        next = link->next_opened;
+        queue_forget(link);
+        dynamic_forget_all(link);
+        if (link->rank != set->rank) {
+            region_forget(&link->card.memory);
+            region_forget(&link->card.control);
+        }
+        free(link);
+    }
+    directory_free(&set->directory);
+    if (set->control) {
+        region_withdraw(&set->control->card.memory);
+        region_withdraw(&set->control->card.control);
+        node_memory_free(set->control);
+    }
+}

@@ -1,0 +1,48 @@
+/* The life of a window's links: open the set, expose memory, exchange addresses, connect; then open each link
+ * on its first use. */
+#ifndef ORIEL_LINK_SET_H
+#define ORIEL_LINK_SET_H
+
+#include "transport/link/state.h"
+
+/* What each rank tells the others. Of this a peer keeps one row, the near one or the far one. */
+struct link_address {
+    struct node_place near;
+    struct directory_row far;
+    int32_t peer;
+    int32_t status; /* the floor above's */
+};
+
+/* The caller has filled in the first group of the set's members. False if there is no memory for that many
+ * control words, which start as zeros. link_set_close must follow in any case. */
+bool link_set_open(struct link_set *set, size_t words);
+void link_set_expose(struct link_set *set, void *base, size_t size, uint64_t unit, uint64_t offset,
+                     struct link_address *address);
+void link_set_connect(struct link_set *set, const struct link_address *addresses);
+/* Once no other rank will use it, and our links have nothing under way but adds that their targets wait for.
+ * It waits for those, and frees the links. */
+void link_set_close(struct link_set *set);
+
+/* The link to a rank, which is made if it is not there: as the start of a zeroed block of that size, which
+ * `fill` completes before any other thread sees it. Does not need the progress lock. */
+struct link *link_open(struct link_set *set, int rank, int peer, size_t size,
+                       void (*fill)(struct link *link));
+
+/* What a message calls the target's side of the window, and the way back at the target. */
+static inline uint64_t link_name(const struct link *link)
+{
+    return link->card.control.span.start;
+}
+
+static inline struct link_set *link_set_named(uint64_t name)
+{
+    return ((const struct link_control *)(uintptr_t)name)->set;
+}
+
+/* Can the handlers of other nodes hold this set's messages? */
+static inline bool link_set_has_streams(const struct link_set *set)
+{
+    return set->spans_nodes && fabric_traits.software;
+}
+
+#endif

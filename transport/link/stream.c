@@ -1,0 +1,31 @@
+/* Chooses between a packet and a transfer, and when a packet leaves. */
+#include "transport/link/stream.h"
+
+#include "runtime/clock.h"
+#include "transport/am.h"
+#include "transport/link/message.h"
+#include "transport/link/rdma.h"
+#include "transport/tuning.h"
+
+size_t stream_carry(struct link *link, const struct link_piece *piece, const struct link_region *region)
+{
+    if (piece->run.length < STREAM_RDMA_BYTES || !rdma_can_carry(piece, region))
+        return message_carry(link, piece);
+    if (!message_may_be_held(link))
+        return rdma_carry(link, piece, region);
+    /* What fits the credit is there before the question could be answered. */
+    if (link->messages.held_bytes + piece->run.length <= STREAM_HELD_BYTES)
+        return message_carry(link, piece);
+    message_confirm_unheld(link);
+    return 0;
+}
+
+/* A lone operation leaves at once, and a quick series still shares its packets. */
+void stream_push_now_and_then(struct link *link)
+{
+    const uint64_t now = runtime_now();
+    if (now - link->pushed_at < STREAM_PUSH_NS)
+        return;
+    am_push(link->peer);
+    link->pushed_at = now;
+}
