@@ -1,6 +1,7 @@
 /* Runs seeded random RMA programs, and holds every window and result against a sequential model. */
 /* ranks: 5 */
-/* sources: random_plan.c random_run.c */
+/* sources: random_plan.c random_run.c random_stop.c */
+/* threads */
 #include "random.h"
 
 #include <getopt.h>
@@ -12,6 +13,8 @@ static const char usage[] =
     "  --seed N      the first program's seed; the others count up from it (default: 1)\n"
     "  --programs N  how many programs to run (default: 60)\n"
     "  --seconds N   run programs for so long instead\n"
+    "  --threads WHO which ranks ask for MPI_THREAD_MULTIPLE and use it: all, odd or none (default: odd)\n"
+    "  --no-stops    never stop a rank with SIGSTOP, as a debugger may need\n"
     "  --race        leave one needed synchronisation out of each program, say where, and compare nothing\n"
     "  --print       list each program's steps\n";
 
@@ -19,8 +22,9 @@ enum { HANG_SECONDS = 120 };
 
 static struct {
     uint64_t seed, programs, seconds;
-    bool race, print;
-} options = {.seed = 1, .programs = 60};
+    const char *threads;
+    bool race, print, no_stops;
+} options = {.seed = 1, .programs = 60, .threads = "odd"};
 
 static char last_words[80];
 
@@ -33,19 +37,31 @@ static void on_signal(int number)
     raise(number);
 }
 
+/* The rank, before MPI_Init. */
+static long launched_rank(void)
+{
+    const char *number = getenv("PMIX_RANK");
+    return number ? strtol(number, NULL, 10) : 0;
+}
+
 static bool parse(int argc, char **argv)
 {
     static const struct option known[] = {
         {"seed", required_argument, NULL, 's'},    {"programs", required_argument, NULL, 'p'},
         {"seconds", required_argument, NULL, 't'}, {"race", no_argument, NULL, 'r'},
-        {"print", no_argument, NULL, 'l'},         {0}};
-    opterr = rank == 0;
+        {"print", no_argument, NULL, 'l'},         {"threads", required_argument, NULL, 'm'},
+        {"no-stops", no_argument, NULL, 'n'},      {0}};
+    opterr = launched_rank() == 0;
     for (int option; (option = getopt_long(argc, argv, "", known, NULL)) != -1;) {
         char *end = "";
         if (option == 'r')
             options.race = true;
         else if (option == 'l')
             options.print = true;
+        else if (option == 'm')
+            options.threads = optarg;
+        else if (option == 'n')
+            options.no_stops = true;
         else if (option != '?')
             *(option == 's'   ? &options.seed
               : option == 'p' ? &options.programs
@@ -53,7 +69,8 @@ static bool parse(int argc, char **argv)
         if (option == '?' || *end)
             return false;
     }
-    return optind == argc;
+    return optind == argc && (strcmp(options.threads, "all") == 0 || strcmp(options.threads, "odd") == 0 ||
+                              strcmp(options.threads, "none") == 0);
 }
 
 static void print(const struct program *program)
@@ -73,17 +90,24 @@ static void print(const struct program *program)
 
 int main(int argc, char **argv)
 {
-    test_start(MPI_THREAD_SINGLE);
-    if (!parse(argc, argv)) {
+    const bool understood = parse(argc, argv);
+    /* The thread level changes a rank's paths, so by default a job has both. */
+    struct process me = {.threaded = strcmp(options.threads, "all") == 0 ||
+                                     (strcmp(options.threads, "odd") == 0 && launched_rank() % 2)};
+    if (understood && !options.no_stops)
+        stopper_start();
+    test_start(me.threaded ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE);
+    if (!understood) {
         if (rank == 0)
             fputs(usage, stderr);
         test_finish();
         return 2;
     }
-    int *nodes = zeroed((size_t)ranks * sizeof *nodes), leader = rank;
+    struct process *processes = zeroed((size_t)ranks * sizeof *processes);
     MPI_Comm node = node_of(MPI_COMM_WORLD);
-    MPI_Bcast(&leader, 1, MPI_INT, 0, node);
-    MPI_Allgather(&leader, 1, MPI_INT, nodes, 1, MPI_INT, MPI_COMM_WORLD);
+    me.node = rank;
+    MPI_Bcast(&me.node, 1, MPI_INT, 0, node);
+    MPI_Allgather(&me, 2, MPI_INT, processes, 2, MPI_INT, MPI_COMM_WORLD);
     MPI_Comm_free(&node);
     signal(SIGALRM, on_signal);
 #ifndef __SANITIZE_ADDRESS__
@@ -97,7 +121,7 @@ int main(int argc, char **argv)
         snprintf(last_words, sizeof last_words, "seed %llu: rank %d hung or crashed\n",
                  (unsigned long long)seed, rank);
         alarm(HANG_SECONDS);
-        struct program program = program_plan(seed, rank, ranks, nodes, options.race);
+        struct program program = program_plan(seed, rank, ranks, processes, options.race);
         if (program.me == 0)
             print(&program);
         program_run(&program);
@@ -105,10 +129,11 @@ int main(int argc, char **argv)
         more = options.seconds ? seconds() < end : done < options.programs;
         MPI_Bcast(&more, 1, MPI_INT, 0, MPI_COMM_WORLD);
     }
+    stopper_finish();
     alarm(0);
     if (rank == 0 && !options.race)
         printf("%llu programs from seed %llu agree with the model\n", (unsigned long long)done,
                (unsigned long long)options.seed);
-    free(nodes);
+    free(processes);
     return test_finish();
 }

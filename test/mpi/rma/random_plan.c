@@ -15,6 +15,8 @@ static struct {
     int unclaimed[MOST_MEMBERS]; /* where each target's next region starts */
     bool locked[MOST_MEMBERS][MOST_MEMBERS];
     bool unchecked; /* results now depend on timing */
+    bool threaded[MOST_MEMBERS];
+    int thread; /* that runs the steps now added */
 } plan;
 
 struct region {
@@ -45,7 +47,8 @@ static struct step *add(enum action action, int actor, int peer)
         EXPECT(longer, "no memory for %d steps", p.step_count);
         p.steps = longer;
     }
-    p.steps[p.step_count] = (struct step){.action = action, .actor = actor, .peer = peer};
+    p.steps[p.step_count] =
+        (struct step){.action = action, .actor = actor, .peer = peer, .thread = plan.thread};
     return &p.steps[p.step_count++];
 }
 
@@ -60,6 +63,16 @@ static char *random_elements(int count)
     char *array = zeroed((size_t)count * p.element->extent);
     elements_set(p.element, array, (size_t)count, bits());
     return array;
+}
+
+/* The stop begins some steps later, perhaps inside a call or under a lock. */
+static void maybe_stop(int member, int one_in)
+{
+    if (below(one_in))
+        return;
+    struct step *s = add(STOP, member, member);
+    s->offset = below(2) ? 0 : below(500);
+    s->option = 1000 + below(3000);
 }
 
 /* ---- Synchronisation */
@@ -217,6 +230,19 @@ static void load(struct region r)
 
 /* ---- Motifs */
 
+/* Regions often touch, so a write that is too wide spoils another's result. The length may come out 0.
+ * A part's last element is kept for the race. */
+static struct region claim(void)
+{
+    struct region r = {.target = below(p.members)};
+    r.start = plan.unclaimed[r.target];
+    const int room = p.lengths[r.target] - 1 - r.start;
+    if (room > 1)
+        r.length = 2 * random_count(room / 2) - below(2);
+    plan.unclaimed[r.target] += r.length + (below(3) == 0);
+    return r;
+}
+
 /* Many origins read. */
 static void readers(struct region r)
 {
@@ -278,25 +304,90 @@ static void relay(struct region r)
     leave(origin, r.target);
 }
 
-/* Many origins read, add and write back, and only the exclusive lock keeps them apart. */
+/* Writers read, add and write back while readers look, and only the locks keep them apart. */
 static void critical_sections(struct region r)
 {
+    enum { MOST_TURNS = 16 };
     _Alignas(16) char one[LARGEST_ELEMENT] = {0};
     if (p.element->scalar == REAL)
         real_store(p.element, one, 1);
     else
         integer_store(p.element, one, 1);
+    const int count = below(2) ? r.length : 1, turns = 2 + below(MOST_TURNS - 1);
+    int steps[MOST_TURNS], increments[MOST_MEMBERS] = {0}, total = 0;
     add(BARRIER, EVERYONE, EVERYONE); /* so that they meet */
-    for (int turns = 2 + below(12); turns > 0; turns--) {
-        const int origin = below(p.members);
-        gain_access(origin, r.target);
-        struct step *s = add(INCREMENT, origin, r.target);
+    for (int turn = 0; turn < turns; turn++) {
+        const int origin = below(p.members), peer = below(4) ? r.target : EVERYONE;
+        const bool writes = peer != EVERYONE && below(4);
+        maybe_stop(origin, 16);
+        add(LOCK, origin, peer)->option = writes ? MPI_LOCK_EXCLUSIVE : MPI_LOCK_SHARED;
+        steps[turn] = p.step_count;
+        struct step *s = add(writes ? INCREMENT : INSPECT, origin, r.target);
         s->offset = r.start;
-        s->count = 1;
+        s->count = count;
         s->origin = copy_of(one, 1);
-        element_apply(p.element, SUM, cell(r.target, r.start), one);
-        leave(origin, r.target);
+        s->expected = origin == p.me ? copy_of(cell(r.target, r.start), count) : NULL;
+        s->fewest = increments[origin];
+        increments[origin] += writes;
+        total += writes;
+        add(UNLOCK, origin, peer);
     }
+    /* A rank sees all of its own earlier increments, and any number of the others'. */
+    for (int turn = 0; turn < turns; turn++) {
+        struct step *s = &p.steps[steps[turn]];
+        s->most = s->fewest + total - increments[s->actor];
+        for (int i = 0; s->action == INCREMENT && i < count; i++)
+            element_apply(p.element, SUM, cell(r.target, r.start + i), one);
+    }
+}
+
+/* One thread's share of a team's work. Only in a passive-target epoch can it complete operations. */
+static void thread_work(int origin, struct region own, struct region common, enum op common_op)
+{
+    const bool passive = is_passive(plan.mode);
+    const enum op op = random_op(NO_OP);
+    for (int turns = 2 + below(5); turns > 0; turns--) {
+        if (common.length && below(2)) {
+            plan.unchecked = true;
+            operate(origin, common, ACCUMULATE + below(3), common_op, true);
+            plan.unchecked = false;
+        }
+        if (own.length && passive) {
+            operate_freely(origin, own);
+            add(FLUSH, origin, below(4) ? own.target : EVERYONE);
+        } else if (own.length) {
+            operate(origin, own, ACCUMULATE + below(3), op, below(3) == 0);
+        }
+    }
+}
+
+/* Threads of one origin share its epoch. Each has a region of its own, and all accumulate to one more. */
+static void team(struct region r)
+{
+    const int origin = below(p.members), threads = 2 + below(MOST_THREADS - 1);
+    if (!plan.threaded[origin]) {
+        chain(r);
+        return;
+    }
+    const int share = r.length / (threads + 1);
+    const struct region common = {r.target, r.start + threads * share, r.length - threads * share};
+    struct region own[MOST_THREADS];
+    gain_access(origin, r.target);
+    for (int i = 0; i < threads; i++) {
+        /* A second exclusive lock could deadlock. */
+        own[i] = (struct region){r.target, r.start + i * share, share};
+        if (plan.mode != LOCK_EXCLUSIVE && (!share || below(2)))
+            own[i] = claim();
+        gain_access(origin, own[i].target);
+    }
+    const int fork = p.step_count;
+    const enum op op = random_op(REPLACE);
+    add(FORK, origin, EVERYONE);
+    for (plan.thread = 1; plan.thread <= threads; plan.thread++)
+        thread_work(origin, own[plan.thread - 1], common, op);
+    plan.thread = 0;
+    p.steps[fork].option = p.step_count - fork - 1;
+    leave(origin, r.target);
 }
 
 /* A put, then a put or get of the same element, without the completion or the message between them. */
@@ -317,19 +408,6 @@ static void broken_relay(struct region r)
 }
 
 /* ---- Phases */
-
-/* Regions often touch, so a write that is too wide spoils another's result. The length may come out 0.
- * A part's last element is kept for the race. */
-static struct region claim(void)
-{
-    struct region r = {.target = below(p.members)};
-    r.start = plan.unclaimed[r.target];
-    const int room = p.lengths[r.target] - 1 - r.start;
-    if (room > 1)
-        r.length = 2 * random_count(room / 2) - below(2);
-    plan.unclaimed[r.target] += r.length + (below(3) == 0);
-    return r;
-}
 
 /* Around a passive-target phase, a rank locks itself to touch its part. */
 static void own_parts(enum action action)
@@ -379,12 +457,13 @@ static void phase(bool race)
     if (plan.mode == LOCK_ALL)
         add(LOCK, EVERYONE, EVERYONE)->option = MPI_LOCK_SHARED;
 
-    static void (*const motifs[])(struct region) = {readers, chain, crowd, relay, relay, critical_sections};
+    static void (*const motifs[])(struct region) = {readers, chain, crowd, relay, relay, team};
     const bool counts = plan.mode == LOCK_EXCLUSIVE && element_allows(p.element, SUM);
     for (int left = 1 + below(10); left > 0; left--) {
         const struct region r = claim();
+        maybe_stop(below(p.members), 12);
         if (r.length)
-            motifs[below(LENGTH(motifs) - !counts)](r);
+            (counts && below(3) == 0 ? critical_sections : motifs[below(LENGTH(motifs))])(r);
         if (below(6) == 0)
             add(YIELD, r.target, r.target);
     }
@@ -400,13 +479,14 @@ static void phase(bool race)
 }
 
 /* Picks some ranks in any order; for a shared window, ranks of one node. */
-static void choose_members(int world_rank, int world_ranks, const int nodes[])
+static void choose_members(int world_rank, int world_ranks, const struct process processes[])
 {
     const int most = world_ranks < MOST_MEMBERS ? world_ranks : MOST_MEMBERS;
     const int wanted = below(2) ? most : 1 + below(most);
     for (int tries = 0; p.members < wanted && tries < 10 * wanted; tries++) {
         const int candidate = below(world_ranks);
-        bool fits = p.memory != SHARED || !p.members || nodes[candidate] == nodes[p.world_ranks[0]];
+        bool fits =
+            p.memory != SHARED || !p.members || processes[candidate].node == processes[p.world_ranks[0]].node;
         for (int member = 0; member < p.members; member++)
             fits &= p.world_ranks[member] != candidate;
         if (fits && candidate == world_rank)
@@ -416,14 +496,15 @@ static void choose_members(int world_rank, int world_ranks, const int nodes[])
     }
 }
 
-struct program program_plan(uint64_t seed, int world_rank, int world_ranks, const int nodes[], bool race)
+struct program program_plan(uint64_t seed, int world_rank, int world_ranks, const struct process processes[],
+                            bool race)
 {
     memset(&plan, 0, sizeof plan);
     plan.random = scramble(seed);
     plan.reach = below(8) ? 1 + below(LENGTH(thresholds) - 2) : LENGTH(thresholds);
     p = (struct program){.seed = seed, .me = -1, .memory = below(MEMORIES)};
     p.element = &elements[below(below(2) ? INTEGER_WIDTHS : LENGTH(elements))];
-    choose_members(world_rank, world_ranks, nodes);
+    choose_members(world_rank, world_ranks, processes);
     if (p.me < 0)
         return p;
 
@@ -431,6 +512,7 @@ struct program program_plan(uint64_t seed, int world_rank, int world_ranks, cons
     for (int member = 0; member < p.members; member++) {
         const bool empty = member > 0 && below(12) == 0;
         p.lengths[member] = empty ? 0 : 3 * thresholds[plan.reach - 1] / extent + 8 + below(60);
+        plan.threaded[member] = processes[p.world_ranks[member]].threaded;
         p.units[member] = is_dynamic(p.memory) || below(2) ? 1 : extent;
         plan.model[member] = zeroed((size_t)p.lengths[member] * p.element->extent);
     }

@@ -2,13 +2,14 @@
  * result is compared with the prediction and its origin buffer is overwritten. */
 #include "random.h"
 
+#include <pthread.h>
 #include <sched.h>
 
 enum { TRACE_STEPS = 16 };
 
 static struct program *p;
 static struct window w;
-static int now, oldest_pending;
+static _Thread_local int now, oldest_pending, thread;
 
 static void print_layout(const char *side, struct layout layout, FILE *file)
 {
@@ -19,13 +20,16 @@ static void print_layout(const char *side, struct layout layout, FILE *file)
 
 void program_print_step(const struct program *program, int index, FILE *file)
 {
-    static const char *const names[ACTIONS] = {
-        "",        "increment", "store",   "load",        "fence", "post and start", "complete and wait",
-        "lock",    "unlock",    "flush",   "flush_local", "sync",  "send",           "receive",
-        "barrier", "yield",     "reattach"};
+    static const char *const names[ACTIONS] = {"",      "increment", "inspect",        "store",
+                                               "load",  "fence",     "post and start", "complete and wait",
+                                               "lock",  "unlock",    "flush",          "flush_local",
+                                               "sync",  "send",      "receive",        "barrier",
+                                               "yield", "reattach",  "fork",           "stop"};
     static const char *const forms[FORMS] = {"", " (_c)", " (request)", " (request, _c)"};
     const struct step *s = &program->steps[index];
     fprintf(file, s->actor == EVERYONE ? "  %4d all" : "  %4d rank %d", index, s->actor);
+    if (s->thread)
+        fprintf(file, ", thread %d", s->thread);
     fprintf(file, ": %s%s", s->action == OPERATE ? call_names[s->call] : names[s->action], forms[s->form]);
     if (s->action == LOCK)
         fputs(s->option == MPI_LOCK_SHARED ? " shared" : " exclusive", file);
@@ -33,6 +37,10 @@ void program_print_step(const struct program *program, int index, FILE *file)
         fprintf(file, " at %d", s->peer);
     if (s->count)
         fprintf(file, ", %d elements from %d", s->count, s->offset);
+    if (s->action == INCREMENT || s->action == INSPECT)
+        fprintf(file, ", after %d to %d increments", s->fewest, s->most);
+    if (s->action == STOP)
+        fprintf(file, ", in %d us for %d us", s->offset, s->option);
     if (s->action == OPERATE) {
         fprintf(file, ", %s", ops[s->op].name);
         print_layout("origin", s->origin_layout, file);
@@ -44,7 +52,8 @@ void program_print_step(const struct program *program, int index, FILE *file)
 
 static bool concerns(const struct step *s, int target, int first, int last)
 {
-    if (s->action == YIELD || (s->peer != target && s->peer != EVERYONE && s->action != SEND))
+    if (s->action == YIELD || s->action == STOP ||
+        (s->peer != target && s->peer != EVERYONE && s->action != SEND))
         return false;
     const int span = s->action == OPERATE ? layout_span(s->target_layout, s->count) : s->count;
     return !s->count || (s->offset <= last && first < s->offset + span);
@@ -54,8 +63,8 @@ static bool concerns(const struct step *s, int target, int first, int last)
 static void fail(const struct step *s, size_t bad, const char *actual)
 {
     const struct element *e = p->element;
-    const int first = s->offset + (s->action == LOAD ? (int)bad : 0);
-    const int last = s->action == LOAD ? first : first + layout_span(s->target_layout, s->count) - 1;
+    const int first = s->offset + (s->action != OPERATE ? (int)bad : 0);
+    const int last = s->action != OPERATE ? first : first + layout_span(s->target_layout, s->count) - 1;
     const char *got = actual + bad * e->extent, *wanted = s->expected + bad * e->extent;
     fprintf(stderr, "seed %llu: %s memory, %s, %d ranks: element %zu of step %d is ",
             (unsigned long long)p->seed, memory_names[p->memory], e->name, p->members, bad,
@@ -74,7 +83,8 @@ static void fail(const struct step *s, size_t bad, const char *actual)
             shown++;
         }
     }
-    fprintf(stderr, "To repeat it, run as many ranks with --seed %llu --programs 1.\n",
+    fprintf(stderr,
+            "To repeat it, run as many ranks with the same --threads, and --seed %llu --programs 1.\n",
             (unsigned long long)p->seed);
     MPI_Abort(MPI_COMM_WORLD, 1);
 }
@@ -96,15 +106,21 @@ static void finish(struct step *s)
     s->pending = false;
 }
 
-/* Results are compared before any further MPI call, which could hide a completion that came too soon. */
+static bool is_pending(const struct step *s)
+{
+    return (!thread || s->thread == thread) && s->pending;
+}
+
+/* Results are compared before any further MPI call, which could hide a completion that came too soon.
+ * A thread of a team finishes only its own operations. */
 static void finish_pending(int target)
 {
     for (int pass = 0; pass < 2; pass++) {
         for (struct step *s = p->steps + oldest_pending; s < p->steps + now; s++)
-            if (s->pending && (target == EVERYONE || s->peer == target) && (pass || s->form < REQUEST))
+            if (is_pending(s) && (target == EVERYONE || s->peer == target) && (pass || s->form < REQUEST))
                 finish(s);
     }
-    while (oldest_pending < now && !p->steps[oldest_pending].pending)
+    while (oldest_pending < now && !is_pending(&p->steps[oldest_pending]))
         oldest_pending++;
 }
 
@@ -173,15 +189,48 @@ static void operate(struct step *s)
         finish(s);
 }
 
-static void increment(struct step *s)
+static void add_one(const struct step *s, char *array)
+{
+    for (int i = 0; i < s->count; i++)
+        element_apply(p->element, SUM, array + (size_t)i * p->element->extent, s->origin);
+}
+
+/* In two halves, so that a lock that fails to exclude shows as elements that disagree. */
+static void move_halves(const struct step *s, enum call call)
 {
     MPI_Datatype type = p->element->type;
-    s->result = zeroed(p->element->extent);
-    MPI_Get(s->result, 1, type, s->peer, displacement_of(s), 1, type, w.win);
-    MPI_Win_flush(s->peer, w.win);
-    element_apply(p->element, SUM, s->result, s->origin);
-    sched_yield();
-    MPI_Put(s->result, 1, type, s->peer, displacement_of(s), 1, type, w.win);
+    for (int first = 0, count = (s->count + 1) / 2; count; first += count, count = s->count - first) {
+        const size_t bytes = (size_t)first * p->element->extent;
+        const MPI_Aint at = displacement_of(s) + (MPI_Aint)bytes / p->units[s->peer];
+        if (call == GET)
+            MPI_Get(s->result + bytes, count, type, s->peer, at, count, type, w.win);
+        else
+            MPI_Put(s->result + bytes, count, type, s->peer, at, count, type, w.win);
+        if (call == GET || first + count < s->count) {
+            MPI_Win_flush(s->peer, w.win);
+            sched_yield();
+        }
+    }
+}
+
+/* The first element tells how many increments there have been. */
+static void inspect(struct step *s)
+{
+    s->result = zeroed((size_t)s->count * p->element->extent);
+    move_halves(s, GET);
+    for (int found = 0; found < s->most; found++) {
+        if (found >= s->fewest && elements_mismatch(p->element, s->result, s->expected, 1) == 1)
+            break;
+        add_one(s, s->expected);
+    }
+    verify(s, s->result, s->count);
+}
+
+static void increment(struct step *s)
+{
+    inspect(s);
+    add_one(s, s->result);
+    move_halves(s, PUT);
 }
 
 static MPI_Group neighbours(uint64_t edges, bool as_origin)
@@ -221,6 +270,41 @@ static void synchronise(const struct step *s)
         MPI_Win_wait(w.win);
 }
 
+static void run_step(struct step *s);
+
+struct teammate {
+    pthread_t handle;
+    int thread, first, end;
+    pthread_barrier_t *start;
+};
+
+static void *run_thread(void *argument)
+{
+    const struct teammate *me = argument;
+    thread = me->thread;
+    pthread_barrier_wait(me->start);
+    for (now = oldest_pending = me->first; now < me->end; now++)
+        if (p->steps[now].thread == thread)
+            run_step(&p->steps[now]);
+    return NULL;
+}
+
+static void run_team(int steps)
+{
+    struct teammate team[MOST_THREADS];
+    pthread_barrier_t start;
+    pthread_barrier_init(&start, NULL, MOST_THREADS);
+    for (int i = 0; i < MOST_THREADS; i++) {
+        team[i] =
+            (struct teammate){.thread = i + 1, .first = now + 1, .end = now + 1 + steps, .start = &start};
+        EXPECT_EQUAL(pthread_create(&team[i].handle, NULL, run_thread, &team[i]), 0);
+    }
+    for (int i = 0; i < MOST_THREADS; i++)
+        pthread_join(team[i].handle, NULL);
+    pthread_barrier_destroy(&start);
+    now += steps;
+}
+
 static void run_step(struct step *s)
 {
     const size_t extent = p->element->extent;
@@ -230,6 +314,15 @@ static void run_step(struct step *s)
         break;
     case INCREMENT:
         increment(s);
+        break;
+    case INSPECT:
+        inspect(s);
+        break;
+    case FORK:
+        run_team(s->option);
+        break;
+    case STOP:
+        stopper_request(s->offset, s->option);
         break;
     case STORE:
         memcpy(w.base, s->origin, (size_t)s->count * extent);
