@@ -313,7 +313,7 @@ static void critical_sections(struct region r)
         real_store(p.element, one, 1);
     else
         integer_store(p.element, one, 1);
-    const int count = below(2) ? r.length : 1, turns = 2 + below(MOST_TURNS - 1);
+    const int count = below(4) ? r.length : 1, turns = 2 + below(MOST_TURNS - 1);
     int steps[MOST_TURNS], increments[MOST_MEMBERS] = {0}, total = 0;
     add(BARRIER, EVERYONE, EVERYONE); /* so that they meet */
     for (int turn = 0; turn < turns; turn++) {

@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <unistd.h>
 
 enum { TRACE_STEPS = 16 };
 
@@ -208,7 +209,7 @@ static void move_halves(const struct step *s, enum call call)
             MPI_Put(s->result + bytes, count, type, s->peer, at, count, type, w.win);
         if (call == GET || first + count < s->count) {
             MPI_Win_flush(s->peer, w.win);
-            sched_yield();
+            usleep(20);
         }
     }
 }
@@ -361,6 +362,18 @@ static void run_step(struct step *s)
     }
 }
 
+/* Null except under ThreadSanitizer. No macro tells that from mpicc --check. */
+__attribute__((weak)) void AnnotateBenignRaceSized(const char *file, int line, const volatile void *base,
+                                                   size_t bytes, const char *why);
+
+/* A rank's accesses to its window are often ordered against its helper thread's only by way of another
+ * process, which ThreadSanitizer cannot see. The model checks those. */
+static void exempt_window(void)
+{
+    if (AnnotateBenignRaceSized)
+        AnnotateBenignRaceSized(__FILE__, __LINE__, w.base, w.bytes, "a window");
+}
+
 void program_run(struct program *program)
 {
     static _Alignas(16) char in_static[FIXED_BYTES];
@@ -372,6 +385,7 @@ void program_run(struct program *program)
         return;
     w = window_open_on(comm, p->memory, (size_t)p->lengths[p->me] * p->element->extent, p->units[p->me],
                        p->memory == STACK ? on_stack : in_static);
+    exempt_window();
     for (now = oldest_pending = 0; now < p->step_count; now++)
         if (p->steps[now].actor == p->me || p->steps[now].actor == EVERYONE)
             run_step(&p->steps[now]);
