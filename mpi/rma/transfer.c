@@ -17,7 +17,7 @@ struct transfer {
     struct link_client client;
     struct rma_op op;
     size_t position;                               /* how many bytes the link has taken */
-    struct datatype_cursor origin, result, target; /* of the sides that are not dense */
+    struct datatype_cursor origin, result, target; /* started on first use */
     char word[2][sizeof(uint64_t)];                /* see keep_words */
 };
 
@@ -26,8 +26,11 @@ static bool is_dense(const struct rma_buffer *buffer)
     return !buffer->type || buffer->type->dense;
 }
 
-static struct datatype_cursor *moved_to(struct datatype_cursor *cursor, size_t position)
+static struct datatype_cursor *moved_to(struct datatype_cursor *cursor, const struct rma_buffer *buffer,
+                                        size_t position)
 {
+    if (!cursor->type)
+        cursor_start(cursor, buffer->type, buffer->count);
     if (cursor->total - cursor->left != position)
         cursor_seek(cursor, position);
     return cursor;
@@ -36,13 +39,15 @@ static struct datatype_cursor *moved_to(struct datatype_cursor *cursor, size_t p
 static void pack(struct link_client *client, size_t position, void *packed, size_t bytes)
 {
     struct transfer *transfer = CONTAINER_OF(client, struct transfer, client);
-    cursor_pack(moved_to(&transfer->origin, position), transfer->op.origin.address, packed, bytes);
+    cursor_pack(moved_to(&transfer->origin, &transfer->op.origin, position), transfer->op.origin.address,
+                packed, bytes);
 }
 
 static void unpack(struct link_client *client, size_t position, const void *packed, size_t bytes)
 {
     struct transfer *transfer = CONTAINER_OF(client, struct transfer, client);
-    cursor_unpack(moved_to(&transfer->result, position), transfer->op.result.address, packed, bytes);
+    cursor_unpack(moved_to(&transfer->result, &transfer->op.result, position), transfer->op.result.address,
+                  packed, bytes);
 }
 
 /* A pair with padding must be updated whole, so it is a block of its own even where it is the only one. */
@@ -57,12 +62,7 @@ static void start(struct transfer *transfer, const struct rma_op *op)
     transfer->position = 0;
     transfer->request.kind = NULL;
     transfer->client = (struct link_client){.pending = 1, .pack = pack, .unpack = unpack};
-    if (!is_dense(&op->origin))
-        cursor_start(&transfer->origin, op->origin.type, op->origin.count);
-    if (!is_dense(&op->result))
-        cursor_start(&transfer->result, op->result.type, op->result.count);
-    if (!is_dense(&op->target))
-        cursor_start(&transfer->target, op->target.type, op->target.count);
+    transfer->origin.type = transfer->result.type = transfer->target.type = NULL;
 }
 
 /* Where the next bytes of one of our buffers are, or NULL if they are to be packed. May shorten the piece.
@@ -76,7 +76,8 @@ static char *next_local(const struct transfer *transfer, const struct rma_buffer
                    : NULL;
     if (link_is_update(transfer->op.action))
         return NULL;
-    const size_t block = moved_to(cursor, transfer->position)->run.length - cursor->used;
+    moved_to(cursor, buffer, transfer->position);
+    const size_t block = cursor->run.length - cursor->used;
     const size_t limit = block >= LONG_BLOCK_BYTES ? block : PACKED_PIECE_BYTES;
     *most = *most < limit ? *most : limit;
     return block >= LONG_BLOCK_BYTES
@@ -91,7 +92,8 @@ static struct link_run next_remote(struct transfer *transfer, size_t most)
         return (struct link_run){op->address + (uint64_t)op->target.type->true_lb + transfer->position, 0,
                                  most, 1};
     struct datatype_run run;
-    cursor_next(moved_to(&transfer->target, transfer->position), has_padding(op) ? 1 : most, &run);
+    cursor_next(moved_to(&transfer->target, &op->target, transfer->position), has_padding(op) ? 1 : most,
+                &run);
     return (struct link_run){op->address + (uint64_t)run.offset, run.stride,
                              has_padding(op) ? op->target.type->basic->size : run.length, run.count};
 }
