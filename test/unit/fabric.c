@@ -226,8 +226,7 @@ static in_port_t own_port(void)
 }
 
 /* Strangers at our own port: silent, brief, noisy, and four that begin like the tcp provider and then stop or
- * stray. Each comes twice, and hangs up the second time. The others stay for the tests that follow, but for
- * one: after exactly a greeting's header, libfabric blocks until more comes (see docs/fabric.md). */
+ * stray. Each comes twice, and hangs up the second time. The others stay for the tests that follow. */
 static void test_strangers(int right)
 {
     static const unsigned char greeting[64] = {3, 0, 0, 32}; /* version, type, and the size of what follows */
@@ -241,7 +240,7 @@ static void test_strangers(int right)
         int fd = socket(AF_INET, SOCK_STREAM, 0);
         EXPECT(connect(fd, (struct sockaddr *)&address, sizeof address) == 0);
         EXPECT(send(fd, visits[i / 2].bytes, visits[i / 2].size, 0) == (ssize_t)visits[i / 2].size);
-        if (i % 2 || visits[i / 2].size == 32)
+        if (i % 2)
             close(fd);
         for (int polls = 0; polls < 3; polls++) {
             nanosleep(&(struct timespec){.tv_nsec = 1500000}, NULL);
