@@ -53,6 +53,10 @@ expect '10.77.0.1 10.77.0.1 10.77.0.2 10.77.0.2' 10 -host a:2,b:2 -n 4
 expect '10.77.0.1 10.77.0.1 10.77.0.2' 10 -host a:2,b -n 3 -x ORIEL_NODE_SIZE=1
 expect '10.88.0.1 10.88.0.2' 10 -host a,b -n 2 -iface eth1
 expect '10.77.0.1 10.88.0.2' 10 -host a -n 1 /mnt/show_address : -host b -n 1 env ORIEL_IFACE=eth1
+expect '10.88.0.1 10.88.0.2' 10 -host a,b -n 2 -x FI_TCP_IFACE=eth1
+expect '700[01] 700[01]' 10 -host a,b -n 2 -x SHOW_PORT=1 -x FI_TCP_PORT_LOW_RANGE=7000 -x FI_TCP_PORT_HIGH_RANGE=7001
+# Only one host offers TCP without rxm.
+expect '10.77.0.1 10.77.0.2' 10 -host a -n 1 /mnt/show_address : -host b -n 1 env 'FI_PROVIDER=tcp;ofi_rxm'
 expect 'fd77::1 fd77::3' 20 -host a,six -n 2
 expect '127.0.0.1 127.0.0.1' 10 -host a:2 -n 2 -x ORIEL_NODE_SIZE=1 -iface eth0
 expect '*cannot be reached from the other hosts*vpn0 10.8.0.*-iface' 20 -host a,far -n 2

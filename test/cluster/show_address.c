@@ -1,7 +1,8 @@
-/* Passes a message round all ranks, then prints the addresses at which each listens. */
+/* Passes a message round all ranks, then prints the addresses at which each listens, or the ports. */
 #include <mpi.h>
 #include <netdb.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/socket.h>
 
 int main(void)
@@ -12,12 +13,13 @@ int main(void)
         int listens = 0;
         struct sockaddr_storage address = {0};
         socklen_t size = sizeof address;
-        char host[NI_MAXHOST];
+        char host[NI_MAXHOST], port[NI_MAXSERV];
         getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &(socklen_t){sizeof listens});
         if (listens && getsockname(fd, (struct sockaddr *)&address, &size) == 0 &&
             address.ss_family != AF_UNIX &&
-            getnameinfo((struct sockaddr *)&address, size, host, sizeof host, NULL, 0, NI_NUMERICHOST) == 0)
-            puts(host);
+            getnameinfo((struct sockaddr *)&address, size, host, sizeof host, port, sizeof port,
+                        NI_NUMERICHOST | NI_NUMERICSERV) == 0)
+            puts(getenv("SHOW_PORT") ? port : host);
     }
     return MPI_Finalize();
 }

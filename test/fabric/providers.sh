@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# The fabric layer by itself on tcp, on shm and under the strict layer, and its errors for unusable providers.
+# The fabric layer by itself on TCP with and without rxm, on shm and under the strict layer, and its errors for
+# unusable providers.
 # seconds: 180
 set -eu
 # shellcheck source=test/fabric/strict/build
@@ -9,6 +10,9 @@ job=(mpiexec -n 4 "$TEST_BUILD/test/unit/fabric")
 export ORIEL_NODE_SIZE=1
 
 FI_PROVIDER=tcp FI_TCP_IFACE=other "${job[@]}" tcp
+FI_PROVIDER=^cxi,efa,verbs FI_TCP_IFACE=other "${job[@]}" bare
+FI_PROVIDER=^cxi,efa,verbs "${job[-1]}" bare
+FI_PROVIDER='tcp;ofi_rxm' "${job[@]}" rxm
 FI_PROVIDER=shm "${job[@]}" shm
 ORIEL_LIBFABRIC=$strict STRICT_RULES=cxi "${job[@]}" cxi
 ORIEL_LIBFABRIC=$strict STRICT_RULES=verbs "${job[@]}" verbs

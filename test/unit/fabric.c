@@ -38,6 +38,7 @@ static struct remote {
 static unsigned char source[BYTES], copy[BYTES];
 static size_t received[RANKS_MOST], barrier_packets, filler_packets, finishes;
 static int rank, ranks;
+static bool has_atomics;
 
 static size_t packet_size(size_t number)
 {
@@ -256,8 +257,12 @@ static void test_sleep(void)
     if (rank != 0) {
         nanosleep(&(struct timespec){.tv_nsec = 200 * 1000 * 1000}, NULL);
         uint64_t one = 1;
-        issue(0, &remotes[0].memory->word,
-              (struct fabric_atomic){FABRIC_SUM, FABRIC_UINT64, 1, &one, NULL, NULL}, NULL);
+        if (has_atomics)
+            issue(0, &remotes[0].memory->word,
+                  (struct fabric_atomic){FABRIC_SUM, FABRIC_UINT64, 1, &one, NULL, NULL}, NULL);
+        else
+            UNTIL(fabric_write(0, &one, sizeof one, (uintptr_t)&remotes[0].memory->word, &remotes[0].key,
+                               NULL));
         UNTIL(fabric_is_quiet());
         send_packet(0, packet_size(PACKETS), PACKETS);
         return;
@@ -281,13 +286,14 @@ static bool is_stopped(pid_t process)
     return strstr(text, ") T ");
 }
 
-/* Sends until the refusals last, and returns how many went. The kernel's socket buffers take the first. */
+/* Sends until the refusals last, and returns how many went. The kernel's socket buffers take the first: up
+ * to 36 MB, and without rxm an empty packet is 24 bytes of that. */
 static size_t fill_with_packets(int peer, size_t size, void **unsent)
 {
     size_t sent = 0;
     for (int refusals = 0; refusals < 100; refusals++) {
         for (; fabric_packet_send(peer, *unsent, size); refusals = 0) {
-            EXPECT(++sent < 1000 * 1000 && (*unsent = fabric_packet_take()));
+            EXPECT(++sent < 4 * 1000 * 1000 && (*unsent = fabric_packet_take()));
             memset(*unsent, 0, size);
         }
         fabric_poll(receive);
@@ -303,9 +309,10 @@ static size_t fill_with_transfers(int peer, struct fabric_group *group)
     static uint64_t fetched;
     size_t issued = 0;
     for (int refusals = 0; refusals < 100; fabric_poll(receive)) {
-        bool accepted = issued % 3 == 0   ? fabric_write(peer, &zero, 8, address, &to->key, group)
-                        : issued % 3 == 1 ? fabric_read(peer, &fetched, 8, address, &to->key, group)
-                                          : fabric_atomic(peer, &add, address, &to->key, group);
+        size_t kind = issued % (has_atomics ? 3 : 2);
+        bool accepted = kind == 0   ? fabric_write(peer, &zero, 8, address, &to->key, group)
+                        : kind == 1 ? fabric_read(peer, &fetched, 8, address, &to->key, group)
+                                    : fabric_atomic(peer, &add, address, &to->key, group);
         refusals = accepted ? 0 : refusals + 1;
         issued += accepted;
         EXPECT(issued <= 64);
@@ -408,7 +415,8 @@ static void open_leaving_process_alone(void)
     EXPECT(count_entries("/proc/self/task") == threads);
 }
 
-/* The argument says what the traits must show: tcp (the default), shm, verbs or cxi. */
+/* The argument says what the traits must show: tcp (the default), which is either of bare and rxm, or
+ * shm, verbs or cxi. */
 int main(int argc, char **argv)
 {
     runtime_start();
@@ -419,10 +427,12 @@ int main(int argc, char **argv)
     if (argc == 1)
         setenv("FI_PROVIDER", provider, 1);
     open_leaving_process_alone();
-    bool software = strcmp(provider, "tcp") == 0 || strcmp(provider, "shm") == 0;
+    bool software = strcmp(provider, "verbs") != 0 && strcmp(provider, "cxi") != 0;
+    has_atomics = fabric_atomic_most(FABRIC_SUM, FABRIC_UINT64, true) > 0;
+    EXPECT(strcmp(provider, "tcp") == 0 || has_atomics == (strcmp(provider, "bare") != 0));
     EXPECT(fabric_traits.open && fabric_traits.software == software && fabric_traits.copied_bytes >= 64);
-    EXPECT(fabric_traits.cpu_atomics == (strcmp(provider, "cxi") != 0));
-    if (strcmp(provider, "shm") != 0)
+    EXPECT(!has_atomics || fabric_traits.cpu_atomics == (strcmp(provider, "cxi") != 0));
+    if (has_atomics && strcmp(provider, "shm") != 0)
         EXPECT(fabric_traits.updates_in_order && fabric_traits.atomics_in_order == fabric_traits.cpu_atomics);
     char file[64];
     snprintf(file, sizeof file, "/dev/shm/%d:%u:0", getpid(), getuid());
@@ -441,10 +451,11 @@ int main(int argc, char **argv)
     test_transfers(right, NULL);
     test_transfers(right, &group);
     test_transfers(rank, NULL);
-    test_atomics(right);
-    if (fabric_traits.updates_in_order)
+    if (has_atomics)
+        test_atomics(right);
+    if (has_atomics && fabric_traits.updates_in_order)
         test_atomic_order(right, false);
-    if (fabric_traits.atomics_in_order)
+    if (has_atomics && fabric_traits.atomics_in_order)
         test_atomic_order(right, true);
     test_without_registrations(right);
     test_fork(right);

@@ -48,6 +48,9 @@ static uint16_t query_most(enum fabric_op op, enum fabric_type type, bool fetch)
 
 void atomic_open(void)
 {
+    memset(most, 0, sizeof most);
+    if (fabric_provider_is_bare(fabric.info))
+        return;
     for (enum fabric_op op = 0; op < FABRIC_OPS; op++)
         for (enum fabric_type type = 0; type < FABRIC_TYPES; type++)
             for (int fetch = 0; fetch < 2; fetch++)

@@ -149,7 +149,7 @@ static const struct offer *pick(struct offers *offers)
 
 struct fi_info *fabric_choose(void)
 {
-    struct fi_info *entries = fabric_query();
+    struct fi_info *entries = fabric_query(NULL);
     struct offers offers;
     offers_gather(entries, &offers);
     if (offers.count == 0 && entries && setting_text(SETTING_IFACE))

@@ -92,7 +92,8 @@ struct fabric_atomic {
     const void *operand, *compare; /* both are free when the call returns */
     void *result;                  /* NULL fetches nothing */
 };
-/* The most elements that one call takes: 0 if the provider lacks the operation. A table look-up. */
+/* The most elements that one call takes: 0 if the provider lacks the operation. A table look-up.
+ * Where fabric_traits.software is set it may lack them all, and the traits of atomics then mean nothing. */
 size_t fabric_atomic_most(enum fabric_op op, enum fabric_type type, bool fetch);
 bool fabric_atomic(int peer, const struct fabric_atomic *atomic, uint64_t address,
                    const struct fabric_key *key, struct fabric_group *group);

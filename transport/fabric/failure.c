@@ -21,7 +21,7 @@ void fabric_refused(ssize_t result, int peer)
         fail(peer, fabric_library.strerror((int)-result));
     sleep_retry_due = true;
     sleep_end();
-    /* rxm answers "try again" for as long as it cannot connect. */
+    /* rxm, tcp and net answer "try again" for as long as they cannot connect. */
     struct fabric_peer *to = &fabric.peers[peer];
     if (to->contacted)
         return;

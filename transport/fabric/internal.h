@@ -34,13 +34,14 @@ const char *fabric_load(void);
 void fabric_restore_process(void);
 
 /* provider.c */
-/* The entries that could serve, for freeinfo. NULL if there is none. */
-struct fi_info *fabric_query(void);
+/* The entries that could serve, of one provider or (NULL) of all, for freeinfo. NULL if there is none. */
+struct fi_info *fabric_query(const char *provider);
 /* A copy of the entry that keeps atomics in order too, if its provider can. */
 struct fi_info *fabric_query_in_order(const struct fi_info *entry);
 /* Lower is better; negative for a provider that the user has to ask for, and has not. */
 int fabric_provider_rank(const struct fi_info *info);
 bool fabric_provider_is_software(const struct fi_info *info);
+bool fabric_provider_is_bare(const struct fi_info *info);
 _Noreturn void fabric_explain_no_provider(void);
 
 /* choose.c: collective. The entry that this rank opens, for freeinfo. */
@@ -63,7 +64,8 @@ struct fabric_endpoint {
     struct fid_domain *domain;
     struct fid_av *av;
     struct fid_cq *cq;
-    struct fid_cntr *served; /* counts what peers aim at us; only where no descriptor announces it */
+    struct fid_wait *wait_set; /* only where fi_trywait leaves the queue's descriptor readable */
+    struct fid_cntr *served;   /* counts what peers aim at us; only where no descriptor announces it */
     struct fid_ep *ep;
     struct fabric_peer *peers;
     uint64_t secret;
@@ -186,6 +188,8 @@ static inline bool fabric_accepted(ssize_t result, int peer)
 
 /* quirk.c */
 void quirks_before_query(void);
+/* NULL if the completion queue needs none. */
+struct fid_wait *quirks_open_wait_set(void);
 void quirks_before_enable(void);
 void quirks_after_enable(void);
 void quirks_after_addresses(void);

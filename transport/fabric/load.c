@@ -32,6 +32,13 @@ static const char *const defaults[][2] = {
     {"FI_OFI_RXM_CM_PROGRESS_INTERVAL", "1000"},
 };
 
+/* On 1.17 net serves a user who knows only of tcp. */
+static const char *const aliases[][2] = {
+    {"FI_TCP_IFACE", "FI_NET_IFACE"},
+    {"FI_TCP_PORT_LOW_RANGE", "FI_NET_PORT_LOW_RANGE"},
+    {"FI_TCP_PORT_HIGH_RANGE", "FI_NET_PORT_HIGH_RANGE"},
+};
+
 static void save_process(void)
 {
     for (int number = 1; number < NSIG; number++)
@@ -68,6 +75,11 @@ static void set_parameters(void)
     setenv("FI_UNIVERSE_SIZE", ranks, 0);
     /* A thread of the provider would apply atomics outside the progress lock. */
     unsetenv("FI_OFI_RXM_DATA_AUTO_PROGRESS");
+    for (size_t i = 0; i < COUNT_OF(aliases); i++) {
+        const char *value = getenv(aliases[i][0]);
+        if (value)
+            setenv(aliases[i][1], value, 0);
+    }
     if (runtime_job.host_count == 1) {
         setenv("FI_TCP_IFACE", "lo", 1);
         setenv("FI_NET_IFACE", "lo", 1);

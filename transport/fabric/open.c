@@ -10,6 +10,9 @@ enum { CQ_ENTRIES = 1024, COPIED_LEAST = 64 };
 static bool open_queue(void)
 {
     struct fi_cq_attr attr = {.size = CQ_ENTRIES, .format = FI_CQ_FORMAT_MSG, .wait_obj = FI_WAIT_FD};
+    attr.wait_set = fabric.wait_set = quirks_open_wait_set();
+    if (attr.wait_set)
+        attr.wait_obj = FI_WAIT_SET;
     if (fi_cq_open(fabric.domain, &attr, &fabric.cq, NULL) == 0)
         return true;
     attr.wait_obj = FI_WAIT_NONE;
@@ -49,7 +52,8 @@ static void open_endpoint(void)
     quirks_before_enable();
     fabric_check(fi_enable(fabric.ep), "fi_enable");
     int queue_fd;
-    if (!has_descriptor || fi_control(&fabric.cq->fid, FI_GETWAIT, &queue_fd) != 0)
+    struct fid *waited_on = fabric.wait_set ? &fabric.wait_set->fid : &fabric.cq->fid;
+    if (!has_descriptor || fi_control(waited_on, FI_GETWAIT, &queue_fd) != 0)
         queue_fd = -1;
     quirks_after_enable();
     sleep_open(queue_fd);
@@ -144,6 +148,8 @@ void fabric_close(void)
     if (fabric.served)
         fi_close(&fabric.served->fid);
     fi_close(&fabric.cq->fid);
+    if (fabric.wait_set)
+        fi_close(&fabric.wait_set->fid);
     fi_close(&fabric.av->fid);
     fi_close(&fabric.domain->fid);
     fi_close(&fabric.fabric->fid);

@@ -2,16 +2,19 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/settings.h"
 #include "transport/fabric/internal.h"
 
-/* Best first. */
+/* Best first. A bare provider is TCP without rxm above it: faster, but it has no atomics. */
 static const struct {
     const char *name;
-    bool by_default, software;
+    bool by_default, software, bare;
 } known[] = {
     {.name = "cxi", .by_default = true},
     {.name = "efa", .by_default = true},
     {.name = "verbs;ofi_rxm", .by_default = true},
+    {.name = "tcp", .by_default = true, .software = true, .bare = true},
+    {.name = "net", .by_default = true, .software = true, .bare = true},
     {.name = "tcp;ofi_rxm", .by_default = true, .software = true},
     {.name = "net;ofi_rxm", .software = true},
     {.name = "shm", .software = true},
@@ -31,7 +34,10 @@ static const char *const lacks[NEEDS] = {
     [NEED_MODES] = "a mode of operation and of registration that Oriel supports",
 };
 
-static struct fi_info *query(const char *provider, enum need need)
+/* As long as rxm's. The peers' shares are parts of it. */
+enum { BARE_QUEUE = 2048 };
+
+static struct fi_info *query(const char *provider, enum need need, bool bare)
 {
     struct fi_info *hints = fabric_library.dupinfo(NULL), *found = NULL;
     if (!hints)
@@ -46,7 +52,9 @@ static struct fi_info *query(const char *provider, enum need need)
         hints->caps |= FI_MSG;
     if (need >= NEED_RMA)
         hints->caps |= FI_RMA;
-    if (need >= NEED_ATOMIC)
+    if (bare)
+        hints->tx_attr->size = BARE_QUEUE;
+    else if (need >= NEED_ATOMIC)
         hints->caps |= FI_ATOMIC;
     if (need >= NEED_DELIVERY)
         hints->tx_attr->op_flags = FI_DELIVERY_COMPLETE;
@@ -61,11 +69,6 @@ static struct fi_info *query(const char *provider, enum need need)
         found = NULL;
     fabric_library.freeinfo(hints);
     return found;
-}
-
-struct fi_info *fabric_query(void)
-{
-    return query(NULL, NEED_MODES);
 }
 
 /* cxi promises only the order that it is asked for. */
@@ -111,11 +114,55 @@ bool fabric_provider_is_software(const struct fi_info *info)
     return index < COUNT_OF(known) && known[index].software;
 }
 
+bool fabric_provider_is_bare(const struct fi_info *info)
+{
+    size_t index = known_index(info);
+    return index < COUNT_OF(known) && known[index].bare;
+}
+
+/* NULL if the job needs atomics, or FI_PROVIDER asks for rxm. To exclude tcp is to exclude net too. */
+static const char *bare_provider(void)
+{
+    const char *names = getenv("FI_PROVIDER");
+    if (setting_number(SETTING_FABRIC_DIRECT, 1) ||
+        (names &&
+         (*names == '^' ? strstr(names, "tcp") != NULL : strstr(names, "tcp;") || strstr(names, "net;"))))
+        return NULL;
+    return fabric_library.version() < FI_VERSION(1, 18) ? "net" : "tcp";
+}
+
+/* Frees the entries of the other sort, and returns the end of the list. */
+static struct fi_info **keep_sort(struct fi_info **link, bool bare)
+{
+    for (struct fi_info *entry; (entry = *link);) {
+        if (fabric_provider_is_bare(entry) == bare) {
+            link = &entry->next;
+        } else {
+            *link = entry->next;
+            entry->next = NULL;
+            fabric_library.freeinfo(entry);
+        }
+    }
+    return link;
+}
+
+/* A query for tcp brings rxm too, and net answers one for atomics, which it then refuses. */
+struct fi_info *fabric_query(const char *provider)
+{
+    const char *bare = bare_provider();
+    struct fi_info *found = query(provider, NEED_MODES, false), **end = keep_sort(&found, false);
+    if (bare && (!provider || strcmp(provider, bare) == 0)) {
+        *end = query(bare, NEED_MODES, true);
+        keep_sort(end, true);
+    }
+    return found;
+}
+
 /* NULL if it lacks nothing. */
 static const char *lack_of(const char *provider)
 {
     for (enum need need = NEED_NOTHING; need < NEEDS; need++) {
-        struct fi_info *found = query(provider, need);
+        struct fi_info *found = query(provider, need, false);
         if (!found)
             return lacks[need];
         fabric_library.freeinfo(found);
@@ -139,9 +186,10 @@ void fabric_explain_no_provider(void)
 
 static void describe_provider(FILE *out, const char *name)
 {
-    struct fi_info *found = query(name, NEED_MODES);
+    struct fi_info *found = fabric_query(name);
     if (!found) {
-        fprintf(out, "  %-14s lacks %s\n", name, lack_of(name));
+        const char *lack = lack_of(name);
+        fprintf(out, "  %-14s lacks %s\n", name, lack ? lack : lacks[NEED_ATOMIC]);
         return;
     }
     const struct fi_info *best = found;

@@ -1,4 +1,4 @@
-/* Works round faults of the tcp and shm providers. docs/fabric.md lists them. */
+/* Works round faults of the tcp, net and shm providers. docs/fabric.md lists them. */
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
@@ -30,6 +30,17 @@ void quirks_before_query(void)
         return;
     setenv("FI_OFI_RXM_BUFFER_SIZE", "2048", 0);
     setenv("FI_OFI_RXM_EAGER_LIMIT", "16384", 0);
+}
+
+/* Until 1.18.1 a bare provider's fi_trywait does nothing, so the first completion leaves the descriptor
+ * readable for good. fi_wait on a wait set clears it. */
+struct fid_wait *quirks_open_wait_set(void)
+{
+    struct fid_wait *set = NULL;
+    if (fabric_provider_is_bare(fabric.info) && fabric_library.version() < FI_VERSION(1, 19))
+        fabric_check(fi_wait_open(fabric.fabric, &(struct fi_wait_attr){.wait_obj = FI_WAIT_FD}, &set),
+                     "fi_wait_open");
+    return set;
 }
 
 /* The tcp provider reads a new connection's greeting with blocking calls, so a stranger who stops halfway
@@ -68,7 +79,7 @@ void quirks_after_enable(void)
     fabric.atomics_must_fetch = is_provider("shm");
     if (is_provider("tcp;ofi_rxm") && is_old_library())
         fabric.atomic_bytes = SMALL_BUFFER - RXM_ATOMIC_HEADER; /* the peer's buffers may be the small ones */
-    if (is_provider("tcp;ofi_rxm") || is_provider("net;ofi_rxm"))
+    if (fabric_provider_is_bare(fabric.info) || is_provider("tcp;ofi_rxm") || is_provider("net;ofi_rxm"))
         limit_greetings();
 }
 

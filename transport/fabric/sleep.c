@@ -55,6 +55,8 @@ bool fabric_prepare_sleep(void)
         counter_news = true;
         return false;
     }
+    if (fabric.wait_set && fi_wait(fabric.wait_set, 0) == 0)
+        return false;
     bool announced = queue_fd >= 0;
     if (announced) {
         int result = fi_trywait(fabric.fabric, &(struct fid *){&fabric.cq->fid}, 1);
