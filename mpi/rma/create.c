@@ -25,34 +25,39 @@ struct arguments {
     MPI_Win *handle;
 };
 
-/* Finds the leaders, by their ranks, and this node's ranks, by their world ranks. They share one array. */
-static void survey_nodes(struct window *win)
+/* Lists this node's ranks by their world ranks, and behind them the leaders by their ranks. Only one rank is
+ * in both lists. */
+static void survey_nodes(struct window *win, int *lists)
 {
-    const int *node_of = runtime_job.node_of;
-    const size_t size = (size_t)win->size;
-    int *places = runtime_alloc((size_t)runtime_job.node_count + 2 * size, sizeof *places); /* 1 + a node's */
-    int *leaders = places + runtime_job.node_count, *neighbours = leaders + size, count = 0;
+    int count = 0;
+    for (int rank = 0; rank < win->size; rank++)
+        if (transport_is_local(group_world_rank(win->group, rank)))
+            lists[count++] = group_world_rank(win->group, rank);
+    win->set.neighbours = (struct gate_users){count, lists};
+    win->set.spans_nodes = count < win->size;
+    win->leaders = lists + count;
+    win->node_count = !win->set.spans_nodes;
+    if (!win->set.spans_nodes)
+        return;
+    bool *has_leader = runtime_alloc((size_t)runtime_job.node_count, sizeof *has_leader);
     for (int rank = 0; rank < win->size; rank++) {
-        const int peer = group_world_rank(win->group, rank);
-        if (!places[node_of[peer]]) {
-            leaders[win->node_count++] = rank;
-            places[node_of[peer]] = win->node_count;
-        }
-        if (transport_is_local(peer))
-            neighbours[count++] = peer;
+        const int node = runtime_job.node_of[group_world_rank(win->group, rank)];
+        if (has_leader[node])
+            continue;
+        has_leader[node] = true;
+        if (node == runtime_job.node_of[runtime_job.rank])
+            win->node = win->node_count;
+        win->leaders[win->node_count++] = rank;
     }
-    win->node = places[node_of[runtime_job.rank]] - 1;
-    win->leaders = runtime_realloc(NULL, (size_t)win->node_count + (size_t)count, sizeof *leaders);
-    memcpy(win->leaders, leaders, (size_t)win->node_count * sizeof *leaders);
-    win->set.neighbours = (struct gate_users){
-        count, memcpy(win->leaders + win->node_count, neighbours, (size_t)count * sizeof *neighbours)};
-    win->set.spans_nodes = win->node_count > 1;
-    free(places);
+    free(has_leader);
 }
 
 static struct window *window_new(struct comm *comm, const struct arguments *given)
 {
-    struct window *win = runtime_alloc(1, sizeof *win + (size_t)comm->size * sizeof *win->links);
+    const size_t size = (size_t)comm->size;
+    struct window *win = runtime_alloc(1, sizeof *win + size * sizeof *win->links + (size + 1) * sizeof(int));
+    for (size_t rank = 0; rank < size; rank++)
+        atomic_init(&win->links[rank], &window_unused_target.link);
     win->size = comm->size;
     win->rank = comm->rank;
     win->group = group_retain(comm->group);
@@ -63,13 +68,14 @@ static struct window *window_new(struct comm *comm, const struct arguments *give
     win->bytes = given->size;
     win->unit = given->unit > INT_MAX ? MPI_UNDEFINED : (int)given->unit;
     win->lock_slots = rwlock_slots(win->size);
+    win->first_mail_word = rwlock_end_word(win->lock_slots);
     TAILQ_INIT(&win->requests);
     win->set = (struct link_set){.rank = win->rank,
                                  .size = win->size,
                                  .dynamic = given->flavor == MPI_WIN_FLAVOR_DYNAMIC,
                                  .links = win->links,
                                  .mutex = PTHREAD_MUTEX_INITIALIZER};
-    survey_nodes(win);
+    survey_nodes(win, (int *)(win->links + size));
     return win;
 }
 
@@ -88,7 +94,6 @@ static void window_destroy(struct window *win)
     if (win->hints)
         info_free(win->hints);
     group_release(win->group);
-    free(win->leaders);
     free(win);
 }
 
@@ -111,8 +116,7 @@ static int check_arguments(const struct arguments *given, const struct info **in
 static int exchange(struct window *win, struct comm *comm, MPI_Aint unit, int error)
 {
     struct link_address mine = {0};
-    if (!error &&
-        !link_set_open(&win->set, WORD_MAIL + (size_t)win->size + win->lock_slots / RWLOCK_SLOTS_PER_WORD))
+    if (!error && !link_set_open(&win->set, win->first_mail_word + (size_t)win->size))
         error = error_set(MPI_ERR_NO_MEM, "this host has no memory for the window's control block");
     if (!error)
         link_set_expose(&win->set, memory_to_expose(win, win->base, (size_t)win->bytes), (size_t)win->bytes,

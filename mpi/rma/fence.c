@@ -11,7 +11,7 @@ static void disseminate(struct window *win)
 {
     size_t word = WORD_ARRIVALS + win->fences % 2;
     for (int distance = 1; distance < win->node_count; distance *= FENCE_RADIX, word += 2) {
-        INVARIANT(word < WORD_MAIL);
+        INVARIANT(word < WORD_LOCK);
         uint64_t told = 0;
         for (int ahead = distance; told + 1 < FENCE_RADIX && ahead < win->node_count;
              ahead += distance, told++)

@@ -41,21 +41,27 @@ static int flush_checked(enum rma_sync_kind kind, int rank, MPI_Win handle)
     return SYNCHRONISE(kind, complete_one, .rank = rank);
 }
 
-static OUT_OF_LINE int flush_slowly(int rank, MPI_Win win, enum rma_sync_kind kind)
+/* A locked target with nothing under way still needs no lock, whatever its link. */
+static OUT_OF_LINE int flush_slowly(int rank, MPI_Win handle, enum rma_sync_kind kind)
 {
     const char *name = api_call.name;
-    return api_result(ON_WIN(win), name, flush_checked(kind, rank, win));
+    struct window *win;
+    const struct rma_target *target = window_look_up(handle, rank, &win);
+    if (!target || target_access(target) != ACCESS_LOCKED || !link_is_idle(&target->link) || hooks)
+        return api_result(ON_WIN(handle), name, flush_checked(kind, rank, handle));
+    link_fence(atomic_load_explicit(&win->loads_expected, memory_order_relaxed));
+    progress_tick();
+    return MPI_SUCCESS;
 }
 
-/* Where the lock is held and nothing is under way, both kinds of flush are one fence. */
+/* The body of MPI_Win_flush and MPI_Win_flush_local. On mapped memory both are one fence. */
 static ALWAYS_INLINED int flush(const char *name, enum rma_sync_kind kind, int rank, MPI_Win handle)
 {
-    const struct window *win = handle_lookup(handle, HANDLE_WIN);
-    const struct rma_target *target =
-        LIKELY(win && (unsigned)rank < (unsigned)win->size) ? window_used_target(win, rank) : NULL;
-    if (LIKELY(target && target_access(target) == ACCESS_LOCKED && link_is_idle(&target->link) && !hooks &&
+    struct window *win;
+    const struct rma_target *target = window_look_up(handle, rank, &win);
+    if (LIKELY(target && atomic_load_explicit(&target->flush_is_fence, memory_order_acquire) &&
                progress_skip_tick())) {
-        link_fence(atomic_load_explicit(&win->loads_expected, memory_order_relaxed));
+        link_fence(false);
         return MPI_SUCCESS;
     }
     api_enter(name);

@@ -52,7 +52,7 @@ static bool advance(const struct window *win, struct rma_target *target, bool du
     }
     if (request->stage == REQUEST_RETURNED)
         return false;
-    const bool granted = link->stream ? link_is_unheld(link) : rwlock_is_held(&target->agent);
+    const bool granted = link->stream ? link_is_unheld(link) : target->agent.step == STEP_HELD;
     if (due && link->paused && (granted || link->stream))
         link_unpause(link);
     if (due || !granted)
@@ -132,13 +132,14 @@ static void enqueue(struct window *win, struct rma_target *target)
         finish(win, target);
 }
 
-static OUT_OF_LINE void request_without_waiting(struct window *win, struct rma_target *target)
+static void request_without_waiting(struct window *win, struct rma_target *target)
 {
+    _Atomic uint64_t *word = link_word(&target->link, WORD_LOCK);
     if (grant_lock_of(win, target) == LOCKED_UNCHECKED) {
         claim(win, target, ACCESS_LOCKED);
-    } else if (!win->request_count && rwlock_try_shared(&target->link)) {
+    } else if (word && !win->request_count && rwlock_try_shared(word)) {
         if (!claim(win, target, ACCESS_LOCKED))
-            rwlock_release_shared(&target->link);
+            atomic_fetch_sub(word, READER);
     } else {
         progress_lock();
         if (claim(win, target, ACCESS_PENDING))
@@ -184,7 +185,7 @@ void grant_await_window(const struct window *win)
 bool grant_is_under_way(const struct rma_target *target)
 {
     return target_access(target) == ACCESS_PENDING ||
-           (!target_access(target) && !rwlock_is_free(&target->agent));
+           (!target_access(target) && target->agent.step != STEP_FREE);
 }
 
 /* A first use must not make later locks wait for a target that has stopped. One that answers a question, and

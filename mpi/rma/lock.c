@@ -37,7 +37,7 @@ static inline void count_locks(struct window *win, int change)
 }
 
 /* With threads, the program's order may run through another thread's next lock, so this one is awaited. */
-static ALWAYS_INLINED void lock_one(const struct rma_sync *sync)
+static void lock_one(const struct rma_sync *sync)
 {
     struct window *win = sync->win;
     struct rma_target *target = window_target(win, sync->rank);
@@ -73,34 +73,31 @@ static void release_remote(struct rma_target *target)
         rwlock_continue(&target->leaving, NULL);
 }
 
-static OUT_OF_LINE void release_and_complete(struct window *win, struct rma_target *target)
+static void release_mapped(struct rma_target *target, _Atomic uint64_t *word)
 {
+    link_complete(&target->link, LINK_REMOTELY);
+    link_fence_before_atomic();
+    if (!rwlock_try_release(&target->agent, word))
+        rwlock_release(&target->agent);
+}
+
+static void release(struct window *win, struct rma_target *target)
+{
+    _Atomic uint64_t *word = link_word(&target->link, WORD_LOCK);
     if (grant_lock_of(win, target) == LOCKED_UNCHECKED)
         link_fence(true);
+    else if (word)
+        release_mapped(target, word);
     else if (target->link.stream)
         release_behind(target);
     else
         release_remote(target);
     link_complete(&target->link, LINK_REMOTELY);
     PROGRESS_UNTIL(target_access(target) == ACCESS_LOCKED);
-}
-
-static ALWAYS_INLINED void release(struct window *win, struct rma_target *target)
-{
-    if (LIKELY(link_word(&target->link, WORD_LOCK) && grant_lock_of(win, target) != LOCKED_UNCHECKED)) {
-        link_complete(&target->link, LINK_REMOTELY);
-        link_fence_before_atomic();
-        if (LIKELY(rwlock_is_held(&target->agent)))
-            rwlock_release(&target->agent);
-        else
-            rwlock_release_shared(&target->link);
-    } else {
-        release_and_complete(win, target);
-    }
     target_set_access(target, ACCESS_CLOSED);
 }
 
-static ALWAYS_INLINED void unlock_one(const struct rma_sync *sync)
+static void unlock_one(const struct rma_sync *sync)
 {
     struct window *win = sync->win;
     struct rma_target *target = window_target(win, sync->rank);
@@ -150,7 +147,7 @@ void lock_await_releases(struct window *win)
         PROGRESS_UNTIL(rwlock_is_quiet(&((struct rma_target *)link)->leaving));
 }
 
-static ALWAYS_INLINED int lock(int type, int rank, int assertions, MPI_Win handle)
+static int lock(int type, int rank, int assertions, MPI_Win handle)
 {
     struct window *win;
     TRY(window_check(handle, &win));
@@ -167,7 +164,7 @@ static ALWAYS_INLINED int lock(int type, int rank, int assertions, MPI_Win handl
                        .lock = type == MPI_LOCK_SHARED ? LOCKED_SHARED : LOCKED_EXCLUSIVE);
 }
 
-static ALWAYS_INLINED int unlock(int rank, MPI_Win handle)
+static int unlock(int rank, MPI_Win handle)
 {
     struct window *win;
     TRY(window_check(handle, &win));
@@ -198,8 +195,55 @@ static int unlock_all(MPI_Win handle)
     return SYNCHRONISE(SYNC_UNLOCK, unlock_each, .rank = ALL_RANKS);
 }
 
-API_UNLOCKED(Win_lock, ON_WIN(win), (int type, int rank, int assertions, MPI_Win win),
-             lock(type, rank, assertions, win))
-API_UNLOCKED(Win_unlock, ON_WIN(win), (int rank, MPI_Win win), unlock(rank, win))
+static OUT_OF_LINE int lock_slowly(int type, int rank, int assertions, MPI_Win win)
+{
+    return api_result(ON_WIN(win), "MPI_Win_lock", lock(type, rank, assertions, win));
+}
+
+static OUT_OF_LINE int unlock_slowly(int rank, MPI_Win win)
+{
+    return api_result(ON_WIN(win), "MPI_Win_unlock", unlock(rank, win));
+}
+
+/* A free lock on a mapped word, with nothing before it, takes one atomic. */
+API_PUBLIC int PMPI_Win_lock(int type, int rank, int assertions, MPI_Win handle)
+{
+    struct window *win;
+    struct rma_target *target = window_look_up(handle, rank, &win);
+    _Atomic uint64_t *word = LIKELY(target) ? link_word(&target->link, WORD_LOCK) : NULL;
+    if (LIKELY(word && !assertions && !target->lock && !win->lock_all && !win->started && !win->fenced &&
+               !hooks && !grant_pending) &&
+        (type == MPI_LOCK_EXCLUSIVE ? rwlock_try_exclusive(&target->agent, &target->link, word)
+                                    : type == MPI_LOCK_SHARED && rwlock_try_shared(word))) {
+        target->lock = type == MPI_LOCK_EXCLUSIVE ? LOCKED_EXCLUSIVE : LOCKED_SHARED;
+        target_set_access(target, ACCESS_LOCKED);
+        count_locks(win, 1);
+        return MPI_SUCCESS;
+    }
+    api_enter("MPI_Win_lock");
+    return lock_slowly(type, rank, assertions, handle);
+}
+API_ALIAS(MPI_Win_lock)
+
+/* So does its release, if nothing is under way and nobody is waiting. */
+API_PUBLIC int PMPI_Win_unlock(int rank, MPI_Win handle)
+{
+    struct window *win;
+    struct rma_target *target = window_look_up(handle, rank, &win);
+    link_fence_before_atomic();
+    if (LIKELY(target && link_word(&target->link, WORD_LOCK) &&
+               (target->lock == LOCKED_SHARED || target->lock == LOCKED_EXCLUSIVE) &&
+               link_is_idle(&target->link) && !hooks && progress_skip_tick() &&
+               rwlock_try_release(&target->agent, link_word(&target->link, WORD_LOCK)))) {
+        target_set_access(target, ACCESS_CLOSED);
+        target->lock = UNLOCKED;
+        count_locks(win, -1);
+        return MPI_SUCCESS;
+    }
+    api_enter("MPI_Win_unlock");
+    return unlock_slowly(rank, handle);
+}
+API_ALIAS(MPI_Win_unlock)
+
 API_UNLOCKED(Win_lock_all, ON_WIN(win), (int assertions, MPI_Win win), lock_all(assertions, win))
 API_UNLOCKED(Win_unlock_all, ON_WIN(win), (MPI_Win win), unlock_all(win))

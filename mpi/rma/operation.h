@@ -40,10 +40,8 @@ struct rma_place {
 static ALWAYS_INLINED bool rma_find_mapped(struct rma_place *place, MPI_Win handle, int rank,
                                            MPI_Aint displacement, MPI_Count count, MPI_Datatype datatype)
 {
-    struct window *win = handle_lookup(handle, HANDLE_WIN);
-    if (UNLIKELY(!win || (unsigned)rank >= (unsigned)win->size))
-        return false;
-    struct rma_target *target = window_used_target(win, rank);
+    struct window *win;
+    struct rma_target *target = window_look_up(handle, rank, &win);
     if (UNLIKELY(!target))
         return false;
     /* One comparison covers the epoch, the mapping, a negative displacement and overflow. */

@@ -44,9 +44,12 @@ static ALWAYS_INLINED int put(const char *name, const void *origin, MPI_Count co
                               int rank, MPI_Aint displacement, MPI_Count target_count,
                               MPI_Datatype target_datatype, MPI_Win win)
 {
+    if (UNLIKELY(count != target_count) || UNLIKELY(datatype != target_datatype)) {
+        api_enter(name);
+        return put_slowly(origin, count, datatype, rank, displacement, target_count, target_datatype, win);
+    }
     struct rma_place place;
-    if (LIKELY(count == target_count) && LIKELY(datatype == target_datatype) &&
-        rma_find_mapped(&place, win, rank, displacement, count, datatype) && LIKELY(origin)) {
+    if (rma_find_mapped(&place, win, rank, displacement, count, datatype) && LIKELY(origin)) {
         link_note_store(); /* for the flush */
         if (LIKELY(place.bytes == sizeof(uint64_t))) {
             memmove(place.address, origin, sizeof(uint64_t));
@@ -57,7 +60,7 @@ static ALWAYS_INLINED int put(const char *name, const void *origin, MPI_Count co
     }
     /* A derived type, memory that is not mapped, a target's first use, or an error. */
     api_enter(name);
-    return put_slowly(origin, count, datatype, rank, displacement, target_count, target_datatype, win);
+    return put_slowly(origin, count, datatype, rank, displacement, count, datatype, win);
 }
 
 API_PUBLIC int PMPI_Put(const void *origin, int count, MPI_Datatype datatype, int rank, MPI_Aint displacement,
@@ -81,9 +84,12 @@ static ALWAYS_INLINED int get(const char *name, void *origin, MPI_Count count, M
                               int rank, MPI_Aint displacement, MPI_Count target_count,
                               MPI_Datatype target_datatype, MPI_Win win)
 {
+    if (UNLIKELY(count != target_count) || UNLIKELY(datatype != target_datatype)) {
+        api_enter(name);
+        return get_slowly(origin, count, datatype, rank, displacement, target_count, target_datatype, win);
+    }
     struct rma_place place;
-    if (LIKELY(count == target_count) && LIKELY(datatype == target_datatype) &&
-        rma_find_mapped(&place, win, rank, displacement, count, datatype) && LIKELY(origin)) {
+    if (rma_find_mapped(&place, win, rank, displacement, count, datatype) && LIKELY(origin)) {
         if (LIKELY(place.bytes == sizeof(uint64_t))) {
             memmove(origin, place.address, sizeof(uint64_t));
             return MPI_SUCCESS;
@@ -92,7 +98,7 @@ static ALWAYS_INLINED int get(const char *name, void *origin, MPI_Count count, M
             return copy(origin, place.address, place.bytes);
     }
     api_enter(name);
-    return get_slowly(origin, count, datatype, rank, displacement, target_count, target_datatype, win);
+    return get_slowly(origin, count, datatype, rank, displacement, count, datatype, win);
 }
 
 API_PUBLIC int PMPI_Get(void *origin, int count, MPI_Datatype datatype, int rank, MPI_Aint displacement,

@@ -16,21 +16,13 @@
 
 #include "transport/tuning.h"
 
-/* The lock word. The counts are of readers inside, of writers with a ticket, and of all with one. */
-#define READER (UINT64_C(1) << 0)
-#define WRITER (UINT64_C(1) << 16)
-#define QUEUED (UINT64_C(1) << 32)
-#define OPEN (UINT64_C(1) << 48)
-#define TICKET (UINT64_C(1) << 49)
 #define COUNT(word, one) ((unsigned)((word) / (one)) & 0xffff)
 
-enum { TICKETS = 1 << 15, SLOT_BITS = 16, SLOT_PASSED = 1 << 15 };
+enum { TICKETS = 1 << 15, SLOTS_PER_WORD = 4, SLOT_BITS = 16, SLOT_PASSED = 1 << 15 };
 
 /* Each step is named by what the agent has just done; `seen` holds the answer to that. */
-enum step {
-    STEP_FREE,
-    STEP_HELD,
-    STEP_COUNTED_AS_READER,
+enum {
+    STEP_COUNTED_AS_READER = STEP_HELD + 1,
     STEP_TOOK_TICKET,
     STEP_REGISTER,
     STEP_REGISTERED,
@@ -45,10 +37,17 @@ enum step {
 
 unsigned rwlock_slots(int ranks)
 {
-    unsigned slots = RWLOCK_SLOTS_PER_WORD;
+    unsigned slots = SLOTS_PER_WORD;
     while (slots < (unsigned)ranks)
         slots *= 2;
     return slots;
+}
+
+/* The first slots share the lock word's cache line, which a waiter has just fetched. */
+unsigned rwlock_end_word(unsigned slots)
+{
+    const unsigned line = CACHE_LINE / sizeof(uint64_t);
+    return (WORD_LOCK + slots / SLOTS_PER_WORD + line) / line * line;
 }
 
 static bool admits_reader(uint64_t word)
@@ -59,12 +58,12 @@ static bool admits_reader(uint64_t word)
 static size_t slot_word(const struct lock_agent *agent, unsigned ticket)
 {
     const struct window *win = window_of(agent->home->set);
-    return WORD_MAIL + (size_t)win->size + (ticket & (win->lock_slots - 1)) / RWLOCK_SLOTS_PER_WORD;
+    return WORD_LOCK + 1 + (ticket & (win->lock_slots - 1)) / SLOTS_PER_WORD;
 }
 
 static unsigned slot_shift(unsigned ticket)
 {
-    return ticket % RWLOCK_SLOTS_PER_WORD * SLOT_BITS;
+    return ticket % SLOTS_PER_WORD * SLOT_BITS;
 }
 
 static unsigned slot_seen(const struct lock_agent *agent, unsigned ticket)
@@ -72,13 +71,13 @@ static unsigned slot_seen(const struct lock_agent *agent, unsigned ticket)
     return (unsigned)(agent->seen >> slot_shift(ticket)) & 0xffff;
 }
 
-static ALWAYS_INLINED void add(struct lock_agent *agent, size_t word, uint64_t amount, enum step next)
+static void add(struct lock_agent *agent, size_t word, uint64_t amount, unsigned next)
 {
     link_atomic(agent->home, word, amount ? LINK_SUM : LINK_NO_OP, amount, 0, &agent->seen, &agent->replies);
     agent->step = (uint8_t)next;
 }
 
-static void add_to_slot(struct lock_agent *agent, unsigned ticket, uint64_t amount, enum step next)
+static void add_to_slot(struct lock_agent *agent, unsigned ticket, uint64_t amount, unsigned next)
 {
     add(agent, slot_word(agent, ticket), amount << slot_shift(ticket), next);
 }
@@ -109,7 +108,7 @@ static bool take_mail(const struct lock_agent *agent, bool with_lock)
 }
 
 /* A writer that hands the lock over is still counted, and there is no reader inside. */
-static ALWAYS_INLINED void use_turn(struct lock_agent *agent, bool with_lock)
+static void use_turn(struct lock_agent *agent, bool with_lock)
 {
     const uint64_t debt = with_lock ? QUEUED + WRITER : 0;
     if (!agent->exclusive) {
@@ -161,7 +160,7 @@ static void judge_readers(struct lock_agent *agent)
     }
 }
 
-static ALWAYS_INLINED void took_ticket(struct lock_agent *agent)
+static void took_ticket(struct lock_agent *agent)
 {
     agent->ticket = (unsigned)(agent->seen / TICKET);
     if (COUNT(agent->seen, QUEUED))
@@ -172,7 +171,7 @@ static ALWAYS_INLINED void took_ticket(struct lock_agent *agent)
         use_turn(agent, false);
 }
 
-static ALWAYS_INLINED void left_queue(struct lock_agent *agent)
+static void left_queue(struct lock_agent *agent)
 {
     if (agent->seen / TICKET == (agent->ticket + 1) % TICKETS)
         agent->step = agent->step_after_passing;
@@ -256,14 +255,11 @@ bool rwlock_acquire(struct lock_agent *agent, struct link *home, int rank, bool 
     agent->rank = rank;
     agent->exclusive = exclusive;
     agent->patience = WRITER_PATIENCE_NS;
-    if (!exclusive) {
-        add(agent, WORD_LOCK, READER, STEP_COUNTED_AS_READER);
-    } else {
+    if (exclusive)
         add(agent, WORD_LOCK, TICKET + QUEUED + WRITER, STEP_TOOK_TICKET);
-        if (LIKELY(!agent->replies.pending))
-            took_ticket(agent);
-    }
-    return agent->step == STEP_HELD || rwlock_advance(agent);
+    else
+        add(agent, WORD_LOCK, READER, STEP_COUNTED_AS_READER);
+    return rwlock_advance(agent);
 }
 
 void rwlock_prepare_release(struct lock_agent *agent)
@@ -278,46 +274,13 @@ bool rwlock_release(struct lock_agent *agent)
     INVARIANT(agent->step == STEP_HELD && !agent->replies.pending);
     agent->step = agent->step_after_passing = STEP_FREE;
     if (!agent->exclusive) {
-        rwlock_release_shared(agent->home);
+        link_add(agent->home, WORD_LOCK, -READER);
     } else if (!link_word(agent->home, WORD_LOCK) && slot_seen(agent, agent->ticket + 1)) {
         send_mail(agent, slot_seen(agent, agent->ticket + 1), true);
     } else {
         add(agent, WORD_LOCK, -(QUEUED + WRITER), STEP_LEFT_QUEUE);
-        if (LIKELY(!agent->replies.pending))
-            left_queue(agent);
     }
-    return agent->step == STEP_FREE || rwlock_advance(agent);
-}
-
-bool rwlock_is_free(const struct lock_agent *agent)
-{
-    return agent->step == STEP_FREE;
-}
-
-bool rwlock_is_held(const struct lock_agent *agent)
-{
-    return agent->step == STEP_HELD;
-}
-
-bool rwlock_is_quiet(const struct lock_agent *agent)
-{
-    return agent->step <= STEP_HELD && !agent->replies.pending;
-}
-
-bool rwlock_try_shared(struct link *home)
-{
-    _Atomic uint64_t *word = link_word(home, WORD_LOCK);
-    if (!word)
-        return false;
-    const bool admitted = admits_reader(atomic_fetch_add(word, READER));
-    if (!admitted)
-        atomic_fetch_sub(word, READER);
-    return admitted;
-}
-
-void rwlock_release_shared(struct link *home)
-{
-    link_add(home, WORD_LOCK, -READER);
+    return rwlock_advance(agent);
 }
 
 static LIST_HEAD(, lock_agent) background;

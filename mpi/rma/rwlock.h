@@ -7,10 +7,19 @@
 
 #include "mpi/rma/window.h"
 
-enum { RWLOCK_MOST_RANKS = 32000, RWLOCK_SLOTS_PER_WORD = 4 };
+/* The lock word. The counts are of readers inside, of writers with a ticket, and of all with one. */
+#define READER (UINT64_C(1) << 0)
+#define WRITER (UINT64_C(1) << 16)
+#define QUEUED (UINT64_C(1) << 32)
+#define OPEN (UINT64_C(1) << 48)
+#define TICKET (UINT64_C(1) << 49)
 
-/* How many slots a window of that size has. */
+enum { RWLOCK_MOST_RANKS = 32000 }; /* a rank may count twice, while it releases and asks again */
+enum { STEP_FREE, STEP_HELD };      /* the two steps at which an agent is at rest */
+
+/* How many slots a window of that size has, and the first control word after them. */
 unsigned rwlock_slots(int ranks);
+unsigned rwlock_end_word(unsigned slots);
 
 /* These three return true if the agent is at rest. */
 bool rwlock_acquire(struct lock_agent *agent, struct link *home, int rank, bool exclusive);
@@ -22,13 +31,45 @@ bool rwlock_release(struct lock_agent *agent);
 void rwlock_continue(struct lock_agent *agent, void (*rested)(struct lock_agent *agent));
 /* Looks for the holder's successor while the epoch's operations complete. */
 void rwlock_prepare_release(struct lock_agent *agent);
-bool rwlock_is_free(const struct lock_agent *agent);
-bool rwlock_is_held(const struct lock_agent *agent);
-/* It is at rest, and none of its atomics is under way. */
-bool rwlock_is_quiet(const struct lock_agent *agent);
 
-/* A shared lock with no agent, where the word is mapped: held if this returns true, or else not asked for. */
-bool rwlock_try_shared(struct link *home);
-void rwlock_release_shared(struct link *home);
+/* It is at rest, and none of its atomics is under way. */
+static inline bool rwlock_is_quiet(const struct lock_agent *agent)
+{
+    return agent->step <= STEP_HELD && !agent->replies.pending;
+}
+
+/* The whole of an acquisition or a release on a mapped word, where it meets no other writer or ticket. Each
+ * returns false if it has changed nothing. A shared lock needs no agent. */
+static inline bool rwlock_try_shared(_Atomic uint64_t *word)
+{
+    uint64_t seen = atomic_load_explicit(word, memory_order_relaxed);
+    while (seen % TICKET < WRITER)
+        if (atomic_compare_exchange_weak(word, &seen, seen + READER))
+            return true;
+    return false;
+}
+
+static inline bool rwlock_try_exclusive(struct lock_agent *agent, struct link *home, _Atomic uint64_t *word)
+{
+    uint64_t seen = atomic_load_explicit(word, memory_order_relaxed) / TICKET * TICKET;
+    if (!atomic_compare_exchange_strong(word, &seen, seen + TICKET + QUEUED + WRITER))
+        return false;
+    agent->home = home;
+    agent->exclusive = true;
+    agent->ticket = (unsigned)(seen / TICKET);
+    agent->step = STEP_HELD;
+    return true;
+}
+
+static inline bool rwlock_try_release(struct lock_agent *agent, _Atomic uint64_t *word)
+{
+    uint64_t alone = (agent->ticket + UINT64_C(1)) * TICKET + QUEUED + WRITER;
+    if (agent->step != STEP_HELD || !agent->exclusive)
+        atomic_fetch_sub(word, READER);
+    else if (!atomic_compare_exchange_strong(word, &alone, alone - QUEUED - WRITER))
+        return false;
+    agent->step = STEP_FREE;
+    return true;
+}
 
 #endif

@@ -101,8 +101,11 @@ static int shared_query(MPI_Win handle, int rank, MPI_Aint *size, void *unit, si
     memcpy(baseptr, &target->base, sizeof target->base);
     /* From now on the program may reach its peers' memory with no call that would take a lock or note a
      * store. */
-    if (!atomic_exchange(&win->loads_expected, true))
+    if (!atomic_exchange(&win->loads_expected, true)) {
         lock_mapped_targets(win);
+        for (struct link *link = win->set.opened; link; link = link->next_opened)
+            ((struct rma_target *)link)->flush_is_fence = false;
+    }
     return MPI_SUCCESS;
 }
 

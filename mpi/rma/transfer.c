@@ -9,8 +9,9 @@
 #include "runtime/runtime.h"
 #include "transport/tuning.h"
 
-/* It lives on the stack if nothing can refer to it after the call. Otherwise it holds its types, and its
- * client counts one more than its pieces until the last of them has left. Guarded by the progress lock. */
+/* An operation that the link could not take whole, or whose completion is followed. It holds its types, and
+ * its client counts one more than its pieces until the last of them has left. Guarded by the progress lock.
+ * On mapped memory it is only a walk, on the stack. */
 struct transfer {
     struct request request; /* if it has a kind */
     struct link_task task;
@@ -24,6 +25,12 @@ struct transfer {
 static bool is_dense(const struct rma_buffer *buffer)
 {
     return !buffer->type || buffer->type->dense;
+}
+
+/* Of a dense buffer. */
+static char *first_byte(const struct rma_buffer *buffer)
+{
+    return buffer->type ? datatype_address(buffer->address, buffer->type->true_lb) : NULL;
 }
 
 static struct datatype_cursor *moved_to(struct datatype_cursor *cursor, const struct rma_buffer *buffer,
@@ -71,9 +78,7 @@ static char *next_local(const struct transfer *transfer, const struct rma_buffer
                         struct datatype_cursor *cursor, size_t *most)
 {
     if (LIKELY(is_dense(buffer)))
-        return buffer->type
-                   ? datatype_address(buffer->address, buffer->type->true_lb + (MPI_Aint)transfer->position)
-                   : NULL;
+        return buffer->type ? first_byte(buffer) + transfer->position : NULL;
     if (link_is_update(transfer->op.action))
         return NULL;
     moved_to(cursor, buffer, transfer->position);
@@ -98,21 +103,44 @@ static struct link_run next_remote(struct transfer *transfer, size_t most)
                              has_padding(op) ? op->target.type->basic->size : run.length, run.count};
 }
 
+static ALWAYS_INLINED void start_piece(struct link_piece *piece, const struct rma_op *op)
+{
+    const uintptr_t type =
+        link_is_update(op->action) ? (uintptr_t)op->target.type->basic->handle - DATATYPE_FIRST : 0;
+    piece->work = (struct link_work){(uint8_t)op->action, (uint8_t)type, .compare = op->compare};
+    piece->sends = op->origin.type;
+    piece->fetches = op->result.type;
+}
+
 static void next_piece(struct transfer *transfer, struct link_piece *piece)
 {
     const struct rma_op *op = &transfer->op;
     size_t most = op->bytes - transfer->position;
-    const uintptr_t type =
-        link_is_update(op->action) ? (uintptr_t)op->target.type->basic->handle - DATATYPE_FIRST : 0;
-    piece->work = (struct link_work){(uint8_t)op->action, (uint8_t)type, .compare = op->compare};
+    start_piece(piece, op);
     piece->work.operand = next_local(transfer, &op->origin, &transfer->origin, &most);
     piece->work.result = next_local(transfer, &op->result, &transfer->result, &most);
     piece->run = next_remote(transfer, most);
     piece->position = transfer->position;
-    piece->sends = op->origin.type;
-    piece->fetches = op->result.type;
     piece->whole = piece->run.length == op->bytes;
     piece->client = &transfer->client;
+}
+
+/* Most operations are one block at both ends, and need no record if the link takes it. Gives how much it
+ * took. */
+static ALWAYS_INLINED size_t offer_whole(const struct rma_op *op)
+{
+    struct link *link = &op->to->link;
+    if (!is_dense(&op->origin) || !is_dense(&op->result) || !op->target.type->dense || !link_is_open(link))
+        return 0;
+    struct link_piece piece;
+    start_piece(&piece, op);
+    piece.work.operand = first_byte(&op->origin);
+    piece.work.result = first_byte(&op->result);
+    piece.run = (struct link_run){op->address + (uint64_t)op->target.type->true_lb, 0, op->bytes, 1};
+    piece.position = 0;
+    piece.whole = true;
+    piece.client = NULL;
+    return link_carry(link, &piece);
 }
 
 /* The target's bytes from the lowest to the highest that the operation touches. */
@@ -124,7 +152,7 @@ static struct span span_of(const struct rma_op *op)
 }
 
 /* False unless all of the target buffer is mapped, and may be used now. */
-static bool apply_mapped(const struct rma_op *op)
+static OUT_OF_LINE bool apply_mapped(const struct rma_op *op)
 {
     const struct span span = span_of(op);
     char *lowest = link_mapping(&op->to->link, span.start, span.size, link_is_update(op->action));
@@ -151,12 +179,11 @@ static bool apply_mapped(const struct rma_op *op)
 }
 
 /* True once the link has taken all of it, or refused the rest for good. */
-static bool advance(struct transfer *transfer, bool followed)
+static bool advance(struct transfer *transfer)
 {
     struct link_piece piece;
     while (transfer->position < transfer->op.bytes) {
         next_piece(transfer, &piece);
-        piece.client = followed ? piece.client : NULL;
         const size_t taken = link_carry(&transfer->op.to->link, &piece);
         if (!taken)
             return false;
@@ -185,7 +212,7 @@ static bool step(struct link_task *task, struct link *link)
 {
     (void)link;
     struct transfer *transfer = CONTAINER_OF(task, struct transfer, task);
-    if (!advance(transfer, true))
+    if (!advance(transfer))
         return false;
     link_client_release(&transfer->client);
     return true;
@@ -210,17 +237,13 @@ static void keep_words(struct transfer *transfer)
         op->compare = memcpy(transfer->word[1], op->compare, op->bytes);
 }
 
-static void send(const struct rma_op *op, MPI_Request *request)
+static OUT_OF_LINE void send_rest(const struct rma_op *op, size_t position, MPI_Request *request)
 {
     static const struct request_kind kind = {.destroy = destroy_request};
     struct link *link = &op->to->link;
-    struct transfer first;
-    start(&first, op);
-    const bool tried = !request && is_dense(&op->origin) && is_dense(&op->result) && link_is_open(link);
-    if (LIKELY(tried && advance(&first, false)))
-        return;
     struct transfer *transfer = runtime_realloc(NULL, 1, sizeof *transfer);
-    *transfer = first;
+    start(transfer, op);
+    transfer->position = position;
     transfer->task.step = step;
     transfer->client.finished = finish;
     op_hold_types(op, datatype_retain);
@@ -228,7 +251,7 @@ static void send(const struct rma_op *op, MPI_Request *request)
         request_init(&transfer->request, &kind, ON_WIN(op->win->owner.handle));
         *request = request_publish(&transfer->request);
     }
-    if (tried || !link_is_open(link) || !step(&transfer->task, link)) {
+    if (!link_is_open(link) || !step(&transfer->task, link)) {
         keep_words(transfer);
         link_enqueue(link, &transfer->task);
     }
@@ -259,11 +282,8 @@ static int check_block_attached(const struct rma_op *op, uint64_t address, size_
     return MPI_SUCCESS;
 }
 
-static int check_attached(const struct rma_op *op)
+static OUT_OF_LINE int check_attached(const struct rma_op *op)
 {
-    const struct span span = span_of(op);
-    if (LIKELY(link_attached_bytes(&op->to->link, span.start) >= span.size))
-        return MPI_SUCCESS;
     struct transfer walk;
     for (start(&walk, op); walk.position < op->bytes;) {
         const struct link_run run = next_remote(&walk, op->bytes - walk.position);
@@ -277,13 +297,18 @@ static int check_attached(const struct rma_op *op)
 static int issue_locked(const struct rma_op *op, MPI_Request *request)
 {
     struct link *link = &op->to->link;
-    if (op->win->flavor == MPI_WIN_FLAVOR_DYNAMIC)
-        TRY(check_attached(op));
+    if (op->win->flavor == MPI_WIN_FLAVOR_DYNAMIC) {
+        const struct span span = span_of(op);
+        if (UNLIKELY(link_attached_bytes(link, span.start) < span.size))
+            TRY(check_attached(op));
+    }
     if (UNLIKELY(request || link_queue_is_full(link))) {
         grant_demand(op->to);
         PROGRESS_UNTIL(!link_queue_is_full(link));
     }
-    send(op, request);
+    const size_t taken = request ? 0 : offer_whole(op);
+    if (UNLIKELY(taken < op->bytes))
+        send_rest(op, taken, request);
     return MPI_SUCCESS;
 }
 
@@ -292,7 +317,7 @@ int rma_issue(const struct rma_op *op, MPI_Request *request)
     struct window *win = op->win;
     if (UNLIKELY(target_access(op->to) < ACCESS_LOCKED) && !win->fenced)
         (hooks ? grant_await : grant_request)(win, op->to);
-    if (target_access(op->to) == ACCESS_PENDING || !apply_mapped(op)) {
+    if (!link_may_map(&op->to->link) || target_access(op->to) == ACCESS_PENDING || !apply_mapped(op)) {
         progress_lock();
         const int error = issue_locked(op, request);
         progress_unlock();

@@ -1,6 +1,8 @@
 /* Makes a target on its first use, and reads the mail that others leave in our control words. */
 #include "mpi/rma/window.h"
 
+struct rma_target window_unused_target;
+
 static void fill_target(struct link *link)
 {
     struct rma_target *target = (struct rma_target *)link;
@@ -30,7 +32,7 @@ bool window_take_mail(struct window *win, int about, enum mail_field field)
     const uint64_t one = UINT64_C(1) << MAIL_FIELD_BITS * field;
     uint64_t before = *taken;
     do {
-        const uint64_t news = window_word(win, WORD_MAIL + (size_t)about) - before;
+        const uint64_t news = window_word(win, win->first_mail_word + (size_t)about) - before;
         if (news / one % (1 << MAIL_FIELD_BITS) == 0)
             return false;
     } while (!atomic_compare_exchange_strong(taken, &before, before + one));

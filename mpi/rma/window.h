@@ -21,13 +21,12 @@
 
 /* The control words that each rank has in each window. Those that different ranks watch lie a line apart. */
 enum control_word {
-    WORD_LOCK = 0,
-    WORD_COMPLETES = 8,
-    WORD_NODE_ARRIVALS = 16, /* of a fence, at the node's leader */
-    WORD_NODE_DEPARTURES = 24,
+    WORD_COMPLETES = 0,
+    WORD_NODE_ARRIVALS = 8, /* of a fence, at the node's leader */
+    WORD_NODE_DEPARTURES = 16,
     WORD_TOOL,      /* for mpi/lab */
     WORD_ARRIVALS,  /* of the other leaders: two for each round */
-    WORD_MAIL = 40, /* one for each rank, and then the lock's slots */
+    WORD_LOCK = 32, /* followed by its slots, and those by a mail word for each rank */
 };
 
 /* A mail word counts each kind of news in a field of its own. The last two are for a rank's proxy. */
@@ -67,14 +66,15 @@ struct lock_request {
 struct rma_target {
     struct link link;
 
-    /* The short paths use this cache line. */
-    _Alignas(CACHE_LINE) char *base; /* of its part in this process, or NULL */
+    /* For the short paths. */
+    char *base; /* of its part in this process, or NULL */
     uint64_t unit;
     uintptr_t end;
     uint64_t short_limit;        /* the displacements that the short paths serve: none, unless it is mapped */
     _Atomic uint64_t open_limit; /* the same while its own epoch is open */
     struct gate *gate;           /* if we apply updates to its memory ourselves */
     _Atomic uint8_t access;      /* enum rma_access */
+    atomic_bool flush_is_fence;  /* it is locked, and nothing to it is ever under way or unnoted */
     uint8_t lock;                /* enum rma_lock, as MPI_Win_lock asked */
     struct rma_target *next_opened;
 
@@ -96,7 +96,7 @@ struct window {
     enum rma_lock lock_all;            /* what MPI_Win_lock_all takes at each target on first use */
     struct rma_target *_Atomic opened; /* by MPI_Win_start or MPI_Win_lock_all */
     uint64_t fences, completes_due;
-    unsigned lock_slots;
+    unsigned lock_slots, first_mail_word;
 
     /* Under the progress lock. */
     TAILQ_HEAD(, rma_target) requests; /* for locks, in the program's order */
@@ -148,18 +148,33 @@ static inline struct window *window_of(struct link_set *set)
     return CONTAINER_OF(set, struct window, set);
 }
 
-/* NULL if it was never used. Acquire, to see the target as its maker left it. */
-static inline struct rma_target *window_used_target(const struct window *win, int rank)
+/* Stands in for every target until its first use, and turns all short paths away. It stays zeros. */
+extern struct rma_target window_unused_target HIDDEN;
+
+/* The target or its stand-in. Acquire, to see it as its maker left it. */
+static inline struct rma_target *window_target_so_far(const struct window *win, int rank)
 {
-    return (struct rma_target *)atomic_load_explicit(&win->links[(unsigned)rank], memory_order_acquire);
+    struct link *_Atomic const *links = win->links;
+    __asm__("" : "+r"(links)); /* or the compiler spends two more instructions on the address */
+    struct link *link = atomic_load_explicit(&links[(unsigned)rank], memory_order_acquire);
+    if (!link)
+        __builtin_unreachable();
+    return (struct rma_target *)link;
 }
 
 struct rma_target *window_make_target(struct window *win, int rank);
 
 static inline struct rma_target *window_target(struct window *win, int rank)
 {
-    struct rma_target *target = window_used_target(win, rank);
-    return LIKELY(target) ? target : window_make_target(win, rank);
+    struct rma_target *target = window_target_so_far(win, rank);
+    return LIKELY(target != &window_unused_target) ? target : window_make_target(win, rank);
+}
+
+/* The same for a short path, or NULL if the handle or the rank is wrong. */
+static ALWAYS_INLINED struct rma_target *window_look_up(MPI_Win handle, int rank, struct window **win)
+{
+    *win = handle_lookup(handle, HANDLE_WIN);
+    return LIKELY(*win && (unsigned)rank < (unsigned)(*win)->size) ? window_target_so_far(*win, rank) : NULL;
 }
 
 static inline struct link *window_link(struct window *win, int rank)
@@ -182,7 +197,8 @@ static inline uint64_t window_word(const struct window *win, size_t word)
 /* Sends news to the link's target, into the mail word that it has for that rank. */
 static inline void window_send_mail(struct link *link, int about, enum mail_field field)
 {
-    link_add(link, WORD_MAIL + (size_t)about, UINT64_C(1) << MAIL_FIELD_BITS * field);
+    link_add(link, window_of(link->set)->first_mail_word + (size_t)about,
+             UINT64_C(1) << MAIL_FIELD_BITS * field);
 }
 
 /* Takes one piece of such news, if there is one. */
@@ -197,7 +213,11 @@ static inline enum rma_access target_access(const struct rma_target *target)
 
 static inline void target_set_access(struct rma_target *target, enum rma_access access)
 {
+    const bool plain =
+        access == ACCESS_LOCKED && target->short_limit && target->gate &&
+        !atomic_load_explicit(&window_of(target->link.set)->loads_expected, memory_order_relaxed);
     atomic_store_explicit(&target->access, (uint8_t)access, memory_order_release);
+    atomic_store_explicit(&target->flush_is_fence, plain, memory_order_release);
     atomic_store_explicit(&target->open_limit, access >= ACCESS_LOCKED ? target->short_limit : 0,
                           memory_order_release);
 }

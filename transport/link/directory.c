@@ -5,25 +5,32 @@
 
 #include "runtime/runtime.h"
 
-void directory_make(struct directory *directory, const struct directory_row *rows, size_t count)
+static uint64_t word_at(const struct directory_row *first, size_t offset, size_t column)
 {
-    *directory = (struct directory){0};
+    return ((const struct directory_row *)((const char *)first + offset))->words[column];
+}
+
+void directory_make(struct directory *directory, const struct directory_row *first, size_t stride,
+                    size_t count)
+{
+    directory->row_bytes = 0;
     for (size_t column = 0; column < DIRECTORY_COLUMNS; column++) {
-        uint64_t least = UINT64_MAX, most = 0;
-        for (const struct directory_row *row = rows; row < rows + count; row++) {
-            least = row->words[column] < least ? row->words[column] : least;
-            most = row->words[column] > most ? row->words[column] : most;
+        uint64_t least = first->words[column], most = least;
+        for (size_t row = 1; row < count; row++) {
+            const uint64_t word = word_at(first, row * stride, column);
+            least = word < least ? word : least;
+            most = word > most ? word : most;
         }
         directory->least.words[column] = least;
-        for (uint64_t spread = most - least; spread; spread >>= 8)
-            directory->widths[column]++;
+        directory->widths[column] = (uint8_t)(most == least ? 0 : 8 - __builtin_clzll(most - least) / 8);
         directory->row_bytes += directory->widths[column];
     }
-    uint8_t *next = directory->bytes = runtime_realloc(NULL, count * directory->row_bytes + 1, 1);
-    for (const struct directory_row *row = rows; row < rows + count; row++)
+    uint8_t *next = directory->bytes = runtime_realloc(NULL, count, directory->row_bytes);
+    for (size_t row = 0; row < count; row++)
         for (size_t column = 0; column < DIRECTORY_COLUMNS; column++)
             for (unsigned byte = 0; byte < directory->widths[column]; byte++)
-                *next++ = (uint8_t)((row->words[column] - directory->least.words[column]) >> 8 * byte);
+                *next++ = (uint8_t)((word_at(first, row * stride, column) - directory->least.words[column]) >>
+                                    8 * byte);
 }
 
 struct directory_row directory_read(const struct directory *directory, size_t index)

@@ -19,7 +19,9 @@ struct directory {
     uint8_t *bytes;
 };
 
-void directory_make(struct directory *directory, const struct directory_row *rows, size_t count);
+/* The rows lie that many bytes apart. */
+void directory_make(struct directory *directory, const struct directory_row *first, size_t stride,
+                    size_t count);
 struct directory_row directory_read(const struct directory *directory, size_t index);
 void directory_free(struct directory *directory);
 

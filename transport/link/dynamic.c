@@ -122,7 +122,7 @@ void dynamic_send_fault(const struct link *link)
 }
 
 /* Under either lock. */
-static const struct link_region *find(struct link *link, uint64_t address)
+static ALWAYS_INLINED const struct link_region *find(struct link *link, uint64_t address)
 {
     if (link->rank == link->set->rank)
         return (void *)span_holding(&link->set->attachments, address, 1);
@@ -135,7 +135,7 @@ static const struct link_region *find(struct link *link, uint64_t address)
 }
 
 enum dynamic_search dynamic_locate(struct link *link, uint64_t address, struct link_question *question,
-                                   struct link_region *region)
+                                   const struct link_region **region)
 {
     if (UNLIKELY(question->stage == QUESTION_ASKED))
         return DYNAMIC_ASKING;
@@ -143,7 +143,7 @@ enum dynamic_search dynamic_locate(struct link *link, uint64_t address, struct l
     const struct link_region *found = find(link, address);
     question->stage = found || refused ? QUESTION_NONE : QUESTION_ASKED;
     if (LIKELY(found))
-        *region = *found;
+        *region = found;
     else if (!refused)
         tell(link->set, target_of(link), WIRE_LOCATE, (uintptr_t)question,
              &(struct link_region){.span = {address}});
@@ -152,18 +152,17 @@ enum dynamic_search dynamic_locate(struct link *link, uint64_t address, struct l
 
 size_t link_attached_bytes(struct link *link, uint64_t address)
 {
-    struct link_question question = {QUESTION_NONE};
-    struct link_region region;
-    enum dynamic_search search;
-    PROGRESS_UNTIL((search = dynamic_locate(link, address, &question, &region)) != DYNAMIC_ASKING);
-    return search == DYNAMIC_FOUND ? region.span.size - (address - region.span.start) : 0;
+    const struct link_region *region = find(link, address);
+    if (UNLIKELY(!region)) {
+        struct link_question question = {QUESTION_NONE};
+        PROGRESS_UNTIL(dynamic_locate(link, address, &question, &region) != DYNAMIC_ASKING);
+    }
+    return region ? region->span.size - (address - region->span.start) : 0;
 }
 
 /* The mapping outlives the mutex, since no valid program detaches what is being accessed. */
 char *dynamic_mapping(struct link *link, uint64_t address, size_t size)
 {
-    if (!atomic_load_explicit(&link->maps_regions, memory_order_relaxed))
-        return NULL;
     pthread_mutex_lock(&link->set->mutex);
     const struct link_region *region = find(link, address);
     char *mapping = region && region->mapped && span_holds(&region->span, address, size)

@@ -21,9 +21,10 @@ void link_drop_attachment(struct link_set *set, const struct span *attachment);
 size_t link_attached_bytes(struct link *link, uint64_t address);
 
 enum dynamic_search { DYNAMIC_FOUND, DYNAMIC_ASKING, DYNAMIC_ABSENT };
-/* Copies out the region that holds the address. Call again with the same question while it is asking. */
+/* Finds the region that holds the address, which lasts until the next poll. Call again with the same question
+ * while it is asking. */
 enum dynamic_search dynamic_locate(struct link *link, uint64_t address, struct link_question *question,
-                                   struct link_region *region);
+                                   const struct link_region **region);
 /* Where a range of a known region is mapped here, or NULL. Does not need the progress lock. */
 char *dynamic_mapping(struct link *link, uint64_t address, size_t size);
 void dynamic_forget_all(struct link *link);

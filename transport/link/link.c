@@ -37,24 +37,32 @@ static struct link_run part_within(const struct link_piece *piece, const struct 
     return run;
 }
 
-static size_t carry_dynamic(struct link *link, const struct link_piece *piece)
+static OUT_OF_LINE size_t refuse(struct link *link)
 {
-    struct link_region region;
-    const enum dynamic_search search = dynamic_locate(link, piece->run.address, &link->question, &region);
-    if (search == DYNAMIC_ASKING)
-        return 0;
-    struct link_piece part = *piece;
-    if (search == DYNAMIC_FOUND)
-        part.run = part_within(piece, &region.span);
-    if (UNLIKELY(search == DYNAMIC_ABSENT || !part.run.length)) {
-        link->bulk.stage = BULK_NONE;
-        link->updates.swapping = false;
-        flight_note_fault(link);
-        return LINK_FAULT;
-    }
+    link->bulk.stage = BULK_NONE;
+    link->updates.swapping = false;
+    flight_note_fault(link);
+    return LINK_FAULT;
+}
+
+static OUT_OF_LINE size_t carry_part(struct link *link, struct link_piece part, struct link_region region)
+{
+    part.run = part_within(&part, &region.span);
     part.run.address += region.shift;
     region.span.start += region.shift;
-    return link->carry(link, &part, &region);
+    return part.run.length ? link->carry(link, &part, &region) : refuse(link);
+}
+
+static OUT_OF_LINE size_t carry_dynamic(struct link *link, const struct link_piece *piece)
+{
+    const struct link_region *region;
+    const enum dynamic_search search = dynamic_locate(link, piece->run.address, &link->question, &region);
+    if (UNLIKELY(search != DYNAMIC_FOUND))
+        return search == DYNAMIC_ASKING ? 0 : refuse(link);
+    if (piece->run.count == 1 && span_holds(&region->span, piece->run.address, piece->run.length) &&
+        !region->shift)
+        return link->carry(link, piece, region);
+    return carry_part(link, *piece, *region);
 }
 
 size_t link_carry(struct link *link, const struct link_piece *piece)
@@ -174,7 +182,7 @@ static void retire_if_idle(struct link *link)
 static void await(struct link *link, enum link_level level)
 {
     /* A local completion on mapped memory is a remote one, although an adapter's link sends its updates. */
-    if (level == LINK_LOCALLY && !link->control && (link->card.memory.mapped || link->maps_regions))
+    if (level == LINK_LOCALLY && !link->control && link_may_map(link))
         level = LINK_REMOTELY;
     begin(link, level);
     const uint64_t tasks = link->tasks_queued;

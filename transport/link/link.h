@@ -34,6 +34,11 @@ void link_finish(void);
 #define LINK_FAULT SIZE_MAX
 size_t link_carry(struct link *link, const struct link_piece *piece);
 
+static inline bool link_may_map(const struct link *link)
+{
+    return link->card.memory.mapped || atomic_load_explicit(&link->maps_regions, memory_order_relaxed);
+}
+
 /* Where a range of the target's memory lies in this process, if the caller may do that work on it now, with
  * link_carry_mapped or by itself. Otherwise NULL. Does not need the progress lock. */
 static inline char *link_mapping(struct link *link, uint64_t address, size_t size, bool update)

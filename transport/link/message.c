@@ -53,7 +53,8 @@ static bool send_store(struct link *link, const struct link_piece *piece, size_t
     return true;
 }
 
-static bool send_entry(struct link *link, const struct link_piece *piece, const struct link_run *run)
+static OUT_OF_LINE bool send_entry(struct link *link, const struct link_piece *piece,
+                                   const struct link_run *run)
 {
     const size_t bytes = run_bytes(run), sent = piece->sends ? bytes : 0;
     if (piece->fetches && link->messages.due_bytes >= MESSAGE_DUE_BYTES)

@@ -85,7 +85,7 @@ static size_t send_rest(struct link *link, const struct link_piece *piece, size_
     return message_carry(link, &rest);
 }
 
-static size_t carry_block(struct link *link, const struct link_piece *piece)
+static OUT_OF_LINE size_t carry_block(struct link *link, const struct link_piece *piece)
 {
     struct link_bulk *bulk = &link->bulk;
     const size_t length = piece->run.length;

@@ -59,19 +59,16 @@ void link_set_expose(struct link_set *set, void *base, size_t size, uint64_t uni
 
 /* A near row only leads to the control block, which has the rest. Its other columns take a far row's words,
  * so that they widen none. */
-void link_set_connect(struct link_set *set, const struct link_address *addresses)
+void link_set_connect(struct link_set *set, struct link_address *addresses)
 {
-    struct directory_row *rows = runtime_realloc(NULL, (size_t)set->size, sizeof *rows);
-    for (int rank = 0; rank < set->size; rank++) {
-        const struct node_place *near = &addresses[rank].near;
-        rows[rank] = addresses[rank].far;
-        if (!transport_is_local(addresses[rank].peer))
-            continue;
-        rows[rank] = addresses[set->rank].far;
-        memcpy(rows[rank].words + FAR_MEMORY, near, sizeof *near);
+    const struct directory_row own = addresses[set->rank].far;
+    for (struct link_address *address = addresses; address < addresses + set->size; address++) {
+        if (transport_is_local(address->peer)) {
+            address->far = own;
+            memcpy(address->far.words + FAR_MEMORY, &address->near, sizeof address->near);
+        }
     }
-    directory_make(&set->directory, rows, (size_t)set->size);
-    free(rows);
+    directory_make(&set->directory, &addresses->far, sizeof *addresses, (size_t)set->size);
     set->connected = true;
     handler_resume_early(set);
 }
@@ -93,12 +90,14 @@ static void reach_near(struct link *link, const struct directory_row *row)
 static void reach(struct link *link)
 {
     struct link_set *set = link->set;
-    const struct directory_row row = directory_read(&set->directory, (size_t)link->rank);
     if (link->rank == set->rank) {
         link->control = set->control;
         link->card = set->control->card;
         link->maps_regions = true;
-    } else if (link->local) {
+        return;
+    }
+    const struct directory_row row = directory_read(&set->directory, (size_t)link->rank);
+    if (link->local) {
         reach_near(link, &row);
     } else {
         link->card.memory = described(row.words + FAR_MEMORY, row.words[FAR_SIZE]);
@@ -122,14 +121,11 @@ static void settle_kind(struct link *link)
 
 struct link *link_open(struct link_set *set, int rank, int peer, size_t size, void (*fill)(struct link *link))
 {
-    INVARIANT(set->connected && size % CACHE_LINE == 0);
+    INVARIANT(set->connected);
     pthread_mutex_lock(&set->mutex);
     struct link *link = set->links[rank];
-    if (!link) {
-        link = aligned_alloc(CACHE_LINE, size);
-        if (!link)
-            runtime_fatal("out of memory");
-        memset(link, 0, size);
+    if (!link->set) {
+        link = runtime_alloc(1, size);
         link->set = set;
         link->rank = rank;
         link->peer = peer;

@@ -18,7 +18,8 @@ struct link_address {
 bool link_set_open(struct link_set *set, size_t words);
 void link_set_expose(struct link_set *set, void *base, size_t size, uint64_t unit, uint64_t offset,
                      struct link_address *address);
-void link_set_connect(struct link_set *set, const struct link_address *addresses);
+/* The addresses are by rank, and are used up. */
+void link_set_connect(struct link_set *set, struct link_address *addresses);
 /* Once no other rank will use it, and our links have nothing under way but adds that their targets wait for.
  * It waits for those, and frees the links. */
 void link_set_close(struct link_set *set);

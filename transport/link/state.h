@@ -65,7 +65,7 @@ struct link_set {
     bool spans_nodes, dynamic;
     bool ordered;                 /* updates must keep their order */
     struct gate_users neighbours; /* the window's ranks on this node */
-    struct link *_Atomic *links;  /* by rank; NULL until first use */
+    struct link *_Atomic *links;  /* by rank; until its first use, each is a link with no set */
 
     struct link_control *control;
     struct directory directory;

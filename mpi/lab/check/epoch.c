@@ -176,8 +176,7 @@ static void after_sync(const struct rma_sync *sync)
     } else if (sync->kind == SYNC_LOCK) {
         check->all_unchecked = sync->assertions;
         for (int rank = first_rank(sync); rank <= last_rank(sync); rank++)
-            if (sync->rank == rank ||
-                (window_used_target(win, rank) && target_access(window_target(win, rank))))
+            if (sync->rank == rank || target_access(window_target_so_far(win, rank)))
                 lock_enter(win, rank, sync->lock, sync->assertions);
     }
 }
