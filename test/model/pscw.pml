@@ -3,7 +3,8 @@
  * Two origins and two targets go through two epochs, with every choice of who accesses whom in each. It
  * shows that a put lands only within the exposure that it was meant for, and that no rank is left waiting.
  * A rank that is both origin and target uses different words for the two parts, so they are separate here.
- * Puts and additions to control words arrive at any later time, in any order. */
+ * Puts and posts arrive at any later time, in any order. A complete is a signal: it follows its link's put, and
+ * the origin waits for neither. */
 #define SIDES 2
 #define EPOCHS 2
 #define pair(origin, target) ((origin) * SIDES + (target))
@@ -16,16 +17,25 @@
 #endif
 
 byte graph;
-byte posts[SIDES * SIDES], posts_used[SIDES * SIDES], completes[SIDES]; /* the control words */
-byte late_posts[SIDES * SIDES], late_completes[SIDES];
+byte posts[SIDES * SIDES], posts_used[SIDES * SIDES]; /* MAIL_OF_POST, and its part of mail_taken */
+byte completes[SIDES];                                /* WORD_COMPLETES */
+byte late_posts[SIDES * SIDES], late_completes[SIDES * SIDES];
 byte put[SIDES * SIDES]; /* 1 + the epoch of a put that is under way */
 byte exposed[SIDES];     /* 1 + the epoch that a target has posted and not yet waited for */
+
+#ifdef COMPLETE_PASSES_PUT
+#define is_in_order(link) true
+#else
+#define is_in_order(link) !put[link]
+#endif
 
 #define deliver(origin, target)                                                                   \
     :: d_step { late_posts[pair(origin, target)] -> late_posts[pair(origin, target)]--;           \
                 posts[post_word(origin, target)]++ }                                              \
     :: d_step { put[pair(origin, target)] -> assert(put[pair(origin, target)] == exposed[target]); \
-                put[pair(origin, target)] = 0 }
+                put[pair(origin, target)] = 0 }                                                   \
+    :: d_step { late_completes[pair(origin, target)] && is_in_order(pair(origin, target)) ->      \
+                late_completes[pair(origin, target)]--; completes[target]++ }
 
 proctype network()
 {
@@ -35,8 +45,6 @@ end:
     deliver(0, 1)
     deliver(1, 0)
     deliver(1, 1)
-    :: d_step { late_completes[0] -> late_completes[0]--; completes[0]++ }
-    :: d_step { late_completes[1] -> late_completes[1]--; completes[1]++ }
     od
 }
 
@@ -49,16 +57,9 @@ inline start(target)
     fi
 }
 
-#ifdef COMPLETE_WITHOUT_FLUSH
-#define flushed(target) true
-#else
-#define flushed(target) !put[pair(me, target)]
-#endif
-
-/* The addition leaves after a flush, or travels behind the put, to the same effect. */
 inline complete(target)
 {
-    d_step { flushed(target) -> late_completes[target] = late_completes[target] + accesses(epoch, me, target) }
+    late_completes[pair(me, target)] = late_completes[pair(me, target)] + accesses(epoch, me, target)
 }
 
 proctype origin(byte me)
@@ -71,8 +72,7 @@ proctype origin(byte me)
             put[pair(me, 0)] = (accesses(epoch, me, 0) -> epoch + 1 : put[pair(me, 0)]);
             put[pair(me, 1)] = (accesses(epoch, me, 1) -> epoch + 1 : put[pair(me, 1)])
         };
-        complete(0);
-        complete(1)
+        d_step { complete(0); complete(1) }
     }
 }
 
