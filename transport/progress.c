@@ -15,6 +15,7 @@ enum { MOST_YIELD_DOUBLINGS = 6, SHUN_YIELD_FACTOR = 16, POLLS_PER_WAKE = 256 };
 THREAD_LOCAL int progress_ticks_left;
 static struct progress_poller *_Atomic pollers;
 static uint64_t polls;
+static atomic_uint yielders; /* threads that have given their processor away in a wait */
 static THREAD_LOCAL uint64_t shun_yield_until, last_slow_yield;
 
 void progress_add_poller(struct progress_poller *poller)
@@ -77,6 +78,8 @@ static void yield(void)
 void progress_test(void)
 {
     static THREAD_LOCAL unsigned in_vain;
+    if (UNLIKELY(atomic_load_explicit(&yielders, memory_order_relaxed) || progress_is_contended()))
+        yield(); /* or a waiter that shares our processor would wait for the whole time slice */
     if (progress_poll()) {
         in_vain = 0;
     } else if (++in_vain % (runtime_job.oversubscribed ? 4 : WAIT_POLLS_PER_LOOK) == 0) {
@@ -142,7 +145,9 @@ static void idle(struct progress_waiter *waiter)
                now < shun_yield_until) {
         doze(waiter, waited);
     } else {
+        yielders++;
         yield();
+        yielders--;
         note_yield(now);
         waiter->yielded_at = now;
     }

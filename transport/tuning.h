@@ -50,7 +50,7 @@ enum {
     WRITER_PATIENCE_NS = 2000000,      /* for how long a writer first holds readers back */
     WRITER_LONGEST_LOOK_NS = 50000000, /* between its looks at the readers that have yet to leave */
     GRANT_UNUSED_NS = 2000000,  /* a lock_all gives back a lock that has waited so long for an earlier one */
-    GRANT_SILENT_NS = 50000000, /* later locks do not wait for a first use whose target is silent so long */
+    GRANT_ORDER_NS = 100000000, /* for how long a first use that is not granted holds up later locks */
 };
 
 #endif

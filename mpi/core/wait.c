@@ -227,13 +227,31 @@ static int complete_all(enum patience patience, struct request_list list, int *f
     return outcome;
 }
 
+/* Requests of RMA on mapped memory end with no lock. False, with nothing done, if there is any other kind. */
+static inline bool end_mapped(int count, MPI_Request *requests, int *flag, MPI_Status *statuses)
+{
+    if (count <= 0 || !requests || !flag || !request_completed)
+        return false;
+    for (int i = 0; i < count; i++)
+        if (LIKELY(requests[i] != request_completed))
+            return false;
+    for (int i = 0; i < count; i++) {
+        requests[i] = MPI_REQUEST_NULL;
+        status_fill(status_at(statuses, i), MPI_ANY_SOURCE, MPI_ANY_TAG, 0);
+    }
+    *flag = true;
+    progress_tick();
+    return true;
+}
+
 #define ENDING ((struct request_list){count, requests, requests})
 #define LOOKING ((struct request_list){count, requests, NULL})
 #define NO_FLAG (&(int){0})
 
-API(Wait, ON_SELF, (MPI_Request * request, MPI_Status *status), request_wait_and_end(request, status))
-API(Test, ON_SELF, (MPI_Request * request, int *flag, MPI_Status *status),
-    end_one(TEST, request, flag, status))
+API_SHORT(Wait, ON_SELF, (MPI_Request * request, MPI_Status *status), (request, status),
+          SUCCEED_IF(end_mapped(1, request, NO_FLAG, status)), request_wait_and_end(request, status))
+API_SHORT(Test, ON_SELF, (MPI_Request * request, int *flag, MPI_Status *status), (request, flag, status),
+          SUCCEED_IF(end_mapped(1, request, flag, status)), end_one(TEST, request, flag, status))
 API(Request_get_status, ON_SELF, (MPI_Request request, int *flag, MPI_Status *status),
     complete_one(TEST, request, NULL, flag, status))
 
@@ -255,10 +273,12 @@ API(Request_get_status_some, ON_SELF,
     (int count, const MPI_Request requests[], int *outcount, int indices[], MPI_Status *statuses),
     complete_some(TEST, LOOKING, outcount, indices, statuses))
 
-API(Waitall, ON_SELF, (int count, MPI_Request requests[], MPI_Status *statuses),
-    complete_all(WAIT, ENDING, NO_FLAG, statuses))
-API(Testall, ON_SELF, (int count, MPI_Request requests[], int *flag, MPI_Status *statuses),
-    complete_all(TEST, ENDING, flag, statuses))
+API_SHORT(Waitall, ON_SELF, (int count, MPI_Request requests[], MPI_Status *statuses),
+          (count, requests, statuses), SUCCEED_IF(end_mapped(count, requests, NO_FLAG, statuses)),
+          complete_all(WAIT, ENDING, NO_FLAG, statuses))
+API_SHORT(Testall, ON_SELF, (int count, MPI_Request requests[], int *flag, MPI_Status *statuses),
+          (count, requests, flag, statuses), SUCCEED_IF(end_mapped(count, requests, flag, statuses)),
+          complete_all(TEST, ENDING, flag, statuses))
 API(Request_get_status_all, ON_SELF,
     (int count, const MPI_Request requests[], int *flag, MPI_Status *statuses),
     complete_all(TEST, LOOKING, flag, statuses))

@@ -69,7 +69,6 @@ static struct window *window_new(struct comm *comm, const struct arguments *give
     win->unit = given->unit > INT_MAX ? MPI_UNDEFINED : (int)given->unit;
     win->lock_slots = rwlock_slots(win->size);
     win->first_mail_word = rwlock_end_word(win->lock_slots);
-    TAILQ_INIT(&win->requests);
     win->set = (struct link_set){.rank = win->rank,
                                  .size = win->size,
                                  .dynamic = given->flavor == MPI_WIN_FLAVOR_DYNAMIC,

@@ -1,9 +1,10 @@
 /* Locks that are asked for without waiting: on a stream, and on first use under MPI_Win_lock_all.
  *
- * All of a window's requests travel at once, but each is used only when those before it are granted, or when
- * the program demands it. One that is granted out of turn and stays unused is given back, and asked for again
- * in its turn. So lock_all cannot deadlock with a rank that takes exclusive locks in the order of its first
- * uses.
+ * All requests travel at once, but each is used only when it is due. One that is granted before that and
+ * stays unused is given back, and asked for again in its turn. So lock_all does not deadlock with a rank that
+ * takes exclusive locks in the order of its first uses. A first use is due once the requests before it are
+ * granted. Yet nothing may wait long for a bystander, so one that is older than GRANT_ORDER_NS no longer
+ * counts: for other windows, and for a target that the program demands.
  *
  *     REQUEST_WANTED     there was no room to ask
  *     REQUEST_ASKED      its link is paused, unless it is due and the target will hold the operations
@@ -17,7 +18,7 @@
 #include "transport/tuning.h"
 
 atomic_uint grant_pending;
-static LIST_HEAD(, window) requesting;
+static TAILQ_HEAD(, rma_target) requests = TAILQ_HEAD_INITIALIZER(requests); /* in the program's order */
 static THREAD_LOCAL char this_thread;
 
 static bool ask(const struct window *win, struct rma_target *target)
@@ -48,15 +49,17 @@ static bool advance(const struct window *win, struct rma_target *target, bool du
         if (!ask(win, target))
             return false;
         request->stage = REQUEST_ASKED;
-        request->time = due ? 0 : runtime_now();
+        request->time = runtime_now();
     }
     if (request->stage == REQUEST_RETURNED)
         return false;
     const bool granted = link->stream ? link_is_unheld(link) : target->agent.step == STEP_HELD;
     if (due && link->paused && (granted || link->stream))
         link_unpause(link);
-    if (due || !granted)
-        return granted;
+    if (granted && !link->paused)
+        return true;
+    if (!granted)
+        return false;
     /* An earlier request that is merely on its way takes about as long as this one did. */
     const uint64_t now = runtime_now();
     if (request->stage == REQUEST_ASKED) {
@@ -74,32 +77,30 @@ static struct am_service service = {.poll = advance_all};
 static void finish(struct window *win, struct rma_target *target)
 {
     INVARIANT(target_access(target) == ACCESS_PENDING && !target->link.paused);
-    TAILQ_REMOVE(&win->requests, target, request.place);
-    if (TAILQ_EMPTY(&win->requests))
-        LIST_REMOVE(win, requesting);
-    if (LIST_EMPTY(&requesting))
+    TAILQ_REMOVE(&requests, target, request.place);
+    if (TAILQ_EMPTY(&requests))
         am_remove_service(&service);
     target_set_access(target, ACCESS_LOCKED);
     win->request_count--;
     grant_pending--;
 }
 
-static bool is_due(const struct window *win, const struct rma_target *target)
-{
-    return target->request.demanded || target == TAILQ_FIRST(&win->requests);
-}
-
 static bool advance_all(void)
 {
-    bool happened = false;
-    for (struct window *win = LIST_FIRST(&requesting), *next_window; win; win = next_window) {
-        next_window = LIST_NEXT(win, requesting);
-        for (struct rma_target *target = TAILQ_FIRST(&win->requests), *next; target; target = next) {
-            next = TAILQ_NEXT(target, request.place);
-            if (advance(win, target, is_due(win, target))) {
-                finish(win, target);
-                happened = true;
-            }
+    static uint64_t pass;
+    const uint64_t now = runtime_now();
+    bool happened = false, follows_young = false;
+    pass++;
+    for (struct rma_target *target = TAILQ_FIRST(&requests), *next; target; target = next) {
+        struct window *win = window_of(target->link.set);
+        const bool in_turn = !follows_young && (target->request.demanded || win->pending_in_pass != pass);
+        next = TAILQ_NEXT(target, request.place);
+        if (advance(win, target, in_turn || !win->lock_all)) {
+            finish(win, target);
+            happened = true;
+        } else {
+            follows_young |= now < target->request.made_at + GRANT_ORDER_NS;
+            win->pending_in_pass = pass;
         }
     }
     return happened;
@@ -119,16 +120,15 @@ static bool claim(struct window *win, struct rma_target *target, enum rma_access
 
 static void enqueue(struct window *win, struct rma_target *target)
 {
-    if (LIST_EMPTY(&requesting))
+    const bool first = TAILQ_EMPTY(&requests);
+    if (first)
         am_add_service(&service);
-    if (TAILQ_EMPTY(&win->requests))
-        LIST_INSERT_HEAD(&requesting, win, requesting);
-    target->request = (struct lock_request){.demanded = !win->lock_all, .thread = &this_thread};
-    TAILQ_INSERT_TAIL(&win->requests, target, request.place);
+    target->request = (struct lock_request){.made_at = runtime_now(), .thread = &this_thread};
+    TAILQ_INSERT_TAIL(&requests, target, request.place);
     win->request_count++;
     grant_pending++;
     link_pause(&target->link);
-    if (advance(win, target, is_due(win, target)))
+    if (advance(win, target, first || !win->lock_all))
         finish(win, target);
 }
 
@@ -137,7 +137,7 @@ static void request_without_waiting(struct window *win, struct rma_target *targe
     _Atomic uint64_t *word = link_word(&target->link, WORD_LOCK);
     if (grant_lock_of(win, target) == LOCKED_UNCHECKED) {
         claim(win, target, ACCESS_LOCKED);
-    } else if (word && !win->request_count && rwlock_try_shared(word)) {
+    } else if (word && !grant_pending && rwlock_try_shared(word)) {
         if (!claim(win, target, ACCESS_LOCKED))
             atomic_fetch_sub(word, READER);
     } else {
@@ -177,9 +177,11 @@ void grant_await(struct window *win, struct rma_target *target)
     PROGRESS_UNTIL(target_access(target) != ACCESS_PENDING);
 }
 
+/* With threads, an MPI_Win_lock that is pending has not returned. */
 void grant_await_window(const struct window *win)
 {
-    PROGRESS_UNTIL(!win->request_count);
+    if (win->lock_all || !progress_threaded)
+        PROGRESS_UNTIL(!win->request_count);
 }
 
 bool grant_is_under_way(const struct rma_target *target)
@@ -194,7 +196,7 @@ static bool is_silent(struct rma_target *target)
 {
     struct lock_request *request = &target->request;
     if (!request->silent_from) {
-        request->silent_from = runtime_now() + GRANT_SILENT_NS;
+        request->silent_from = runtime_now() + GRANT_ORDER_NS;
         link_atomic(&target->link, WORD_LOCK, LINK_SUM, 0, 0, NULL, &target->probe);
     }
     return target->probe.pending && runtime_now() > request->silent_from;
@@ -203,13 +205,11 @@ static bool is_silent(struct rma_target *target)
 /* Another thread's request may be waiting for what this one is about to do. */
 static bool has_requests(void)
 {
-    const struct window *win;
     struct rma_target *target;
     bool any = false;
-    LIST_FOREACH (win, &requesting, requesting)
-        TAILQ_FOREACH (target, &win->requests, request.place)
-            if (!progress_threaded || target->request.thread == &this_thread)
-                any |= !win->lock_all || !is_silent(target);
+    TAILQ_FOREACH (target, &requests, request.place)
+        if (!progress_threaded || target->request.thread == &this_thread)
+            any |= !window_of(target->link.set)->lock_all || !is_silent(target);
     return any;
 }
 

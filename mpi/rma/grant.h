@@ -12,7 +12,7 @@ static inline enum rma_lock grant_lock_of(const struct window *win, const struct
 /* Asks for a target's lock, unless that has been done, and leaves it pending or locked. It waits only for an
  * exclusive lock that the target cannot grant by itself. */
 void grant_request(struct window *win, struct rma_target *target);
-/* The program needs this target now, whichever locks it asked for earlier. */
+/* The program needs this target, even if it cannot have the locks that it asked for earlier. */
 void grant_demand(struct rma_target *target);
 /* All three of those steps: asks, demands, and waits until it is locked. */
 void grant_await(struct window *win, struct rma_target *target);

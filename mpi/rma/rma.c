@@ -16,19 +16,23 @@ static reduce_kernel *kernel_for(const struct link_work *work, const struct data
     return reduce_kernel_for((MPI_Op)((uintptr_t)MPI_OP_NULL + work->action), basic);
 }
 
-/* A pair with padding: one element, laid out in memory and packed in the operand and the result. */
-static void update_pair(const struct link_work *work, const struct datatype *basic, void *memory)
+/* One element of a pair type with padding: laid out in memory, and packed in the operand and the result. A
+ * block has several only where a resized type has left the padding out. */
+static void update_pair(const struct link_work *work, const struct datatype *basic, char *block,
+                        size_t offset)
 {
+    char *memory = block + offset;
     struct datatype_cursor cursor;
     _Alignas(max_align_t) char operand[LARGEST_PAIR];
     if (work->result) {
         cursor_start(&cursor, basic, 1);
-        cursor_pack(&cursor, memory, work->result, basic->size);
+        cursor_pack(&cursor, memory, work->result + offset, basic->size);
     }
     if (work->action == LINK_NO_OP)
         return;
     cursor_start(&cursor, basic, 1);
-    cursor_unpack(&cursor, work->action == LINK_REPLACE ? memory : operand, work->operand, basic->size);
+    cursor_unpack(&cursor, work->action == LINK_REPLACE ? memory : operand, work->operand + offset,
+                  basic->size);
     if (work->action != LINK_REPLACE)
         kernel_for(work, basic)(memory, operand, 1);
 }
@@ -39,7 +43,8 @@ static void update_block(const struct link_work *work, const struct datatype *ba
                          size_t bytes)
 {
     if (!basic->dense) {
-        update_pair(work, basic, memory);
+        for (size_t done = 0; done < bytes; done += basic->size)
+            update_pair(work, basic, memory, done);
     } else if (work->action == LINK_COMPARE_SWAP) {
         char old[LARGEST_PAIR];
         memcpy(old, memory, bytes);

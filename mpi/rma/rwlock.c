@@ -27,6 +27,7 @@ enum {
     STEP_REGISTER,
     STEP_REGISTERED,
     STEP_AWAIT_MAIL,
+    STEP_CLEARED_SLOT,
     STEP_LEFT_QUEUE,
     STEP_MARKED_SLOT,
     STEP_LOOKED,
@@ -108,13 +109,13 @@ static bool take_mail(const struct lock_agent *agent, bool with_lock)
 }
 
 /* A writer that hands the lock over is still counted, and there is no reader inside. */
-static void use_turn(struct lock_agent *agent, bool with_lock)
+static void use_turn(struct lock_agent *agent)
 {
-    const uint64_t debt = with_lock ? QUEUED + WRITER : 0;
+    const uint64_t debt = agent->with_lock ? QUEUED + WRITER : 0;
     if (!agent->exclusive) {
         agent->step_after_passing = STEP_HELD;
         add(agent, WORD_LOCK, READER - QUEUED - debt, STEP_LEFT_QUEUE);
-    } else if (with_lock) {
+    } else if (agent->with_lock) {
         subtract_unseen(agent, WORD_LOCK, debt);
         agent->step = STEP_HELD;
     } else {
@@ -122,11 +123,16 @@ static void use_turn(struct lock_agent *agent, bool with_lock)
     }
 }
 
+/* The slot must be clear before its owner leaves the queue, or the tickets could come round to it. */
 static void leave_slot(struct lock_agent *agent, bool with_lock)
 {
     const uint64_t contents = (uint64_t)agent->rank + 1 + (with_lock ? 0 : SLOT_PASSED);
     subtract_unseen(agent, slot_word(agent, agent->ticket), contents << slot_shift(agent->ticket));
-    use_turn(agent, with_lock);
+    agent->with_lock = with_lock;
+    if (agent->exclusive)
+        use_turn(agent);
+    else
+        agent->step = STEP_CLEARED_SLOT;
 }
 
 static void pass_turn(struct lock_agent *agent)
@@ -146,7 +152,8 @@ static void judge_readers(struct lock_agent *agent)
     }
     const uint64_t now = runtime_now(), waited = agent->head_since ? now - agent->head_since : 0;
     agent->head_since = 0;
-    if (open && behind) {
+    if (open && behind && !agent->gave_way) { /* only once, since it earns no patience */
+        agent->gave_way = true;
         add(agent, WORD_LOCK, TICKET, STEP_TOOK_NEW_TICKET);
     } else if (open && (!inside || waited >= agent->patience / 2)) {
         add(agent, WORD_LOCK, -OPEN, STEP_CLOSED);
@@ -168,7 +175,7 @@ static void took_ticket(struct lock_agent *agent)
     else if (agent->exclusive)
         agent->step = COUNT(agent->seen, READER) ? STEP_LOOKED : STEP_HELD;
     else
-        use_turn(agent, false);
+        use_turn(agent);
 }
 
 static void left_queue(struct lock_agent *agent)
@@ -209,6 +216,9 @@ static bool take_step(struct lock_agent *agent)
         leave_slot(agent, with_lock);
         break;
     }
+    case STEP_CLEARED_SLOT:
+        use_turn(agent);
+        break;
     case STEP_LEFT_QUEUE:
         left_queue(agent);
         break;
@@ -254,6 +264,7 @@ bool rwlock_acquire(struct lock_agent *agent, struct link *home, int rank, bool 
     agent->home = home;
     agent->rank = rank;
     agent->exclusive = exclusive;
+    agent->with_lock = agent->gave_way = false;
     agent->patience = WRITER_PATIENCE_NS;
     if (exclusive)
         add(agent, WORD_LOCK, TICKET + QUEUED + WRITER, STEP_TOOK_TICKET);

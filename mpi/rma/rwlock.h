@@ -39,13 +39,12 @@ static inline bool rwlock_is_quiet(const struct lock_agent *agent)
 }
 
 /* The whole of an acquisition or a release on a mapped word, where it meets no other writer or ticket. Each
- * returns false if it has changed nothing. A shared lock needs no agent. */
+ * returns false if it has left the word as it was. A shared lock needs no agent. */
 static inline bool rwlock_try_shared(_Atomic uint64_t *word)
 {
-    uint64_t seen = atomic_load_explicit(word, memory_order_relaxed);
-    while (seen % TICKET < WRITER)
-        if (atomic_compare_exchange_weak(word, &seen, seen + READER))
-            return true;
+    if (atomic_fetch_add(word, READER) % TICKET < WRITER)
+        return true;
+    atomic_fetch_sub(word, READER);
     return false;
 }
 

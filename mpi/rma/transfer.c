@@ -57,7 +57,7 @@ static void unpack(struct link_client *client, size_t position, const void *pack
                   packed, bytes);
 }
 
-/* A pair with padding must be updated whole, so it is a block of its own even where it is the only one. */
+/* A pair with padding must be updated whole, so it is a block of its own. */
 static bool has_padding(const struct rma_op *op)
 {
     return link_is_update(op->action) && !op->target.type->basic->dense;
@@ -151,31 +151,55 @@ static struct span span_of(const struct rma_op *op)
     return (struct span){op->address + (uint64_t)low, (size_t)(high - low)};
 }
 
-/* False unless all of the target buffer is mapped, and may be used now. */
-static OUT_OF_LINE bool apply_mapped(const struct rma_op *op)
+static char *block_mapping(const struct rma_op *op, const struct link_run *run, size_t block)
+{
+    return link_mapping(&op->to->link, run->address + block * (uint64_t)run->stride, run->length,
+                        link_is_update(op->action));
+}
+
+static bool maps_every_block(const struct rma_op *op)
+{
+    struct transfer walk;
+    for (start(&walk, op); walk.position < op->bytes;) {
+        const struct link_run run = next_remote(&walk, op->bytes - walk.position);
+        for (size_t block = 0; block < run.count; block++)
+            if (!block_mapping(op, &run, block))
+                return false;
+        walk.position += run_bytes(&run);
+    }
+    return true;
+}
+
+/* Does the work with no lock, if all of the target buffer is mapped and may be used now. Gives how much it
+ * did. In a dynamic window the blocks may lie in several regions. */
+static OUT_OF_LINE size_t apply_mapped(const struct rma_op *op)
 {
     const struct span span = span_of(op);
     char *lowest = link_mapping(&op->to->link, span.start, span.size, link_is_update(op->action));
-    if (!lowest)
-        return false;
-    void *target = datatype_address(lowest, (MPI_Aint)(op->address - span.start));
-    if (op->action == LINK_PUT) {
-        datatype_copy(target, op->target.count, op->target.type, op->origin.address, op->origin.count,
-                      op->origin.type);
-    } else if (op->action == LINK_GET) {
-        datatype_copy(op->result.address, op->result.count, op->result.type, target, op->target.count,
-                      op->target.type);
-    } else {
-        struct transfer transfer;
-        struct link_piece piece;
-        for (start(&transfer, op); transfer.position < op->bytes;) {
-            next_piece(&transfer, &piece);
-            transfer.position +=
-                link_carry_mapped(&op->to->link, &piece, lowest + (piece.run.address - span.start));
-        }
+    if (lowest && !link_is_update(op->action)) {
+        void *target = datatype_address(lowest, (MPI_Aint)(op->address - span.start));
+        if (op->action == LINK_PUT)
+            datatype_copy(target, op->target.count, op->target.type, op->origin.address, op->origin.count,
+                          op->origin.type);
+        else
+            datatype_copy(op->result.address, op->result.count, op->result.type, target, op->target.count,
+                          op->target.type);
+        link_note_store();
+        return op->bytes;
     }
-    link_note_store();
-    return true;
+    if (!lowest && (op->target.type->dense || !maps_every_block(op)))
+        return 0;
+    struct transfer walk;
+    struct link_piece piece;
+    for (start(&walk, op); walk.position < op->bytes;) {
+        next_piece(&walk, &piece);
+        piece.run.count = lowest ? piece.run.count : 1;
+        char *place = lowest ? lowest + (piece.run.address - span.start) : block_mapping(op, &piece.run, 0);
+        if (!place)
+            break;
+        walk.position += link_carry_mapped(&op->to->link, &piece, place);
+    }
+    return walk.position;
 }
 
 /* True once the link has taken all of it, or refused the rest for good. */
@@ -294,7 +318,7 @@ static OUT_OF_LINE int check_attached(const struct rma_op *op)
     return MPI_SUCCESS;
 }
 
-static int issue_locked(const struct rma_op *op, MPI_Request *request)
+static int issue_locked(const struct rma_op *op, size_t done, MPI_Request *request)
 {
     struct link *link = &op->to->link;
     if (op->win->flavor == MPI_WIN_FLAVOR_DYNAMIC) {
@@ -306,7 +330,7 @@ static int issue_locked(const struct rma_op *op, MPI_Request *request)
         grant_demand(op->to);
         PROGRESS_UNTIL(!link_queue_is_full(link));
     }
-    const size_t taken = request ? 0 : offer_whole(op);
+    const size_t taken = request || done ? done : offer_whole(op);
     if (UNLIKELY(taken < op->bytes))
         send_rest(op, taken, request);
     return MPI_SUCCESS;
@@ -317,9 +341,11 @@ int rma_issue(const struct rma_op *op, MPI_Request *request)
     struct window *win = op->win;
     if (UNLIKELY(target_access(op->to) < ACCESS_LOCKED) && !win->fenced)
         (hooks ? grant_await : grant_request)(win, op->to);
-    if (!link_may_map(&op->to->link) || target_access(op->to) == ACCESS_PENDING || !apply_mapped(op)) {
+    const size_t done =
+        link_may_map(&op->to->link) && target_access(op->to) != ACCESS_PENDING ? apply_mapped(op) : 0;
+    if (done < op->bytes) {
         progress_lock();
-        const int error = issue_locked(op, request);
+        const int error = issue_locked(op, done, request);
         progress_unlock();
         TRY(error);
     } else if (request) {

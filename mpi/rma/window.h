@@ -9,7 +9,7 @@
  *     ACCESS_LOCKED    its lock is held
  *     ACCESS_STARTED   it has posted for our MPI_Win_start
  *
- * A target is pending exactly while it is among the window's requests, and its open_limit is 0 unless it is
+ * A target is pending exactly while it is among the requests of grant.c, and its open_limit is 0 unless it is
  * locked or started. */
 #ifndef ORIEL_RMA_WINDOW_H
 #define ORIEL_RMA_WINDOW_H
@@ -44,7 +44,7 @@ struct lock_agent {
     struct link *home; /* to the rank whose lock it is */
     int rank;          /* for whom it acts */
     uint8_t step, step_after_passing;
-    bool exclusive;
+    bool exclusive, with_lock, gave_way;
     unsigned ticket, passing;
     struct link_client replies;
     uint64_t seen;
@@ -58,6 +58,7 @@ struct lock_request {
     TAILQ_ENTRY(rma_target) place;
     enum { REQUEST_WANTED, REQUEST_ASKED, REQUEST_UNUSED, REQUEST_RETURNED } stage;
     bool demanded;
+    uint64_t made_at;
     uint64_t time;        /* when it was asked for; once it is unused, when to give it back */
     uint64_t silent_from; /* once a later lock waits for it: when to stop, if the probe has no answer */
     const void *thread;
@@ -99,9 +100,8 @@ struct window {
     unsigned lock_slots, first_mail_word;
 
     /* Under the progress lock. */
-    TAILQ_HEAD(, rma_target) requests; /* for locks, in the program's order */
-    atomic_uint request_count;
-    LIST_ENTRY(window) requesting;
+    atomic_uint request_count; /* of its targets that are pending */
+    uint64_t pending_in_pass;
     int fence_calls;
 
     /* The first rank of each node leads it. */

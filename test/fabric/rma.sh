@@ -20,6 +20,7 @@ export ORIEL_LIBFABRIC=$strict
 run cxi mixed STRICT_RULES=cxi "${basic[@]}" active_target atomicity threads
 run verbs fabric STRICT_RULES=verbs "${basic[@]}" many_windows memory
 unset ORIEL_LIBFABRIC
-run direct fabric ORIEL_FABRIC_DIRECT=1 "${basic[@]}" active_target flush_is_remote
+run direct fabric ORIEL_FABRIC_DIRECT=1 "${basic[@]}" active_target flush_is_remote \
+    block_order bystanders fairness footprint late_grants polling_thread wakeups
 run shm fabric FI_PROVIDER=shm "${basic[@]}" atomicity
 exit $status

@@ -127,13 +127,9 @@ static void widen(struct update_range *range, const struct update_range *more)
 }
 
 /* Where an update could overtake one of an earlier operation at some location, that one ends first. */
-static bool may_follow(struct link *link, const struct link_piece *piece, const struct update_range *next)
+static bool may_follow(struct link *link, const struct update_range *next)
 {
-    struct update_range *earlier = &link->updates.earlier, *current = &link->updates.current;
-    if (piece->position == 0) {
-        widen(earlier, current);
-        current->lanes = 0;
-    }
+    struct update_range *earlier = &link->updates.earlier;
     const bool in_order = earlier->lanes == next->lanes && next->lanes != LANE_UNORDERED;
     const bool conflicts =
         earlier->lanes && !in_order && next->low < earlier->high && earlier->low < next->high;
@@ -147,6 +143,10 @@ static bool may_follow(struct link *link, const struct link_piece *piece, const 
 static size_t update(struct link *link, const struct link_piece *given, const struct link_region *region)
 {
     struct link_piece piece = *given;
+    if (piece.position == 0) {
+        widen(&link->updates.earlier, &link->updates.current);
+        link->updates.current.lanes = 0;
+    }
     const bool atomics = takes_atomics(link, &piece, region);
     /* The adapter's own atomics may suit the next block and not this one. */
     if (atomics || (!fabric_traits.cpu_atomics &&
@@ -163,7 +163,7 @@ static size_t update(struct link *link, const struct link_piece *given, const st
                                  !atomics            ? LANE_MESSAGES
                                  : native && ordered ? LANE_ORDERED_ATOMICS
                                                      : LANE_UNORDERED};
-    if (link->set->ordered && !may_follow(link, &piece, &range))
+    if (link->set->ordered && !may_follow(link, &range))
         return 0;
     const size_t taken = native    ? send_atomic(link, &piece, region)
                          : atomics ? swap_until_applied(link, &piece, region)

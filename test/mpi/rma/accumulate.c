@@ -128,11 +128,36 @@ static void contested_pairs(struct window *w)
     }
 }
 
+/* A resized type that leaves a pair's padding out is one block, but still has several elements. */
+static void pairs_without_padding(struct window *w)
+{
+    enum { PAIRS = 4 };
+    struct __attribute__((packed)) pair {
+        double value;
+        int index;
+    } offered[PAIRS], before[2][PAIRS], zeros[PAIRS] = {{0, 0}};
+    MPI_Datatype packed;
+    MPI_Type_create_resized(MPI_DOUBLE_INT, 0, sizeof(struct pair), &packed);
+    MPI_Type_commit(&packed);
+    for (int i = 0; i < PAIRS; i++)
+        offered[i] = (struct pair){i + 1, 10 + i};
+    memset(before, 0xff, sizeof before);
+    epoch_open(w, LOCK_SHARED, w->next);
+    for (int i = 0; i < 2; i++)
+        MPI_Get_accumulate(offered, PAIRS, packed, before[i], PAIRS, packed, w->next,
+                           window_at(w, w->next, 0), PAIRS, packed, MPI_MAXLOC, w->win);
+    epoch_close(w, w->next);
+    expect_bytes(w, "the pairs at first", before[0], zeros, sizeof zeros);
+    expect_bytes(w, "the pairs after MPI_MAXLOC", before[1], offered, sizeof offered);
+    MPI_Type_free(&packed);
+}
+
 int main(void)
 {
     test_start(MPI_THREAD_SINGLE);
     on_main_memories(BYTES, every_type);
     on_every_memory(BYTES, every_mode);
     on_main_memories(BYTES, contested_pairs);
+    on_main_memories(BYTES, pairs_without_padding);
     return test_finish();
 }

@@ -103,6 +103,42 @@ static void program_order(void)
     window_close(&b);
 }
 
+/* Under lock_all, an audit that reads two accounts in the order in which a transfer locks them neither
+ * deadlocks with it nor sees half of it. */
+static void audit_beside_transfer(struct window *w)
+{
+    for (long round = 1; round <= 4; round++) {
+        const struct lock first = {w, round % 2 ? 2 : OTHER}, second = {w, round % 2 ? OTHER : 2};
+        long seen[2] = {-1, -1};
+        expect_end("an audit of %s memory, round %ld", memory_names[w->memory], round);
+        if (rank == HOLDER) {
+            take(first);
+            cell_put(w, first.target, 0, round);
+            tell(w->comm, ORIGIN);
+            nap(3);
+            take(second);
+            cell_put(w, second.target, 0, round);
+            give(first);
+            give(second);
+        } else if (rank == ORIGIN) {
+            hear(w->comm, HOLDER);
+            MPI_Win_lock_all(0, w->win);
+            MPI_Get(&seen[0], 1, MPI_LONG, first.target, cell_at(w, first.target, 0), 1, MPI_LONG, w->win);
+            MPI_Get(&seen[1], 1, MPI_LONG, second.target, cell_at(w, second.target, 0), 1, MPI_LONG, w->win);
+            if (round > 2)
+                MPI_Win_flush_all(w->win);
+            MPI_Win_unlock_all(w->win);
+            EXPECT_IN(w, seen[0] == round && seen[1] == round, "saw %ld and %ld", seen[0], seen[1]);
+        }
+        MPI_Barrier(w->comm);
+    }
+}
+
+static void audit(void)
+{
+    on_main_memories(sizeof(long), audit_beside_transfer);
+}
+
 /* ---- MPI_Win_lock_all does not wait */
 
 enum { FEW = 200, MANY = 1000, BLOCK = 20000 };
@@ -323,6 +359,7 @@ static void detached_region(void)
 int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {{"program_order", program_order},
+                                             {"audit", audit},
                                              {"queued_operations", queued_operations},
                                              {"untouched_rank", untouched_rank},
                                              {"detached_region", detached_region}};

@@ -11,7 +11,7 @@
 #include <sys/mman.h>
 
 enum { LONGS = 600, ROUNDS = 20 };
-enum { WORD = 2 * LONGS, COUNTER, CELLS };
+enum { SPLIT = LONGS + 2, WORD = 2 * LONGS, COUNTER, CELLS };
 
 static struct {
     pthread_t thread;
@@ -97,6 +97,7 @@ static void close_epoch(const struct window *w, int turn)
 static void operate(const struct window *w, int count, MPI_Datatype type, int longs)
 {
     long values[LONGS], before[LONGS], after[LONGS], word = 5, old[2], last;
+    MPI_Request request;
     const MPI_Aint start = cell_at(w, w->next, 0), at = cell_at(w, w->next, WORD);
     for (int i = 0; i < longs; i++)
         values[i] = i + 1;
@@ -113,7 +114,8 @@ static void operate(const struct window *w, int count, MPI_Datatype type, int lo
     close_epoch(w, 1);
     open_epoch(w);
     MPI_Get(after, longs, MPI_LONG, w->next, start, count, type, w->win);
-    MPI_Get(&last, 1, MPI_LONG, w->next, at, 1, MPI_LONG, w->win);
+    MPI_Rget(&last, 1, MPI_LONG, w->next, at, 1, MPI_LONG, w->win, &request);
+    longs == 1 ? MPI_Wait(&request, MPI_STATUS_IGNORE) : MPI_Waitall(1, &request, MPI_STATUSES_IGNORE);
     close_epoch(w, 2);
     EXPECT_IN(w, old[0] == 5 && old[1] == 10 && last == 1, "the word held %ld, %ld and %ld", old[0], old[1],
               last);
@@ -140,8 +142,10 @@ static void contend(const struct window *w)
 static void learn_regions(const struct window *w)
 {
     MPI_Win_lock_all(0, w->win);
-    for (int target = 0; target < w->ranks; target++)
+    for (int target = 0; target < w->ranks; target++) {
         cell_get(w, target, 0);
+        cell_get(w, target, SPLIT);
+    }
     MPI_Win_unlock_all(w->win);
 }
 
@@ -150,6 +154,12 @@ static void without_lock(enum memory memory, enum mode mode)
     const char *what = "%s on %s memory, %s, while another thread is inside MPI";
     struct window w = window_open_on(node, memory, CELLS * sizeof(long), 1, NULL);
     w.mode = mode;
+    if (is_dynamic(memory) && mode % 2) { /* the derived type then reaches into two regions */
+        MPI_Win_detach(w.win, w.base);
+        MPI_Win_attach(w.win, w.base, SPLIT * sizeof(long));
+        MPI_Win_attach(w.win, (long *)w.base + SPLIT, (CELLS - SPLIT) * sizeof(long));
+        MPI_Barrier(node);
+    }
     if (is_dynamic(memory))
         learn_regions(&w);
     MPI_Barrier(node);

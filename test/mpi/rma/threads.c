@@ -83,6 +83,39 @@ static void *count_under_lock(void *argument)
     return NULL;
 }
 
+static void *wait_for_lock(void *argument)
+{
+    const struct window *w = argument;
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 2, 0, w->win);
+    MPI_Win_unlock(2, w->win);
+    return NULL;
+}
+
+/* A lock that another thread is still waiting for is no part of what a flush completes. */
+static void flush_beside_waiting_thread(struct window *w)
+{
+    const long seven = 7;
+    pthread_t thread;
+    if (w->rank == 2)
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 2, 0, w->win);
+    MPI_Barrier(w->comm);
+    if (w->rank == 2) {
+        hear(w->comm, 0);
+        MPI_Win_unlock(2, w->win);
+    } else if (w->rank == 0) {
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, w->win);
+        EXPECT_EQUAL(pthread_create(&thread, NULL, wait_for_lock, w), 0);
+        nap(10);
+        MPI_Put(&seven, 1, MPI_LONG, 1, window_at(w, 1, 0), 1, MPI_LONG, w->win);
+        MPI_Win_flush_all(w->win);
+        MPI_Win_unlock(1, w->win);
+        tell(w->comm, 2);
+        pthread_join(thread, NULL);
+    }
+    MPI_Barrier(w->comm);
+    window_expect(w, "a put beside a waiting thread", (long[]){w->rank == 1 ? 7 : 0});
+}
+
 static void expect_counter(const struct window *w, long expected)
 {
     long *counter = (long *)window_hold(w) + COUNTER / sizeof(long);
@@ -124,6 +157,7 @@ int main(void)
 {
     test_start(MPI_THREAD_MULTIPLE);
     on_main_memories(COUNTER + sizeof(long), share_epochs);
+    on_main_memories(sizeof(long), flush_beside_waiting_thread);
     for (int i = 0; i < THREADS; i++)
         MPI_Comm_dup(MPI_COMM_WORLD, &workers[i].comm);
     in_threads(NULL, make_windows);
