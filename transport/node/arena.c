@@ -59,13 +59,17 @@ void arena_announce(void)
     runtime_publish(door_key, &name, length);
 }
 
+/* The message has one byte of data, since QEMU's user mode neither sends nor receives one without. */
 static void send_arena(int peer)
 {
+    struct iovec data = {&(char){0}, 1};
     struct sockaddr_un name;
     union ancillary ancillary = {0};
     const struct msghdr message = {.msg_name = &name,
                                    .msg_namelen =
                                        (socklen_t)runtime_lookup(peer, door_key, &name, sizeof name),
+                                   .msg_iov = &data,
+                                   .msg_iovlen = 1,
                                    .msg_control = &ancillary,
                                    .msg_controllen = CMSG_SPACE(sizeof arena)};
     ancillary.aligned = (struct cmsghdr){
@@ -79,7 +83,9 @@ static void receive_arena(void)
 {
     while (arena < 0) {
         union ancillary ancillary;
-        struct msghdr message = {.msg_control = &ancillary, .msg_controllen = sizeof ancillary};
+        struct iovec data = {&(char){0}, 1};
+        struct msghdr message = {
+            .msg_iov = &data, .msg_iovlen = 1, .msg_control = &ancillary, .msg_controllen = sizeof ancillary};
         require(TEMP_FAILURE_RETRY(recvmsg(door, &message, MSG_CMSG_CLOEXEC)) >= 0, "recvmsg");
         struct ucred sender = {.uid = (uid_t)-1};
         for (struct cmsghdr *part = CMSG_FIRSTHDR(&message); part; part = CMSG_NXTHDR(&message, part)) {
