@@ -37,6 +37,8 @@ _Static_assert(sizeof(short) == 2 && sizeof(int) == 4 && sizeof(long) == 8 && si
         MPI_##name, "MPI_" #name, sizeof(c_type), _Alignof(c_type), ELEMENT_##element, family, external \
     }
 
+#define ELEMENT_CHAR (CHAR_MIN < 0 ? ELEMENT_INT8 : ELEMENT_UINT8)
+
 static const struct scalar {
     MPI_Datatype handle;
     char name[28];
@@ -46,7 +48,7 @@ static const struct scalar {
     SCALAR(PACKED,                  char,           UINT8,               OPAQUE,       1),
     SCALAR(WCHAR,                   wchar_t,        UINT32,              OPAQUE,       2),
     SCALAR(BYTE,                    char,           UINT8,               BYTE,         1),
-    SCALAR(CHAR,                    char,           INT8,                INTEGER,      1),
+    SCALAR(CHAR,                    char,           CHAR,                INTEGER,      1),
     SCALAR(CHARACTER,               char,           INT8,                INTEGER,      1),
     SCALAR(SIGNED_CHAR,             char,           INT8,                INTEGER,      1),
     SCALAR(UNSIGNED_CHAR,           char,           UINT8,               INTEGER,      1),

@@ -208,6 +208,10 @@ static void test_operations(void)
     EXPECT(sums[0] == 11 && sums[1] == 2 && sums[2] == INT_MIN, "wrong strided sum");
     MPI_Type_free(&type);
 
+    char greatest = CHAR_MIN;
+    MPI_Reduce_local(&(char){CHAR_MAX}, &greatest, 1, MPI_CHAR, MPI_MAX);
+    EXPECT_EQUAL(greatest, CHAR_MAX);
+
     struct {
         short value;
         int index;
