@@ -1,5 +1,6 @@
 /* The datatype and operation calls as a program sees them: decoding, lifetimes, packing, and their errors. */
 /* ranks: 2 */
+#include <float.h>
 #include <limits.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -54,6 +55,15 @@ static void test_predefined(void)
     EXPECT(sum == 1.5 * ranks, "the sum is %g", sum);
     EXPECT_ERROR(MPI_Type_free(&type), MPI_ERR_TYPE);
     EXPECT_ERROR(MPI_Type_create_f90_integer(39, &type), MPI_ERR_ARG);
+
+    /* POWER's long double has more digits than a double, but no more range. */
+    const MPI_Datatype far_reaching = LDBL_MAX_10_EXP > 4000 ? MPI_LONG_DOUBLE : MPI_REAL16;
+    const unsigned char external[16] = {0x3f, 0xff, 0x80};
+    unsigned char native[16], packed[16];
+    MPI_Unpack_external("external32", external, 16, &(MPI_Aint){0}, native, 1, far_reaching);
+    MPI_Type_create_f90_real(18, 4000, &type);
+    MPI_Pack_external("external32", native, 1, type, packed, 16, &(MPI_Aint){0});
+    EXPECT(memcmp(packed, external, 16) == 0, "the kind has too small a range");
 }
 
 /* NumPy's types, as mpi4py makes them, need each inner type to lie whole within the outer one's extent. */
