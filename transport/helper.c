@@ -81,6 +81,19 @@ static uint64_t doubled(uint64_t time, uint64_t most)
     return 2 * time < most ? 2 * time : most;
 }
 
+/* A holder of the lock that polls does our work itself, and should not have to make way. */
+static bool lock_unless_polled(void)
+{
+    const uint64_t polls = atomic_load_explicit(&node_self->polls, memory_order_relaxed);
+    if (progress_try_lock())
+        return true;
+    nanosleep(&(struct timespec){.tv_nsec = WAKE_FIRST_NS}, NULL);
+    if (atomic_load_explicit(&node_self->polls, memory_order_relaxed) != polls)
+        return false;
+    progress_lock();
+    return true;
+}
+
 static void *serve_node(void *unused)
 {
     become_helper();
@@ -98,12 +111,8 @@ static void *serve_node(void *unused)
         const bool rung = !node_self->helper, polling = program_polls(&rate);
         tick = timed && outcome != MORE_TO_DO ? doubled(tick, HELPER_LONGEST_TICK_NS) : HELPER_FIRST_LOOK_NS;
         /* The ring that starts the timer comes from inside an MPI call. Any other is repeated if need be. */
-        if (rung ? !timed && node_timer : polling) {
-            outcome = ALL_DONE;
-        } else {
-            progress_lock();
-            outcome = serve(false);
-        }
+        const bool needed = rung ? timed || !node_timer : !polling;
+        outcome = needed && lock_unless_polled() ? serve(false) : ALL_DONE;
     }
 }
 

@@ -10,6 +10,7 @@ _Static_assert(sizeof(void *) == sizeof(uint64_t), "a handle holds a slot and a 
 enum { FIRST_CAPACITY = 8192, GENERATION_SHIFT = 32 };
 
 struct handle_table *_Atomic handle_table;
+_Atomic size_t handle_mask;
 static uint32_t never_used = HANDLE_FIRST_USER_SLOT, first_free;
 
 /* A lookup without the lock may still be reading an outgrown table, so each is kept. */
@@ -18,7 +19,6 @@ static void grow(size_t capacity)
     if (capacity > (size_t)INT32_MAX + 1)
         runtime_fatal("more than %d handles are in use", INT32_MAX);
     struct handle_table *table = runtime_alloc(1, sizeof *table + capacity * sizeof *table->slots);
-    table->mask = capacity - 1;
     table->outgrown = handle_table;
     if (table->outgrown)
         memcpy(table->slots, table->outgrown->slots, capacity / 2 * sizeof *table->slots);
@@ -26,6 +26,7 @@ static void grow(size_t capacity)
     for (size_t index = capacity - HANDLE_KINDS; index < capacity; index++)
         table->slots[index].tag = index + HANDLE_FREE;
     handle_table = table;
+    handle_mask = capacity - 1;
 }
 
 /* Ahead of the constructors that define the predefined handles. */
@@ -56,7 +57,7 @@ void *handle_create(enum handle_kind kind, void *object)
     if (index) {
         first_free = handle_table->slots[index].next_free;
     } else {
-        if (never_used > handle_table->mask)
+        if (never_used > handle_mask)
             grow(2 * (size_t)never_used);
         index = never_used++;
     }
@@ -80,5 +81,5 @@ void handle_destroy(const void *handle)
 void *handle_from_int(int value)
 {
     const uint32_t index = (uint32_t)value;
-    return index <= handle_table->mask ? handle_of(index) : NULL;
+    return index <= handle_mask ? handle_of(index) : NULL;
 }

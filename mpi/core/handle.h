@@ -35,19 +35,21 @@ struct handle_slot {
 };
 
 struct handle_table {
-    size_t mask; /* the capacity, a power of two, less one */
     struct handle_table *outgrown;
     struct handle_slot slots[];
 };
 
 extern struct handle_table *_Atomic handle_table __attribute__((visibility("hidden")));
+/* Its capacity, a power of two, less one. It lies outside the table, so that the two loads can overlap. */
+extern _Atomic size_t handle_mask __attribute__((visibility("hidden")));
 
 /* NULL unless the handle is live and of that kind. Needs no lock: a live handle's slot does not change, and
- * the acquire load pairs with the store that publishes a grown table. */
+ * a grown table is published before its mask. */
 static inline void *handle_lookup(const void *handle, enum handle_kind kind)
 {
+    const size_t mask = atomic_load_explicit(&handle_mask, memory_order_acquire);
     const struct handle_table *table = atomic_load_explicit(&handle_table, memory_order_acquire);
-    const struct handle_slot *slot = &table->slots[(uintptr_t)handle & table->mask];
+    const struct handle_slot *slot = &table->slots[(uintptr_t)handle & mask];
     if (__builtin_expect(slot->tag != (uintptr_t)handle + kind, 0))
         return NULL;
     if (!slot->object)

@@ -33,7 +33,7 @@ static void stop(void)
 {
     p2p_drain();
     /* A later call on a communicator that was never freed then gets an error. */
-    for (int slot = 0; slot <= (int)handle_table->mask; slot++) {
+    for (int slot = 0; slot <= (int)handle_mask; slot++) {
         struct comm *comm = handle_lookup(handle_from_int(slot), HANDLE_COMM);
         if (comm)
             comm_drop_handle(comm);

@@ -60,7 +60,7 @@ static int operate(const struct rma_side *origin, const struct rma_side *result,
                    MPI_Request **request)
 {
     return rma_operate(&(struct rma_call){0, op, origin, result, NULL, rank, displacement, target_count,
-                                          target_datatype, win, .request = request});
+                                          target_datatype, win, request, false});
 }
 
 static OUT_OF_LINE int accumulate_slowly(ORIGIN(MPI_Count), TARGET(MPI_Count))

@@ -55,7 +55,8 @@ static void survey_nodes(struct window *win, int *lists)
 static struct window *window_new(struct comm *comm, const struct arguments *given)
 {
     const size_t size = (size_t)comm->size;
-    struct window *win = runtime_alloc(1, sizeof *win + size * sizeof *win->links + (size + 1) * sizeof(int));
+    const size_t bytes = sizeof(struct window) + size * sizeof(struct link *) + (size + 1) * sizeof(int);
+    struct window *win = memset(runtime_realloc(NULL, 1, bytes), 0, bytes);
     for (size_t rank = 0; rank < size; rank++)
         atomic_init(&win->links[rank], &window_unused_target.link);
     win->size = comm->size;
@@ -84,8 +85,10 @@ static void window_destroy(struct window *win)
     if (win->set.control && win->set.control->card.memory.span.size)
         HOOK(memory_withdrawn, win, win->base, (size_t)win->bytes);
     HOOK(window_closing, win);
-    for (struct link *link = win->set.opened; link; link = link->next_opened)
+    for (struct link *link = win->set.opened; link; link = link->next_opened) {
+        free(((struct rma_target *)link)->leaving);
         free(((struct rma_target *)link)->proxy);
+    }
     link_set_close(&win->set);
     if (win->shared.segment)
         node_memory_unmap(&win->shared);

@@ -22,7 +22,9 @@ static void disseminate(struct window *win)
 
 static _Atomic uint64_t *leaders_word(struct window *win, size_t word)
 {
-    return link_node_word(window_link(win, win->leaders[win->node]), word);
+    const int leader = win->leaders[win->node];
+    return leader == win->rank ? &win->set.control->words[word]
+                               : link_node_word(window_link(win, leader), word);
 }
 
 /* A node's ranks all watch one word, so none waits for more than the last arrival, which matters when they

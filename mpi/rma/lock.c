@@ -4,6 +4,7 @@
 #include "mpi/rma/epoch.h"
 #include "mpi/rma/grant.h"
 #include "mpi/rma/rwlock.h"
+#include "runtime/runtime.h"
 
 /* Under a tool, the latest lock is not asked for until it is needed, which is the latest that MPI allows. */
 static struct rma_target *put_off;
@@ -64,13 +65,15 @@ static void release_behind(struct rma_target *target)
 /* The release goes on by itself, so that the next lock need not wait for it. */
 static void release_remote(struct rma_target *target)
 {
+    if (!target->leaving)
+        target->leaving = runtime_alloc(1, sizeof *target->leaving);
     rwlock_prepare_release(&target->agent);
     link_complete(&target->link, LINK_REMOTELY);
-    PROGRESS_UNTIL(rwlock_is_quiet(&target->agent) && rwlock_is_quiet(&target->leaving));
-    target->leaving = target->agent;
+    PROGRESS_UNTIL(rwlock_is_quiet(&target->agent) && rwlock_is_quiet(target->leaving));
+    *target->leaving = target->agent;
     target->agent = (struct lock_agent){0};
-    if (!rwlock_release(&target->leaving))
-        rwlock_continue(&target->leaving, NULL);
+    if (!rwlock_release(target->leaving))
+        rwlock_continue(target->leaving, NULL);
 }
 
 static void release_mapped(struct rma_target *target, _Atomic uint64_t *word)
@@ -143,8 +146,10 @@ static void unlock_each(const struct rma_sync *sync)
 
 void lock_await_releases(struct window *win)
 {
-    for (struct link *link = win->set.opened; link; link = link->next_opened)
-        PROGRESS_UNTIL(rwlock_is_quiet(&((struct rma_target *)link)->leaving));
+    for (struct link *link = win->set.opened; link; link = link->next_opened) {
+        const struct lock_agent *leaving = ((struct rma_target *)link)->leaving;
+        PROGRESS_UNTIL(!leaving || rwlock_is_quiet(leaving));
+    }
 }
 
 static int lock(int type, int rank, int assertions, MPI_Win handle)
@@ -210,9 +215,9 @@ API_PUBLIC int PMPI_Win_lock(int type, int rank, int assertions, MPI_Win handle)
 {
     struct window *win;
     struct rma_target *target = window_look_up(handle, rank, &win);
-    _Atomic uint64_t *word = LIKELY(target) ? link_word(&target->link, WORD_LOCK) : NULL;
+    _Atomic uint64_t *word = LIKELY(target) ? target->lock_word : NULL;
     if (LIKELY(word && !assertions && !target->lock && !win->lock_all && !win->started && !win->fenced &&
-               !hooks && !grant_pending) &&
+               !grant_pending) &&
         (type == MPI_LOCK_EXCLUSIVE ? rwlock_try_exclusive(&target->agent, &target->link, word)
                                     : type == MPI_LOCK_SHARED && rwlock_try_shared(word))) {
         target->lock = type == MPI_LOCK_EXCLUSIVE ? LOCKED_EXCLUSIVE : LOCKED_SHARED;
@@ -231,10 +236,10 @@ API_PUBLIC int PMPI_Win_unlock(int rank, MPI_Win handle)
     struct window *win;
     struct rma_target *target = window_look_up(handle, rank, &win);
     link_fence_before_atomic();
-    if (LIKELY(target && link_word(&target->link, WORD_LOCK) &&
+    if (LIKELY(target && target->lock_word &&
                (target->lock == LOCKED_SHARED || target->lock == LOCKED_EXCLUSIVE) &&
-               link_is_idle(&target->link) && !hooks && progress_skip_tick() &&
-               rwlock_try_release(&target->agent, link_word(&target->link, WORD_LOCK)))) {
+               link_is_idle(&target->link) && progress_skip_tick() &&
+               rwlock_try_release(&target->agent, target->lock_word))) {
         target_set_access(target, ACCESS_CLOSED);
         target->lock = UNLOCKED;
         count_locks(win, -1);

@@ -35,8 +35,8 @@ static OUT_OF_LINE int put_slowly(const void *origin, MPI_Count count, MPI_Datat
                                   MPI_Win win)
 {
     return rma_operate(&(struct rma_call){LINK_PUT, MPI_OP_NULL, &(struct rma_side){origin, count, datatype},
-                                          NULL, NULL, rank, displacement, target_count, target_datatype,
-                                          .win = win});
+                                          NULL, NULL, rank, displacement, target_count, target_datatype, win,
+                                          NULL, false});
 }
 
 /* The body of MPI_Put. */
@@ -76,7 +76,7 @@ static OUT_OF_LINE int get_slowly(void *origin, MPI_Count count, MPI_Datatype da
 {
     return rma_operate(&(struct rma_call){LINK_GET, MPI_OP_NULL, NULL,
                                           &(struct rma_side){origin, count, datatype}, NULL, rank,
-                                          displacement, target_count, target_datatype, .win = win});
+                                          displacement, target_count, target_datatype, win, NULL, false});
 }
 
 /* The body of MPI_Get. */
@@ -127,7 +127,7 @@ static ALWAYS_INLINED int copy_with_request(const char *name, enum link_action a
     api_enter(name);
     return rma_operate(&(struct rma_call){
         action, MPI_OP_NULL, action == LINK_PUT ? &side : NULL, action == LINK_GET ? &side : NULL, NULL, rank,
-        displacement, target_count, target_datatype, win, .request = &(MPI_Request *){request}});
+        displacement, target_count, target_datatype, win, &(MPI_Request *){request}, false});
 }
 
 #define PARAMETERS(buffer_t, count_t)                                                       \

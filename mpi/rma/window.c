@@ -16,6 +16,7 @@ static void fill_target(struct link *link)
     if (target->base && size && !hooks)
         target->short_limit = (size - 1) / target->unit + 1;
     target->gate = link_gate(link);
+    target->lock_word = hooks ? NULL : link_word(link, WORD_LOCK);
 }
 
 struct rma_target *window_make_target(struct window *win, int rank)

@@ -74,14 +74,16 @@ struct rma_target {
     uint64_t short_limit;        /* the displacements that the short paths serve: none, unless it is mapped */
     _Atomic uint64_t open_limit; /* the same while its own epoch is open */
     struct gate *gate;           /* if we apply updates to its memory ourselves */
+    _Atomic uint64_t *lock_word; /* if we take its lock with our own atomics, and no tool is on */
     _Atomic uint8_t access;      /* enum rma_access */
     atomic_bool flush_is_fence;  /* it is locked, and nothing to it is ever under way or unnoted */
     uint8_t lock;                /* enum rma_lock, as MPI_Win_lock asked */
     struct rma_target *next_opened;
 
     _Atomic uint64_t mail_taken; /* how much of our mail word for it has been seen */
-    struct lock_agent agent, leaving;
-    struct lock_agent *proxy; /* takes our lock for it */
+    struct lock_agent agent;
+    struct lock_agent *leaving,
+        *proxy; /* made on first use: one ends our release, one takes our lock for it */
     struct lock_request request;
     struct link_client probe;
 };
@@ -154,9 +156,10 @@ extern struct rma_target window_unused_target HIDDEN;
 /* The target or its stand-in. Acquire, to see it as its maker left it. */
 static inline struct rma_target *window_target_so_far(const struct window *win, int rank)
 {
-    struct link *_Atomic const *links = win->links;
-    __asm__("" : "+r"(links)); /* or the compiler spends two more instructions on the address */
-    struct link *link = atomic_load_explicit(&links[(unsigned)rank], memory_order_acquire);
+    size_t offset = (unsigned)rank * sizeof *win->links;
+    __asm__("" : "+r"(offset)); /* or the compiler spends two more instructions on the address */
+    struct link *link = atomic_load_explicit(
+        (struct link * _Atomic const *)((const char *)win->links + offset), memory_order_acquire);
     if (!link)
         __builtin_unreachable();
     return (struct rma_target *)link;

@@ -103,4 +103,4 @@ def contenders(library: str, prefix: Path, program: Path) -> list[Contender]:
         if library == "mpich":
             ways.append(way("tcp", ofi | {"FI_PROVIDER": "tcp;ofi_rxm"}, suffix=" (rxm)"))
         return ways
-    return [way("node", {"ORIEL_NODE_SIZE": "0"}), way("tcp", {"ORIEL_NODE_SIZE": "1", "FI_PROVIDER": "tcp"})]
+    return [way("node", {"ORIEL_NODE_SIZE": "0"}), way("tcp", {"ORIEL_NODE_SIZE": "1", "FI_PROVIDER": "^cxi,efa,verbs"})]

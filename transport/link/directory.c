@@ -11,10 +11,9 @@ static uint64_t word_at(const struct directory_row *first, size_t offset, size_t
 }
 
 void directory_make(struct directory *directory, const struct directory_row *first, size_t stride,
-                    size_t count)
+                    size_t count, size_t columns)
 {
-    directory->row_bytes = 0;
-    for (size_t column = 0; column < DIRECTORY_COLUMNS; column++) {
+    for (size_t column = 0; column < columns; column++) {
         uint64_t least = first->words[column], most = least;
         for (size_t row = 1; row < count; row++) {
             const uint64_t word = word_at(first, row * stride, column);
@@ -27,7 +26,7 @@ void directory_make(struct directory *directory, const struct directory_row *fir
     }
     uint8_t *next = directory->bytes = runtime_realloc(NULL, count, directory->row_bytes);
     for (size_t row = 0; row < count; row++)
-        for (size_t column = 0; column < DIRECTORY_COLUMNS; column++)
+        for (size_t column = 0; column < columns; column++)
             for (unsigned byte = 0; byte < directory->widths[column]; byte++)
                 *next++ = (uint8_t)((word_at(first, row * stride, column) - directory->least.words[column]) >>
                                     8 * byte);

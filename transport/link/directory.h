@@ -19,9 +19,10 @@ struct directory {
     uint8_t *bytes;
 };
 
-/* The rows lie that many bytes apart. */
+/* The rows lie that many bytes apart. Only their first columns are kept; the others read as 0. The directory
+ * starts as zeros. */
 void directory_make(struct directory *directory, const struct directory_row *first, size_t stride,
-                    size_t count);
+                    size_t count, size_t columns);
 struct directory_row directory_read(const struct directory *directory, size_t index);
 void directory_free(struct directory *directory);
 

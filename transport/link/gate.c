@@ -3,6 +3,7 @@
 
 #include <sched.h>
 
+#include "runtime/clock.h"
 #include "transport/node/node.h"
 #include "transport/tuning.h"
 
@@ -18,17 +19,26 @@ static void stand_by(unsigned *spins)
         sched_yield();
 }
 
-/* A waiter that shares the holder's processor would never find the gate free, so the holder yields to it. */
+static bool take(struct gate *gate)
+{
+    return !atomic_load_explicit(&gate->held, memory_order_relaxed) &&
+           !atomic_exchange_explicit(&gate->held, true, memory_order_acquire);
+}
+
+/* A holder that comes straight back keeps the data in its cache, but must not do so for ever: a waiter that
+ * shares its processor would never find the gate free. */
 static void hold(struct gate *gate)
 {
     if (UNLIKELY(atomic_load_explicit(&gate->wanted, memory_order_relaxed)) &&
         atomic_exchange_explicit(&gate->wanted, false, memory_order_relaxed))
         sched_yield();
-    for (unsigned spins = 0; atomic_load_explicit(&gate->held, memory_order_relaxed) ||
-                             atomic_exchange_explicit(&gate->held, true, memory_order_acquire);
-         stand_by(&spins))
-        if (spins >= SPINS)
+    uint64_t since = 0;
+    for (unsigned spins = 0; !take(gate); stand_by(&spins)) {
+        if (spins == SPINS)
+            since = runtime_now();
+        else if (spins > SPINS && runtime_now() > since + LOCK_OVERTAKING_NS)
             atomic_store_explicit(&gate->wanted, true, memory_order_relaxed);
+    }
 }
 
 static void close_to_atomics(struct gate *gate, const struct gate_users *users)

@@ -15,7 +15,7 @@
 struct gate {
     _Alignas(CACHE_LINE) uint64_t name; /* unique in the node, and not 0 */
     atomic_bool closed, held;
-    atomic_bool wanted; /* a waiter has given up its processor */
+    atomic_bool wanted; /* a waiter has been overtaken for long enough */
     unsigned atomics_since_loop;
 };
 

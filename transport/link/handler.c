@@ -68,8 +68,8 @@ static void fetch(int peer, struct link_control *control, const struct wire_entr
     const size_t bytes = (size_t)entry->length * entry->count;
     uint64_t *room = am_begin(peer, WIRE_ANSWER, sizeof *room + bytes);
     if (LIKELY(room)) {
-        *room = entry->flight;
         apply(control, entry, room + 1);
+        *room = entry->flight;
         am_commit(peer);
     } else {
         _Alignas(CACHE_LINE) char fetched[WIRE_PART_BYTES];

@@ -7,16 +7,15 @@
 
 enum { ENTRY_COST = 64, ANSWER_COST = 512 }; /* what one takes beside its bytes, while it is held or due */
 
-static struct wire_entry *begin_entry(const struct link *link, unsigned action, size_t payload)
+static struct wire_entry entry_for(const struct link *link, unsigned action)
 {
-    struct wire_entry *entry = am_begin(link->peer, WIRE_ENTRY, sizeof *entry + payload);
-    if (entry)
-        *entry = (struct wire_entry){.control = link->card.control.span.start,
-                                     .origin = (uint16_t)link->set->rank,
-                                     .action = (uint8_t)action};
-    return entry;
+    return (struct wire_entry){.control = link->card.control.span.start,
+                               .origin = (uint16_t)link->set->rank,
+                               .action = (uint8_t)action};
 }
 
+/* Within a node the receiver polls the line that a short message is written to, and would take it back
+ * between two stores. So a message is made ready first, and then written and committed in one go. */
 static void commit(const struct link *link)
 {
     am_commit(link->peer);
@@ -30,10 +29,9 @@ static void commit_unanswered(struct link *link)
     flight_note_busy(link);
 }
 
-static void commit_answered(struct wire_entry *entry, struct link_flight *flight)
+static void commit_answered(struct link_flight *flight)
 {
     struct link *link = flight->link;
-    entry->flight = (uintptr_t)flight;
     commit(link);
     flight->confirms = true;
     flight_launch(flight);
@@ -59,30 +57,35 @@ static OUT_OF_LINE bool send_entry(struct link *link, const struct link_piece *p
     const size_t bytes = run_bytes(run), sent = piece->sends ? bytes : 0;
     if (piece->fetches && link->messages.due_bytes >= MESSAGE_DUE_BYTES)
         return false;
-    struct wire_entry *entry = begin_entry(link, piece->work.action, piece->work.compare ? 2 * sent : sent);
-    if (!entry)
+    struct link_flight *flight = piece->fetches ? flight_prepare(link, LINK_LOCALLY, piece->client) : NULL;
+    struct wire_entry entry = entry_for(link, piece->work.action);
+    entry.address = run->address;
+    entry.stride = run->stride;
+    entry.flight = (uintptr_t)flight;
+    entry.length = (uint16_t)run->length;
+    entry.count = (uint16_t)run->count;
+    entry.type = piece->work.type;
+    struct wire_entry *room =
+        am_begin(link->peer, WIRE_ENTRY, sizeof entry + (piece->work.compare ? 2 * sent : sent));
+    if (!room)
         return false;
-    entry->address = run->address;
-    entry->stride = run->stride;
-    entry->length = (uint16_t)run->length;
-    entry->count = (uint16_t)run->count;
-    entry->type = piece->work.type;
     if (sent)
-        piece_read(piece, entry + 1, sent);
+        piece_read(piece, room + 1, sent);
     if (piece->work.compare)
-        memcpy((char *)(entry + 1) + sent, piece->work.compare, sent);
+        memcpy((char *)(room + 1) + sent, piece->work.compare, sent);
+    *room = entry;
     link->messages.held_bytes += sent + ENTRY_COST;
-    if (!piece->fetches) {
+    if (!flight) {
         commit_unanswered(link);
         return true;
     }
     const bool first = TAILQ_EMPTY(&link->flights[LINK_LOCALLY]);
-    struct link_flight *flight = flight_prepare(link, LINK_LOCALLY, piece->client);
     flight->result = piece->work.result;
     flight->position = piece->position;
     flight->bytes = bytes;
-    commit_answered(entry, flight);
-    if (first && !message_may_be_held(link)) /* so that it overlaps what the program does next */
+    commit_answered(flight);
+    if (first && !link->local &&
+        !message_may_be_held(link)) /* so that it overlaps what the program does next */
         am_push(link->peer);
     return true;
 }
@@ -102,9 +105,10 @@ size_t message_carry(struct link *link, const struct link_piece *piece)
 
 static bool send_word(struct link *link, unsigned action, uint64_t address, uint64_t amount)
 {
-    struct wire_entry *entry = begin_entry(link, action, 0);
+    struct wire_entry *entry = am_begin(link->peer, WIRE_ENTRY, sizeof *entry);
     if (!entry)
         return false;
+    *entry = entry_for(link, action);
     entry->address = address;
     entry->stride = (int64_t)amount;
     commit(link);
@@ -170,9 +174,13 @@ static bool confirm(struct link *link, uint64_t serial)
         read_ring(link);
         return messages->confirmed >= serial;
     }
-    struct wire_entry *entry = begin_entry(link, WIRE_ASK, 0);
-    if (entry)
-        commit_answered(entry, flight_prepare(link, LINK_WHOLLY, NULL));
+    struct wire_entry *entry = am_begin(link->peer, WIRE_ENTRY, sizeof *entry);
+    if (entry) {
+        struct link_flight *flight = flight_prepare(link, LINK_WHOLLY, NULL);
+        *entry = entry_for(link, WIRE_ASK);
+        entry->flight = (uintptr_t)flight;
+        commit_answered(flight);
+    }
     return false;
 }
 

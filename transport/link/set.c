@@ -15,7 +15,7 @@
 
 /* The columns of a far row. A region takes three: its start, its key, and the start as the fabric knows it.
  */
-enum { FAR_SIZE, FAR_UNIT, FAR_MEMORY, FAR_CONTROL = FAR_MEMORY + 3 };
+enum { FAR_MEMORY = 0, FAR_CONTROL = 3, FAR_SIZE = 6, FAR_UNIT };
 
 bool link_set_open(struct link_set *set, size_t words)
 {
@@ -68,7 +68,8 @@ void link_set_connect(struct link_set *set, struct link_address *addresses)
             memcpy(address->far.words + FAR_MEMORY, &address->near, sizeof address->near);
         }
     }
-    directory_make(&set->directory, &addresses->far, sizeof *addresses, (size_t)set->size);
+    directory_make(&set->directory, &addresses->far, sizeof *addresses, (size_t)set->size,
+                   set->spans_nodes ? DIRECTORY_COLUMNS : FAR_CONTROL);
     set->connected = true;
     handler_resume_early(set);
 }
@@ -125,7 +126,7 @@ struct link *link_open(struct link_set *set, int rank, int peer, size_t size, vo
     pthread_mutex_lock(&set->mutex);
     struct link *link = set->links[rank];
     if (!link->set) {
-        link = runtime_alloc(1, size);
+        link = memset(runtime_realloc(NULL, 1, size), 0, size); /* calloc would pass the thread's cache by */
         link->set = set;
         link->rank = rank;
         link->peer = peer;

@@ -97,7 +97,8 @@ void node_want_handlers(struct node_peer *peer, uint64_t from)
         wanted = peer;
     }
     peer->wake_gap = WAKE_FIRST_NS;
-    peer->wake_at = from;
+    /* Two looks in quick succession would take a peer that is between two polls for one that has left. */
+    peer->wake_at = from > peer->looked_at + WAKE_FIRST_NS ? from : peer->looked_at + WAKE_FIRST_NS;
 }
 
 /* A wait names no peer, so a rank that has messages left for us says so. It sets its backlog first. */
@@ -125,7 +126,7 @@ bool node_wake_helpers(uint64_t now)
     want_debtors(now);
     for (struct node_peer **link = &wanted, *peer; (peer = *link);) {
         struct node_mailbox *mailbox = peer->mailbox;
-        if (!has_work(mailbox)) {
+        if (now >= peer->wake_at && !has_work(mailbox)) {
             peer->wake_gap = 0;
             *link = peer->next_wanted;
             continue;
@@ -135,6 +136,7 @@ bool node_wake_helpers(uint64_t now)
             continue;
         if (!node_has_polled(peer))
             node_bell_ring(&mailbox->helper);
+        peer->looked_at = now;
         peer->wake_at = now + peer->wake_gap;
         if (peer->wake_gap < WAKE_LAST_NS)
             peer->wake_gap *= 2;

@@ -30,8 +30,8 @@ struct node_mailbox {
 struct node_peer {
     struct ring_sender sender;
     struct node_mailbox *mailbox;
-    uint64_t polls_seen, wake_at, wake_gap; /* the gap is 0 unless it is listed */
-    uint64_t sent_at;                       /* our own polls, when we last sent to it */
+    uint64_t polls_seen, looked_at, wake_at, wake_gap; /* the gap is 0 unless it is listed */
+    uint64_t sent_at;                                  /* our own polls, when we last sent to it */
     struct node_peer *next_wanted;
     bool warm; /* its ring's pages are in our page table */
     enum { ATTACH_UNTRIED, ATTACH_ALLOWED, ATTACH_FORBIDDEN } attach;

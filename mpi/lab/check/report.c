@@ -237,7 +237,7 @@ void report_leaks(void)
         [HANDLE_DATATYPE] = "datatype",      [HANDLE_ERRHANDLER] = "error handler",
         [HANDLE_OP] = "operation",           [HANDLE_REQUEST] = "persistent request"};
     size_t unfreed[HANDLE_KINDS] = {0}, active = 0;
-    for (int slot = HANDLE_FIRST_USER_SLOT; slot <= (int)handle_table->mask; slot++) {
+    for (int slot = HANDLE_FIRST_USER_SLOT; slot <= (int)handle_mask; slot++) {
         const void *handle = handle_from_int(slot);
         for (enum handle_kind kind = HANDLE_COMM; kind < HANDLE_KINDS; kind++) {
             const void *object = handle_lookup(handle, kind);

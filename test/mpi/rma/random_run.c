@@ -362,18 +362,6 @@ static void run_step(struct step *s)
     }
 }
 
-/* Null except under ThreadSanitizer. No macro tells that from mpicc --check. */
-__attribute__((weak)) void AnnotateBenignRaceSized(const char *file, int line, const volatile void *base,
-                                                   size_t bytes, const char *why);
-
-/* A rank's accesses to its window are often ordered against its helper thread's only by way of another
- * process, which ThreadSanitizer cannot see. The model checks those. */
-static void exempt_window(void)
-{
-    if (AnnotateBenignRaceSized)
-        AnnotateBenignRaceSized(__FILE__, __LINE__, w.base, w.bytes, "a window");
-}
-
 void program_run(struct program *program)
 {
     static _Alignas(16) char in_static[FIXED_BYTES];
@@ -385,7 +373,7 @@ void program_run(struct program *program)
         return;
     w = window_open_on(comm, p->memory, (size_t)p->lengths[p->me] * p->element->extent, p->units[p->me],
                        p->memory == STACK ? on_stack : in_static);
-    exempt_window();
+    window_exempt(&w);
     for (now = oldest_pending = 0; now < p->step_count; now++)
         if (p->steps[now].actor == p->me || p->steps[now].actor == EVERYONE)
             run_step(&p->steps[now]);

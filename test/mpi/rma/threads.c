@@ -126,6 +126,7 @@ static void expect_counter(const struct window *w, long expected)
 
 static void share_epochs(struct window *w)
 {
+    window_exempt(w);
     for (enum mode mode = 0; mode < MODES; mode++) {
         epoch_open(w, mode, 0);
         in_threads(w, mode == LOCK_ALL ? put_flush_get : add_without_flush);

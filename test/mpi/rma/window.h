@@ -179,6 +179,18 @@ static inline struct window window_open(enum memory memory, size_t bytes)
     return window_open_on(MPI_COMM_WORLD, memory, bytes, 1, NULL);
 }
 
+/* Null except under ThreadSanitizer. No macro tells that from mpicc --check. */
+__attribute__((weak)) void AnnotateBenignRaceSized(const char *file, int line, const volatile void *base,
+                                                   size_t bytes, const char *why);
+
+/* A rank's accesses to its window are often ordered against its helper thread's only by way of another
+ * process, which ThreadSanitizer cannot see. The tests check the values instead. */
+static inline void window_exempt(const struct window *w)
+{
+    if (AnnotateBenignRaceSized)
+        AnnotateBenignRaceSized(__FILE__, __LINE__, w->base, w->bytes, "a window");
+}
+
 static inline void window_close(struct window *w)
 {
     MPI_Win_free(&w->win);
