@@ -6,10 +6,10 @@
 
 #include "runtime/clock.h"
 #include "runtime/runtime.h"
+#include "runtime/tuning.h"
 #include "transport/batch.h"
 #include "transport/fabric/fabric.h"
 #include "transport/node/node.h"
-#include "transport/tuning.h"
 
 struct queue {
     struct am_task *first, *last;

@@ -11,11 +11,11 @@
 
 #include "runtime/clock.h"
 #include "runtime/runtime.h"
+#include "runtime/tuning.h"
 #include "transport/am.h"
 #include "transport/fabric/fabric.h"
 #include "transport/lock.h"
 #include "transport/node/node.h"
-#include "transport/tuning.h"
 
 enum { SLICE_NS = 100000 };
 

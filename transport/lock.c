@@ -5,8 +5,8 @@
 #include <sched.h>
 
 #include "runtime/clock.h"
+#include "runtime/tuning.h"
 #include "transport/futex.h"
-#include "transport/tuning.h"
 
 enum { SPINS = 50, YIELDS = 2000 };
 

@@ -4,11 +4,11 @@
 #include <sched.h>
 
 #include "runtime/runtime.h"
+#include "runtime/tuning.h"
 #include "transport/am.h"
 #include "transport/fabric/fabric.h"
 #include "transport/helper.h"
 #include "transport/node/node.h"
-#include "transport/tuning.h"
 
 enum { MOST_YIELD_DOUBLINGS = 6, SHUN_YIELD_FACTOR = 16, POLLS_PER_WAKE = 256 };
 

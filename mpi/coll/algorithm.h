@@ -8,14 +8,8 @@
 
 #include "mpi/coll/schedule.h"
 #include "runtime/runtime.h"
+#include "runtime/tuning.h"
 
-enum {
-    FEW_RANKS = 8,             /* up to here, a message for each rank beats forwarding */
-    NETWORK_RADIX = 8,         /* between nodes, a round costs more than messages to this many ranks */
-    SMALL_BLOCK = 1024,        /* up to this many bytes for each rank, the number of messages counts most */
-    RING_BLOCK = 8 * 1024,     /* from this many, the bytes count most */
-    SEGMENT_SIZE = 512 * 1024, /* longer data is worked on in pieces, which bounds temporary memory */
-};
 _Static_assert(2 * (NETWORK_RADIX - 1) <= SCHEDULE_WINDOW, "a round's sends and receives start together");
 
 /* The rank that many places on, or back, around the team; at most one lap. */

@@ -32,8 +32,6 @@ void allreduce_steps(struct schedule *s, const struct group *team, struct block 
     }
 }
 
-enum { SHORT_ALLREDUCE = 128 }; /* bytes */
-
 /* The type, if this is a valid blocking allreduce of a few plain values among a power of two of ranks. */
 INLINE const struct datatype *short_type(const struct schedule *s, const void *sendbuf, const void *recvbuf,
                                          MPI_Count count, MPI_Datatype datatype, MPI_Op op)

@@ -224,7 +224,7 @@ static int merge(MPI_Comm handle, int high, MPI_Comm *newcomm)
         return error_set(MPI_ERR_COMM, "the call does not take an intracommunicator");
     REQUIRE(newcomm);
 
-    /* Each side's wish to be high or low, and the context. */
+    /* Whether each side asked to be high, and the context. */
     enum { HIGH = 0, LOW = 2, CONTEXT = 4 };
     const int side = coll_group_offset(comm) != 0;
     uint64_t votes[CONTEXT + 1] = {[CONTEXT] = comm_context_new()};

@@ -10,8 +10,15 @@
 #define ORIEL_P2P_PROTOCOL_H
 
 #include "mpi/p2p/transfer.h"
+#include "runtime/tuning.h"
 #include "transport/fabric/fabric.h"
 #include "transport/transport.h"
+
+enum {
+    /* A longer message is cut into fragments, so that the receiver copies one while the sender copies the
+     * next. One is a whole packet, less the longest header. */
+    P2P_FRAGMENT_MOST = AM_MOST - 2 * CACHE_LINE,
+};
 
 enum p2p_kind {
     P2P_SHORT = AM_P2P_FIRST,

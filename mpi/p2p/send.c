@@ -4,8 +4,6 @@
 enum send_mode { STANDARD, SYNCHRONOUS, BUFFERED };
 
 /* A rank that only sends must still hear that it is throttled. */
-enum { SENDS_BETWEEN_POLLS = 256 };
-
 static inline void poll_now_and_then(int peer)
 {
     if (peer >= 0 && UNLIKELY(p2p_links[peer].sent % SENDS_BETWEEN_POLLS == 0))

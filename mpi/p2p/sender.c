@@ -1,7 +1,6 @@
 /* The sender's side of the protocol. */
 #include "mpi/p2p/pool.h"
 #include "mpi/p2p/protocol.h"
-#include "mpi/p2p/tuning.h"
 #include "runtime/clock.h"
 #include "transport/node/attach.h"
 

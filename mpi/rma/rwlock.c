@@ -14,7 +14,7 @@
  * the head of the queue, looks at the word, at growing intervals. */
 #include "mpi/rma/rwlock.h"
 
-#include "transport/tuning.h"
+#include "runtime/tuning.h"
 
 #define COUNT(word, one) ((unsigned)((word) / (one)) & 0xffff)
 

@@ -38,7 +38,7 @@ static inline bool rwlock_is_quiet(const struct lock_agent *agent)
     return agent->step <= STEP_HELD && !agent->replies.pending;
 }
 
-/* The whole of an acquisition or a release on a mapped word, where it meets no other writer or ticket. Each
+/* The whole of an acquisition or a release on a mapped word, where there is no other writer or ticket. Each
  * returns false if it has left the word as it was. A shared lock needs no agent. */
 static inline bool rwlock_try_shared(_Atomic uint64_t *word)
 {

@@ -4,8 +4,8 @@
 #include <sched.h>
 
 #include "runtime/clock.h"
+#include "runtime/tuning.h"
 #include "transport/node/node.h"
-#include "transport/tuning.h"
 
 enum { SPINS = 256 };
 

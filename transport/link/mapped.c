@@ -1,7 +1,7 @@
 /* Does a piece's work in place, a bounded part at a time. */
 #include "transport/link/mapped.h"
 
-#include "transport/tuning.h"
+#include "runtime/tuning.h"
 
 THREAD_LOCAL bool link_has_stored;
 

@@ -8,10 +8,10 @@
  *     BULK_SHARED    our half is copied, and the target has yet to say that its half is */
 #include "transport/link/neighbour.h"
 
+#include "runtime/tuning.h"
 #include "transport/link/mapped.h"
 #include "transport/link/message.h"
 #include "transport/link/wire.h"
-#include "transport/tuning.h"
 
 struct share_message {
     uint64_t at_target, at_origin, size;

@@ -3,8 +3,8 @@
 #ifndef ORIEL_LINK_QUEUE_H
 #define ORIEL_LINK_QUEUE_H
 
+#include "runtime/tuning.h"
 #include "transport/link/flight.h"
-#include "transport/tuning.h"
 
 /* May an operation go at once? Acquire, so that it follows those that have left the queue. */
 static inline bool link_is_open(const struct link *link)

@@ -2,10 +2,10 @@
 #include "transport/link/stream.h"
 
 #include "runtime/clock.h"
+#include "runtime/tuning.h"
 #include "transport/am.h"
 #include "transport/link/message.h"
 #include "transport/link/rdma.h"
-#include "transport/tuning.h"
 
 size_t stream_carry(struct link *link, const struct link_piece *piece, const struct link_region *region)
 {

@@ -4,8 +4,8 @@
 #include <sys/uio.h>
 
 #include "runtime/runtime.h"
+#include "runtime/tuning.h"
 #include "transport/node/node.h"
-#include "transport/tuning.h"
 
 typedef ssize_t attach_call(pid_t, const struct iovec *, unsigned long, const struct iovec *, unsigned long,
                             unsigned long);

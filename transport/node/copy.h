@@ -5,9 +5,8 @@
 #include <stddef.h>
 #include <string.h>
 
+#include "runtime/tuning.h"
 #include "transport/machine.h"
-
-enum { NODE_COPY_LARGE_BITS = 19 };
 
 void node_copy_large(char *to, const char *from, size_t size);
 

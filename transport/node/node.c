@@ -6,9 +6,9 @@
 
 #include "runtime/runtime.h"
 #include "runtime/settings.h"
+#include "runtime/tuning.h"
 #include "transport/futex.h"
 #include "transport/node/arena.h"
-#include "transport/tuning.h"
 
 enum { BURST = 128, SMALLEST_PAGE = 4096 };
 

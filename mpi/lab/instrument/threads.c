@@ -185,7 +185,7 @@ AROUND(GOMP_taskgroup_end, , JOIN)
 
 #define LOCKS(name) AROUND(name, , threads_acquire())
 #define UNLOCKS(name) AROUND(name, threads_release(), )
-#define MEETS(name) AROUND(name, threads_release(), threads_acquire())
+#define AS_BARRIER(name) AROUND(name, threads_release(), threads_acquire())
 LOCKS(GOMP_critical_start)
 LOCKS(GOMP_critical_name_start)
 LOCKS(GOMP_atomic_start)
@@ -204,9 +204,9 @@ UNLOCKS(GOMP_doacross_post)
 UNLOCKS(GOMP_doacross_ull_post)
 UNLOCKS(omp_unset_lock)
 UNLOCKS(omp_unset_nest_lock)
-MEETS(GOMP_single_copy_start)
-MEETS(GOMP_single_copy_end)
-MEETS(GOMP_workshare_task_reduction_unregister)
+AS_BARRIER(GOMP_single_copy_start)
+AS_BARRIER(GOMP_single_copy_end)
+AS_BARRIER(GOMP_workshare_task_reduction_unregister)
 
 /* mpicc has the linker send the program's own calls of these here. */
 #define WRAPPED(name, parameters, arguments) \

@@ -1,5 +1,4 @@
-/* Every threshold of the transport and of RMA: sizes in bytes, times in nanoseconds. None changes a result.
- */
+/* Every threshold by which the library chooses a way or a time: sizes in bytes, times in nanoseconds. */
 #ifndef ORIEL_TUNING_H
 #define ORIEL_TUNING_H
 
@@ -44,6 +43,7 @@ enum {
     STREAM_HELD_BYTES = 64 << 10,   /* a link's credit: what its target may have to hold for it */
     STREAM_PUSH_NS = 50000,         /* between packets that local flushes send */
     ADAPTER_BLOCK_BYTES = 4096,     /* shorter blocks of one operation are cheaper packed into messages */
+    NODE_COPY_LARGE_BITS = 19,      /* copies from this power of two choose their instructions by trial */
 
     /* ---- Synchronisation */
     FENCE_RADIX = 8,
@@ -51,6 +51,33 @@ enum {
     WRITER_LONGEST_LOOK_NS = 50000000, /* between its looks at the readers that have yet to leave */
     GRANT_UNUSED_NS = 2000000,  /* a lock_all gives back a lock that has waited so long for an earlier one */
     GRANT_ORDER_NS = 100000000, /* for how long a first use that is not granted holds up later locks */
+
+    /* ---- Two-sided messages */
+    SENDS_BETWEEN_POLLS = 256,
+    /* Up to this size the data leaves at once. Beyond it, it waits for the receive. */
+    P2P_NODE_EAGER_MOST = 32 * 1024,
+    P2P_FABRIC_EAGER_MOST = 64 * 1024,
+    /* On a software provider, packets cost several times what one read does, but save a round trip. So up to
+     * this size the data leaves at once if even the fastest rendezvous with that peer took longer than so
+     * many nanoseconds for each byte. That is thrice what packets take on loopback, and so errs towards the
+     * read. */
+    P2P_SLOW_LINK_EAGER_MOST = 1024 * 1024,
+    P2P_SLOW_LINK_NS_PER_BYTE = 4,
+    /* The first rendezvous may include connecting. A late receiver looks like a slow link, so the timing is
+     * repeated once in so many sends. */
+    P2P_TIMINGS_LEAST = 2,
+    P2P_TIMING_PERIOD = 16,
+    /* While a rank holds more than this for messages that it has not asked for, their senders' sends complete
+     * only when they are received. */
+    P2P_UNEXPECTED_MOST = 256 * 1024 * 1024,
+
+    /* ---- Collectives */
+    FEW_RANKS = 8,             /* up to here, a message for each rank beats forwarding */
+    NETWORK_RADIX = 8,         /* between nodes, a round costs more than messages to this many ranks */
+    SMALL_BLOCK = 1024,        /* up to this many bytes for each rank, the number of messages counts most */
+    RING_BLOCK = 8 * 1024,     /* from this many, the bytes count most */
+    SEGMENT_SIZE = 512 * 1024, /* longer data is worked on in pieces, which bounds temporary memory */
+    SHORT_ALLREDUCE = 128,     /* up to here a blocking one takes a path of its own */
 };
 
 #endif
