@@ -12,14 +12,16 @@ struct fabric_region {
 static LIST_HEAD(, fabric_region) regions;
 static size_t region_count;
 
-/* The key is all that guards a region against whoever can reach the endpoint. */
+/* The key is all that guards a region against whoever can reach the endpoint. Its upper half is the job's
+ * secret, which a stranger knows no better, and which a table of all peers' keys need not repeat. */
 static uint64_t choose_key(void)
 {
     const struct fi_domain_attr *attr = fabric.info->domain_attr;
     if (attr->mr_mode & FI_MR_PROV_KEY)
         return 0;
-    size_t bytes = attr->mr_key_size;
-    return bytes > 0 && bytes < sizeof(uint64_t) ? fabric_random() >> (64 - 8 * bytes) : fabric_random();
+    const size_t bytes = attr->mr_key_size;
+    const uint64_t key = fabric.secret << 32 | fabric_random() >> 32;
+    return bytes > 0 && bytes < sizeof key ? key & ((UINT64_C(1) << 8 * bytes) - 1) : key;
 }
 
 struct fabric_region *fabric_region_open(const void *base, size_t size, uint64_t access)

@@ -13,9 +13,9 @@
 #include "transport/link/stream.h"
 #include "transport/transport.h"
 
-/* The columns of a far row. A region takes three: its start, its key, and the start as the fabric knows it.
- */
+/* The columns of a far row. A region takes three: its start, its key, and how the fabric names the start. */
 enum { FAR_MEMORY = 0, FAR_CONTROL = 3, FAR_SIZE = 6, FAR_UNIT };
+enum { UNREGISTERED, BY_ADDRESS, BY_OFFSET /* plus that offset */ };
 
 bool link_set_open(struct link_set *set, size_t words)
 {
@@ -33,13 +33,16 @@ static void describe(const struct link_region *region, uint64_t *words)
 {
     words[0] = region->span.start;
     words[1] = region->key.key;
-    words[2] = region->registered ? 1 + region->span.start - region->key.address_bias : 0;
+    words[2] = !region->registered         ? UNREGISTERED
+               : !region->key.address_bias ? BY_ADDRESS
+                                           : BY_OFFSET + region->span.start - region->key.address_bias;
 }
 
 static struct link_region described(const uint64_t *words, size_t size)
 {
+    const uint64_t bias = words[2] >= BY_OFFSET ? words[0] - (words[2] - BY_OFFSET) : 0;
     return (struct link_region){
-        .span = {words[0], size}, .key = {words[1], 1 + words[0] - words[2]}, .registered = words[2] != 0};
+        .span = {words[0], size}, .key = {words[1], bias}, .registered = words[2] != UNREGISTERED};
 }
 
 void link_set_expose(struct link_set *set, void *base, size_t size, uint64_t unit, uint64_t offset,
