@@ -15,6 +15,7 @@
 #include <stdio.h>
 
 struct fabric_traits {
+    const char *provider, *device;
     bool open;
     bool software;         /* system calls or the target's CPU carry every byte, so batching pays */
     bool cpu_atomics;      /* the target's CPU applies atomics, and only inside calls of this interface */

@@ -15,7 +15,6 @@
 #include "runtime/runtime.h"
 #include "transport/fabric/fabric.h"
 
-#define FABRIC_API FI_VERSION(1, 17)
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 /* load.c: libfabric's few exported functions. The others are inline calls through its objects. */
@@ -26,6 +25,7 @@ struct fabric_library {
     __typeof__(fi_fabric) *fabric;
     __typeof__(fi_strerror) *strerror;
     __typeof__(fi_version) *version;
+    uint32_t api; /* the version of the interface that we ask for */
 };
 extern struct fabric_library fabric_library;
 /* Returns NULL, or why it failed. Either way fabric_restore_process must follow, once the endpoint is open.
@@ -38,6 +38,8 @@ void fabric_restore_process(void);
 struct fi_info *fabric_query(const char *provider);
 /* A copy of the entry that keeps atomics in order too, if its provider can. */
 struct fi_info *fabric_query_in_order(const struct fi_info *entry);
+/* As users and other hosts know it. Entries of one name can talk to each other. */
+const char *fabric_provider_name(const struct fi_info *info);
 /* Lower is better; negative for a provider that the user has to ask for, and has not. */
 int fabric_provider_rank(const struct fi_info *info);
 bool fabric_provider_is_software(const struct fi_info *info);

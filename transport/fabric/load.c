@@ -90,11 +90,12 @@ const char *fabric_load(void)
 {
     save_process();
     set_parameters();
+    fabric_library.api = FI_VERSION(1, 17);
     /* Never closed: its dependencies leave exit handlers behind. */
     void *library = dlopen(setting_text(SETTING_LIBFABRIC), RTLD_NOW | RTLD_LOCAL);
 #define FIND(name) (fabric_library.name = (__typeof__(fabric_library.name))dlsym(library, "fi_" #name))
     if (library && FIND(getinfo) && FIND(freeinfo) && FIND(dupinfo) && FIND(fabric) && FIND(strerror) &&
         FIND(version))
-        return fabric_library.version() < FABRIC_API ? "it is older than version 1.17" : NULL;
+        return fabric_library.version() < fabric_library.api ? "it is older than version 1.17" : NULL;
     return dlerror();
 }

@@ -43,7 +43,7 @@ bool offer_same_place(const struct offer *a, const struct offer *b)
 bool offer_of_entry(const struct fi_info *entry, struct offer *offer)
 {
     memset(offer, 0, sizeof *offer);
-    snprintf(offer->provider, sizeof offer->provider, "%s", entry->fabric_attr->prov_name);
+    snprintf(offer->provider, sizeof offer->provider, "%s", fabric_provider_name(entry));
     snprintf(offer->device, sizeof offer->device, "%s", entry->domain_attr->name);
     uint32_t format = entry->addr_format;
     if ((format == FI_SOCKADDR_IN || format == FI_SOCKADDR_IN6 || format == FI_SOCKADDR) && entry->src_addr)

@@ -80,9 +80,11 @@ static void settle_traits(void)
         runtime_fatal("provider %s cannot serve: it lacks messages of %d bytes", info->fabric_attr->prov_name,
                       SLOT_BYTES);
     fabric_traits = (struct fabric_traits){
+        .provider = fabric_provider_name(info),
+        .device = info->domain_attr->name,
         .open = true,
         .software = fabric_provider_is_software(info) && !setting_number(SETTING_FABRIC_DIRECT, 1),
-        .cpu_atomics = (protocol == FI_PROTO_RXM || protocol == FI_PROTO_SHM) &&
+        .cpu_atomics = (protocol == FI_PROTO_RXM || protocol == FI_PROTO_SHM || protocol == FI_PROTO_EFA) &&
                        info->domain_attr->data_progress == FI_PROGRESS_MANUAL,
         .updates_in_order =
             orders_all_atomics(info) || (info->tx_attr->msg_order & (FI_ORDER_WAW | FI_ORDER_ATOMIC_WAW)),

@@ -65,7 +65,7 @@ static struct fi_info *query(const char *provider, enum need need, bool bare)
     } else {
         hints->domain_attr->mr_mode |= FI_MR_RAW | FI_MR_MMU_NOTIFY | FI_MR_RMA_EVENT;
     }
-    if (fabric_library.getinfo(FABRIC_API, NULL, NULL, 0, hints, &found) != 0)
+    if (fabric_library.getinfo(fabric_library.api, NULL, NULL, 0, hints, &found) != 0)
         found = NULL;
     fabric_library.freeinfo(hints);
     return found;
@@ -80,11 +80,16 @@ struct fi_info *fabric_query_in_order(const struct fi_info *entry)
     if (fabric_provider_is_software(entry) || (entry->tx_attr->msg_order & FI_ORDER_ATOMIC_WAW))
         return copy;
     copy->tx_attr->msg_order |= FI_ORDER_ATOMIC_WAW;
-    if (fabric_library.getinfo(FABRIC_API, NULL, NULL, 0, copy, &found) != 0)
+    if (fabric_library.getinfo(fabric_library.api, NULL, NULL, 0, copy, &found) != 0)
         copy->tx_attr->msg_order = entry->tx_attr->msg_order;
     else
         fabric_library.freeinfo(found);
     return copy;
+}
+
+const char *fabric_provider_name(const struct fi_info *info)
+{
+    return info->fabric_attr->prov_name;
 }
 
 static size_t known_index(const struct fi_info *info)
@@ -218,7 +223,7 @@ void fabric_describe(FILE *out)
         uint32_t version = fabric_library.version();
         fprintf(out, "  libfabric %u.%u\n", FI_MAJOR(version), FI_MINOR(version));
         struct fi_info *all = NULL;
-        fabric_library.getinfo(FABRIC_API, NULL, NULL, FI_PROV_ATTR_ONLY, NULL, &all);
+        fabric_library.getinfo(fabric_library.api, NULL, NULL, FI_PROV_ATTR_ONLY, NULL, &all);
         for (const struct fi_info *info = all; info; info = info->next) {
             const char *name = info->fabric_attr->prov_name;
             if (strncmp(name, "ofi_", 4) != 0 && strncmp(name, "off_", 4) != 0) /* layers over the others */
