@@ -32,6 +32,8 @@ void fabric_open(void);
 void fabric_close(void);
 /* For oriel-info: lists the providers that could serve, and what the others lack. Needs no job. */
 void fabric_describe(FILE *out);
+/* Of the libfabric that is loaded, as "1.17". */
+const char *fabric_version(void);
 
 /* What a peer needs to reach registered memory, which it names by the owner's virtual addresses. */
 struct fabric_key {

@@ -214,14 +214,21 @@ static void describe_provider(FILE *out, const char *name)
     fabric_library.freeinfo(found);
 }
 
+const char *fabric_version(void)
+{
+    static char text[16];
+    uint32_t version = fabric_library.version();
+    snprintf(text, sizeof text, "%u.%u", FI_MAJOR(version), FI_MINOR(version));
+    return text;
+}
+
 void fabric_describe(FILE *out)
 {
     const char *failure = fabric_load();
     if (failure) {
         fprintf(out, "  cannot load libfabric: %s\n", failure);
     } else {
-        uint32_t version = fabric_library.version();
-        fprintf(out, "  libfabric %u.%u\n", FI_MAJOR(version), FI_MINOR(version));
+        fprintf(out, "  libfabric %s\n", fabric_version());
         struct fi_info *all = NULL;
         fabric_library.getinfo(fabric_library.api, NULL, NULL, FI_PROV_ATTR_ONLY, NULL, &all);
         for (const struct fi_info *info = all; info; info = info->next) {
