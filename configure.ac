@@ -30,11 +30,12 @@ AC_DEFUN([ORIEL_NEED], [PKG_CHECK_MODULES([$1], [$2], [], [missing="$missing
 missing=
 dnl libfabric is loaded at run time: only its headers are used here.
 ORIEL_NEED([FABRIC], [libfabric], [libfabric-dev])
-ORIEL_NEED([PMIX], [pmix], [libpmix-dev])
+dnl mpiexec builds its job with PMIx_Info_list_*, which came with 4.1.3.
+ORIEL_NEED([PMIX], [pmix >= 4.1.3], [libpmix-dev])
 ORIEL_NEED([HWLOC], [hwloc >= 2.0], [libhwloc-dev])
 ORIEL_NEED([EVENT], [libevent_core libevent_pthreads], [libevent-dev])
 ORIEL_NEED([DW], [libdw], [libdw-dev])
-AS_IF([test -n "$missing"], [AC_MSG_ERROR([these packages are missing:$missing
+AS_IF([test -n "$missing"], [AC_MSG_ERROR([these packages are missing or too old:$missing
 Install them, or add the directories of their .pc files to PKG_CONFIG_PATH.])])
 
 PKG_CHECK_MODULES([CHECK], [check], [],
