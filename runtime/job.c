@@ -1,4 +1,5 @@
 /* The PMIx client: joins the job, finds which ranks share a host, and exchanges values. */
+#include "runtime/clock.h"
 #include "runtime/connection.h"
 #include "runtime/launcher.h"
 #include "runtime/runtime.h"
@@ -12,6 +13,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+static const char slurm_job_prefix[] = "slurm.pmix.", arrived_key[] = "oriel.arrived";
 
 static pmix_proc_t self;
 static bool exchanged; /* since we connected */
@@ -226,6 +229,9 @@ void runtime_start(void)
         runtime_job.size = runtime_job.universe_size = 1;
     }
     runtime_job.oversubscribed = find_nodes() > find_processors();
+    /* Slurm fails a fence that a host joins PMIxTimeout after another, and ignores PMIX_TIMEOUT. */
+    runtime_job.exchange_times_out =
+        runtime_job.host_count > 1 && !strncmp(self.nspace, slurm_job_prefix, sizeof slurm_job_prefix - 1);
 }
 
 void runtime_finish(void)
@@ -262,12 +268,41 @@ void runtime_publish(const char *key, const void *value, size_t size)
     entries = entry;
 }
 
+/* A get waits for that rank's first commit. It times out too, but unlike a fence it can be repeated. Time
+ * limits are whole seconds, so a quicker failure has another cause, which is left for the fence to meet. */
+static void await_arrival(int rank)
+{
+    enum { QUICK_NS = 500000000 };
+    pmix_value_t *value;
+    uint64_t asked;
+    do {
+        asked = runtime_now();
+        value = get((pmix_rank_t)rank, arrived_key, false);
+    } while (!value && runtime_now() - asked > QUICK_NS);
+    release(value);
+}
+
+/* A rank commits after its children, so rank 0 commits last. The fence's clock starts once a whole host is in
+ * it, and so one rank can hold it back for the rest. */
+static void await_all_ranks(void)
+{
+    const struct runtime_tree tree = runtime_tree();
+    for (int i = 0; i < tree.children; i++)
+        await_arrival(tree.first_child + i);
+    runtime_publish(arrived_key, "", 1);
+    check(PMIx_Commit(), "PMIx_Commit");
+    if (runtime_job.rank > 0 && runtime_job.node_rank == 0)
+        await_arrival(0);
+}
+
 void runtime_exchange(void)
 {
     if (runtime_job.size == 1)
         return;
     if (!exchanged && under_our_mpiexec())
         PMIx_Lookup(&(pmix_pdata_t){.key = LAUNCHER_KEY_ALL_JOINED}, 1, NULL, 0);
+    if (!exchanged && runtime_job.exchange_times_out)
+        await_all_ranks();
     exchanged = true;
     pmix_info_t collect = flag(PMIX_COLLECT_DATA);
     pmix_status_t status = PMIx_Commit();

@@ -22,6 +22,17 @@ static void print(const char *message)
         dprintf(STDERR_FILENO, "oriel: %s\n", message);
 }
 
+struct runtime_tree runtime_tree(void)
+{
+    enum { RADIX = 8 };
+    const long first = (long)runtime_job.rank * RADIX + 1, left = runtime_job.size - first;
+    return (struct runtime_tree){.parent = (runtime_job.rank - 1) / RADIX,
+                                 .first_child = left > 0 ? (int)first : 0,
+                                 .children = left > RADIX ? RADIX
+                                             : left > 0   ? (int)left
+                                                          : 0};
+}
+
 void runtime_await_verdict(void)
 {
     struct timespec left = {.tv_sec = 1};

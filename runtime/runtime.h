@@ -14,6 +14,7 @@ struct runtime_job {
     const int *node_of;       /* [size]: each rank's node, numbered from 0 in order of lowest rank */
     const int *node_peers;    /* [node_size]: this node's ranks, ascending */
     bool oversubscribed;      /* the ranks of this host cannot have a processor each */
+    bool exchange_times_out;  /* so ranks must come to each runtime_exchange but the first together */
     const char *host;
 };
 
@@ -23,6 +24,12 @@ extern struct runtime_job runtime_job;
 void runtime_start(void);
 /* Tells the launcher that this rank may exit. Does nothing a second time, or in a child of the rank. */
 void runtime_finish(void);
+
+/* This rank's place in a tree of all, whose root is rank 0. */
+struct runtime_tree {
+    int parent, first_child, children;
+};
+struct runtime_tree runtime_tree(void);
 
 /* Lets the calling thread run on every processor that the job has on this host. */
 void runtime_unbind_thread(void);

@@ -3,6 +3,7 @@
 
 #include "runtime/runtime.h"
 #include "transport/fabric/fabric.h"
+#include "transport/farewell.h"
 #include "transport/helper.h"
 #include "transport/node/node.h"
 
@@ -37,6 +38,7 @@ uint64_t transport_mark(int peer)
 void transport_start(void)
 {
     am_start();
+    farewell_start();
     node_announce();
     if (runtime_job.node_count > 1)
         fabric_open();
@@ -48,6 +50,8 @@ void transport_start(void)
 
 void transport_finish(void)
 {
+    if (runtime_job.exchange_times_out)
+        farewell_wait();
     PROGRESS_UNTIL(am_is_idle() && (!fabric_traits.open || (fabric_packets_sent() && fabric_is_quiet())));
     /* The helpers serve slower ranks while this one is in the launcher's barrier. */
     const unsigned depth = progress_leave();

@@ -1,0 +1,39 @@
+/* Up a tree of ranks and down again, so that a rank makes contact with few others for it. */
+#include "transport/farewell.h"
+
+#include "runtime/runtime.h"
+#include "transport/am.h"
+#include "transport/progress.h"
+
+static int heard; /* from the children, and then from the parent */
+
+static void on_farewell(int peer, const void *message, size_t size)
+{
+    (void)peer, (void)message, (void)size;
+    heard++;
+    progress_wake();
+}
+
+static void tell(int peer)
+{
+    am_send(peer, AM_FAREWELL, NULL, 0, NULL, 0);
+    am_wake(peer);
+}
+
+void farewell_start(void)
+{
+    heard = 0;
+    am_register(AM_FAREWELL, on_farewell);
+}
+
+void farewell_wait(void)
+{
+    const struct runtime_tree tree = runtime_tree();
+    PROGRESS_UNTIL(heard == tree.children);
+    if (runtime_job.rank > 0) {
+        tell(tree.parent);
+        PROGRESS_UNTIL(heard > tree.children);
+    }
+    for (int i = 0; i < tree.children; i++)
+        tell(tree.first_child + i);
+}
