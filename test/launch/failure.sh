@@ -76,7 +76,14 @@ fail_in_every_way() {
     start_waiting
     kill -KILL "$daemon"
     ends 1 "^mpiexec: rank [02] on $far: lost the host: "
-    if [[ $far != "$here" ]]; then
+    if [[ ${in_allocation:-} ]]; then
+        start_waiting
+        kill -KILL "$(ps -o ppid= "$daemon" | tr -d ' ')"
+        ends 1 "^mpiexec: rank 2 on $far: lost the host: srun .*$far: task 1: Killed"
+        start_waiting
+        kill -KILL "$(pgrep -P "$job" -x srun)"
+        ends 1 "^mpiexec: rank 0 on $here: lost the host: srun was killed by signal 9 "
+    elif [[ $far != "$here" ]]; then
         start_waiting
         kill -KILL "$(pgrep -P "$job" -f -- "$far .*--daemon")"
         ends 1 "^mpiexec: rank 2 on $far: lost the host: .* was killed by signal 9 "

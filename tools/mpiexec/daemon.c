@@ -100,7 +100,8 @@ static bool take_plan(const struct message *message)
     struct plan *plan = &this_host.plan;
     if (plan->name || !plan_decode(plan, message->data, message->size))
         return false;
-    this_host.host = message->value;
+    if (!this_host.in_step)
+        this_host.host = message->value;
     for (int rank = 0; rank < plan->size; rank++)
         if (plan->ranks[rank].host == this_host.host) {
             this_host.ranks = grow(this_host.ranks, this_host.rank_count, sizeof *this_host.ranks);
@@ -161,6 +162,8 @@ void daemon_run(int input, int output, bool remote)
     this_host.link =
         (struct link){.received = on_message, .lost = on_lost, .drained = on_drained, .greeted = true};
     link_open(&this_host.link, this_host.base, input, output);
+    if (remote) /* srun holds the plan back until the slowest host has started */
+        link_watch(&this_host.link, 0);
     event_base_dispatch(this_host.base);
     _exit(EXIT_FAILURE);
 }

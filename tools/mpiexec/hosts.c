@@ -5,10 +5,12 @@
 
 #include <arpa/inet.h>
 #include <ctype.h>
+#include <ifaddrs.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 enum { NAME_MAX_LENGTH = 255 };
 
@@ -200,6 +202,32 @@ char *hosts_parse_counts(struct host_list *list, const char *text)
             return NULL;
     }
     return text_format("'%.80s' is not a count for each of %d hosts", text, list->count);
+}
+
+static bool is_own_address(const char *name)
+{
+    struct in_addr address;
+    struct ifaddrs *interfaces;
+    if (inet_pton(AF_INET, name, &address) != 1 || getifaddrs(&interfaces))
+        return false;
+    bool own = false;
+    for (const struct ifaddrs *i = interfaces; i; i = i->ifa_next)
+        own |= i->ifa_addr && i->ifa_addr->sa_family == AF_INET &&
+               ((const struct sockaddr_in *)i->ifa_addr)->sin_addr.s_addr == address.s_addr;
+    freeifaddrs(interfaces);
+    return own;
+}
+
+/* "a" is "a.example", but "a.other" is not. The resolver is not asked: an alias works through ssh. */
+bool hosts_is_local(const char *name)
+{
+    char own[HOST_NAME_MAX + 1] = "";
+    gethostname(own, sizeof own - 1);
+    const char *node = getenv("SLURMD_NODENAME");
+    size_t common = strlen(name) < strlen(own) ? strlen(name) : strlen(own);
+    return (!strncasecmp(name, own, common) && strchr(".", name[common]) && strchr(".", own[common])) ||
+           !strcasecmp(name, "localhost") || !strcmp(name, "::1") || (node && !strcmp(name, node)) ||
+           is_own_address(name);
 }
 
 void hosts_free(struct host_list *list)

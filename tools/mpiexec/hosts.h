@@ -2,6 +2,7 @@
 #ifndef MPIEXEC_HOSTS_H
 #define MPIEXEC_HOSTS_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 enum { UNSTATED = -1 };
@@ -23,6 +24,8 @@ char *hosts_parse_list(struct host_list *list, const char *text);
 /* Gives the entries the slots of a Slurm count such as "4(x2),1". */
 char *hosts_parse_counts(struct host_list *list, const char *text);
 
+/* Whether the name is one of this host. */
+bool hosts_is_local(const char *name);
 void hosts_free(struct host_list *list);
 
 #endif

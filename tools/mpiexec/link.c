@@ -11,7 +11,8 @@ enum { LOGIN_NOISE_MAX = 1 << 16 };
 void link_close(struct link *link)
 {
     link->closed = true;
-    bufferevent_disable(link->input, EV_READ);
+    if (link->input)
+        bufferevent_disable(link->input, EV_READ);
     event_del(link->clock);
 }
 
@@ -36,10 +37,8 @@ static void find_greeting(struct link *link, struct evbuffer *input)
     }
 }
 
-static void on_input(struct bufferevent *event, void *context)
+static void take_messages(struct link *link, struct evbuffer *input)
 {
-    struct link *link = context;
-    struct evbuffer *input = bufferevent_get_input(event);
     if (!link->greeted)
         find_greeting(link, input);
     if (link->greeted)
@@ -54,6 +53,19 @@ static void on_input(struct bufferevent *event, void *context)
         else
             evbuffer_drain(input, WIRE_HEADER_SIZE + message.size);
     }
+}
+
+static void on_input(struct bufferevent *event, void *link)
+{
+    take_messages(link, bufferevent_get_input(event));
+}
+
+void link_feed(struct link *link, const char *data, size_t size)
+{
+    if (link->closed)
+        return;
+    evbuffer_add(link->fed, data, size);
+    take_messages(link, link->fed);
 }
 
 static void on_input_end(struct bufferevent *event, short what, void *link)
@@ -86,17 +98,21 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
 
 void link_open(struct link *link, struct event_base *base, int input, int output)
 {
-    evutil_make_socket_nonblocking(input);
-    evutil_make_socket_nonblocking(output);
-    link->input = bufferevent_socket_new(base, input, 0);
-    link->output = bufferevent_socket_new(
-        base, output, BEV_OPT_THREADSAFE | BEV_OPT_DEFER_CALLBACKS | BEV_OPT_UNLOCK_CALLBACKS);
-    link->clock = event_new(base, -1, EV_PERSIST, on_tick, link);
-    if (!link->input || !link->output || !link->clock)
-        die(EXIT_FAILURE, "out of memory");
-    bufferevent_setcb(link->input, on_input, NULL, on_input_end, link);
-    bufferevent_setcb(link->output, NULL, on_drained, NULL, link);
-    bufferevent_enable(link->input, EV_READ);
+    link->clock = checked(event_new(base, -1, EV_PERSIST, on_tick, link));
+    if (output >= 0) {
+        evutil_make_socket_nonblocking(output);
+        link->output = checked(bufferevent_socket_new(
+            base, output, BEV_OPT_THREADSAFE | BEV_OPT_DEFER_CALLBACKS | BEV_OPT_UNLOCK_CALLBACKS));
+        bufferevent_setcb(link->output, NULL, on_drained, NULL, link);
+    }
+    if (input >= 0) {
+        evutil_make_socket_nonblocking(input);
+        link->input = checked(bufferevent_socket_new(base, input, 0));
+        bufferevent_setcb(link->input, on_input, NULL, on_input_end, link);
+        bufferevent_enable(link->input, EV_READ);
+    } else {
+        link->fed = checked(evbuffer_new());
+    }
 }
 
 void link_watch(struct link *link, int patience)
@@ -109,6 +125,8 @@ void link_watch(struct link *link, int patience)
 
 void link_send(struct link *link, struct message message)
 {
+    if (!link->output)
+        return;
     bufferevent_lock(link->output);
     wire_encode(bufferevent_get_output(link->output), &message);
     bufferevent_unlock(link->output);

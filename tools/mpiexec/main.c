@@ -3,6 +3,7 @@
 #include "tools/mpiexec/job.h"
 #include "tools/mpiexec/options.h"
 #include "tools/mpiexec/process.h"
+#include "tools/mpiexec/relay.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -23,6 +24,10 @@ int main(int argc, char **argv)
     if (argc == 2 && !strcmp(argv[1], DAEMON_OPTION)) {
         process_prepare();
         daemon_run(STDIN_FILENO, STDOUT_FILENO, true);
+    }
+    if (argc > 2 && !strcmp(argv[1], RELAY_OPTION)) {
+        process_prepare();
+        relay_run(argv + 2);
     }
     static struct request request;
     struct plan *plan = &request.plan;

@@ -3,8 +3,6 @@
 
 #include "tools/mpiexec/binding.h"
 
-#include <arpa/inet.h>
-#include <ifaddrs.h>
 #include <limits.h>
 #include <search.h>
 #include <stdlib.h>
@@ -36,30 +34,6 @@ struct pool {
 
 static struct request *request;
 
-static bool is_own_address(const char *name)
-{
-    struct in_addr address;
-    struct ifaddrs *interfaces;
-    if (inet_pton(AF_INET, name, &address) != 1 || getifaddrs(&interfaces))
-        return false;
-    bool own = false;
-    for (const struct ifaddrs *i = interfaces; i; i = i->ifa_next)
-        own |= i->ifa_addr && i->ifa_addr->sa_family == AF_INET &&
-               ((const struct sockaddr_in *)i->ifa_addr)->sin_addr.s_addr == address.s_addr;
-    freeifaddrs(interfaces);
-    return own;
-}
-
-/* "a" is "a.example", but "a.other" is not. The resolver is not asked: an alias works through ssh. */
-static bool is_local(const char *name, const char *own)
-{
-    const char *node = getenv("SLURMD_NODENAME");
-    size_t common = strlen(name) < strlen(own) ? strlen(name) : strlen(own);
-    return (!strncasecmp(name, own, common) && strchr(".", name[common]) && strchr(".", own[common])) ||
-           !strcasecmp(name, "localhost") || !strcmp(name, "::1") || (node && !strcmp(name, node)) ||
-           is_own_address(name);
-}
-
 static int compare_names(const void *a, const void *b)
 {
     return strcasecmp(((const struct host *)a)->name, ((const struct host *)b)->name);
@@ -75,7 +49,7 @@ static struct host *host_named(const char *name)
     struct host key = {.name = name, .limit = UNSTATED}, **found = tfind(&key, &tree, compare_names);
     if (found)
         return *found;
-    if (is_local(name, own))
+    if (hosts_is_local(name))
         return &local;
     struct host *host = memcpy(allocate(1, sizeof key), &key, sizeof key);
     if (!tsearch(host, &tree, compare_names))

@@ -19,33 +19,47 @@ static pid_t *pids; /* parallel to this_host.ranks; 0 once reaped */
 static int started, running;
 static struct strings common_environment;
 
-static bool starts_with_any(const char *text, const char *const *prefixes)
-{
-    while (*prefixes && !text_starts(text, *prefixes))
-        prefixes++;
-    return *prefixes;
-}
-
-/* mpiexec's variables go over the login's, except those that describe one host or an outer job. */
+/* mpiexec's variables go over a login's, except those that describe one host or an outer job. A step has them
+ * from srun already, so what differs there is what Slurm set for this host: its network, GPUs and the like.
+ */
 static struct strings job_environment(void)
 {
-    static const char *const of_one_host[] = {
-        "HOSTNAME=",        "HOST=",         "DISPLAY=",        "XAUTHORITY=",         "SSH_",
-        "XDG_RUNTIME_DIR=", "XDG_SESSION_",  "KRB5CCNAME=",     "SLURMD_NODENAME=",    "SLURM_NODEID=",
-        "SLURM_LOCALID=",   "SLURM_PROCID=", "SLURM_TOPOLOGY_", "SLURM_CPUS_ON_NODE=", NULL};
+    static const char *const of_one_host[] = {"HOSTNAME=",
+                                              "HOST=",
+                                              "DISPLAY=",
+                                              "XAUTHORITY=",
+                                              "SSH_",
+                                              "XDG_RUNTIME_DIR=",
+                                              "XDG_SESSION_",
+                                              "KRB5CCNAME=",
+                                              "SLURMD_NODENAME=",
+                                              "SLURM_NODEID=",
+                                              "SLURM_LOCALID=",
+                                              "SLURM_PROCID=",
+                                              "SLURM_TOPOLOGY_",
+                                              "SLURM_CPUS_ON_NODE=",
+                                              "SLINGSHOT_",
+                                              NULL};
+    /* A step would have these count daemons, where programs expect the allocation's. */
+    static const char *const of_allocation[] = {
+        "SLURM_NTASKS",        "SLURM_NPROCS=",        "SLURM_TASKS_PER_NODE=",
+        "SLURM_NNODES=",       "SLURM_JOB_NUM_NODES=", "SLURM_NODELIST=",
+        "SLURM_JOB_NODELIST=", "SLURM_DISTRIBUTION=",  NULL};
     static const char *const of_outer_job[] = {"PMIX_", "PMI_", NULL};
     struct strings environment = {0};
     for (char **item = environ; this_host.remote && *item; item++)
-        if (!starts_with_any(*item, of_outer_job))
+        if (!text_starts_with_any(*item, of_outer_job) &&
+            !(this_host.in_step && text_starts_with_any(*item, of_allocation)))
             strings_add(&environment, *item);
     for (int i = 0; i < this_host.plan.environment.count; i++) {
         const char *item = this_host.plan.environment.items[i];
-        if (starts_with_any(item, of_outer_job) &&
+        if (text_starts_with_any(item, of_outer_job) &&
             (!text_starts(item, "PMIX_MCA_") || text_starts(item, "PMIX_MCA_gds=")))
             continue;
         if (!this_host.remote)
             strings_add(&environment, item);
-        else if (!starts_with_any(item, of_one_host))
+        else if (!text_starts_with_any(item, of_one_host) &&
+                 !(this_host.in_step && strings_lookup(&environment, item)))
             strings_assign(&environment, item);
     }
     for (int i = 0; i < this_host.plan.exports.count; i++)

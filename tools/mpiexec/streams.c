@@ -165,7 +165,7 @@ void streams_give_input(const char *data, size_t size)
         close_input(input, 0, NULL);
 }
 
-/* On mpiexec's host the rank reads the real thing, so a debugger or a prompt has the terminal. */
+/* Under a forked daemon the rank reads the real thing, so a debugger or a prompt has the terminal. */
 static int open_input(int rank)
 {
     if (rank != this_host.plan.input_rank)

@@ -19,7 +19,7 @@ void die(int status, const char *format, ...)
     _exit(status);
 }
 
-static void *checked(void *memory)
+void *checked(void *memory)
 {
     if (!memory)
         die(EXIT_FAILURE, "out of memory");
@@ -69,6 +69,13 @@ long text_number(const char *text, long most)
 bool text_starts(const char *text, const char *prefix)
 {
     return !strncmp(text, prefix, strlen(prefix));
+}
+
+bool text_starts_with_any(const char *text, const char *const *prefixes)
+{
+    while (*prefixes && !text_starts(text, *prefixes))
+        prefixes++;
+    return *prefixes;
 }
 
 char *text_next_line(char **rest)
@@ -123,7 +130,7 @@ void strings_assign(struct strings *environment, const char *assignment)
 const char *strings_lookup(const struct strings *environment, const char *name)
 {
     char **item = find_variable(environment, name);
-    return item ? *item + strlen(name) + 1 : NULL;
+    return item ? *item + strcspn(name, "=") + 1 : NULL;
 }
 
 bool strings_split(struct strings *strings, const char *text)

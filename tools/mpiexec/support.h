@@ -17,6 +17,7 @@ struct strings {
 };
 
 _Noreturn void die(int status, const char *format, ...) PRINTF(2);
+void *checked(void *memory) __attribute__((returns_nonnull));               /* NULL is fatal */
 void *allocate(size_t count, size_t size) __attribute__((returns_nonnull)); /* zeroed */
 /* Makes room for two more items, zeroed, in an array that only this function has sized. */
 void *grow(void *array, int count, size_t size) __attribute__((returns_nonnull));
@@ -25,6 +26,7 @@ unsigned long long random_bits(void);
 /* The value of a string of decimal digits if it is at most `most`, or else -1. */
 long text_number(const char *text, long most);
 bool text_starts(const char *text, const char *prefix);
+bool text_starts_with_any(const char *text, const char *const *prefixes); /* which end with NULL */
 /* Cuts off the next line, without its LF, CRLF or CR or a byte-order mark. `rest` is NULL after the last. */
 char *text_next_line(char **rest);
 /* The whole of a small file, with a NUL after it. Failure is fatal. */
@@ -33,6 +35,7 @@ char *text_read_file(const char *path, size_t *size);
 void strings_add(struct strings *strings, const char *item);
 /* Puts NAME=VALUE in an environment, in place of any earlier NAME. */
 void strings_assign(struct strings *environment, const char *assignment);
+/* The name may also be that of an assignment. */
 const char *strings_lookup(const struct strings *environment, const char *name);
 /* Adds the words of a text, which quotes and backslashes group as in a shell. False if a quote is open. */
 bool strings_split(struct strings *strings, const char *text);

@@ -9,7 +9,8 @@
 struct this_host {
     struct event_base *base;
     struct link link;
-    bool remote; /* started over ssh or srun, not forked by mpiexec */
+    bool remote;  /* started over ssh or srun, not forked by mpiexec */
+    bool in_step; /* over srun: it hears what is sent to any host, and knows which it is before the plan */
     struct plan plan;
     int host;
     int *ranks, rank_count; /* this host's, ascending */

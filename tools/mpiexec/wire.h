@@ -15,7 +15,7 @@ enum message_type {
     MESSAGE_FENCE, /* data: up, what the host's ranks published; down, what all did */
     MESSAGE_INPUT, /* down, data for standard input, or none at its end; up, a request for more */
     /* To a daemon. */
-    MESSAGE_PLAN,   /* value: which host it is */
+    MESSAGE_PLAN,   /* value: which host it is, unless it is in a Slurm step */
     MESSAGE_PAUSE,  /* value: 1 to stop reading the ranks' output, 0 to go on */
     MESSAGE_SIGNAL, /* value: the signal for every rank */
     MESSAGE_STOP,
