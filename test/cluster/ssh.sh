@@ -14,3 +14,6 @@ refuses 1 '^mpiexec: rank 1 on 10.77.0.99: cannot reach the host: ssh .*No route
 
 prints 'h1 127.0.0.1|h2 127.0.0.1' mpiexec -host h1,h2 sh -c \
     "ss -Hltunp | awk -v host=\$(hostname) '/\"mpiexec\"/ { sub(/:[0-9]+\$/, \"\", \$5); print host, \$5 }'"
+
+run mpiexec -host 'h[1-3]' -ppn 2 oriel-info --selftest
+matches "$status $err $out" '^0  .*h3: 2 ranks from 4, adapter eth0.* 6 of 6 .* 36 of 36 .*PASSED'

@@ -9,9 +9,12 @@
 #include <string.h>
 
 #include "runtime/settings.h"
+#include "tools/info/selftest/selftest.h"
 #include "transport/fabric/fabric.h"
 
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
+
+enum { EXIT_USAGE = 2 };
 
 static void print_build(void)
 {
@@ -102,19 +105,34 @@ static void print_help(void)
          "  --providers   the libfabric providers that can serve, and what the others lack\n"
          "  --settings    the ORIEL_* variables, with their values and meanings\n"
          "  --unbuilt     the MPI functions that are not built\n"
+         "  --selftest[=SECONDS]\n"
+         "                under mpiexec: check and time the job's paths, in under a minute or that time\n"
          "  --version     print the version\n"
          "  --help        print this text");
 }
 
+static int parse_seconds(const char *text)
+{
+    enum { MOST = 24 * 60 * 60 };
+    char *end;
+    const long seconds = strtol(text, &end, 10);
+    if (*end || seconds < SELFTEST_SECONDS_LEAST || seconds > MOST)
+        errx(EXIT_USAGE, "--selftest takes from %d to %d seconds, not '%s'", SELFTEST_SECONDS_LEAST, MOST,
+             text);
+    return (int)seconds;
+}
+
 int main(int argc, char **argv)
 {
-    enum { HELP = 'h', VERSION_ONLY = 'V', EXIT_USAGE = 2 };
-    struct option options[LENGTH(sections) + 3] = {{"help", no_argument, NULL, HELP},
+    enum { HELP = 'h', VERSION_ONLY = 'V', SELFTEST = 't' };
+    struct option options[LENGTH(sections) + 4] = {{"help", no_argument, NULL, HELP},
+                                                   {"selftest", optional_argument, NULL, SELFTEST},
                                                    {"version", no_argument, NULL, VERSION_ONLY}};
     for (size_t i = 0; i < LENGTH(sections); i++)
-        options[2 + i] = (struct option){sections[i].option, no_argument, NULL, (int)i};
+        options[3 + i] = (struct option){sections[i].option, no_argument, NULL, (int)i};
 
     unsigned chosen = 0;
+    int selftest_seconds = 0;
     for (int option; (option = getopt_long_only(argc, argv, "hV", options, NULL)) != -1;) {
         switch (option) {
         case HELP:
@@ -123,6 +141,9 @@ int main(int argc, char **argv)
         case VERSION_ONLY:
             puts("oriel-info (Oriel) " PACKAGE_VERSION);
             return EXIT_SUCCESS;
+        case SELFTEST:
+            selftest_seconds = optarg ? parse_seconds(optarg) : SELFTEST_SECONDS;
+            break;
         case '?':
             errx(EXIT_USAGE, "see 'oriel-info --help'");
         default:
@@ -131,6 +152,10 @@ int main(int argc, char **argv)
     }
     if (optind < argc)
         errx(EXIT_USAGE, "'%s' is not an option; see 'oriel-info --help'", argv[optind]);
+    if (selftest_seconds && chosen)
+        errx(EXIT_USAGE, "--selftest goes with no other option");
+    if (selftest_seconds)
+        return selftest_run(selftest_seconds);
 
     const char *gap = "";
     for (size_t i = 0; i < LENGTH(sections); i++) {
