@@ -43,10 +43,12 @@ enum {
     STREAM_HELD_BYTES = 64 << 10,   /* a link's credit: what its target may have to hold for it */
     STREAM_PUSH_NS = 50000,         /* between packets that local flushes send */
     ADAPTER_BLOCK_BYTES = 4096,     /* shorter blocks of one operation are cheaper packed into messages */
+    ADAPTER_ELEMENTS_MOST = 16,     /* a longer update moves its window from the adapters to the processors */
     NODE_COPY_LARGE_BITS = 19,      /* copies from this power of two choose their instructions by trial */
 
     /* ---- Synchronisation */
     FENCE_RADIX = 8,
+    HANDOVER_RADIX = 8,
     WRITER_PATIENCE_NS = 2000000,      /* for how long a writer first holds readers back */
     WRITER_LONGEST_LOOK_NS = 50000000, /* between its looks at the readers that have yet to leave */
     GRANT_UNUSED_NS = 2000000,  /* a lock_all gives back a lock that has waited so long for an earlier one */

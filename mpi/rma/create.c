@@ -172,7 +172,9 @@ static void shut_down(const struct rma_sync *sync)
 {
     lock_await_releases(sync->win);
     link_complete_all(&sync->win->set, LINK_WHOLLY);
+    link_await_handover(&sync->win->set);
     fence_last_barrier(sync->win);
+    link_await_handover(&sync->win->set);
 }
 
 static int free_window(MPI_Win *handle)

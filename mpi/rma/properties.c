@@ -12,13 +12,15 @@ static const struct {
     {"no_locks", "false", false},
     {"accumulate_ordering", "rar,raw,war,waw", false},
     {"accumulate_ops", "same_op_no_op", false},
-    {"mpi_accumulate_granularity", "0", false},
     {"same_size", "false", false},
     {"same_disp_unit", "false", false},
     {"alloc_shared_noncontig", "false", true},
     {"mpi_minimum_memory_alignment", NULL, true},
     {"mpi_assert_memory_alloc_kinds", NULL, true},
 };
+
+/* The links keep this one, since the ranks agree on it when the window is made. */
+static const char granularity_key[] = "mpi_accumulate_granularity";
 
 enum { KNOWN_HINTS = sizeof known_hints / sizeof *known_hints };
 
@@ -42,6 +44,9 @@ void window_take_hints(struct window *win, const struct info *info)
         info_set(win->hints, known_hints[i].key, value);
     }
     win->set.ordered = strcmp(window_hint(win, "accumulate_ordering"), "none") != 0;
+    const int64_t granularity = info_get_number(info, granularity_key, 0);
+    if (granularity > 0 && !win->owner.handle)
+        win->set.granularity = (uint64_t)granularity;
 }
 
 static int set_info(MPI_Win handle, MPI_Info given)
@@ -65,6 +70,7 @@ static int get_info(MPI_Win handle, MPI_Info *used)
         if (value)
             info_set(info, known_hints[i].key, value);
     }
+    info_set_number(info, granularity_key, (int64_t)win->set.granularity);
     info_set(info, "mpi_memory_alloc_kinds", "mpi,system");
     *used = info_new_handle(info);
     return MPI_SUCCESS;

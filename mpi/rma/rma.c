@@ -84,6 +84,11 @@ static bool take_call(struct link_set *set, int origin, uint64_t kind)
                               : grant_by_proxy(window_of(set), origin, (enum rma_call_kind)kind);
 }
 
+static struct link *find_link(struct link_set *set, int rank)
+{
+    return window_link(window_of(set), rank);
+}
+
 void rma_start(void)
 {
     for (size_t index = 0; index < DATATYPE_PREDEFINED; index++) {
@@ -93,7 +98,7 @@ void rma_start(void)
                 (uint8_t)basic->size,
                 (uint8_t)(basic->element <= ELEMENT_DOUBLE ? (int)basic->element : FABRIC_TYPES)};
     }
-    link_start(apply, take_call);
+    link_start(apply, take_call, find_link);
 }
 
 void rma_finish(void)

@@ -2,6 +2,7 @@
 #include "transport/link/adapter.h"
 
 #include "runtime/tuning.h"
+#include "transport/link/handover.h"
 #include "transport/link/mapped.h"
 #include "transport/link/message.h"
 #include "transport/link/neighbour.h"
@@ -37,24 +38,66 @@ static enum fabric_type bits_of(const struct link_type *type)
     return (enum fabric_type)(FABRIC_UINT8 + 2 * __builtin_ctz(type->size));
 }
 
+/* What only moves an element passes its bits: cxi reads a float by adding zero, which turns -0.0 into 0.0. */
+static enum fabric_type type_for(const struct link_work *work)
+{
+    const struct link_type *type = &link_types[work->type];
+    const bool moves =
+        work->action == LINK_REPLACE || work->action == LINK_NO_OP || work->action == LINK_COMPARE_SWAP;
+    return moves ? bits_of(type) : (enum fabric_type)type->number;
+}
+
 /* How many elements one atomic call takes for this piece: 0 if the provider lacks its operation. */
 static size_t most_elements(const struct link_piece *piece)
 {
     const enum fabric_op op = fabric_op_of(piece->work.action);
-    return op == FABRIC_OPS ? 0 : fabric_atomic_most(op, link_types[piece->work.type].number, piece->fetches);
+    const enum fabric_type type = type_for(&piece->work);
+    return op == FABRIC_OPS || type == FABRIC_TYPES ? 0 : fabric_atomic_most(op, type, piece->fetches);
 }
 
-/* Only the piece's first block is judged. */
-static bool takes_atomics(const struct link *link, const struct link_piece *piece,
+/* Do the piece's elements go by the fabric's atomics, where they are aligned? */
+static bool suits_atomics(const struct link *link, const struct link_piece *piece,
                           const struct link_region *region)
 {
+    const struct link_set *set = link->set;
     const struct link_type *type = &link_types[piece->work.type];
-    if (!region->registered || type->number == FABRIC_TYPES || piece->run.address % type->size)
+    if (!region->registered || !gate_suits_atomic(type->size, 0))
         return false;
-    if (!fabric_traits.cpu_atomics)
-        return fabric_atomic_most(FABRIC_COMPARE_SWAP, bits_of(type), true);
-    return !link->local && most_elements(piece) && piece_is_contiguous(piece) &&
-           (piece->whole || piece->run.length >= ADAPTER_BLOCK_BYTES);
+    if (fabric_traits.cpu_atomics)
+        return !link->local && type->number != FABRIC_TYPES && most_elements(piece) &&
+               piece_is_contiguous(piece) && (piece->whole || piece->run.length >= ADAPTER_BLOCK_BYTES);
+    return fabric_atomic_most(FABRIC_COMPARE_SWAP, bits_of(type), true) &&
+           (set->granularity ? set->granularity <= type->size
+                             : type->number <= FABRIC_UINT64 && set->handover.stage != HANDOVER_DONE);
+}
+
+/* An adapter takes one element at a time, so a long update begins the hand-over and waits for its end. */
+static bool awaits_handover(struct link_set *set, const struct link_piece *piece)
+{
+    const size_t elements = (piece->position + run_bytes(&piece->run)) / link_types[piece->work.type].size;
+    if (elements > ADAPTER_ELEMENTS_MOST && !set->granularity && !fabric_traits.cpu_atomics)
+        handover_begin(set);
+    return set->handover.stage != HANDOVER_NOT_BEGUN;
+}
+
+static void land_atomic(struct fabric_group *group)
+{
+    struct link_flight *flight = CONTAINER_OF(group, struct link_flight, group);
+    struct link_set *set = flight->link->set;
+    flight_land(flight, &flight->operand);
+    link_client_release(&set->handover.unquiet);
+}
+
+/* Every atomic on data leaves here, so that a hand-over can wait for it. */
+static bool launch_atomic(struct link_flight *flight, const struct fabric_atomic *atomic, uint64_t address,
+                          const struct link_region *region)
+{
+    flight->group.finished = land_atomic;
+    if (!fabric_atomic(flight->link->peer, atomic, address, &region->key, &flight->group))
+        return false;
+    flight_launch(flight);
+    flight->link->set->handover.unquiet.pending++;
+    return true;
 }
 
 static size_t send_atomic(struct link *link, const struct link_piece *piece, const struct link_region *region)
@@ -63,7 +106,7 @@ static size_t send_atomic(struct link *link, const struct link_piece *piece, con
     const size_t most = piece_is_contiguous(piece) ? most_elements(piece) : 1;
     const size_t count = piece->run.length / type->size < most ? piece->run.length / type->size : most;
     struct fabric_atomic atomic = {fabric_op_of(piece->work.action),
-                                   type->number,
+                                   type_for(&piece->work),
                                    count,
                                    piece->work.operand,
                                    piece->work.compare,
@@ -80,40 +123,55 @@ static size_t send_atomic(struct link *link, const struct link_piece *piece, con
         flight->position = piece->position;
         flight->bytes = type->size;
     }
-    if (!fabric_atomic(link->peer, &atomic, piece->run.address, &region->key, &flight->group))
-        return 0;
-    flight_launch(flight);
-    return count * type->size;
+    return launch_atomic(flight, &atomic, piece->run.address, region) ? count * type->size : 0;
+}
+
+/* What the piece makes of its first element. */
+static uint64_t updated(const struct link_piece *piece, uint64_t element)
+{
+    const size_t size = link_types[piece->work.type].size;
+    uint64_t operand, unused;
+    if (piece->sends)
+        piece_read(piece, &operand, size);
+    link_apply(&(struct link_work){piece->work.action, piece->work.type, (char *)&operand,
+                                   piece->work.compare, (char *)&unused},
+               &(struct link_run){(uintptr_t)&element, 0, size, 1});
+    return element;
 }
 
 /* For an operation that the adapter lacks, on a type that it updates: nothing else would exclude its atomics.
- * The element is taken only when a swap has succeeded, so the origin's next update waits in the queue. */
-static size_t swap_until_applied(struct link *link, const struct link_piece *piece,
-                                 const struct link_region *region)
+ * It takes nothing, so the piece is offered again and the origin's next update waits in the queue. */
+static size_t begin_swap(struct link *link, const struct link_piece *piece, const struct link_region *region)
 {
     struct link_updates *updates = &link->updates;
-    const struct link_type *type = &link_types[piece->work.type];
-    if (updates->swapping && updates->seen == updates->expected) {
-        if (piece->fetches)
-            piece_write(piece, &updates->seen, type->size);
-        updates->swapping = false;
-        updates->seen = 0;
-        return type->size;
-    }
-    uint64_t operand, wanted = updates->expected = updates->seen, unused;
-    if (piece->sends)
-        piece_read(piece, &operand, type->size);
-    link_apply(&(struct link_work){piece->work.action, piece->work.type, (char *)&operand,
-                                   piece->work.compare, (char *)&unused},
-               &(struct link_run){(uintptr_t)&wanted, 0, type->size, 1});
-    struct link_flight *flight = flight_prepare(link, LINK_LOCALLY, &updates->swap);
-    updates->swapping = fabric_atomic(link->peer,
-                                      &(struct fabric_atomic){FABRIC_COMPARE_SWAP, bits_of(type), 1, &wanted,
-                                                              &updates->expected, &updates->seen},
-                                      piece->run.address, &region->key, &flight->group);
-    if (updates->swapping)
-        flight_launch(flight);
+    const uint64_t wanted = updated(piece, updates->expected = updates->seen);
+    const struct fabric_atomic swap = {
+        FABRIC_COMPARE_SWAP, bits_of(&link_types[piece->work.type]), 1, &wanted, &updates->expected,
+        &updates->seen};
+    updates->swapping =
+        launch_atomic(flight_prepare(link, LINK_LOCALLY, &updates->swap), &swap, piece->run.address, region);
     return 0;
+}
+
+/* True if the element is done. A swap that failed was an atomic read, which is enough for an update that
+ * would change nothing. Otherwise it has left no trace, so the next attempt may take any mechanism. */
+static bool end_swap(struct link_updates *updates, const struct link_piece *piece)
+{
+    updates->swapping = false;
+    if (updates->seen != updates->expected && updated(piece, updates->seen) != updates->seen)
+        return false;
+    if (piece->fetches)
+        piece_write(piece, &updates->seen, link_types[piece->work.type].size);
+    updates->seen = 0;
+    return true;
+}
+
+/* Atomics that the target's processor applies pass no gate, so then only its own lock keeps them out. */
+static size_t leave_to_processor(struct link *link, const struct link_piece *piece,
+                                 const struct link_region *region)
+{
+    const bool ours = link->rank == link->set->rank || (region->mapped && !fabric_traits.cpu_atomics);
+    return ours ? mapped_carry(link, piece, region) : message_carry(link, piece);
 }
 
 static void widen(struct update_range *range, const struct update_range *more)
@@ -143,17 +201,19 @@ static bool may_follow(struct link *link, const struct update_range *next)
 static size_t update(struct link *link, const struct link_piece *given, const struct link_region *region)
 {
     struct link_piece piece = *given;
+    const size_t size = link_types[piece.work.type].size;
+    if (link->updates.swapping && end_swap(&link->updates, &piece))
+        return size;
     if (piece.position == 0) {
         widen(&link->updates.earlier, &link->updates.current);
         link->updates.current.lanes = 0;
     }
-    const bool atomics = takes_atomics(link, &piece, region);
-    /* The adapter's own atomics may suit the next block and not this one. */
-    if (atomics || (!fabric_traits.cpu_atomics &&
-                    (piece.run.address | (uint64_t)piece.run.stride) % link_types[piece.work.type].size))
+    const bool suits = suits_atomics(link, &piece, region), atomics = suits && piece.run.address % size == 0;
+    if (atomics && awaits_handover(link->set, &piece))
+        return 0;
+    /* The next block may be aligned although this one is not. */
+    if (atomics || (suits && (uint64_t)piece.run.stride % size))
         piece.run.count = 1;
-    if (!atomics && link->rank == link->set->rank)
-        return mapped_carry(link, &piece, region);
     const bool native = atomics && most_elements(&piece);
     const bool ordered = fabric_traits.atomics_in_order || (fabric_traits.updates_in_order && !piece.fetches);
     const uint64_t first = piece.run.address,
@@ -166,8 +226,8 @@ static size_t update(struct link *link, const struct link_piece *given, const st
     if (link->set->ordered && !may_follow(link, &range))
         return 0;
     const size_t taken = native    ? send_atomic(link, &piece, region)
-                         : atomics ? swap_until_applied(link, &piece, region)
-                                   : message_carry(link, &piece);
+                         : atomics ? begin_swap(link, &piece, region)
+                                   : leave_to_processor(link, &piece, region);
     range.serial = link->serial;
     if (taken)
         widen(&link->updates.current, &range);

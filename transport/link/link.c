@@ -9,11 +9,12 @@
 #include "transport/link/stream.h"
 #include "transport/link/wire.h"
 
-void link_start(link_loops *loops, link_callee *callee)
+void link_start(link_loops *loops, link_callee *callee, link_finder *finder)
 {
     link_apply = loops;
     message_start();
     handler_start(callee);
+    handover_start(finder);
     neighbour_start();
     dynamic_start();
 }

@@ -9,20 +9,21 @@
  * completion
  *
  * This header is all that the floor above includes. set.h opens links, queue.h has their queues, mapped.h the
- * order of mapped memory, dynamic.h attachments, and handler.h holding at the target. Unless a call says
- * otherwise it needs the progress lock, and does not wait. */
+ * order of mapped memory, dynamic.h attachments, handler.h holding at the target, and handover.h the move
+ * from adapters to processors. Unless a call says otherwise it needs the progress lock, and does not wait. */
 #ifndef ORIEL_LINK_H
 #define ORIEL_LINK_H
 
 #include "transport/link/dynamic.h"
 #include "transport/link/handler.h"
+#include "transport/link/handover.h"
 #include "transport/link/mapped.h"
 #include "transport/link/queue.h"
 #include "transport/link/set.h"
 #include "transport/transport.h"
 
 /* Before transport_start, and after transport_finish. */
-void link_start(link_loops *loops, link_callee *callee);
+void link_start(link_loops *loops, link_callee *callee, link_finder *finder);
 void link_finish(void);
 
 /* ---- Put, get and update */

@@ -7,10 +7,9 @@ THREAD_LOCAL bool link_has_stored;
 
 static void apply(struct link *link, const struct link_work *work, const struct link_run *run)
 {
-    struct link_set *set = link->set;
+    struct link_control *control = (struct link_control *)link->card.control.mapped;
     if (link_is_update(work->action))
-        gate_update(&(link->rank == set->rank ? set->control : link->control)->gate, &set->neighbours, work,
-                    run);
+        gate_update(&control->gate, &link->set->neighbours, work, run);
     else
         link_apply(work, run);
     link_note_store();

@@ -7,6 +7,7 @@
 #include "transport/link/adapter.h"
 #include "transport/link/dynamic.h"
 #include "transport/link/handler.h"
+#include "transport/link/handover.h"
 #include "transport/link/mapped.h"
 #include "transport/link/neighbour.h"
 #include "transport/link/queue.h"
@@ -26,6 +27,7 @@ bool link_set_open(struct link_set *set, size_t words)
     region_expose(&control->card.control, control, bytes, set->spans_nodes && !link_set_has_streams(set));
     control->gate.name = control->card.control.place.segment + control->card.control.place.within;
     control->set = set;
+    handover_prepare(set);
     return true;
 }
 
@@ -57,6 +59,7 @@ void link_set_expose(struct link_set *set, void *base, size_t size, uint64_t uni
     address->far.words[FAR_UNIT] = unit;
     describe(&card->memory, address->far.words + FAR_MEMORY);
     describe(&card->control, address->far.words + FAR_CONTROL);
+    address->granularity = set->granularity;
     address->peer = runtime_job.rank;
 }
 
@@ -66,6 +69,8 @@ void link_set_connect(struct link_set *set, struct link_address *addresses)
 {
     const struct directory_row own = addresses[set->rank].far;
     for (struct link_address *address = addresses; address < addresses + set->size; address++) {
+        if (address->granularity > set->granularity)
+            set->granularity = address->granularity;
         if (transport_is_local(address->peer)) {
             address->far = own;
             memcpy(address->far.words + FAR_MEMORY, &address->near, sizeof address->near);
@@ -75,6 +80,7 @@ void link_set_connect(struct link_set *set, struct link_address *addresses)
                    set->spans_nodes ? DIRECTORY_COLUMNS : FAR_CONTROL);
     set->connected = true;
     handler_resume_early(set);
+    handover_resume_early(set);
 }
 
 static void reach_near(struct link *link, const struct directory_row *row)
@@ -151,7 +157,7 @@ struct link *link_open(struct link_set *set, int rank, int peer, size_t size, vo
 
 void link_set_close(struct link_set *set)
 {
-    INVARIANT(!set->parkings && !set->attachments);
+    INVARIANT(!set->parkings && !set->attachments && set->handover.stage != HANDOVER_PAUSED);
     for (struct link *link = set->opened, *next; link; link = next) {
         PROGRESS_UNTIL(flights_have_landed(link, LINK_WHOLLY, UINT64_MAX));
         next = link->next_opened;

@@ -9,6 +9,7 @@
 struct link_address {
     struct node_place near;
     struct directory_row far;
+    uint64_t granularity;
     int32_t peer;
     int32_t status; /* the floor above's */
 };
@@ -18,7 +19,7 @@ struct link_address {
 bool link_set_open(struct link_set *set, size_t words);
 void link_set_expose(struct link_set *set, void *base, size_t size, uint64_t unit, uint64_t offset,
                      struct link_address *address);
-/* The addresses are by rank, and are used up. */
+/* The addresses are by rank, and are used up. The set's granularity becomes the largest of any rank's. */
 void link_set_connect(struct link_set *set, struct link_address *addresses);
 /* Once no other rank will use it, and our links have nothing under way but adds that their targets wait for.
  * It waits for those, and frees the links. */

@@ -59,11 +59,18 @@ static inline uint64_t control_update(_Atomic uint64_t *word, enum link_action a
     return expected;
 }
 
+/* handover.c */
+struct link_handover {
+    enum { HANDOVER_NOT_BEGUN, HANDOVER_EARLY, HANDOVER_PAUSED, HANDOVER_DONE } stage;
+    struct link_client unquiet;
+};
+
 /* One rank's side of a window. */
 struct link_set {
     int rank, size;
     bool spans_nodes, dynamic;
     bool ordered;                 /* updates must keep their order */
+    uint64_t granularity;         /* the bytes that an update is expected to have, or 0; see adapter.h */
     struct gate_users neighbours; /* the window's ranks on this node */
     struct link *_Atomic *links;  /* by rank; until its first use, each is a link with no set */
 
@@ -80,6 +87,7 @@ struct link_set {
     atomic_uint faults;          /* links with one that is not yet reported */
     void *parkings;              /* handler.c: a set of spans, by the origin's rank */
     void *attachments;           /* dynamic.c: likewise, by address */
+    struct link_handover handover;
 };
 
 /* Work in a link's queue. step is like a handler; it returns true when it is done, and may then free itself.
@@ -113,7 +121,7 @@ struct link_updates {
         uint64_t low, high, serial;
         unsigned lanes;
     } earlier, current; /* of the operations before the latest one, and of that one */
-    bool swapping;      /* a loop of compare-and-swaps has begun */
+    bool swapping;      /* a compare-and-swap of a loop has left, and is not judged yet */
     struct link_client swap;
     uint64_t expected, seen;
 };

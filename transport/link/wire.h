@@ -12,6 +12,7 @@ enum {
     WIRE_CONTROL,              /* a wire_control, which is never held */
     WIRE_ANSWER,               /* a flight and what it fetches */
     WIRE_SHARE,                /* neighbour.c */
+    WIRE_HANDOVER,             /* handover.c */
     WIRE_LOCATE,               /* dynamic.c, like the rest */
     WIRE_LOCATED,
     WIRE_DETACHED,

@@ -155,6 +155,26 @@ static void hints(void)
     MPI_Win_free(&win);
 }
 
+static void expect_granularity(const char *given, const char *expected)
+{
+    struct window w = window_open_hinted(MPI_COMM_WORLD, ALLOCATED, 8, 1, NULL, given);
+    MPI_Info later = granularity_hint("2");
+    MPI_Win_set_info(w.win, later);
+    MPI_Info_free(&later);
+    expect_hint(w.win, "mpi_accumulate_granularity", expected, expected);
+    window_close(&w);
+}
+
+/* It is settled when the window is made, as the largest that any rank gives. A bad value counts as none. */
+static void granularity(void)
+{
+    expect_granularity(NULL, "0");
+    expect_granularity("8", "8");
+    expect_granularity("-8", "0");
+    expect_granularity("fine", "0");
+    expect_granularity(rank == ranks - 1 ? "8589934592" : rank ? "1" : NULL, "8589934592");
+}
+
 static MPI_Win handled_window;
 static int handled_code;
 
@@ -194,6 +214,7 @@ int main(void)
     cached();
     on_main_memories(8, names);
     hints();
+    granularity();
     handlers();
     return test_finish();
 }

@@ -76,8 +76,9 @@ static bool parse(int argc, char **argv)
 static void print(const struct program *program)
 {
     if (options.print) {
-        printf("seed %llu: %s memory, %s, %d ranks\n", (unsigned long long)program->seed,
-               memory_names[program->memory], program->element->name, program->members);
+        printf("seed %llu: %s memory, %s, %d ranks, granularity %s\n", (unsigned long long)program->seed,
+               memory_names[program->memory], program->element->name, program->members,
+               program->granularity ? program->granularity : "unset");
         for (int i = 0; i < program->step_count; i++)
             program_print_step(program, i, stdout);
     }

@@ -68,6 +68,7 @@ struct program {
     int world_ranks[MOST_MEMBERS], lengths[MOST_MEMBERS], units[MOST_MEMBERS];
     int me; /* -1 on a rank that sits this program out */
     enum memory memory;
+    const char *granularity; /* this rank's value of the hint, or NULL */
     const struct element *element;
     struct step *steps;
     int step_count;

@@ -496,6 +496,17 @@ static void choose_members(int world_rank, int world_ranks, const struct process
     }
 }
 
+/* Half of the windows get the hint, and in some of those the ranks differ. An adapter takes one element at a
+ * time, so only programs with short operations ask for it. Draws nothing, so a seed's steps stay as they are.
+ */
+static const char *choose_granularity(void)
+{
+    static const char *const values[] = {"1048576", "0", "16", "8", "4", "1"};
+    const uint64_t bits = scramble(~p.seed), own = bits / 2 % 4 ? bits : scramble(bits + (uint64_t)p.me);
+    const bool small = thresholds[plan.reach - 1] <= 4 << 10;
+    return bits % 2 ? values[own / 8 % (small ? LENGTH(values) : 3)] : NULL;
+}
+
 struct program program_plan(uint64_t seed, int world_rank, int world_ranks, const struct process processes[],
                             bool race)
 {
@@ -508,6 +519,7 @@ struct program program_plan(uint64_t seed, int world_rank, int world_ranks, cons
     if (p.me < 0)
         return p;
 
+    p.granularity = choose_granularity();
     const int extent = (int)p.element->extent;
     for (int member = 0; member < p.members; member++) {
         const bool empty = member > 0 && below(12) == 0;

@@ -371,8 +371,8 @@ void program_run(struct program *program)
     MPI_Comm_split(MPI_COMM_WORLD, p->me < 0 ? MPI_UNDEFINED : 0, p->me, &comm);
     if (p->me < 0)
         return;
-    w = window_open_on(comm, p->memory, (size_t)p->lengths[p->me] * p->element->extent, p->units[p->me],
-                       p->memory == STACK ? on_stack : in_static);
+    w = window_open_hinted(comm, p->memory, (size_t)p->lengths[p->me] * p->element->extent, p->units[p->me],
+                           p->memory == STACK ? on_stack : in_static, p->granularity);
     window_exempt(&w);
     for (now = oldest_pending = 0; now < p->step_count; now++)
         if (p->steps[now].actor == p->me || p->steps[now].actor == EVERYONE)

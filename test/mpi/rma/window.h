@@ -137,10 +137,22 @@ static inline void window_release(const struct window *w)
     MPI_Barrier(w->comm);
 }
 
-/* Makes a zeroed window. STACK and STATIC use the memory at `fixed`. */
-static inline struct window window_open_on(MPI_Comm comm, enum memory memory, size_t bytes, int unit,
-                                           void *fixed)
+/* The hint mpi_accumulate_granularity, or MPI_INFO_NULL for NULL. */
+static inline MPI_Info granularity_hint(const char *value)
 {
+    MPI_Info info = MPI_INFO_NULL;
+    if (value) {
+        MPI_Info_create(&info);
+        MPI_Info_set(info, "mpi_accumulate_granularity", value);
+    }
+    return info;
+}
+
+/* Makes a zeroed window. STACK and STATIC use the memory at `fixed`. */
+static inline struct window window_open_hinted(MPI_Comm comm, enum memory memory, size_t bytes, int unit,
+                                               void *fixed, const char *granularity)
+{
+    MPI_Info info = granularity_hint(granularity);
     struct window w = {.comm = memory == SHARED ? node_of(comm) : comm, .memory = memory, .bytes = bytes};
     MPI_Comm_rank(w.comm, &w.rank);
     MPI_Comm_size(w.comm, &w.ranks);
@@ -149,9 +161,9 @@ static inline struct window window_open_on(MPI_Comm comm, enum memory memory, si
     w.starts = zeroed((size_t)w.ranks * sizeof *w.starts);
 
     if (memory == ALLOCATED) {
-        MPI_Win_allocate((MPI_Aint)bytes, unit, MPI_INFO_NULL, w.comm, &w.base, &w.win);
+        MPI_Win_allocate((MPI_Aint)bytes, unit, info, w.comm, &w.base, &w.win);
     } else if (memory == SHARED) {
-        MPI_Win_allocate_shared((MPI_Aint)bytes, unit, MPI_INFO_NULL, w.comm, &w.base, &w.win);
+        MPI_Win_allocate_shared((MPI_Aint)bytes, unit, info, w.comm, &w.base, &w.win);
     } else {
         if (window_uses_alloc_mem(&w))
             MPI_Alloc_mem((MPI_Aint)bytes, MPI_INFO_NULL, &w.base);
@@ -159,19 +171,27 @@ static inline struct window window_open_on(MPI_Comm comm, enum memory memory, si
             w.base = memory == STACK || memory == STATIC ? fixed : zeroed(bytes);
         if (is_dynamic(memory)) {
             MPI_Aint start;
-            MPI_Win_create_dynamic(MPI_INFO_NULL, w.comm, &w.win);
+            MPI_Win_create_dynamic(info, w.comm, &w.win);
             MPI_Win_attach(w.win, w.base, (MPI_Aint)bytes);
             MPI_Get_address(w.base, &start);
             MPI_Allgather(&start, 1, MPI_AINT, w.starts, 1, MPI_AINT, w.comm);
         } else {
-            MPI_Win_create(w.base, (MPI_Aint)bytes, unit, MPI_INFO_NULL, w.comm, &w.win);
+            MPI_Win_create(w.base, (MPI_Aint)bytes, unit, info, w.comm, &w.win);
         }
     }
+    if (granularity)
+        MPI_Info_free(&info);
     window_hold(&w);
     if (bytes && w.base)
         memset(w.base, 0, bytes);
     window_release(&w);
     return w;
+}
+
+static inline struct window window_open_on(MPI_Comm comm, enum memory memory, size_t bytes, int unit,
+                                           void *fixed)
+{
+    return window_open_hinted(comm, memory, bytes, unit, fixed, NULL);
 }
 
 static inline struct window window_open(enum memory memory, size_t bytes)

@@ -1,0 +1,133 @@
+/* No processor may update a location until every rank's adapter has done with it. The ranks form a tree:
+ * PAUSE spreads over it from whoever begins, QUIET is gathered at the root, and MOVED comes back down. A set
+ * is
+ *
+ *     HANDOVER_NOT_BEGUN   data atomics go to the adapter
+ *     HANDOVER_EARLY       a PAUSE has come before the set was connected, so it cannot be passed on yet
+ *     HANDOVER_PAUSED      no data atomic leaves, and those updates wait in their links' queues
+ *     HANDOVER_DONE        all ranks have paused and their atomics have landed; processors apply the updates
+ *
+ * The progress lock guards it, and all steps are handlers', so a rank that computes takes part. It holds
+ * that:
+ *
+ *   - `unquiet` counts data atomics in flight, children that have yet to say QUIET, and one until we pause;
+ *   - a rank sends its PAUSEs first and messages keep their order, so none is left to reach a rank that is
+ * done.
+ */
+#include "transport/link/handover.h"
+
+#include "runtime/tuning.h"
+#include "transport/link/wire.h"
+#include "transport/progress.h"
+
+enum news { PAUSE, QUIET, MOVED };
+enum { NOBODY = -1 };
+
+struct handover_message {
+    uint64_t control;
+    int32_t sender, news;
+};
+
+static link_finder *find_link;
+
+static int parent_of(const struct link_set *set)
+{
+    return set->rank ? (set->rank - 1) / HANDOVER_RADIX : NOBODY;
+}
+
+static int first_child_of(const struct link_set *set)
+{
+    return set->rank * HANDOVER_RADIX + 1;
+}
+
+static int count_children(const struct link_set *set)
+{
+    const int later = set->size - first_child_of(set);
+    return later < 0 ? 0 : later < HANDOVER_RADIX ? later : HANDOVER_RADIX;
+}
+
+static void tell(struct link_set *set, int rank, enum news news)
+{
+    const struct link *link = find_link(set, rank);
+    const struct handover_message message = {link->card.control.span.start, set->rank, (int32_t)news};
+    am_send(link->peer, WIRE_HANDOVER, &message, sizeof message, NULL, 0);
+    am_push(link->peer);
+    am_wake(link->peer);
+}
+
+static void tell_children(struct link_set *set, enum news news, int except)
+{
+    for (int child = first_child_of(set), end = child + count_children(set); child < end; child++)
+        if (child != except)
+            tell(set, child, news);
+}
+
+static void pause_atomics(struct link_set *set, int told_by)
+{
+    set->handover.stage = HANDOVER_PAUSED;
+    if (set->rank && parent_of(set) != told_by)
+        tell(set, parent_of(set), PAUSE);
+    tell_children(set, PAUSE, told_by);
+    link_client_release(&set->handover.unquiet);
+}
+
+static void move(struct link_set *set)
+{
+    INVARIANT(set->handover.stage == HANDOVER_PAUSED && !set->handover.unquiet.pending);
+    set->handover.stage = HANDOVER_DONE;
+    tell_children(set, MOVED, NOBODY);
+}
+
+static void report_quiet(struct link_client *unquiet)
+{
+    struct link_set *set = CONTAINER_OF(unquiet, struct link_set, handover.unquiet);
+    if (set->rank)
+        tell(set, parent_of(set), QUIET);
+    else
+        move(set);
+}
+
+static void on_news(int peer, const void *bytes, size_t size)
+{
+    (void)peer, (void)size;
+    const struct handover_message *message = bytes;
+    struct link_set *set = wire_control_at(message->control)->set;
+    INVARIANT(set->handover.stage != HANDOVER_DONE);
+    if (message->news == MOVED)
+        move(set);
+    else if (message->news == QUIET)
+        link_client_release(&set->handover.unquiet);
+    else if (!set->connected)
+        set->handover.stage = HANDOVER_EARLY;
+    else if (set->handover.stage == HANDOVER_NOT_BEGUN)
+        pause_atomics(set, message->sender);
+}
+
+void handover_start(link_finder *finder)
+{
+    find_link = finder;
+    am_register(WIRE_HANDOVER, on_news);
+}
+
+void handover_prepare(struct link_set *set)
+{
+    set->handover.unquiet =
+        (struct link_client){.pending = 1 + (size_t)count_children(set), .finished = report_quiet};
+}
+
+void handover_resume_early(struct link_set *set)
+{
+    if (set->handover.stage == HANDOVER_EARLY)
+        pause_atomics(set, NOBODY);
+}
+
+void handover_begin(struct link_set *set)
+{
+    if (set->handover.stage == HANDOVER_NOT_BEGUN)
+        pause_atomics(set, NOBODY);
+}
+
+void link_await_handover(const struct link_set *set)
+{
+    PROGRESS_UNTIL(set->handover.stage != HANDOVER_PAUSED);
+}
