@@ -14,10 +14,10 @@ run() {
     test/run --kinds mpi --label "$1" --paths "$2" --slow 2 "${settings[@]}" "${chosen[@]:-${tests[@]}}" || status=1
 }
 
-# Over TCP, cxi's one element for each atomic makes the strided accumulates of the datatypes test take minutes.
 basic=(transfer accumulate passive_target dynamic random)
 export ORIEL_LIBFABRIC=$strict
-run cxi mixed STRICT_RULES=cxi "${basic[@]}" active_target atomicity threads
+run cxi mixed 'STRICT_RULES=cxi STRICT_NIC=1' "${basic[@]}" active_target atomicity threads datatypes handover mechanisms
+run ib fabric 'STRICT_RULES=ib STRICT_NIC=1' accumulate random atomicity handover mechanisms
 run verbs fabric STRICT_RULES=verbs "${basic[@]}" many_windows memory
 unset ORIEL_LIBFABRIC
 run direct fabric ORIEL_FABRIC_DIRECT=1 "${basic[@]}" active_target flush_is_remote \

@@ -1,5 +1,6 @@
 /* The strict layer's exported functions, and the objects that lead to its endpoint. */
 #include <dlfcn.h>
+#include <netinet/in.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,9 +20,10 @@ static const struct rules all_rules[] = {
      .mr_mode = FI_MR_ENDPOINT | FI_MR_ALLOCATED | FI_MR_PROV_KEY,
      .key_bytes = 8,
      .message_bytes = UINT32_MAX,
-     .regions = 100,
-     .regions_stated = 100,
-     .nic_atomics = true},
+     .regions = REGIONS_MOST,
+     .regions_stated = REGIONS_MOST,
+     .atomics = ATOMICS_OF_CXI,
+     .slingshot = true},
     {.name = "verbs",
      .provider = "verbs;ofi_rxm",
      .protocol = FI_PROTO_RXM,
@@ -30,9 +32,18 @@ static const struct rules all_rules[] = {
      .key_bytes = 4,
      .message_bytes = 2 << 20,
      .regions = 24},
+    {.name = "ib",
+     .provider = "verbs;ofi_rxm", /* a name that Oriel takes unasked; the protocol says who applies atomics */
+     .protocol = FI_PROTO_RDMA_CM_IB_RC,
+     .mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY,
+     .key_bytes = 4,
+     .message_bytes = 8 << 20,
+     .regions = REGIONS_MOST,
+     .atomics = ATOMICS_OF_IB},
 };
 
 const struct rules *rules;
+bool plays_nic;
 struct real real;
 static void *library;
 static unsigned seed;
@@ -75,7 +86,9 @@ __attribute__((constructor)) static void start(void)
     for (size_t i = 0; name && i < sizeof all_rules / sizeof *all_rules; i++)
         if (strcmp(name, all_rules[i].name) == 0)
             rules = &all_rules[i];
-    REQUIRE(rules, "STRICT_RULES is cxi or verbs");
+    REQUIRE(rules, "STRICT_RULES is cxi, verbs or ib");
+    plays_nic = number_in("STRICT_NIC");
+    REQUIRE(!plays_nic || rules->atomics != ATOMICS_OF_RXM, "STRICT_NIC goes with cxi or ib");
     seed = 1000 * number_in("STRICT_SEED") + number_in("PMIX_RANK");
     library = dlopen("libfabric.so.1", RTLD_NOW | RTLD_LOCAL);
     REQUIRE(library, "libfabric.so.1 can be loaded");
@@ -119,9 +132,12 @@ int fi_getinfo(uint32_t version, const char *node, const char *service, uint64_t
                const struct fi_info *hints, struct fi_info **found)
 {
     (void)node, (void)service, (void)flags;
-    const uint64_t orders = FI_ORDER_SAS | FI_ORDER_ATOMIC_WAW;
-    if (!hints || (~hints->domain_attr->mr_mode & rules->mr_mode) || (~hints->mode & rules->mode) ||
-        (hints->tx_attr->msg_order & ~orders) || (!real.info && find_real_provider(version) != 0))
+    uint64_t orders = FI_ORDER_SAS | FI_ORDER_ATOMIC_WAW;
+    if (rules->atomics == ATOMICS_OF_IB)
+        orders |= FI_ORDER_ATOMIC_RAR | FI_ORDER_ATOMIC_RAW | FI_ORDER_ATOMIC_WAR;
+    if (!hints || hints->ep_attr->type == FI_EP_MSG || (~hints->domain_attr->mr_mode & rules->mr_mode) ||
+        (~hints->mode & rules->mode) || (hints->tx_attr->msg_order & ~orders) ||
+        (!real.info && find_real_provider(version) != 0))
         return -FI_ENODATA;
     struct fi_info *info = *found = fi_dupinfo(real.info);
     free(info->fabric_attr->prov_name);
@@ -134,17 +150,26 @@ int fi_getinfo(uint32_t version, const char *node, const char *service, uint64_t
     info->domain_attr->mr_cnt = rules->regions_stated;
     info->tx_attr->inject_size = INJECT_BYTES;
     info->tx_attr->size = QUEUE_SIZE;
-    info->tx_attr->msg_order = rules->nic_atomics ? hints->tx_attr->msg_order : orders;
+    info->tx_attr->msg_order = rules->atomics == ATOMICS_OF_CXI ? hints->tx_attr->msg_order : orders;
+    if (rules->atomics == ATOMICS_OF_IB)
+        info->ep_attr->max_order_raw_size = info->ep_attr->max_order_war_size = rules->message_bytes;
+    if (rules->slingshot) {
+        free(info->domain_attr->name);
+        info->domain_attr->name = strdup("cxi0");
+        info->addr_format = FI_ADDR_CXI;
+        info->src_addrlen = sizeof(uint32_t);
+        memset(info->src_addr, 0, info->src_addrlen);
+    }
     return 0;
 }
 
-/* Address vectors are the real ones. The queue is ours, and the real one is read for it. */
+/* The real objects stand behind ours. */
 static int bind_endpoint(struct fid *fid, struct fid *object, uint64_t flags)
 {
     (void)fid;
     REQUIRE(!real.enabled, "objects are bound before fi_enable");
     if (object->fclass != FI_CLASS_CQ)
-        return fi_ep_bind(real.ep, object, flags);
+        return fi_ep_bind(real.ep, &real.av->fid, flags);
     real.selective = flags & FI_SELECTIVE_COMPLETION;
     return fi_ep_bind(real.ep, &real.cq->fid, FI_TRANSMIT | FI_RECV);
 }
@@ -180,6 +205,8 @@ static int close_object(struct fid *fid)
         close(wait_set);
         close(real.held_fd);
         return fi_close(&real.cq->fid);
+    case FI_CLASS_AV:
+        return fi_close(&real.av->fid);
     case FI_CLASS_DOMAIN:
         REQUIRE(regions_open() == 0, "a domain closes after its regions");
         return fi_close(&real.domain->fid);
@@ -190,10 +217,48 @@ static int close_object(struct fid *fid)
 
 static struct fi_ops object_ops = {.close = close_object, .bind = bind_endpoint, .control = control};
 
+/* An endpoint's address. Where the rules have IP addresses, it begins like one. */
+struct name {
+    union {
+        struct sockaddr_in ip;
+        unsigned vni;
+    };
+    struct sockaddr_in inner;
+    pid_t process;
+    int nic;
+};
+
+static unsigned vni;
+
 static int get_name(fid_t fid, void *address, size_t *size)
 {
     (void)fid;
-    return fi_getname(&real.ep->fid, address, size);
+    struct name name = {.process = getpid(), .nic = nic_open()};
+    int result = fi_getname(&real.ep->fid, &name.inner, &(size_t){sizeof name.inner});
+    if (rules->slingshot)
+        name.vni = vni;
+    else
+        name.ip = name.inner;
+    if (*size < sizeof name)
+        result = -FI_ETOOSMALL;
+    else
+        memcpy(address, &name, sizeof name);
+    *size = sizeof name;
+    return result;
+}
+
+static int insert_address(struct fid_av *av, const void *address, size_t count, fi_addr_t *peer,
+                          uint64_t flags, void *context)
+{
+    (void)av;
+    REQUIRE(count == 1 && peer, "one address a call, as this layer knows it");
+    struct name name;
+    memcpy(&name, address, sizeof name);
+    REQUIRE(!rules->slingshot || name.vni == vni, "all ranks have the same VNI");
+    int result = fi_av_insert(real.av, &name.inner, 1, peer, flags, context);
+    if (plays_nic && result == 1)
+        nic_meet(*peer, name.process, name.nic);
+    return result;
 }
 
 static int open_endpoint(struct fid_domain *domain, struct fi_info *info, struct fid_ep **ep, void *context)
@@ -214,7 +279,10 @@ static int open_addresses(struct fid_domain *domain, struct fi_av_attr *attr, st
                           void *context)
 {
     (void)domain;
-    return fi_av_open(real.domain, attr, av, context);
+    static struct fi_ops_av ops = {.insert = insert_address};
+    static struct fid_av addresses = {{FI_CLASS_AV, NULL, &object_ops}, &ops};
+    *av = &addresses;
+    return fi_av_open(real.domain, attr, &real.av, context);
 }
 
 static int open_queue(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq **cq, void *context)
@@ -229,6 +297,16 @@ static int open_queue(struct fid_domain *domain, struct fi_cq_attr *attr, struct
     return fi_cq_open(real.domain, attr, &real.cq, context);
 }
 
+/* What cxi reads from the environment. Slurm's plug-in sets these for a step of several nodes. */
+static int check_slingshot(void)
+{
+    const char *devices = getenv("SLINGSHOT_DEVICES");
+    if (!getenv("SLINGSHOT_VNIS") || !getenv("SLINGSHOT_SVC_IDS") || !devices || !strstr(devices, "cxi0"))
+        return -FI_ENOSYS;
+    vni = number_in("SLINGSHOT_VNIS");
+    return 0;
+}
+
 static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **opened,
                        void *context)
 {
@@ -236,6 +314,10 @@ static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct f
     static struct fi_ops_domain ops = {
         .av_open = open_addresses, .cq_open = open_queue, .endpoint = open_endpoint};
     static struct fid_domain domain = {{FI_CLASS_DOMAIN, NULL, &object_ops}, &ops, &region_ops};
+    int refusal = rules->slingshot ? check_slingshot() : 0;
+    if (refusal)
+        return refusal;
+    nic_open();
     *opened = &domain;
     return fi_domain(real.fabric, real.info, &real.domain, context);
 }

@@ -3,36 +3,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
-#include <sys/queue.h>
 
 #include "strict.h"
-
-enum { BUNCH_BYTES = 1024 };
-enum kind { SEND, RECEIVE, READ, WRITE, UPDATE, FETCH, COMPARE };
-
-struct operation {
-    TAILQ_ENTRY(operation) link;
-    enum kind kind;
-    unsigned delay;
-    void *context;
-    uint64_t flags, address, key;
-    fi_addr_t peer;
-    void *local, *compare, *result;
-    size_t size, count;
-    enum fi_datatype type;
-    enum fi_op op;
-    struct region *region;
-    char injected[INJECT_BYTES];
-    /* Atomics on consecutive elements travel as one: over TCP, one at a time would take minutes. */
-    struct operation *follower, *last;
-    size_t bunched;
-    char (*bunch)[BUNCH_BYTES]; /* the operands, and then the results */
-};
 
 TAILQ_HEAD(list, operation);
 static struct list held = TAILQ_HEAD_INITIALIZER(held), posted = TAILQ_HEAD_INITIALIZER(posted),
                    done = TAILQ_HEAD_INITIALIZER(done);
 static size_t outgoing;
+static _Atomic size_t atomics;
 static bool failed;
 
 static bool is_reported(const struct operation *operation)
@@ -51,24 +29,6 @@ static void borrow_context(void *context)
     memset(context, 0xa5, sizeof(struct fi_context2));
 }
 
-static bool may_bunch(const struct operation *operation)
-{
-    return rules->nic_atomics && (operation->kind == UPDATE || operation->kind == FETCH);
-}
-
-static bool join_bunch(struct operation *it)
-{
-    struct operation *leader = TAILQ_LAST(&held, list);
-    if (!leader || !may_bunch(it) || leader->kind != it->kind || leader->peer != it->peer ||
-        leader->key != it->key || leader->op != it->op || leader->type != it->type ||
-        leader->address + leader->bunched != it->address || leader->bunched + it->size > BUNCH_BYTES)
-        return false;
-    leader->last = leader->last->follower = it;
-    leader->bunched += it->size;
-    leader->count++;
-    return true;
-}
-
 static void pass_on_those_due(unsigned polls);
 
 static ssize_t hold(struct operation request, void *const *descriptor)
@@ -79,8 +39,11 @@ static ssize_t hold(struct operation request, void *const *descriptor)
     REQUIRE(real.enabled, "the endpoint is enabled");
     REQUIRE(request.size <= (inject ? INJECT_BYTES : rules->message_bytes),
             "no more bytes than the stated size");
-    REQUIRE(!changes || (request.flags & FI_DELIVERY_COMPLETE),
-            "a write or an atomic completes at its target");
+    /* rxm accepts the flag and verbs ignores it: there a completion is the answer of the peer's adapter. */
+    REQUIRE(!changes || !rules->slingshot || (request.flags & FI_DELIVERY_COMPLETE),
+            "a write or an atomic asks to complete at its target");
+    REQUIRE(request.kind != SEND || rules->slingshot || !(request.flags & FI_DELIVERY_COMPLETE),
+            "a message does not count on delivery-complete, which verbs lacks");
     REQUIRE(rules->key_bytes == 8 || request.key >> 8 * rules->key_bytes == 0, "a key has mr_key_size bytes");
     if (request.kind != RECEIVE && (outgoing == QUEUE_SIZE || draw(256) == 0))
         return -FI_EAGAIN;
@@ -97,29 +60,22 @@ static ssize_t hold(struct operation request, void *const *descriptor)
     /* Few wait, since on a crowded machine each poll in vain costs a time slice. */
     operation->delay = request.kind != RECEIVE && draw(changes ? 8 : 32) == 0 ? 1 + draw(6) : 0;
     outgoing += request.kind != RECEIVE;
-    operation->last = operation;
-    operation->bunched = request.size;
-    if (join_bunch(operation))
-        return 0;
-    bool first = TAILQ_EMPTY(&held);
+    atomics += request.kind >= UPDATE;
+    bool was_idle = !operations_need_polling();
     TAILQ_INSERT_TAIL(&held, operation, link);
-    if (!may_bunch(operation))
-        pass_on_those_due(0);
-    if (first && !TAILQ_EMPTY(&held))
+    pass_on_those_due(0);
+    if (was_idle && operations_need_polling())
         eventfd_write(real.held_fd, 1);
     return 0;
 }
 
+size_t strict_atomics(void)
+{
+    return atomics;
+}
+
 static ssize_t pass_on(struct operation *it)
 {
-    void *operands = it->local, *results = it->result;
-    if (it->follower) {
-        it->bunch = it->bunch ? it->bunch : malloc(2 * sizeof *it->bunch);
-        operands = it->bunch[0];
-        results = it->bunch[1];
-        for (const struct operation *one = it; one; one = one->follower)
-            memcpy(it->bunch[0] + (one->address - it->address), one->local, one->size);
-    }
     struct fi_msg_rma write = {.msg_iov = &(struct iovec){it->local, it->size},
                                .iov_count = 1,
                                .addr = it->peer,
@@ -136,10 +92,10 @@ static ssize_t pass_on(struct operation *it)
     case WRITE:
         return fi_writemsg(real.ep, &write, FI_DELIVERY_COMPLETE | FI_COMPLETION);
     case UPDATE:
-        return fi_atomic(real.ep, operands, it->count, NULL, it->peer, it->address, it->key, it->type, it->op,
-                         it);
+        return fi_atomic(real.ep, it->local, it->count, NULL, it->peer, it->address, it->key, it->type,
+                         it->op, it);
     case FETCH:
-        return fi_fetch_atomic(real.ep, operands, it->count, NULL, results, NULL, it->peer, it->address,
+        return fi_fetch_atomic(real.ep, it->local, it->count, NULL, it->result, NULL, it->peer, it->address,
                                it->key, it->type, it->op, it);
     default:
         return fi_compare_atomic(real.ep, it->local, it->count, NULL, it->compare, NULL, it->result, NULL,
@@ -150,29 +106,8 @@ static ssize_t pass_on(struct operation *it)
 /* Those that keep their order on the way to one peer. Anything else may overtake them. */
 static bool is_ordered(const struct operation *operation)
 {
-    return rules->nic_atomics ? operation->kind == UPDATE && real.updates_in_order
-                              : operation->kind >= UPDATE;
-}
-
-static void pass_on_those_due(unsigned polls)
-{
-    uint64_t waiting = 0; /* a bit for each peer that has an ordered operation held back */
-    for (struct operation *operation = TAILQ_FIRST(&held), *next; operation; operation = next) {
-        next = TAILQ_NEXT(operation, link);
-        uint64_t lane = (uint64_t)is_ordered(operation) << operation->peer % 64;
-        ssize_t result = -FI_EAGAIN;
-        if (operation->delay > 0)
-            operation->delay -= polls;
-        else if (!(waiting & lane))
-            result = pass_on(operation);
-        if (result == -FI_EAGAIN) {
-            waiting |= lane;
-            continue;
-        }
-        REQUIRE(result == 0, "the provider underneath accepts the operation");
-        TAILQ_REMOVE(&held, operation, link);
-        TAILQ_INSERT_TAIL(&posted, operation, link);
-    }
+    return rules->atomics == ATOMICS_OF_CXI ? operation->kind == UPDATE && real.updates_in_order
+                                            : operation->kind >= UPDATE;
 }
 
 static void complete(struct operation *operation)
@@ -188,6 +123,33 @@ static void complete(struct operation *operation)
         TAILQ_INSERT_TAIL(&done, operation, link);
 }
 
+static void pass_on_those_due(unsigned polls)
+{
+    uint64_t waiting = 0; /* a bit for each peer that has an ordered operation held back */
+    for (struct operation *operation = TAILQ_FIRST(&held), *next; operation; operation = next) {
+        next = TAILQ_NEXT(operation, link);
+        uint64_t lane = (uint64_t)is_ordered(operation) << operation->peer % 64;
+        bool by_nic = plays_nic && operation->kind >= READ;
+        ssize_t result = -FI_EAGAIN;
+        if (operation->delay > 0)
+            operation->delay -= polls;
+        else if (!(waiting & lane))
+            result = by_nic ? 0 : pass_on(operation);
+        if (result == -FI_EAGAIN) {
+            waiting |= lane;
+            continue;
+        }
+        REQUIRE(result == 0, "the provider underneath accepts the operation");
+        TAILQ_REMOVE(&held, operation, link);
+        if (by_nic) {
+            nic_apply(operation);
+            complete(operation);
+        } else {
+            TAILQ_INSERT_TAIL(&posted, operation, link);
+        }
+    }
+}
+
 static void progress(void)
 {
     pass_on_those_due(1);
@@ -199,16 +161,7 @@ static void progress(void)
         TAILQ_REMOVE(&posted, operation, link);
         if (operation->kind == RECEIVE)
             operation->size = entries[i].len;
-        char(*bunch)[BUNCH_BYTES] = operation->bunch;
-        for (size_t at = 0; operation;) {
-            struct operation *one = operation;
-            operation = one->follower;
-            if (bunch && one->result)
-                memcpy(one->result, bunch[1] + at, one->size);
-            at += one->size;
-            complete(one);
-        }
-        free(bunch);
+        complete(operation);
     }
 }
 
@@ -298,10 +251,15 @@ static int valid(enum kind kind, enum fi_datatype type, enum fi_op op, size_t *c
     int result = kind == UPDATE  ? fi_atomicvalid(real.ep, type, op, count)
                  : kind == FETCH ? fi_fetch_atomicvalid(real.ep, type, op, count)
                                  : fi_compare_atomicvalid(real.ep, type, op, count);
-    if (result != 0 || !rules->nic_atomics)
+    if (result != 0 || rules->atomics == ATOMICS_OF_RXM)
         return result;
     *count = 1;
-    return op == FI_PROD ? -FI_EOPNOTSUPP : 0;
+    bool logical = op == FI_LOR || op == FI_LAND || op == FI_LXOR;
+    bool has = rules->atomics == ATOMICS_OF_CXI
+                   ? op != FI_PROD && (type <= FI_UINT64 || !logical)
+                   : (type == FI_INT64 || type == FI_UINT64) &&
+                         (op == FI_SUM || op == FI_ATOMIC_READ || op == FI_CSWAP);
+    return has ? 0 : -FI_EOPNOTSUPP;
 }
 
 static ssize_t atomic(enum kind kind, const struct fi_msg_atomic *msg, void *compare, void *result,
@@ -312,7 +270,8 @@ static ssize_t atomic(enum kind kind, const struct fi_msg_atomic *msg, void *com
     REQUIRE(count >= 1 && count <= most && count == msg->rma_iov->count,
             "no more elements than an atomic takes");
     size_t element = msg->datatype == FI_FLOAT ? 4 : msg->datatype == FI_DOUBLE ? 8 : 1U << msg->datatype / 2;
-    REQUIRE(!rules->nic_atomics || msg->rma_iov->addr % element == 0, "an atomic is aligned in its region");
+    REQUIRE(rules->atomics == ATOMICS_OF_RXM || msg->rma_iov->addr % element == 0,
+            "an atomic is aligned in its region");
     return hold((struct operation){.kind = kind,
                                    .context = msg->context,
                                    .flags = with_completion(flags),

@@ -17,6 +17,8 @@ static int close_region(struct fid *fid)
     SERIAL;
     struct region *region = (struct region *)fid;
     REQUIRE(region->users == 0, "a region outlives the operations that name it");
+    if (plays_nic && region->enabled)
+        nic_withdraw(region);
     int result = fi_close(&region->inner->fid);
     open_count--;
     free(region);
@@ -36,6 +38,8 @@ static void enable(struct region *region)
 {
     region->enabled = true;
     region->mr.key = fi_mr_key(region->inner);
+    if (plays_nic)
+        nic_expose(region);
 }
 
 static int control_region(struct fid *fid, int command, void *argument)
