@@ -1,10 +1,13 @@
-/* Answers questions about the hardware through hwloc. Loading takes milliseconds, so start-up never asks. */
+/* Answers questions about the hardware through hwloc. Loading takes milliseconds, so start-up asks only
+ * on a host with several adapters. */
 #include "runtime/topology.h"
 
 #include "runtime/runtime.h"
 
 #include <hwloc.h>
+#include <hwloc/glibc-sched.h>
 #include <pthread.h>
+#include <stdlib.h>
 #include <strings.h>
 
 #define SCHEME "hwloc://"
@@ -28,12 +31,20 @@ static hwloc_topology_t topology;
 static struct level levels[sizeof known / sizeof *known];
 static int level_count;
 
+static hwloc_topology_t load_machine(enum hwloc_type_filter_e pci_devices)
+{
+    hwloc_topology_t machine;
+    if (hwloc_topology_init(&machine) ||
+        hwloc_topology_set_flags(machine, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED) ||
+        hwloc_topology_set_type_filter(machine, HWLOC_OBJ_PCI_DEVICE, pci_devices) ||
+        hwloc_topology_load(machine))
+        runtime_fatal("hwloc cannot read this host's topology");
+    return machine;
+}
+
 static void load(void)
 {
-    if (hwloc_topology_init(&topology) ||
-        hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED) ||
-        hwloc_topology_load(topology))
-        runtime_fatal("hwloc cannot read this host's topology");
+    topology = load_machine(HWLOC_TYPE_FILTER_KEEP_NONE);
     for (size_t i = 0; i < sizeof known / sizeof *known; i++)
         if (hwloc_get_nbobjs_by_type(topology, known[i].type) > 0)
             levels[level_count++] = known[i];
@@ -81,4 +92,41 @@ int topology_instance(int level)
     }
     hwloc_bitmap_free(bound);
     return instance;
+}
+
+/* The depth of the smallest part of the machine that holds both: 0 is the whole, or unknown. */
+static int nearness(hwloc_topology_t machine, const struct topology_device *device,
+                    const struct launcher_processors *binding)
+{
+    hwloc_obj_t card = hwloc_get_pcidev_by_busidstring(machine, device->pci_address), part = NULL;
+    hwloc_cpuset_t bound = hwloc_bitmap_alloc();
+    if (card && bound) {
+        hwloc_cpuset_from_glibc_sched_affinity(machine, bound, binding->mask, sizeof binding->mask);
+        part = hwloc_get_non_io_ancestor_obj(machine, card);
+        while (part && !hwloc_bitmap_isincluded(bound, part->cpuset))
+            part = part->parent;
+    }
+    hwloc_bitmap_free(bound);
+    return part ? part->depth : 0;
+}
+
+size_t topology_deal(const struct topology_device *devices, size_t device_count,
+                     const struct launcher_processors *bindings, size_t process_count)
+{
+    hwloc_topology_t machine = load_machine(HWLOC_TYPE_FILTER_KEEP_ALL);
+    size_t *users = runtime_alloc(device_count, sizeof *users), best = 0;
+    for (size_t process = 0; process < process_count; process++) {
+        int nearest = -1;
+        for (size_t device = 0; device < device_count; device++) {
+            int near = nearness(machine, &devices[device], &bindings[process]);
+            if (near > nearest || (near == nearest && users[device] < users[best])) {
+                nearest = near;
+                best = device;
+            }
+        }
+        users[best]++;
+    }
+    free(users);
+    hwloc_topology_destroy(machine);
+    return best;
 }
