@@ -12,6 +12,7 @@ struct election {
     int *speakers; /* of each node */
     size_t nodes, node;
     bool speaks;
+    const struct fi_info *entries;
     struct offers own; /* those that are still in the running */
 };
 
@@ -89,6 +90,39 @@ static void probe(struct election *election, const struct offers *common, const 
     publish_and_exchange(election, reached);
 }
 
+/* The hosts have only TCP in common. Every speaker finds the same node to blame, and that one speaks: the
+ * first that cannot use its adapter, or else the first that lacks what the first with a usable one offers. */
+static void explain_tcp(const struct election *election)
+{
+    struct offers other, best = {0};
+    int owner = 0;
+    for (size_t node = 0; node < election->nodes; node++) {
+        look_up(election, node, offered, &other);
+        if (other.has_adapter && other.list->software) {
+            if (node == election->node)
+                unused_adapter_warn(election->entries);
+            return;
+        }
+        if (best.count == 0 && !other.list->software) {
+            best = (struct offers){.count = 1, .list = {other.list[0]}};
+            owner = election->speakers[node];
+        }
+    }
+    for (size_t node = 0; best.count > 0 && node <= election->node; node++) {
+        struct offers shared = best;
+        look_up(election, node, offered, &other);
+        keep_kinds_of(&shared, &other);
+        if (shared.count > 0)
+            continue;
+        if (node == election->node && adapter_provider_allowed(best.list->provider))
+            runtime_warn(
+                "the job runs over TCP: the host of rank %d has %s, and this one has nothing to match. "
+                "Leave it out, or compare the two with oriel-info. FI_PROVIDER=tcp,net silences this",
+                owner, offers_text(&best));
+        return;
+    }
+}
+
 static void elect(struct election *election)
 {
     int listeners[OFFERS_MOST];
@@ -103,6 +137,8 @@ static void elect(struct election *election)
     const struct offer best = common.list[0];
     if (strcmp(best.provider, "shm") == 0)
         runtime_fatal("provider shm cannot serve a job on several hosts: it lacks a network");
+    if (best.software && election->speaks)
+        explain_tcp(election);
 
     if (!common.named && best.address.any.sa_family != AF_UNSPEC) {
         probe(election, &common, listeners);
@@ -110,9 +146,11 @@ static void elect(struct election *election)
         if (common.count == 0)
             give_up(election, node, "cannot be reached from the other hosts",
                     "Check routes and firewalls, or name an interface with mpiexec -iface");
-        if (runtime_job.rank == 0 && strcmp(best.provider, common.list[0].provider) != 0)
-            runtime_warn("the hosts do not all reach each other on the interfaces of %s, so %s is used",
-                         best.provider, common.list[0].provider);
+        if (runtime_job.rank == 0 && !best.software && strcmp(best.provider, common.list[0].provider) != 0)
+            runtime_warn(
+                "the hosts do not all reach each other on the interfaces of %s, so %s is used. Check "
+                "routes and firewalls, or name the adapter with mpiexec -iface",
+                best.provider, common.list[0].provider);
         look_up(election, election->node, reached, &election->own);
     } else if (election->speaks) {
         probe_judge(&election->own, listeners, 0);
@@ -121,13 +159,14 @@ static void elect(struct election *election)
     keep_kinds_of(&election->own, &common);
 }
 
-static void agree(struct offers *offers)
+static void agree(const struct fi_info *entries, struct offers *offers)
 {
     struct election election = {
         .speakers = runtime_alloc((size_t)runtime_job.node_count, sizeof(int)),
         .nodes = (size_t)runtime_job.node_count,
         .node = (size_t)runtime_job.node_of[runtime_job.rank],
         .speaks = runtime_job.node_rank == 0,
+        .entries = entries,
         .own = *offers,
     };
     for (int rank = runtime_job.size; rank-- > 0;)
@@ -135,16 +174,6 @@ static void agree(struct offers *offers)
     elect(&election);
     *offers = election.own;
     free(election.speakers);
-}
-
-/* Adapters without IP addresses all lead to one network, so a node's ranks share them out. */
-static const struct offer *pick(struct offers *offers)
-{
-    struct offers best = {.count = 1, .list = {offers->list[0]}};
-    keep_kinds_of(offers, &best);
-    if (offers->list[0].address.any.sa_family != AF_UNSPEC)
-        return offers->list;
-    return &offers->list[(size_t)runtime_job.node_rank * offers->count / (size_t)runtime_job.node_size];
 }
 
 struct fi_info *fabric_choose(void)
@@ -159,9 +188,12 @@ struct fi_info *fabric_choose(void)
             setting_text(SETTING_IFACE));
     if (offers.count == 0)
         fabric_explain_no_provider();
+    bool several_adapters = nearest_publish();
     if (runtime_job.host_count > 1)
-        agree(&offers);
-    const struct offer *chosen = pick(&offers);
+        agree(entries, &offers);
+    else if (several_adapters)
+        runtime_exchange();
+    const struct offer *chosen = several_adapters ? nearest_offer(&offers) : offers.list;
     for (const struct fi_info *entry = entries; entry && offers.count > 0; entry = entry->next) {
         struct offer offer;
         if (offer_of_entry(entry, &offer) && offer_same_place(&offer, chosen)) {

@@ -5,6 +5,7 @@
 #include <ifaddrs.h>
 #include <linux/ethtool.h>
 #include <linux/sockios.h>
+#include <net/if.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -40,11 +41,25 @@ bool offer_same_place(const struct offer *a, const struct offer *b)
            strcmp(a->device, b->device) == 0;
 }
 
+bool offer_same_network(const struct offer *a, const struct offer *b)
+{
+    size_t size;
+    const uint8_t *first = host_part(&a->address.any, &size), *second = host_part(&b->address.any, &size);
+    bool same = offer_same_kind(a, b) && a->prefix == b->prefix;
+    for (unsigned bit = 0; same && bit < a->prefix; bit++)
+        same = !((first[bit / 8] ^ second[bit / 8]) & 0x80 >> bit % 8);
+    return same;
+}
+
 bool offer_of_entry(const struct fi_info *entry, struct offer *offer)
 {
     memset(offer, 0, sizeof *offer);
     snprintf(offer->provider, sizeof offer->provider, "%s", fabric_provider_name(entry));
     snprintf(offer->device, sizeof offer->device, "%s", entry->domain_attr->name);
+    char *suffix = strstr(offer->device, "-rdm"); /* efa's, for the type of endpoint */
+    if (suffix && strcmp(offer->provider, "efa") == 0)
+        *suffix = '\0';
+    offer->software = fabric_provider_is_software(entry);
     uint32_t format = entry->addr_format;
     if ((format == FI_SOCKADDR_IN || format == FI_SOCKADDR_IN6 || format == FI_SOCKADDR) && entry->src_addr)
         memcpy(&offer->address, entry->src_addr, MIN(entry->src_addrlen, sizeof offer->address));
@@ -57,7 +72,6 @@ struct candidate {
     struct offer offer;
     int provider_rank;
     enum { LINK_BEST, LINK_PLAIN, LINK_TUNNEL, LINK_LAST } link;
-    uint32_t speed;
 };
 
 static uint32_t link_speed(const char *interface)
@@ -71,14 +85,28 @@ static uint32_t link_speed(const char *interface)
     return speed == (uint32_t)SPEED_UNKNOWN ? 0 : speed;
 }
 
-static bool is_listed(const char *name, const char *list)
+/* An address of no interface is a subnet by itself. */
+static uint8_t prefix_length(const struct sockaddr *address, const struct ifaddrs *interface)
 {
-    for (size_t length; *(list += strspn(list, ", ")); list += length) {
+    size_t size, bits = 0;
+    const uint8_t *mask =
+        host_part(interface && interface->ifa_netmask ? interface->ifa_netmask : address, &size);
+    for (size_t i = 0; i < size; i++)
+        bits += interface ? (size_t)__builtin_popcount(mask[i]) : 8;
+    return (uint8_t)bits;
+}
+
+static bool is_wanted(const struct fi_info *entry, const struct offer *offer, const char *interface)
+{
+    const char *list = setting_text(SETTING_IFACE);
+    for (size_t length; list && *(list += strspn(list, ", ")); list += length) {
+        char word[2 * ADAPTER_NAME_MOST];
         length = strcspn(list, ", ");
-        if (length == strlen(name) && strncmp(list, name, length) == 0)
+        snprintf(word, sizeof word, "%.*s", (int)length, list);
+        if (strcmp(word, entry->domain_attr->name) == 0 || adapter_answers_to(offer->device, interface, word))
             return true;
     }
-    return false;
+    return !list;
 }
 
 static bool assess(const struct fi_info *entry, const struct ifaddrs *interfaces, struct candidate *candidate)
@@ -91,18 +119,16 @@ static bool assess(const struct fi_info *entry, const struct ifaddrs *interfaces
     while (interface && !(interface->ifa_addr && compare_hosts(interface->ifa_addr, address) == 0))
         interface = interface->ifa_next;
     bool one_host = runtime_job.host_count <= 1;
+    candidate->offer.prefix = prefix_length(address, interface);
     if (interface) {
-        candidate->speed = link_speed(interface->ifa_name);
+        candidate->offer.speed = link_speed(interface->ifa_name);
         if (interface->ifa_flags & IFF_LOOPBACK) /* "hosts" may be one machine under several names */
             candidate->link = one_host ? LINK_BEST : LINK_LAST;
         else if (interface->ifa_flags & IFF_POINTOPOINT)
             candidate->link = LINK_TUNNEL;
     }
-    if (one_host && fabric_provider_is_software(entry))
-        return true;
-    const char *wanted = setting_text(SETTING_IFACE);
-    return !wanted || is_listed(entry->domain_attr->name, wanted) ||
-           (interface && is_listed(interface->ifa_name, wanted));
+    return (one_host && candidate->offer.software) ||
+           is_wanted(entry, &candidate->offer, interface ? interface->ifa_name : NULL);
 }
 
 /* The address comes last, so that hosts on the same networks choose alike. */
@@ -113,8 +139,8 @@ static int compare_candidates(const void *first, const void *second)
         return a->provider_rank - b->provider_rank;
     if (a->link != b->link)
         return (int)a->link - (int)b->link;
-    if (a->speed != b->speed)
-        return a->speed > b->speed ? -1 : 1;
+    if (a->offer.speed != b->offer.speed)
+        return a->offer.speed > b->offer.speed ? -1 : 1;
     int order = compare_hosts(&a->offer.address.any, &b->offer.address.any);
     return order ? order : strcmp(a->offer.device, b->offer.device);
 }
@@ -129,7 +155,10 @@ void offers_gather(const struct fi_info *entries, struct offers *offers)
         if (assess(entry, interfaces, &candidates[count]))
             candidates = runtime_realloc(candidates, ++count + 1, sizeof *candidates);
     qsort(candidates, count, sizeof *candidates, compare_candidates);
-    *offers = (struct offers){.token = fabric_random(), .named = setting_text(SETTING_IFACE)};
+    struct adapter adapter;
+    *offers = (struct offers){.token = fabric_random(),
+                              .named = setting_text(SETTING_IFACE),
+                              .has_adapter = adapters_find(&adapter) > 0};
     for (size_t i = 0; i < count && offers->count < OFFERS_MOST; i++)
         if (i == 0 || !offer_same_place(&candidates[i].offer, &candidates[i - 1].offer))
             offers->list[offers->count++] = candidates[i].offer;
