@@ -13,7 +13,8 @@ static bool open_queue(void)
     attr.wait_set = fabric.wait_set = quirks_open_wait_set();
     if (attr.wait_set)
         attr.wait_obj = FI_WAIT_SET;
-    if (fi_cq_open(fabric.domain, &attr, &fabric.cq, NULL) == 0)
+    /* efa has a descriptor from 2.5 on, but only a blocking fi_cq_sread clears it and arms it again. */
+    if (!fabric_is_efa() && fi_cq_open(fabric.domain, &attr, &fabric.cq, NULL) == 0)
         return true;
     attr.wait_obj = FI_WAIT_NONE;
     fabric_check(fi_cq_open(fabric.domain, &attr, &fabric.cq, NULL), "fi_cq_open");
@@ -66,6 +67,8 @@ static bool orders_all_atomics(const struct fi_info *info)
     const uint64_t all =
         FI_ORDER_ATOMIC_RAR | FI_ORDER_ATOMIC_RAW | FI_ORDER_ATOMIC_WAR | FI_ORDER_ATOMIC_WAW;
     const struct fi_ep_attr *attr = info->ep_attr;
+    if (attr->protocol == FI_PROTO_EFA) /* numbers each atomic, and its target applies them by number */
+        return true;
     return attr->protocol == FI_PROTO_RXM ||
            ((info->tx_attr->msg_order & all) == all &&
             MIN(attr->max_order_raw_size, attr->max_order_war_size) >= SLOT_BYTES);

@@ -1,4 +1,6 @@
-/* Works round faults of the tcp, net and shm providers. docs/fabric.md lists them. */
+/* Works round faults of the tcp, net, shm and efa providers. docs/fabric.md lists them. */
+#include <arpa/inet.h>
+#include <inttypes.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
@@ -65,6 +67,24 @@ static void limit_greetings(void)
     }
 }
 
+/* From 1.16 to 1.19 efa makes a file for shm even with that turned off, and names it after its address.
+ * Nobody sends through it, and a peer that does not find it goes on, so it can go before a kill leaves it. */
+static void remove_efa_file(void)
+{
+    struct {
+        struct in6_addr gid;
+        uint16_t queue_pair, padding;
+        uint32_t key;
+        char rest[ADDRESS_MOST];
+    } own;
+    char gid[INET6_ADDRSTRLEN], name[2 * INET6_ADDRSTRLEN];
+    if (fi_getname(&fabric.ep->fid, &own, &(size_t){sizeof own}) != 0)
+        return;
+    snprintf(name, sizeof name, "%s_%04x_%08" PRIx32 "_%04x", inet_ntop(AF_INET6, &own.gid, gid, sizeof gid),
+             own.queue_pair, own.key, getuid());
+    shm_unlink(name);
+}
+
 void quirks_before_enable(void)
 {
     /* Enabling makes a file, which is safe from a kill only once every rank has got this far. */
@@ -74,6 +94,8 @@ void quirks_before_enable(void)
 
 void quirks_after_enable(void)
 {
+    if (fabric_is_efa())
+        remove_efa_file();
     fabric.atomic_bytes = SLOT_BYTES;
     /* shm frees the buffer of an atomic twice if it is delivery-complete and fetches nothing. */
     fabric.atomics_must_fetch = is_provider("shm");
