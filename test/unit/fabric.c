@@ -21,13 +21,13 @@
             sched_yield();         \
     }
 
-enum { RANKS_MOST = 12, BYTES = (1 << 20) + 13, PACKETS = 300, ADDS = 500, STEPS = 3000 };
+enum { RANKS_MOST = 12, BYTES = (1 << 20) + 13, PACKETS = 300, ADDS = 500, STEPS = 3000, VECTOR = 2048 };
 /* Sizes that mark a packet. That of a barrier is too long to inject: it has left once it counts as sent. */
 enum { BARRIER_BYTES = 5000, FILLER_BYTES = FABRIC_PACKET_MOST - 1 };
 
 static struct exposed {
     uint64_t sum, word, ordered;
-    double vector[300];
+    double vector[VECTOR];
     unsigned char bytes[2][BYTES];
 } exposed;
 static struct remote {
@@ -37,6 +37,7 @@ static struct remote {
 } remotes[RANKS_MOST];
 static unsigned char source[BYTES], copy[BYTES];
 static size_t received[RANKS_MOST], barrier_packets, filler_packets, finishes;
+static bool efa;
 static int rank, ranks;
 static bool has_atomics;
 
@@ -145,9 +146,9 @@ static void test_atomics(int right)
     }
     EXPECT(group.pending == 0 && old[0] == 0 && old[1] == 5 && old[2] == 5 && old[3] == 11);
 
-    double halves[300];
+    static double halves[VECTOR];
     size_t count = fabric_atomic_most(FABRIC_SUM, FABRIC_DOUBLE, false);
-    count = count < 300 ? count : 300;
+    count = count < VECTOR ? count : VECTOR;
     for (size_t i = 0; i < count; i++)
         halves[i] = 0.5;
     issue(right, remotes[right].memory->vector,
@@ -276,6 +277,36 @@ static void test_sleep(void)
     EXPECT(rounds < 5000);
 }
 
+/* efa tells a target nothing of the atomics that it serves. Once one has had to wait, a poll must report
+ * traffic all the same, or the helper's naps would grow. This comes first, so that nothing else is under way.
+ */
+static void test_late_atomic_is_noticed(void)
+{
+    uint64_t fetched;
+    if (rank == 1) {
+        issue(0, &remotes[0].memory->word,
+              (struct fabric_atomic){FABRIC_READ, FABRIC_UINT64, 1, NULL, NULL, &fetched}, NULL);
+        nanosleep(&(struct timespec){.tv_nsec = 1000 * 1000}, NULL);
+        UNTIL(fabric_is_quiet());
+    }
+    while (rank == 0 && !fabric_poll(receive))
+        sched_yield();
+    runtime_exchange();
+}
+
+/* What a kill would leave of the shm provider, by itself or beneath efa. */
+static bool maps_named_memory(void)
+{
+    char line[512];
+    bool found = false;
+    FILE *maps = fopen("/proc/self/maps", "re");
+    EXPECT(maps);
+    while (fgets(line, sizeof line, maps))
+        found |= strstr(line, " /dev/shm/") && !strstr(line, "(deleted)");
+    fclose(maps);
+    return found;
+}
+
 static bool is_stopped(pid_t process)
 {
     char text[256];
@@ -363,7 +394,8 @@ static void test_stopped_peers(void)
             size_t transfers = fill_with_transfers(peer, &held);
             EXPECT(peer > 3 || (packets >= 20 && transfers == 64));
         }
-        expect_sleep_while_refused(2);
+        if (!efa) /* which has nothing to sleep on */
+            expect_sleep_while_refused(2);
         size_t pending = held.pending;
         test_transfers(1, &group);
         for (size_t i = 0; i < UNSENT; i++)
@@ -416,7 +448,7 @@ static void open_leaving_process_alone(void)
 }
 
 /* The argument says what the traits must show: tcp (the default), which is either of bare and rxm, or
- * shm, verbs or cxi. */
+ * shm, verbs, cxi, or efa or efa-rdma, by whether the device does RDMA. */
 int main(int argc, char **argv)
 {
     runtime_start();
@@ -427,16 +459,15 @@ int main(int argc, char **argv)
     if (argc == 1)
         setenv("FI_PROVIDER", provider, 1);
     open_leaving_process_alone();
-    bool software = strcmp(provider, "verbs") != 0 && strcmp(provider, "cxi") != 0;
+    efa = strcmp(provider, "efa") == 0 || strcmp(provider, "efa-rdma") == 0;
+    bool software = !efa && strcmp(provider, "verbs") != 0 && strcmp(provider, "cxi") != 0;
     has_atomics = fabric_atomic_most(FABRIC_SUM, FABRIC_UINT64, true) > 0;
     EXPECT(strcmp(provider, "tcp") == 0 || has_atomics == (strcmp(provider, "bare") != 0));
     EXPECT(fabric_traits.open && fabric_traits.software == software && fabric_traits.copied_bytes >= 64);
     EXPECT(!has_atomics || fabric_traits.cpu_atomics == (strcmp(provider, "cxi") != 0));
     if (has_atomics && strcmp(provider, "shm") != 0)
         EXPECT(fabric_traits.updates_in_order && fabric_traits.atomics_in_order == fabric_traits.cpu_atomics);
-    char file[64];
-    snprintf(file, sizeof file, "/dev/shm/%d:%u:0", getpid(), getuid());
-    EXPECT(access(file, F_OK) != 0); /* what a kill would leave of the shm provider */
+    EXPECT(!maps_named_memory());
 
     struct remote self = {.memory = &exposed, .process = getpid()};
     EXPECT(fabric_register(&exposed, sizeof exposed, &self.key));
@@ -447,6 +478,8 @@ int main(int argc, char **argv)
 
     int right = (rank + 1) % ranks;
     struct fabric_group group = {.finished = count_finish};
+    if (efa)
+        test_late_atomic_is_noticed();
     test_packets();
     test_transfers(right, NULL);
     test_transfers(right, &group);
@@ -463,8 +496,8 @@ int main(int argc, char **argv)
         test_strangers(right);
     barrier();
     test_sleep();
-    if (ranks > 2 &&
-        strcmp(provider, "shm") != 0) /* shm completes in the order of issue, whatever the peer */
+    /* shm completes in the order of issue, whatever the peer. RDMA completes for a stopped one. */
+    if (ranks > 2 && strcmp(provider, "shm") != 0 && strcmp(provider, "efa-rdma") != 0)
         test_stopped_peers();
     barrier();
     runtime_exchange();
