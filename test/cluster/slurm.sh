@@ -60,7 +60,7 @@ run mpiexec -ppn 1 sh -c 'printenv PMIX_NAMESPACE | grep -lsFf - /proc/[0-9]*/cm
 same "$status $out" $'0 38\n38'
 prints 'h1|h1|h2|h2' mpiexec -ppn 1 mpiexec -ppn 1 hostname
 # More input than srun has buffers for, after the other host has finished.
-prints 30000000 mpiexec -host h1:1,h2:1 -n 1 sh -c 'sleep 0.3; wc -c' : -n 1 true < <(head -c 30000000 /dev/zero)
+prints '30000000|h2' mpiexec -host h1 -n 1 sh -c 'sleep 0.3; wc -c' : -host h2 -n 1 hostname < <(head -c 30000000 /dev/zero)
 
 refuses 1 '^mpiexec: rank 1 on h3: cannot reach the host: srun exited .*srun: error' mpiexec -host h1:1,h3 true
 # Each host has a /tmp of its own, so h2 lacks this copy.

@@ -22,6 +22,9 @@ number='[0-9]+\.[0-9]+'
 speeds="put of 8 bytes +$number us +$number us +from rank [0-9] on $here to rank .*get of 1 MiB +$number MB/s"
 passes "libfabric is not loaded.*$here: 1 rank from 0, ulimit -l .* 1 of 1 ordered pairs of ranks" env
 passes " 9 of 9 ordered pairs of ranks.*within a node.*$speeds" mpiexec -n 3
+# It relies on nothing beyond the standard, so what it reports is a fault.
+run mpiexec --weak=1 --separate -n 2 oriel-info --selftest
+same "$status $err" '0 mpiexec: weak mode, seed 1'
 passes "libfabric [0-9]+\.[0-9]+, provider .*in Oriel's messages.*adapter .*ORIEL_NODE_SIZE=1.* 6 of 6 .* 9 of 9 " \
     env ORIEL_NODE_SIZE=1 mpiexec -n 3
 passes " 6 of 6 ordered pairs of nodes.* 25 of 25 .*in 2 of 3 nodes.*$speeds.*by 3 of 3 pairs of nodes.*$speeds" \

@@ -35,17 +35,21 @@ static void on_errors(evutil_socket_t fd, short what, void *context)
         carrier->complained();
 }
 
-char *carrier_explain(struct carrier *carrier)
+char *carrier_quote(struct carrier *carrier, const char *event)
 {
-    if (!carrier->errors)
-        return text_format("its daemon %s", process_describe(carrier->wait_status));
     read_errors(carrier);
     char *said = text_format("%s", "");
     for (char *rest = text_format("%s", carrier->complaint), *line; (line = strsep(&rest, "\r\n"));)
         if (*line)
             said = text_format("%s%s%s", said, *said ? " / " : ": ", line);
-    return text_format("%s %s%s", carrier->name,
-                       carrier->pid ? "closed the link" : process_describe(carrier->wait_status), said);
+    return text_format("%s %s%s", carrier->name, event, said);
+}
+
+char *carrier_explain(struct carrier *carrier)
+{
+    if (!carrier->errors)
+        return text_format("its daemon %s", process_describe(carrier->wait_status));
+    return carrier_quote(carrier, carrier->pid ? "closed the link" : process_describe(carrier->wait_status));
 }
 
 bool carrier_open_pipes(struct carrier *carrier, int far_ends[2])

@@ -23,7 +23,9 @@ struct carrier {
 bool carrier_open_pipes(struct carrier *carrier, int far_ends[2]);
 /* Returns NULL, or why it could not be run. */
 char *carrier_start(struct carrier *carrier, struct event_base *base, char **command, char **environment);
-/* How it ended, and what it said. */
+/* Its name, the event, and what it said. */
+char *carrier_quote(struct carrier *carrier, const char *event);
+/* The same, where the event is how it ended. */
 char *carrier_explain(struct carrier *carrier);
 void carrier_kill(struct carrier *carrier);
 /* Where other hosts are taken to have mpiexec too. */

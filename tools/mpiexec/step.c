@@ -136,7 +136,7 @@ static void lose_those_named(void)
         free(hosts_parse_list(&named, names));
         for (int host = 0; host < plan->hosts.count; host++)
             if (nodes[host] && is_among(&named, nodes[host]))
-                handlers->lost(host, carrier_explain(&srun));
+                handlers->lost(host, carrier_quote(&srun, "reports"));
         hosts_free(&named);
     }
     free(copy);
@@ -163,7 +163,7 @@ void step_reaped(pid_t pid, int wait_status)
     srun.wait_status = wait_status;
     while (sort_output())
         continue;
-    char *cause = carrier_explain(&srun);
+    char *cause = carrier_explain(&srun); /* which reads its last words */
     lose_those_named();
     lose_all(cause);
 }

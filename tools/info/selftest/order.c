@@ -80,14 +80,15 @@ static void check_flag(const struct memory *memory, const struct pair *pair, boo
 
         watch_pair(AWAITING_PEER, pair->source, self);
         await_flag(words, flag);
-        if (target != self)
-            MPI_Win_sync(bulk->handle);
+        if (by_unlock && target == self)
+            window_lock(bulk, self);
+        MPI_Win_sync(bulk->handle);
         char what[64];
         snprintf(what, sizeof what, "the %d bytes before the flag", size);
         expect_bytes(pair->source, self, what, pair_pattern(pair, pair->source, OF_NEW) + at,
                      (unsigned char *)bulk->base + at, (size_t)size);
         watch_pair(ACTING, self, target);
-        if (!by_unlock)
+        if (!by_unlock || target == self)
             window_unlock(bulk, target);
         at += (size_t)size;
     }

@@ -163,15 +163,17 @@ static void measure_speeds(void)
 static void print_coverage(void)
 {
     const long size = layout.size, nodes = layout.nodes;
+    const long node_pairs = covered.node_shifts * nodes, rank_pairs = covered.rank_shifts * size;
     printf("\nChecked, in allocated and in malloc memory\n"
            "  atomicity, in groups of up to %d ranks\n",
            covered.group_size);
     if (nodes > 1)
-        printf("  data, order and atomicity, for %ld of %ld ordered pairs of nodes\n",
-               covered.node_shifts * nodes, nodes * (nodes - 1));
+        printf("  data, order and atomicity, for %ld of %ld ordered pairs of nodes\n", node_pairs,
+               nodes * (nodes - 1));
+    /* The two kinds of round have pairs in common, which are not counted. */
     printf("  data, order and atomicity, for %s%ld of %ld ordered pairs of ranks\n",
-           covered.rank_shifts < size && size > nodes && nodes > 1 ? "at least " : "",
-           covered.rank_shifts * size, size * size);
+           covered.rank_shifts < size ? "at least " : "", rank_pairs > node_pairs ? rank_pairs : node_pairs,
+           size * size);
     if (covered.rank_shifts < size)
         puts("  time ran out before the rest; --selftest=SECONDS gives more");
     fflush(stdout);

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { SAMPLES_LEAST = 2, SHORT_PER_SAMPLE = 16 };
+enum { SAMPLES_LEAST = 3, SHORT_PER_SAMPLE = 16 };
 
 static const double seconds_per_figure = 0.005;
 
