@@ -16,7 +16,9 @@ run() {
 
 basic=(transfer accumulate passive_target dynamic random)
 export ORIEL_LIBFABRIC=$strict
-run cxi mixed 'STRICT_RULES=cxi STRICT_NIC=1' "${basic[@]}" active_target atomicity threads datatypes handover mechanisms
+# Sites with Slingshot export a monitor, which cxi refuses if Oriel turns the cache off.
+run cxi mixed 'STRICT_RULES=cxi STRICT_NIC=1 FI_MR_CACHE_MONITOR=memhooks' "${basic[@]}" \
+    active_target atomicity threads datatypes handover mechanisms
 run ib fabric 'STRICT_RULES=ib STRICT_NIC=1' accumulate random atomicity handover mechanisms
 run verbs fabric STRICT_RULES=verbs "${basic[@]}" many_windows memory
 unset ORIEL_LIBFABRIC

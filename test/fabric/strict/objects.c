@@ -297,14 +297,17 @@ static int open_queue(struct fid_domain *domain, struct fi_cq_attr *attr, struct
     return fi_cq_open(real.domain, attr, &real.cq, context);
 }
 
-/* What cxi reads from the environment. Slurm's plug-in sets these for a step of several nodes. */
+/* What cxi reads from the environment. Slurm's plug-in sets the first three for a step of several nodes. From
+ * libfabric 2.5 on, a monitor that is named must have a cache to watch. */
 static int check_slingshot(void)
 {
     const char *devices = getenv("SLINGSHOT_DEVICES");
     if (!getenv("SLINGSHOT_VNIS") || !getenv("SLINGSHOT_SVC_IDS") || !devices || !strstr(devices, "cxi0"))
         return -FI_ENOSYS;
     vni = number_in("SLINGSHOT_VNIS");
-    return 0;
+    const char *monitor = getenv("FI_MR_CACHE_MONITOR");
+    bool cache_is_off = getenv("FI_MR_CACHE_MAX_COUNT") && number_in("FI_MR_CACHE_MAX_COUNT") == 0;
+    return monitor && strcmp(monitor, "disabled") != 0 && cache_is_off ? -FI_ENOSPC : 0;
 }
 
 static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **opened,
