@@ -5,8 +5,6 @@
 #include "cells.h"
 #include "patience.h"
 
-#include <dirent.h>
-
 /* Fewer operations than a link queues, but 32 MiB: more than rings and sockets take. */
 enum { OPERATIONS = 128, LONGS = 32768, SHORT_SENDS = 4096, SHORT_LONGS = 1000 };
 enum { WORD = 2 * LONGS, COUNTER, CELLS };
@@ -19,25 +17,6 @@ static int pids[4], leaders[4], stopped, running;
 static long values[LONGS], fetched[LONGS];
 static MPI_Request sends[SHORT_SENDS];
 static MPI_Datatype strided;
-
-static bool is_stopped(int pid)
-{
-    char path[320], line[256];
-    bool all = true;
-    snprintf(path, sizeof path, "/proc/%d/task", pid);
-    DIR *threads = opendir(path);
-    EXPECT(threads, "cannot read %s", path);
-    for (const struct dirent *thread; (thread = readdir(threads));) {
-        snprintf(path, sizeof path, "/proc/%d/task/%s/stat", pid, thread->d_name);
-        FILE *file = thread->d_name[0] == '.' ? NULL : fopen(path, "re");
-        if (!file)
-            continue;
-        all &= fgets(line, sizeof line, file) && strstr(line, ") T ");
-        fclose(file);
-    }
-    closedir(threads);
-    return all;
-}
 
 static int count_sends(enum load load)
 {

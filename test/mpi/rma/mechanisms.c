@@ -3,7 +3,8 @@
  * update. */
 /* ranks: 4 */
 /* beyond the standard */
-#include "window.h"
+#include "cells.h"
+#include "patience.h"
 
 #include <dlfcn.h>
 #include <math.h>
@@ -140,6 +141,60 @@ static void contend(const char *granularity)
     EXPECT_EQUAL(largest, TURNS * ranks - 1);
 }
 
+static void use_stopped_target(const struct window *w)
+{
+    for (long epoch = 0; epoch < 3; epoch++) {
+        const long first = 10 * epoch, second = first + 5, third = first + 7;
+        long replaced, compared, largest;
+        if (epoch)
+            MPI_Win_lock(epoch == 1 ? MPI_LOCK_SHARED : MPI_LOCK_EXCLUSIVE, 1, 0, w->win);
+        else
+            MPI_Win_lock_all(0, w->win);
+        cell_put(w, 1, 0, first);
+        MPI_Accumulate(&(long){1}, 1, MPI_LONG, 1, 0, 1, MPI_LONG, MPI_SUM, w->win);
+        EXPECT_EQUAL(cell_add(w, 1, 0, 1), first + 1);
+        MPI_Fetch_and_op(&second, &replaced, MPI_LONG, 1, 0, MPI_REPLACE, w->win);
+        MPI_Compare_and_swap(&third, &second, &compared, MPI_LONG, 1, 0, w->win);
+        MPI_Fetch_and_op(&first, &largest, MPI_LONG, 1, 0, MPI_MAX, w->win);
+        MPI_Win_flush(1, w->win);
+        EXPECT(replaced == first + 2 && compared == second && largest == third, "fetched %ld, %ld and %ld",
+               replaced, compared, largest);
+        EXPECT_EQUAL(cell_get(w, 1, 0), third);
+        epoch ? MPI_Win_unlock(1, w->win) : MPI_Win_unlock_all(w->win);
+    }
+}
+
+/* Where the layer plays the adapter, locks and updates of 64-bit integers need nothing of their target. */
+static void without_the_target(void)
+{
+    int pids[4];
+    EXPECT_EQUAL(ranks, LENGTH(pids));
+    if (!atomics_so_far || !getenv("STRICT_NIC") || !gather_pids(pids))
+        return;
+    struct window w = window_open(ALLOCATED, sizeof(long));
+    if (rank == 0) {
+        expect_end("locks and updates at a stopped rank");
+        /* The layer's adapter stops with its process, so the target's own unlock must be over first. */
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, w.win);
+        cell_get(&w, 1, 0);
+        MPI_Win_unlock(1, w.win);
+        tell(w.comm, 1);
+        hear(w.comm, 1);
+        stopped_pid = pids[1];
+        kill(pids[1], SIGSTOP);
+        while (!is_stopped(pids[1]))
+            nap(1);
+        use_stopped_target(&w);
+        kill(pids[1], SIGCONT);
+        alarm(0);
+    } else if (rank == 1) {
+        hear(w.comm, 0);
+        tell(w.comm, 0);
+    }
+    MPI_Barrier(w.comm);
+    window_close(&w);
+}
+
 int main(void)
 {
     static const char *const granularities[] = {NULL, "1", "4096"};
@@ -150,6 +205,7 @@ int main(void)
     by_default();
     with_fine_grain();
     with_coarse_grain();
+    without_the_target();
     for (int i = 0; i < LENGTH(granularities); i++) {
         keeps_the_sign_of_zero(granularities[i]);
         contend(granularities[i]);

@@ -4,6 +4,7 @@
 
 #include "window.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -93,6 +94,26 @@ static inline bool gather_pids(int pids[])
         usable = kill(pids[i], 0) == 0;
     MPI_Allreduce(MPI_IN_PLACE, &usable, 1, MPI_INT, MPI_LAND, MPI_COMM_WORLD);
     return usable;
+}
+
+/* Have all of its threads stopped? */
+static inline bool is_stopped(int pid)
+{
+    char path[320], line[256];
+    bool all = true;
+    snprintf(path, sizeof path, "/proc/%d/task", pid);
+    DIR *threads = opendir(path);
+    EXPECT(threads, "cannot read %s", path);
+    for (const struct dirent *thread; (thread = readdir(threads));) {
+        snprintf(path, sizeof path, "/proc/%d/task/%s/stat", pid, thread->d_name);
+        FILE *file = thread->d_name[0] == '.' ? NULL : fopen(path, "re");
+        if (!file)
+            continue;
+        all &= fgets(line, sizeof line, file) && strstr(line, ") T ");
+        fclose(file);
+    }
+    closedir(threads);
+    return all;
 }
 
 /* Collective. The lowest world rank of this rank's node. */
