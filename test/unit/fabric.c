@@ -26,7 +26,7 @@ enum { RANKS_MOST = 12, BYTES = (1 << 20) + 13, PACKETS = 300, ADDS = 500, STEPS
 enum { BARRIER_BYTES = 5000, FILLER_BYTES = FABRIC_PACKET_MOST - 1 };
 
 static struct exposed {
-    uint64_t sum, word, ordered;
+    uint64_t sum, word, ordered, late;
     double vector[VECTOR];
     unsigned char bytes[2][BYTES];
 } exposed;
@@ -282,15 +282,18 @@ static void test_sleep(void)
  */
 static void test_late_atomic_is_noticed(void)
 {
-    uint64_t fetched;
-    if (rank == 1) {
-        issue(0, &remotes[0].memory->word,
-              (struct fabric_atomic){FABRIC_READ, FABRIC_UINT64, 1, NULL, NULL, &fetched}, NULL);
+    uint64_t one = 1;
+    if (rank == 1)
+        issue(0, &remotes[0].memory->late,
+              (struct fabric_atomic){FABRIC_SUM, FABRIC_UINT64, 1, &one, NULL, NULL}, NULL);
+    for (int polls = 0; rank == 1 && polls < 2; polls++) {
         nanosleep(&(struct timespec){.tv_nsec = 1000 * 1000}, NULL);
-        UNTIL(fabric_is_quiet());
+        fabric_poll(receive);
     }
-    while (rank == 0 && !fabric_poll(receive))
-        sched_yield();
+    runtime_exchange();
+    for (bool noticed = false; rank == 0 && !(noticed && exposed.late); sched_yield())
+        noticed |= fabric_poll(receive);
+    UNTIL(fabric_is_quiet());
     runtime_exchange();
 }
 

@@ -59,7 +59,7 @@ struct fabric_peer {
     bool contacted;
     uint8_t in_flight[POOL_RECEIVE]; /* slots of each outgoing pool */
     uint8_t injected;                /* packets since the last that had a completion entry */
-    uint64_t awaited_since;          /* for knock.c */
+    bool awaited;                    /* knock.c last saw a transfer in flight */
 };
 struct fabric_endpoint {
     struct fi_info *info;
@@ -189,13 +189,13 @@ static inline bool fabric_accepted(ssize_t result, int peer)
     return true;
 }
 
-/* knock.c: around each read, write and atomic on efa. A post is noted before it joins the peer's share. */
+/* knock.c */
 static inline bool fabric_is_efa(void)
 {
     return fabric.info->ep_attr->protocol == FI_PROTO_EFA;
 }
-void knock_note_post(int peer);
-void knock_note_completion(int peer);
+/* In each poll on efa while a read, write or atomic is in flight. */
+void knock_on_slow_peers(void);
 
 /* quirk.c */
 void quirks_before_query(void);

@@ -1,26 +1,45 @@
-/* Shortens the naps of a peer's helper on efa.
+/* Keeps short the naps of a peer's helper on efa.
  *
  * efa needs the target's CPU for atomics, and on older devices for reads and writes, yet neither a descriptor
  * nor a counter tells the target that it has served one. Its helper would take it for idle, and nap ever
- * longer. So an origin that has had to wait sends a message too short to be a packet: its completion is news.
+ * longer. So an origin that waits sends messages too short to be packets, whose completions are news to both.
  */
 #include "runtime/clock.h"
 #include "transport/fabric/internal.h"
 
-/* Well above a round trip to a rank that polls, which needs no knock. */
-enum { KNOCK_AFTER_NS = 100 * 1000 };
+/* The first is well above a round trip to a rank that polls. The second pays for looking at every peer. */
+enum { ROUND_NS = 100 * 1000, ROUND_NS_PER_PEER = 100 };
 
-void knock_note_post(int peer)
+static void knock(int peer)
 {
-    struct fabric_peer *to = &fabric.peers[peer];
-    if (to->in_flight[POOL_TRANSFER] == 0)
-        to->awaited_since = runtime_now();
+    struct slot *slot = slot_take(POOL_SEND);
+    if (!slot)
+        return;
+    slot->peer = peer;
+    struct fi_msg message = {.msg_iov = &(struct iovec){slot->data, 1},
+                             .desc = &slot->descriptor,
+                             .iov_count = 1,
+                             .addr = fabric.peers[peer].address,
+                             .context = slot};
+    if (fi_sendmsg(fabric.ep, &message, FI_COMPLETION | FI_INJECT_COMPLETE) == 0)
+        share_add(slot);
+    else
+        slot_give(slot);
 }
 
-void knock_note_completion(int peer)
+/* A packet on its way does as well as a knock, so a peer that has stopped holds only one. */
+void knock_on_slow_peers(void)
 {
-    struct fabric_peer *to = &fabric.peers[peer];
+    static uint64_t next_round;
     const uint64_t now = runtime_now();
-    if (now - to->awaited_since > KNOCK_AFTER_NS && fi_inject(fabric.ep, "", 1, to->address) == 0)
-        to->awaited_since = now;
+    if (now < next_round)
+        return;
+    next_round = now + ROUND_NS + ROUND_NS_PER_PEER * (uint64_t)runtime_job.size;
+    for (int peer = 0; peer < runtime_job.size; peer++) {
+        struct fabric_peer *to = &fabric.peers[peer];
+        const bool awaited_before = to->awaited;
+        to->awaited = to->in_flight[POOL_TRANSFER] > 0;
+        if (awaited_before && to->awaited && to->in_flight[POOL_SEND] == 0)
+            knock(peer);
+    }
 }

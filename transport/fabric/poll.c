@@ -9,6 +9,8 @@ enum { ENTRIES_AT_ONCE = 64 };
 bool fabric_poll(packet_receiver *receive)
 {
     struct fi_cq_msg_entry entries[ENTRIES_AT_ONCE];
+    if (slots.taken[POOL_TRANSFER] > 0 && fabric_is_efa())
+        knock_on_slow_peers();
     /* tcp takes a stale EAGAIN for the reason why a stranger sent no greeting, and keeps it waiting. */
     errno = 0;
     ssize_t count = fi_cq_read(fabric.cq, entries, ENTRIES_AT_ONCE);

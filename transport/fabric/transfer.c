@@ -31,8 +31,6 @@ bool transfer_posted(ssize_t result, struct slot *slot)
         release(slot);
         return false;
     }
-    if (fabric_is_efa())
-        knock_note_post(slot->peer);
     share_add(slot);
     if (slot->group)
         slot->group->pending++;
@@ -105,8 +103,6 @@ void transfer_resume(void)
 
 void transfer_complete(struct slot *slot)
 {
-    if (fabric_is_efa())
-        knock_note_completion(slot->peer);
     if (slot->inbound && slot->piece > 0)
         memcpy(slot->user, slot->data + slot->piece_offset, slot->piece);
     if (slot->left > slot->piece) {
