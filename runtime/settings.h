@@ -8,6 +8,7 @@
     X(IFACE, NULL, "the network interface between hosts (mpiexec -iface)")                    \
     X(CMA, "1", "long copies in a node: 0 by the ring, 2 by cross-memory attach, 1 by trial") \
     X(FABRIC_DIRECT, "0", "1 drives a software provider like hardware, with no batching")     \
+    X(FABRIC_CONNECTED, "0", "1 uses tcp's connected endpoints, as verbs does its own")       \
     X(LIBFABRIC, "libfabric.so.1", "the libfabric to load")                                   \
     X(CC, NULL, "the compiler that mpicc runs")                                               \
     X(CXX, NULL, "the compiler that mpicxx runs")                                             \

@@ -53,6 +53,7 @@ void transport_finish(void)
     if (runtime_job.exchange_times_out)
         farewell_wait();
     PROGRESS_UNTIL(am_is_idle() && (!fabric_traits.open || (fabric_packets_sent() && fabric_is_quiet())));
+    fabric_begin_shutdown();
     /* The helpers serve slower ranks while this one is in the launcher's barrier. */
     const unsigned depth = progress_leave();
     runtime_exchange();

@@ -31,7 +31,7 @@ static void advance(struct p2p_transfer *send, size_t amount)
     if (send->outstanding)
         return;
     if (send->region)
-        fabric_deregister(send->region);
+        fabric_release(send->region);
     send->region = NULL;
     request_complete(&send->request);
 }
@@ -83,7 +83,7 @@ static uint64_t expose(struct p2p_transfer *send, struct fabric_key *key)
     if (send->type)
         return 0;
     if (!p2p_links[send->peer].local) {
-        send->region = fabric_register(send->buffer, send->size, key);
+        send->region = fabric_hold(send->buffer, send->size, key);
         if (!send->region)
             return 0;
     }

@@ -39,7 +39,7 @@ static unsigned char source[BYTES], copy[BYTES];
 static size_t received[RANKS_MOST], barrier_packets, filler_packets, finishes;
 static bool efa;
 static int rank, ranks;
-static bool has_atomics;
+static bool connected, has_atomics, integers_only;
 
 static size_t packet_size(size_t number)
 {
@@ -83,6 +83,19 @@ static void barrier(void)
     }
 }
 
+static int sockets_before;
+
+static int count_connected_sockets(void)
+{
+    int count = 0;
+    for (int fd = 0; fd < 256; fd++) {
+        struct sockaddr_in address = {0};
+        count += getpeername(fd, (struct sockaddr *)&address, &(socklen_t){sizeof address}) == 0 &&
+                 address.sin_family == AF_INET;
+    }
+    return count;
+}
+
 static void test_packets(void)
 {
     for (size_t number = 0; number < PACKETS; number++)
@@ -90,6 +103,18 @@ static void test_packets(void)
             send_packet(peer, packet_size(number), number);
     for (int peer = 0; peer < ranks; peer++)
         UNTIL(received[peer] == PACKETS);
+}
+
+/* All ranks have just called each other at once. One connection of each pair must be left, and both ends of
+ * the rank's own. */
+static void expect_one_connection_each(void)
+{
+    for (int polls = 0, sockets = 0; sockets != ranks + 1; polls++) {
+        EXPECT(polls < 5000);
+        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+        fabric_poll(receive);
+        sockets = count_connected_sockets() - sockets_before;
+    }
 }
 
 static void count_finish(struct fabric_group *group)
@@ -151,12 +176,14 @@ static void test_atomics(int right)
     count = count < VECTOR ? count : VECTOR;
     for (size_t i = 0; i < count; i++)
         halves[i] = 0.5;
-    issue(right, remotes[right].memory->vector,
-          (struct fabric_atomic){FABRIC_SUM, FABRIC_DOUBLE, count, halves, NULL, NULL}, NULL);
+    EXPECT((count == 0) == integers_only);
+    if (count)
+        issue(right, remotes[right].memory->vector,
+              (struct fabric_atomic){FABRIC_SUM, FABRIC_DOUBLE, count, halves, NULL, NULL}, NULL);
     memset(halves, 0, sizeof halves);
     UNTIL(fabric_is_quiet());
     barrier();
-    EXPECT(exposed.vector[count - 1] == 0.5);
+    EXPECT(!count || exposed.vector[count - 1] == 0.5);
     EXPECT(rank != 0 || exposed.sum == (uint64_t)ranks * ADDS * (ADDS + 1) / 2);
     EXPECT(fabric_atomic_most(FABRIC_BXOR, FABRIC_DOUBLE, false) == 0);
 }
@@ -167,7 +194,8 @@ static void test_atomic_order(int right, bool fetching)
 {
     static uint64_t seen[STEPS], expected[STEPS];
     static uint64_t value;
-    const enum fabric_op ops[] = {FABRIC_SUM, FABRIC_BXOR, FABRIC_COMPARE_SWAP, FABRIC_READ};
+    const enum fabric_op ops[] = {FABRIC_SUM, integers_only ? FABRIC_SUM : FABRIC_BXOR, FABRIC_COMPARE_SWAP,
+                                  FABRIC_READ};
     uint64_t *word = &remotes[right].memory->ordered, random = 1;
     for (size_t i = 0; i < STEPS; i++) {
         random = random * 6364136223846793005 + 1442695040888963407;
@@ -395,7 +423,8 @@ static void test_stopped_peers(void)
             /* Small packets are injected, and so have a limit of their own. */
             size_t packets = fill_with_packets(peer, peer == 3 ? 0 : FILLER_BYTES, &unsent[0]);
             size_t transfers = fill_with_transfers(peer, &held);
-            EXPECT(peer > 3 || (packets >= 20 && transfers == 64));
+            EXPECT(peer > 3 ||
+                   (packets >= (connected ? 8 : 20) && (!connected || packets <= 16) && transfers == 64));
         }
         if (!efa) /* which has nothing to sleep on */
             expect_sleep_while_refused(2);
@@ -451,7 +480,8 @@ static void open_leaving_process_alone(void)
 }
 
 /* The argument says what the traits must show: tcp (the default), which is either of bare and rxm, or
- * shm, verbs, cxi, or efa or efa-rdma, by whether the device does RDMA. */
+ * connected (tcp's), shm, cxi, verbs (under rxm), adapter (verbs' own endpoints), or efa or efa-rdma, by
+ * whether the device does RDMA. */
 int main(int argc, char **argv)
 {
     runtime_start();
@@ -461,15 +491,21 @@ int main(int argc, char **argv)
     const char *provider = argc > 1 ? argv[1] : "tcp";
     if (argc == 1)
         setenv("FI_PROVIDER", provider, 1);
+    sockets_before = count_connected_sockets();
     open_leaving_process_alone();
     efa = strcmp(provider, "efa") == 0 || strcmp(provider, "efa-rdma") == 0;
-    bool software = !efa && strcmp(provider, "verbs") != 0 && strcmp(provider, "cxi") != 0;
+    connected = strcmp(provider, "connected") == 0;
+    const bool cxi = strcmp(provider, "cxi") == 0;
+    integers_only = strcmp(provider, "adapter") == 0;
+    EXPECT(strcmp(provider, "tcp") == 0 ||
+           connected == (strstr(fabric_traits.provider, "/connected") != NULL));
+    bool software = !efa && strcmp(provider, "verbs") != 0 && !cxi && !integers_only;
     has_atomics = fabric_atomic_most(FABRIC_SUM, FABRIC_UINT64, true) > 0;
-    EXPECT(strcmp(provider, "tcp") == 0 || has_atomics == (strcmp(provider, "bare") != 0));
+    EXPECT(strcmp(provider, "tcp") == 0 || has_atomics == (strcmp(provider, "bare") != 0 && !connected));
     EXPECT(fabric_traits.open && fabric_traits.software == software && fabric_traits.copied_bytes >= 64);
-    EXPECT(!has_atomics || fabric_traits.cpu_atomics == (strcmp(provider, "cxi") != 0));
+    EXPECT(!has_atomics || fabric_traits.cpu_atomics == (!cxi && !integers_only));
     if (has_atomics && strcmp(provider, "shm") != 0)
-        EXPECT(fabric_traits.updates_in_order && fabric_traits.atomics_in_order == fabric_traits.cpu_atomics);
+        EXPECT(fabric_traits.updates_in_order && fabric_traits.atomics_in_order == !cxi);
     EXPECT(!maps_named_memory());
 
     struct remote self = {.memory = &exposed, .process = getpid()};
@@ -484,6 +520,9 @@ int main(int argc, char **argv)
     if (efa)
         test_late_atomic_is_noticed();
     test_packets();
+    if (connected)
+        expect_one_connection_each();
+    barrier();
     test_transfers(right, NULL);
     test_transfers(right, &group);
     test_transfers(rank, NULL);
@@ -500,9 +539,10 @@ int main(int argc, char **argv)
     barrier();
     test_sleep();
     /* shm completes in the order of issue, whatever the peer. RDMA completes for a stopped one. */
-    if (ranks > 2 && strcmp(provider, "shm") != 0 && strcmp(provider, "efa-rdma") != 0)
+    if (ranks > 2 && strcmp(provider, "shm") != 0 && strcmp(provider, "efa-rdma") != 0 && !integers_only)
         test_stopped_peers();
     barrier();
+    fabric_begin_shutdown();
     runtime_exchange();
     fabric_close();
     if (ranks == 1) { /* as a second MPI session may */

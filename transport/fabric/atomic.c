@@ -46,10 +46,22 @@ static uint16_t query_most(enum fabric_op op, enum fabric_type type, bool fetch)
     return result == 0 ? (uint16_t)MIN(count, fabric.atomic_bytes / arrays / types[type].size) : 0;
 }
 
+/* verbs offers more, but would add floating-point numbers as integers. Its atomic read and write are plain
+ * RDMA, which no adapter keeps apart from its atomics. */
+static void list_verbs_atomics(void)
+{
+    static const enum fabric_op native[] = {FABRIC_SUM, FABRIC_READ, FABRIC_COMPARE_SWAP};
+    for (size_t i = 0; i < COUNT_OF(native); i++)
+        for (int fetch = 0; fetch < 2; fetch++)
+            most[native[i]][FABRIC_INT64][fetch] = most[native[i]][FABRIC_UINT64][fetch] = 1;
+}
+
 void atomic_open(void)
 {
     memset(most, 0, sizeof most);
-    if (fabric_provider_is_bare(fabric.info))
+    if (fabric_is_verbs())
+        list_verbs_atomics();
+    if (fabric_is_verbs() || fabric_provider_is_bare(fabric.info))
         return;
     for (enum fabric_op op = 0; op < FABRIC_OPS; op++)
         for (enum fabric_type type = 0; type < FABRIC_TYPES; type++)
@@ -87,6 +99,29 @@ static void stage(struct fabric_atomic *atomic, size_t bytes, struct slot *slot)
     atomic->result = room;
 }
 
+static const void *verbs_operand(const void *staged)
+{
+    uint64_t value;
+    memcpy(&value, staged, sizeof value);
+    return fabric.operands_by_value ? (const void *)value : staged;
+}
+
+/* Always fetching, and a read adds zero. The msg forms lose their operands in libfabric before 2.2. */
+static ssize_t post_on_verbs(const struct fabric_atomic *staged, uint64_t address, uint64_t key,
+                             struct slot *slot)
+{
+    struct fid_ep *ep = fabric.peers[slot->peer].ep;
+    void *descriptor = slot->descriptor;
+    if (staged->op == FABRIC_COMPARE_SWAP)
+        return fi_compare_atomic(ep, verbs_operand(staged->operand), 1, descriptor,
+                                 verbs_operand(staged->compare), descriptor, staged->result, descriptor, 0,
+                                 address, key, FI_UINT64, FI_CSWAP, slot);
+    if (staged->op == FABRIC_READ)
+        memset(slot->data, 0, sizeof(uint64_t));
+    return fi_fetch_atomic(ep, verbs_operand(slot->data), 1, descriptor, staged->result, descriptor, 0,
+                           address, key, FI_UINT64, FI_SUM, slot);
+}
+
 bool fabric_atomic(int peer, const struct fabric_atomic *atomic, uint64_t address,
                    const struct fabric_key *key, struct fabric_group *group)
 {
@@ -96,6 +131,8 @@ bool fabric_atomic(int peer, const struct fabric_atomic *atomic, uint64_t addres
     struct fabric_atomic staged = *atomic;
     size_t count = atomic->count;
     stage(&staged, count * types[atomic->type].size, slot);
+    if (fabric_is_verbs())
+        return transfer_posted(post_on_verbs(&staged, address - key->address_bias, key->key, slot), slot);
     void **descriptor = &slot->descriptor;
     struct fi_msg_atomic message = {
         .msg_iov = &(struct fi_ioc){(void *)staged.operand, count},
@@ -109,7 +146,7 @@ bool fabric_atomic(int peer, const struct fabric_atomic *atomic, uint64_t addres
         .context = slot,
     };
     struct fi_ioc compare = {(void *)staged.compare, count}, fetched = {staged.result, count};
-    uint64_t flags = FI_DELIVERY_COMPLETE | FI_COMPLETION;
+    const uint64_t flags = fabric.write_flags;
     ssize_t result;
     if (atomic->op == FABRIC_COMPARE_SWAP)
         result = fi_compare_atomicmsg(fabric.ep, &message, &compare, descriptor, 1, &fetched, descriptor, 1,

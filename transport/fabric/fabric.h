@@ -5,7 +5,8 @@
  *
  * Each peer has a share of what may be in flight, and a call is refused while that is full. So a peer that
  * has stopped holds up no other. A share is 64 transfers and 24 packets, or fewer once the provider's queue
- * is half full. The completion that makes room ends a fabric_sleep. */
+ * is half full. The completion that makes room ends a fabric_sleep. A call is also refused while the
+ * connection that it has asked for is being made. */
 #ifndef ORIEL_FABRIC_H
 #define ORIEL_FABRIC_H
 
@@ -29,6 +30,8 @@ extern struct fabric_traits fabric_traits;
 /* Collective over the job: loads libfabric, agrees on a provider and an interface, and learns every address.
  * It calls runtime_exchange at least once. Failure is fatal. */
 void fabric_open(void);
+/* Before the job's last barrier. Peers that pass it first hang up, and from here on that is no failure. */
+void fabric_begin_shutdown(void);
 void fabric_close(void);
 /* For oriel-info: lists the providers that could serve, and what the others lack. Needs no job. */
 void fabric_describe(FILE *out);
@@ -40,9 +43,14 @@ struct fabric_key {
     uint64_t key, address_bias;
 };
 struct fabric_region;
-/* NULL when registrations have run out, or the provider refuses this memory. */
+/* For a window. Until it is deregistered, transfers whose buffers lie inside use it too.
+ * NULL when registrations have run out, or the provider refuses this memory. */
 struct fabric_region *fabric_register(void *base, size_t size, struct fabric_key *key);
 void fabric_deregister(struct fabric_region *region);
+/* The same for a buffer that a peer is to read once. In a window or the shared heap it costs no registration.
+ */
+struct fabric_region *fabric_hold(const void *base, size_t size, struct fabric_key *key);
+void fabric_release(struct fabric_region *region);
 
 /* Follows some operations apart from the rest: each adds one to pending, and takes it off when it completes.
  * finished, if set, runs like a message handler when pending falls to 0, and may free the group. */

@@ -1,4 +1,5 @@
 /* Tells a full queue from a lost peer, and ends the job for the latter. */
+#include <limits.h>
 #include <time.h>
 
 #include "transport/fabric/internal.h"
@@ -6,19 +7,23 @@
 enum { CONTACT_SECONDS = 20 };
 
 /* A transfer most often fails because its peer has died. The launcher knows how, so it may speak first. */
-static _Noreturn void fail(int peer, const char *cause)
+void fabric_fail(int peer, const char *what, const char *cause)
 {
+    char host[HOST_NAME_MAX + 1] = "";
+    if (peer >= 0 && peer != runtime_job.rank)
+        runtime_lookup(peer, FABRIC_HOST_KEY, host, sizeof host - 1);
     runtime_await_verdict();
-    const char *provider = fabric.info->fabric_attr->prov_name, *domain = fabric.info->domain_attr->name;
     if (peer < 0)
-        runtime_fatal("a transfer over %s (%s) failed: %s", provider, domain, cause);
-    runtime_fatal("a transfer to rank %d over %s (%s) failed: %s", peer, provider, domain, cause);
+        runtime_fatal("%s over %s (%s) failed: %s", what, fabric_traits.provider, fabric_traits.device,
+                      cause);
+    runtime_fatal("%s to rank %d on %s over %s (%s) failed: %s", what, peer, *host ? host : runtime_job.host,
+                  fabric_traits.provider, fabric_traits.device, cause);
 }
 
 void fabric_refused(ssize_t result, int peer)
 {
     if (result != -FI_EAGAIN)
-        fail(peer, fabric_library.strerror((int)-result));
+        fabric_fail(peer, "a transfer", fabric_library.strerror((int)-result));
     sleep_retry_due = true;
     sleep_end();
     /* rxm, tcp and net answer "try again" for as long as they cannot connect. */
@@ -30,7 +35,8 @@ void fabric_refused(ssize_t result, int peer)
     if (to->refused_since == 0)
         to->refused_since = (uint32_t)now.tv_sec;
     else if ((uint32_t)now.tv_sec - to->refused_since > CONTACT_SECONDS)
-        fail(peer, "no connection within 20 s; check firewalls, or name an interface with mpiexec -iface");
+        fabric_fail(peer, "a transfer",
+                    "no connection within 20 s; check firewalls, or name an interface with mpiexec -iface");
 }
 
 void fabric_read_error(void)
@@ -39,8 +45,12 @@ void fabric_read_error(void)
     if (fi_cq_readerr(fabric.cq, &entry, 0) != 1)
         return;
     struct slot *slot = slot_of_context(entry.op_context);
-    if (!slot || slot->pool != POOL_RECEIVE)
-        fail(slot ? slot->peer : -1, fabric_library.strerror(entry.err));
+    if (!slot || slot->pool != POOL_RECEIVE) {
+        /* For all that goes wrong in the adapter, verbs gives EIO, and the cause in its own code. */
+        const char *own =
+            entry.err == FI_EIO ? fi_cq_strerror(fabric.cq, entry.prov_errno, NULL, NULL, 0) : NULL;
+        fabric_fail(slot ? slot->peer : -1, "a transfer", own ? own : fabric_library.strerror(entry.err));
+    }
     /* A stranger's oversized message, or a peer that went away: neither is ours to report. */
     slot_give(slot);
 }

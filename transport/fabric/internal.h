@@ -38,6 +38,8 @@ void fabric_restore_process(void);
 struct fi_info *fabric_query(const char *provider);
 /* A copy of the entry that keeps atomics in order too, if its provider can. */
 struct fi_info *fabric_query_in_order(const struct fi_info *entry);
+/* The entry of rxm over the device and address of a connected one, for freeinfo. NULL if there is none. */
+struct fi_info *fabric_query_unconnected(const struct fi_info *entry);
 /* As users and other hosts know it. Entries of one name can talk to each other. */
 const char *fabric_provider_name(const struct fi_info *info);
 /* Lower is better; negative for a provider that the user has to ask for, and has not. */
@@ -53,13 +55,17 @@ struct fi_info *fabric_choose(void);
 enum { ADDRESS_MOST = 256 };
 enum slot_pool { POOL_TRANSFER, POOL_SEND, POOL_RECEIVE, POOLS };
 struct fabric_peer {
+    struct fid_ep *ep; /* what we send through: fabric.ep, or else NULL until a connection stands */
     fi_addr_t address;
     uint32_t packets_out, packets_in;
     uint32_t refused_since; /* in seconds, while it has never answered */
     bool contacted;
+    bool connecting;                 /* a connection has been asked for, by either side */
     uint8_t in_flight[POOL_RECEIVE]; /* slots of each outgoing pool */
     uint8_t injected;                /* packets since the last that had a completion entry */
     bool awaited;                    /* knock.c last saw a transfer in flight */
+    uint8_t credits_used;            /* on a connection: packets to it whose credits have not come back */
+    uint8_t credits_owed;
 };
 struct fabric_endpoint {
     struct fi_info *info;
@@ -69,27 +75,60 @@ struct fabric_endpoint {
     struct fid_cq *cq;
     struct fid_wait *wait_set; /* only where fi_trywait leaves the queue's descriptor readable */
     struct fid_cntr *served;   /* counts what peers aim at us; only where no descriptor announces it */
-    struct fid_ep *ep;
+    struct fid_ep *ep;         /* takes all receives: the one endpoint, or the connections' shared context */
+    struct fid_pep *listener;  /* only with connected endpoints, as is the next */
+    struct fid_eq *events;
     struct fabric_peer *peers;
     uint64_t secret;
     size_t atomic_bytes; /* for the operands, values to compare and results of one call */
+    uint64_t write_flags;
     bool atomics_must_fetch;
+    bool operands_by_value; /* verbs takes an atomic's pointers for its operands, in libfabric before 2.2 */
+    bool shutting_down;
     bool needs_descriptors; /* FI_MR_LOCAL */
 };
 extern struct fabric_endpoint fabric;
+#define FABRIC_MEMLOCK_REMEDY                                                                 \
+    "raise the limit on locked memory with 'ulimit -l unlimited', or 'memlock unlimited' in " \
+    "/etc/security/limits.conf, or under Slurm LimitMEMLOCK=infinity for slurmd"
 /* A negative result of the named libfabric call is fatal. */
 void fabric_check(ssize_t result, const char *call);
 uint64_t fabric_random(void);
+/* What fi_getname gives the address of, at which peers reach this rank. */
+struct fid *fabric_named(void);
+
+/* With verbs' own endpoints, and not under rxm. */
+static inline bool fabric_is_verbs(void)
+{
+    return fabric.info->ep_attr->protocol == FI_PROTO_RDMA_CM_IB_RC;
+}
+
+/* connection.c */
+/* Opens the listener and the shared receive context. */
+void connections_open(void);
+void connections_close(void);
+void connection_set_address(int peer, const void *address, size_t size);
+/* Asks for a connection, unless one is under way. */
+void connection_start(int peer);
+/* True if a connection has come to stand. */
+bool connections_poll(void);
+
+/* trial.c. False if the adapter turns out to have no atomics. It sets fabric.operands_by_value. */
+bool trial_of_atomics(void);
 
 /* region.c */
 /* NULL when registrations have run out, or the provider refuses this memory. */
 struct fabric_region *fabric_region_open(const void *base, size_t size, uint64_t access);
+/* The same for a transfer's local buffer, with no new registration in a window or the shared heap. */
+struct fabric_region *fabric_region_hold(const void *base, size_t size, uint64_t access);
 void *fabric_region_descriptor(const struct fabric_region *region);
 void fabric_regions_close(void);
 
 /* slot.c: the context and the registered buffer of one operation. The progress lock guards them all. A slot
  * is free, or taken, or in flight: taken, and counted in its peer's share until its last completion entry. */
 enum { SLOT_BYTES = 16 * 1024, TRANSFER_SHARE = 64, SEND_SHARE = 24 };
+/* rxm takes in up to 32 messages whenever it is driven, and buffers any number. A poll must take out more. */
+enum { ENTRIES_AT_ONCE = 64 };
 struct slot {
     struct fi_context2 context; /* the provider's, and first, so that an entry's context is the slot */
     struct slot *next;
@@ -97,7 +136,7 @@ struct slot {
     enum slot_pool pool;
     int peer;
     struct fabric_group *group;
-    struct fabric_region *region; /* the user's buffer, registered for this transfer */
+    struct fabric_region *region; /* the user's buffer, held for this transfer */
     /* What is left of a transfer that goes through data, a piece at a time. */
     bool inbound;
     char *user;
@@ -109,11 +148,19 @@ struct slot_pools {
     struct slot *free[POOLS];
     size_t taken[POOLS], size[POOLS];
     size_t in_flight;
-    size_t crowded, crowded_share; /* with that many in flight, no share is larger than this */
+    size_t receives, receives_most; /* that should be posted: now, and with all peers connected */
+    size_t credits;                 /* of each connection; 0 for an unconnected endpoint */
+    size_t crowded, crowded_share;  /* with that many in flight, no share is larger than this */
 };
 extern struct slot_pools slots;
+/* Settles the shares. Returns how many slots can be in flight or posted for receives at once. */
+size_t slots_plan(void);
 void slots_open(void);
 void slots_close(void);
+/* Keeps every receive buffer posted. */
+void slots_post_receives(void);
+/* Posts receives for all that one more peer may send. False if they cannot be had. */
+bool slots_admit_peer(void);
 /* False if the pool cannot grow. */
 bool slots_grow(enum slot_pool pool);
 /* NULL if a completion's context is not a slot. */
@@ -136,6 +183,12 @@ static inline void slot_give(struct slot *slot)
     slots.taken[slot->pool]--;
 }
 
+static inline struct fi_msg slot_message(struct slot *slot, const struct iovec *bytes, fi_addr_t address)
+{
+    return (struct fi_msg){
+        .msg_iov = bytes, .desc = &slot->descriptor, .iov_count = 1, .addr = address, .context = slot};
+}
+
 static inline bool share_is_full(int peer, enum slot_pool pool)
 {
     size_t held = fabric.peers[peer].in_flight[pool];
@@ -155,8 +208,17 @@ static inline void share_remove(const struct slot *slot)
     slots.in_flight--;
 }
 
+/* Whether another operation for the peer may be posted now. */
+static inline bool peer_has_room(int peer, enum slot_pool pool)
+{
+    if (fabric.peers[peer].ep)
+        return !share_is_full(peer, pool);
+    connection_start(peer);
+    return false;
+}
+
 /* transfer.c */
-/* NULL if the peer's share is full, or no slot is to be had. */
+/* NULL if the peer has no room, or no slot is to be had. */
 struct slot *transfer_begin(int peer, struct fabric_group *group);
 /* Books the result of posting a read, write or atomic. True if it was accepted. */
 bool transfer_posted(ssize_t result, struct slot *slot);
@@ -169,12 +231,15 @@ void atomic_open(void);
 
 /* packet.c */
 typedef void packet_receiver(int peer, const void *packet, size_t size);
-/* Keeps every receive buffer posted. */
-void packet_post_receives(void);
+/* Sends the credits that could not leave when they fell due. */
+void packet_resume(void);
 void packet_arrived(struct slot *slot, size_t size, packet_receiver *receive);
 void packet_close(void);
 
 /* failure.c */
+#define FABRIC_HOST_KEY "fabric.host"
+/* Ends the job, and names both hosts. The peer is -1 if unknown. */
+_Noreturn void fabric_fail(int peer, const char *what, const char *cause);
 /* For any result but 0 of a post: returns if the caller should retry, and ends the job otherwise. */
 void fabric_refused(ssize_t result, int peer);
 void fabric_read_error(void);
@@ -214,5 +279,7 @@ void sleep_end(void);
 bool sleep_note_poll(bool completed);
 /* Something waits to be posted again, and no descriptor may tell when it can be. */
 extern bool sleep_retry_due;
+/* The helper is about to sleep, or has slept: the next poll must not put off its look at fabric.events. */
+extern bool sleep_events_due;
 
 #endif

@@ -1,5 +1,7 @@
-/* Opens and closes this rank's one endpoint, and learns the address of every other. */
+/* Opens and closes this rank's endpoint, and learns the address of every other. */
+#include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "runtime/settings.h"
 #include "transport/fabric/internal.h"
@@ -9,7 +11,11 @@ enum { CQ_ENTRIES = 1024, COPIED_LEAST = 64 };
 /* True if the queue has a descriptor to sleep on. */
 static bool open_queue(void)
 {
-    struct fi_cq_attr attr = {.size = CQ_ENTRIES, .format = FI_CQ_FORMAT_MSG, .wait_obj = FI_WAIT_FD};
+    /* An unconnected endpoint guards its queue. verbs does not, and one entry too many breaks it. */
+    const size_t most_entries = slots_plan();
+    struct fi_cq_attr attr = {.size = fabric_is_verbs() ? most_entries : CQ_ENTRIES,
+                              .format = FI_CQ_FORMAT_MSG,
+                              .wait_obj = FI_WAIT_FD};
     attr.wait_set = fabric.wait_set = quirks_open_wait_set();
     if (attr.wait_set)
         attr.wait_obj = FI_WAIT_SET;
@@ -34,6 +40,20 @@ static struct fid_cntr *open_counter(uint64_t events)
     return NULL;
 }
 
+static void open_unconnected(void)
+{
+    struct fi_av_attr av_attr = {.type = FI_AV_TABLE, .count = (size_t)runtime_job.size};
+    fabric_check(fi_av_open(fabric.domain, &av_attr, &fabric.av, NULL), "fi_av_open");
+    fabric_check(fi_endpoint(fabric.domain, fabric.info, &fabric.ep, NULL), "fi_endpoint");
+    fabric_check(fi_ep_bind(fabric.ep, &fabric.av->fid, 0), "fi_ep_bind of the address vector");
+    fabric_check(fi_ep_bind(fabric.ep, &fabric.cq->fid, FI_TRANSMIT | FI_RECV | FI_SELECTIVE_COMPLETION),
+                 "fi_ep_bind of the completion queue");
+    if (fabric.info->ep_attr->protocol == FI_PROTO_SHM)
+        fabric.served = open_counter(FI_REMOTE_READ | FI_REMOTE_WRITE);
+    quirks_before_enable();
+    fabric_check(fi_enable(fabric.ep), "fi_enable");
+}
+
 static void open_endpoint(void)
 {
     struct fi_info *info = fabric.info;
@@ -41,17 +61,11 @@ static void open_endpoint(void)
     info->rx_attr->op_flags = FI_COMPLETION;
     fabric_check(fabric_library.fabric(info->fabric_attr, &fabric.fabric, NULL), "fi_fabric");
     fabric_check(fi_domain(fabric.fabric, info, &fabric.domain, NULL), "fi_domain");
-    struct fi_av_attr av_attr = {.type = FI_AV_TABLE, .count = (size_t)runtime_job.size};
-    fabric_check(fi_av_open(fabric.domain, &av_attr, &fabric.av, NULL), "fi_av_open");
-    bool has_descriptor = open_queue();
-    fabric_check(fi_endpoint(fabric.domain, info, &fabric.ep, NULL), "fi_endpoint");
-    fabric_check(fi_ep_bind(fabric.ep, &fabric.av->fid, 0), "fi_ep_bind of the address vector");
-    fabric_check(fi_ep_bind(fabric.ep, &fabric.cq->fid, FI_TRANSMIT | FI_RECV | FI_SELECTIVE_COMPLETION),
-                 "fi_ep_bind of the completion queue");
-    if (info->ep_attr->protocol == FI_PROTO_SHM)
-        fabric.served = open_counter(FI_REMOTE_READ | FI_REMOTE_WRITE);
-    quirks_before_enable();
-    fabric_check(fi_enable(fabric.ep), "fi_enable");
+    const bool has_descriptor = open_queue();
+    if (info->ep_attr->type == FI_EP_MSG)
+        connections_open();
+    else
+        open_unconnected();
     int queue_fd;
     struct fid *waited_on = fabric.wait_set ? &fabric.wait_set->fid : &fabric.cq->fid;
     if (!has_descriptor || fi_control(waited_on, FI_GETWAIT, &queue_fd) != 0)
@@ -61,7 +75,8 @@ static void open_endpoint(void)
 }
 
 /* rxm sends each atomic as one message on the peer's connection, and applies it as it arrives. It states
- * ordered sizes of 0 all the same, because reads and writes take another way. */
+ * ordered sizes of 0 all the same, because reads and writes take another way. verbs holds each atomic back
+ * until the connection's earlier ones have been answered. */
 static bool orders_all_atomics(const struct fi_info *info)
 {
     const uint64_t all =
@@ -69,7 +84,7 @@ static bool orders_all_atomics(const struct fi_info *info)
     const struct fi_ep_attr *attr = info->ep_attr;
     if (attr->protocol == FI_PROTO_EFA) /* numbers each atomic, and its target applies them by number */
         return true;
-    return attr->protocol == FI_PROTO_RXM ||
+    return attr->protocol == FI_PROTO_RXM || attr->protocol == FI_PROTO_RDMA_CM_IB_RC ||
            ((info->tx_attr->msg_order & all) == all &&
             MIN(attr->max_order_raw_size, attr->max_order_war_size) >= SLOT_BYTES);
 }
@@ -79,13 +94,14 @@ static void settle_traits(void)
     const struct fi_info *info = fabric.info;
     uint32_t protocol = info->ep_attr->protocol;
     fabric.needs_descriptors = info->domain_attr->mr_mode & FI_MR_LOCAL;
+    /* verbs has no completion beyond the acknowledgement of the target's adapter. */
+    fabric.write_flags = FI_COMPLETION | (fabric_is_verbs() ? FI_TRANSMIT_COMPLETE : FI_DELIVERY_COMPLETE);
     if (info->ep_attr->max_msg_size < SLOT_BYTES)
         runtime_fatal("provider %s cannot serve: it lacks messages of %d bytes", info->fabric_attr->prov_name,
                       SLOT_BYTES);
     fabric_traits = (struct fabric_traits){
         .provider = fabric_provider_name(info),
         .device = info->domain_attr->name,
-        .open = true,
         .software = fabric_provider_is_software(info) && !setting_number(SETTING_FABRIC_DIRECT, 1),
         .cpu_atomics = (protocol == FI_PROTO_RXM || protocol == FI_PROTO_SHM || protocol == FI_PROTO_EFA) &&
                        info->domain_attr->data_progress == FI_PROGRESS_MANUAL,
@@ -99,24 +115,60 @@ static void settle_traits(void)
     };
 }
 
+static void open_with(struct fi_info *info)
+{
+    fabric.info = info;
+    fabric.secret = fabric_random(); /* until rank 0 tells its own */
+    fabric.peers = runtime_alloc((size_t)runtime_job.size, sizeof *fabric.peers);
+    open_endpoint();
+    settle_traits();
+    slots_open();
+    atomic_open();
+    fabric_traits.open = true;
+}
+
+/* Collective. libfabric offers verbs' atomics without asking the adapter, and some have none. */
+static void fall_back_without_atomics(void)
+{
+    bool able = trial_of_atomics();
+    runtime_publish("fabric.atomics", &able, sizeof able);
+    runtime_exchange();
+    int unable = -1;
+    do
+        runtime_lookup(++unable, "fabric.atomics", &able, sizeof able);
+    while (able && unable + 1 < runtime_job.size);
+    if (able)
+        return;
+    struct fi_info *info = fabric_query_unconnected(fabric.info);
+    if (!info)
+        runtime_fatal("the adapter of rank %d has no atomics, and libfabric offers no verbs;ofi_rxm", unable);
+    if (runtime_job.rank == unable)
+        runtime_warn(
+            "adapter %s has no atomics, so verbs;ofi_rxm is used, where the target's CPU applies them",
+            fabric_traits.device);
+    fabric_close();
+    open_with(info);
+}
+
 static void exchange_addresses(void)
 {
     char address[ADDRESS_MOST];
     size_t size = sizeof address;
-    fabric_check(fi_getname(&fabric.ep->fid, address, &size), "fi_getname");
+    fabric_check(fi_getname(fabric_named(), address, &size), "fi_getname");
     runtime_publish("fabric.address", address, size);
-    if (runtime_job.rank == 0) {
-        fabric.secret = fabric_random();
+    runtime_publish(FABRIC_HOST_KEY, runtime_job.host, strnlen(runtime_job.host, HOST_NAME_MAX));
+    if (runtime_job.rank == 0)
         runtime_publish("fabric.secret", &fabric.secret, sizeof fabric.secret);
-    }
     runtime_exchange();
     runtime_lookup(0, "fabric.secret", &fabric.secret, sizeof fabric.secret);
-    fabric.peers = runtime_alloc((size_t)runtime_job.size, sizeof *fabric.peers);
     for (int peer = 0; peer < runtime_job.size; peer++) {
-        runtime_lookup(peer, "fabric.address", address, sizeof address);
-        if (fi_av_insert(fabric.av, address, 1, &fabric.peers[peer].address, 0, NULL) != 1)
-            runtime_fatal("provider %s does not accept the address of rank %d",
-                          fabric.info->fabric_attr->prov_name, peer);
+        size = runtime_lookup(peer, "fabric.address", address, sizeof address);
+        if (fabric.listener)
+            connection_set_address(peer, address, size);
+        else if (fi_av_insert(fabric.av, address, 1, &fabric.peers[peer].address, 0, NULL) == 1)
+            fabric.peers[peer].ep = fabric.ep;
+        else
+            runtime_fatal("provider %s does not accept the address of rank %d", fabric_traits.provider, peer);
     }
 }
 
@@ -127,21 +179,25 @@ void fabric_open(void)
         runtime_fatal("a job on several nodes needs libfabric, and %s cannot be loaded: %s",
                       setting_text(SETTING_LIBFABRIC), failure);
     quirks_before_query();
-    fabric.info = fabric_choose();
-    open_endpoint();
-    settle_traits();
-    slots_open();
-    atomic_open();
-    packet_post_receives();
+    open_with(fabric_choose());
+    if (fabric_is_verbs())
+        fall_back_without_atomics();
     fabric_restore_process();
     exchange_addresses();
     quirks_after_addresses();
+}
+
+void fabric_begin_shutdown(void)
+{
+    fabric.shutting_down = true;
 }
 
 void fabric_close(void)
 {
     fabric_traits.open = false;
     sleep_close();
+    if (fabric.listener)
+        connections_close();
     /* A region that is bound to the endpoint must close before it. Otherwise the endpoint goes first, since
      * its posted receives still use one. */
     bool bound = fabric.info->domain_attr->mr_mode & FI_MR_ENDPOINT;
@@ -155,7 +211,8 @@ void fabric_close(void)
     fi_close(&fabric.cq->fid);
     if (fabric.wait_set)
         fi_close(&fabric.wait_set->fid);
-    fi_close(&fabric.av->fid);
+    if (fabric.av)
+        fi_close(&fabric.av->fid);
     fi_close(&fabric.domain->fid);
     fi_close(&fabric.fabric->fid);
     packet_close();

@@ -1,13 +1,19 @@
 /* Packets: small messages into buffers that stay posted, handed over in the order in which they were sent.
  *
  * One word goes before each: the sender and a sequence number, under an exclusive or with the job's secret. A
- * stranger's word all but certainly decodes to no rank, or to a number that is not due, and is dropped. */
+ * stranger's word all but certainly decodes to no rank, or to a number that is not due, and is dropped.
+ *
+ * On a connection each packet takes a credit, for which its peer keeps a receive posted. An adapter that
+ * finds none would stall all of that connection, reads and atomics too, and send again. Credits return in
+ * that word, in a message of their own once half are owed. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "transport/fabric/internal.h"
 
 enum { STAMP = sizeof(uint64_t), AHEAD_MOST = 1 << 16, INJECTED_MOST = 15 };
+/* Above the sequence number's 32 bits. */
+enum { CREDITS_AT = 32, CREDITS_MASK = 0x7f, ONLY_CREDITS_AT = 39, RANK_AT = 40 };
 _Static_assert(STAMP + FABRIC_PACKET_MOST <= SLOT_BYTES, "a packet fits a slot, and rxm's eager size");
 
 /* A packet whose completion overtook that of an earlier one. It is copied, to keep the buffers posted. */
@@ -19,6 +25,7 @@ struct early_packet {
     char data[];
 };
 static struct early_packet *early;
+static bool credits_overdue;
 
 void *fabric_packet_take(void)
 {
@@ -26,63 +33,79 @@ void *fabric_packet_take(void)
     return slot ? slot->data + STAMP : NULL;
 }
 
-static struct fi_msg message_of(struct slot *slot, const struct iovec *bytes, fi_addr_t address)
-{
-    return (struct fi_msg){
-        .msg_iov = bytes, .desc = &slot->descriptor, .iov_count = 1, .addr = address, .context = slot};
-}
-
 /* Nothing tells when an injected packet has left, and tcp queues any number. So a short run of them is
- * followed by one with a completion entry, and none is injected until that has come. */
+ * followed by one with a completion entry, and none is injected until that has come. verbs would spend an
+ * entry of the adapter's queue on it all the same, which nobody could count. It inlines small sends unasked.
+ */
 static bool may_inject(const struct fabric_peer *to, size_t size)
 {
     return size <= fabric.info->tx_attr->inject_size && to->injected < INJECTED_MOST &&
-           !to->in_flight[POOL_SEND];
+           !to->in_flight[POOL_SEND] && !fabric_is_verbs();
 }
 
-bool fabric_packet_send(int peer, void *packet, size_t size)
+static bool send_slot(int peer, struct slot *slot, size_t size, bool only_credits)
 {
-    if (share_is_full(peer, POOL_SEND))
+    if (!peer_has_room(peer, POOL_SEND))
         return false;
-    struct slot *slot = (struct slot *)((char *)packet - STAMP - offsetof(struct slot, data));
     struct fabric_peer *to = &fabric.peers[peer];
-    uint64_t stamp = fabric.secret ^ ((uint64_t)runtime_job.rank << 32 | to->packets_out);
+    const uint64_t stamp =
+        fabric.secret ^ ((uint64_t)runtime_job.rank << RANK_AT | (uint64_t)only_credits << ONLY_CREDITS_AT |
+                         (uint64_t)to->credits_owed << CREDITS_AT | to->packets_out);
     memcpy(slot->data, &stamp, STAMP);
     struct iovec bytes = {slot->data, STAMP + size};
     if (may_inject(to, bytes.iov_len)) {
-        if (!fabric_accepted(fi_inject(fabric.ep, bytes.iov_base, bytes.iov_len, to->address), peer))
+        if (!fabric_accepted(fi_inject(to->ep, bytes.iov_base, bytes.iov_len, to->address), peer))
             return false;
         slot_give(slot);
         to->injected++;
     } else {
-        struct fi_msg message = message_of(slot, &bytes, to->address);
+        struct fi_msg message = slot_message(slot, &bytes, to->address);
         slot->peer = peer;
-        if (!fabric_accepted(fi_sendmsg(fabric.ep, &message, FI_COMPLETION | FI_INJECT_COMPLETE), peer))
+        if (!fabric_accepted(fi_sendmsg(to->ep, &message, FI_COMPLETION | FI_INJECT_COMPLETE), peer))
             return false;
         share_add(slot);
         to->injected = 0;
     }
     to->packets_out++;
+    to->credits_owed = 0;
     return true;
+}
+
+bool fabric_packet_send(int peer, void *packet, size_t size)
+{
+    struct fabric_peer *to = &fabric.peers[peer];
+    struct slot *slot = (struct slot *)((char *)packet - STAMP - offsetof(struct slot, data));
+    if ((slots.credits && to->credits_used == slots.credits) || !send_slot(peer, slot, size, false))
+        return false;
+    if (slots.credits)
+        to->credits_used++;
+    return true;
+}
+
+static void return_credits(int peer)
+{
+    if (2 * (size_t)fabric.peers[peer].credits_owed < slots.credits)
+        return;
+    struct slot *slot = slot_take(POOL_SEND);
+    if (slot && send_slot(peer, slot, 0, true))
+        return;
+    if (slot)
+        slot_give(slot);
+    credits_overdue = true;
+}
+
+void packet_resume(void)
+{
+    if (!credits_overdue)
+        return;
+    credits_overdue = false;
+    for (int peer = 0; peer < runtime_job.size; peer++)
+        return_credits(peer);
 }
 
 bool fabric_packets_sent(void)
 {
     return slots.taken[POOL_SEND] == 0;
-}
-
-void packet_post_receives(void)
-{
-    for (struct slot *slot; (slot = slot_take(POOL_RECEIVE));) {
-        struct iovec bytes = {slot->data, SLOT_BYTES};
-        struct fi_msg message = message_of(slot, &bytes, FI_ADDR_UNSPEC);
-        ssize_t result = fi_recvmsg(fabric.ep, &message, FI_COMPLETION);
-        if (result == -FI_EAGAIN) {
-            slot_give(slot);
-            return;
-        }
-        fabric_check(result, "fi_recvmsg");
-    }
 }
 
 static void hand_over_early(int peer, packet_receiver *receive)
@@ -100,17 +123,32 @@ static void hand_over_early(int peer, packet_receiver *receive)
     }
 }
 
+/* A connection completes its receives in order, and no stranger gets one. */
+static void arrived_on_connection(int peer, uint64_t stamp, const void *packet, size_t size,
+                                  packet_receiver *receive)
+{
+    struct fabric_peer *from = &fabric.peers[peer];
+    from->credits_used -= (uint8_t)(stamp >> CREDITS_AT & CREDITS_MASK);
+    if (stamp >> ONLY_CREDITS_AT & 1)
+        return;
+    from->credits_owed++;
+    receive(peer, packet, size);
+    return_credits(peer);
+}
+
 void packet_arrived(struct slot *slot, size_t size, packet_receiver *receive)
 {
     uint64_t stamp;
     memcpy(&stamp, slot->data, STAMP);
     stamp ^= fabric.secret;
-    if (size < STAMP || stamp >> 32 >= (uint64_t)runtime_job.size)
+    if (size < STAMP || stamp >> RANK_AT >= (uint64_t)runtime_job.size)
         return;
     size -= STAMP;
-    int peer = (int)(stamp >> 32);
+    int peer = (int)(stamp >> RANK_AT);
     uint32_t sequence = (uint32_t)stamp, ahead = sequence - fabric.peers[peer].packets_in;
-    if (ahead == 0) {
+    if (slots.credits) {
+        arrived_on_connection(peer, stamp, slot->data + STAMP, size, receive);
+    } else if (ahead == 0) {
         fabric.peers[peer].packets_in++;
         receive(peer, slot->data + STAMP, size);
         hand_over_early(peer, receive);
@@ -124,6 +162,7 @@ void packet_arrived(struct slot *slot, size_t size, packet_receiver *receive)
 
 void packet_close(void)
 {
+    credits_overdue = false;
     for (struct early_packet *packet; (packet = early); free(packet))
         early = packet->next;
 }

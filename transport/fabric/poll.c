@@ -3,9 +3,6 @@
 
 #include "transport/fabric/internal.h"
 
-/* rxm takes in up to 32 messages whenever it is driven, and buffers any number. A poll must take out more. */
-enum { ENTRIES_AT_ONCE = 64 };
-
 bool fabric_poll(packet_receiver *receive)
 {
     struct fi_cq_msg_entry entries[ENTRIES_AT_ONCE];
@@ -33,7 +30,9 @@ bool fabric_poll(packet_receiver *receive)
     }
     if (count == ENTRIES_AT_ONCE)
         sleep_end();
-    packet_post_receives();
+    const bool connected = fabric.events && connections_poll();
+    slots_post_receives();
+    packet_resume();
     transfer_resume();
-    return sleep_note_poll(count > 0);
+    return sleep_note_poll(count > 0 || connected);
 }

@@ -7,15 +7,18 @@
 
 /* Best first. A bare provider is TCP without rxm above it: faster, but it has no atomics. */
 static const struct {
-    const char *name;
+    const char *name, *connected; /* the latter names the provider's connected endpoints */
     bool by_default, software, bare;
 } known[] = {
     {.name = "cxi", .by_default = true},
     {.name = "efa", .by_default = true},
+    {.name = "verbs", .connected = "verbs", .by_default = true},
     {.name = "verbs;ofi_rxm", .by_default = true},
     {.name = "opx"},
     {.name = "psm2"},
     {.name = "psm3"},
+    {.name = "tcp", .connected = "tcp/connected", .by_default = true, .software = true, .bare = true},
+    {.name = "net", .connected = "net/connected", .by_default = true, .software = true, .bare = true},
     {.name = "tcp", .by_default = true, .software = true, .bare = true},
     {.name = "net", .by_default = true, .software = true, .bare = true},
     {.name = "tcp;ofi_rxm", .by_default = true, .software = true},
@@ -40,7 +43,23 @@ static const char *const lacks[NEEDS] = {
 /* As long as rxm's. The peers' shares are parts of it. */
 enum { BARE_QUEUE = 2048 };
 
-static struct fi_info *query(const char *provider, enum need need, bool bare)
+enum sort { SORT_WITH_ATOMICS, SORT_BARE, SORT_CONNECTED };
+
+/* A connection's queue holds one peer's share. */
+static void ask_for_connected(struct fi_info *hints)
+{
+    hints->ep_attr->type = FI_EP_MSG;
+    hints->ep_attr->rx_ctx_cnt = FI_SHARED_CONTEXT;
+    hints->mode |= FI_RX_CQ_DATA;
+    hints->tx_attr->size = TRANSFER_SHARE + SEND_SHARE;
+    hints->tx_attr->iov_limit = hints->rx_attr->iov_limit = 1;
+    if (strcmp(hints->fabric_attr->prov_name, "verbs") == 0)
+        hints->tx_attr->op_flags = FI_TRANSMIT_COMPLETE;
+    else
+        hints->caps &= ~FI_ATOMIC;
+}
+
+static struct fi_info *query(const char *provider, enum need need, enum sort sort)
 {
     struct fi_info *hints = fabric_library.dupinfo(NULL), *found = NULL;
     if (!hints)
@@ -55,7 +74,7 @@ static struct fi_info *query(const char *provider, enum need need, bool bare)
         hints->caps |= FI_MSG;
     if (need >= NEED_RMA)
         hints->caps |= FI_RMA;
-    if (bare)
+    if (sort == SORT_BARE)
         hints->tx_attr->size = BARE_QUEUE;
     else if (need >= NEED_ATOMIC)
         hints->caps |= FI_ATOMIC;
@@ -68,6 +87,8 @@ static struct fi_info *query(const char *provider, enum need need, bool bare)
     } else {
         hints->domain_attr->mr_mode |= FI_MR_RAW | FI_MR_MMU_NOTIFY | FI_MR_RMA_EVENT;
     }
+    if (sort == SORT_CONNECTED)
+        ask_for_connected(hints);
     if (fabric_library.getinfo(fabric_library.api, NULL, NULL, 0, hints, &found) != 0)
         found = NULL;
     fabric_library.freeinfo(hints);
@@ -80,7 +101,8 @@ struct fi_info *fabric_query_in_order(const struct fi_info *entry)
     struct fi_info *copy = fabric_library.dupinfo(entry), *found = NULL;
     if (!copy)
         runtime_fatal("out of memory");
-    if (fabric_provider_is_software(entry) || (entry->tx_attr->msg_order & FI_ORDER_ATOMIC_WAW))
+    if (fabric_provider_is_software(entry) || entry->ep_attr->type == FI_EP_MSG ||
+        (entry->tx_attr->msg_order & FI_ORDER_ATOMIC_WAW))
         return copy;
     copy->tx_attr->msg_order |= FI_ORDER_ATOMIC_WAW;
     if (fabric_library.getinfo(fabric_library.api, NULL, NULL, 0, copy, &found) != 0)
@@ -90,17 +112,21 @@ struct fi_info *fabric_query_in_order(const struct fi_info *entry)
     return copy;
 }
 
-const char *fabric_provider_name(const struct fi_info *info)
-{
-    return info->fabric_attr->prov_name;
-}
-
 static size_t known_index(const struct fi_info *info)
 {
+    const bool connected = info->ep_attr->type == FI_EP_MSG;
     size_t index = 0;
-    while (index < COUNT_OF(known) && strcmp(known[index].name, info->fabric_attr->prov_name) != 0)
+    while (index < COUNT_OF(known) && (strcmp(known[index].name, info->fabric_attr->prov_name) != 0 ||
+                                       connected != (known[index].connected != NULL)))
         index++;
     return index;
+}
+
+const char *fabric_provider_name(const struct fi_info *info)
+{
+    const size_t index = known_index(info);
+    return index < COUNT_OF(known) && known[index].connected ? known[index].connected
+                                                             : info->fabric_attr->prov_name;
 }
 
 /* libfabric has applied FI_PROVIDER already. A list that begins with ^ only excludes. */
@@ -139,11 +165,23 @@ static const char *bare_provider(void)
     return fabric_library.version() < FI_VERSION(1, 18) ? "net" : "tcp";
 }
 
-/* Frees the entries of the other sort, and returns the end of the list. */
-static struct fi_info **keep_sort(struct fi_info **link, bool bare)
+/* A query for tcp brings rxm too, and net answers one for atomics, which it then refuses. Of verbs'
+ * connections only InfiniBand's and RoCE's plain ones serve: iWARP's break when a message finds no receive.
+ */
+static bool is_of_sort(const struct fi_info *entry, enum sort sort)
 {
+    const bool bare = fabric_provider_is_bare(entry);
+    if (sort == SORT_CONNECTED)
+        return bare || entry->ep_attr->protocol == FI_PROTO_RDMA_CM_IB_RC;
+    return bare == (sort == SORT_BARE);
+}
+
+/* Returns the new end of the list. */
+static struct fi_info **append(struct fi_info **link, const char *provider, enum sort sort)
+{
+    *link = query(provider, NEED_MODES, sort);
     for (struct fi_info *entry; (entry = *link);) {
-        if (fabric_provider_is_bare(entry) == bare) {
+        if (is_of_sort(entry, sort)) {
             link = &entry->next;
         } else {
             *link = entry->next;
@@ -154,15 +192,28 @@ static struct fi_info **keep_sort(struct fi_info **link, bool bare)
     return link;
 }
 
-/* A query for tcp brings rxm too, and net answers one for atomics, which it then refuses. */
 struct fi_info *fabric_query(const char *provider)
 {
-    const char *bare = bare_provider();
-    struct fi_info *found = query(provider, NEED_MODES, false), **end = keep_sort(&found, false);
+    const char *bare = bare_provider(), *names = asked_for();
+    struct fi_info *found, **end = append(&found, provider, SORT_WITH_ATOMICS);
+    if ((!provider || strcmp(provider, "verbs") == 0) && !(names && strstr(names, "verbs;")))
+        end = append(end, "verbs", SORT_CONNECTED);
     if (bare && (!provider || strcmp(provider, bare) == 0)) {
-        *end = query(bare, NEED_MODES, true);
-        keep_sort(end, true);
+        end = append(end, bare, SORT_BARE);
+        if (setting_number(SETTING_FABRIC_CONNECTED, 1))
+            append(end, bare, SORT_CONNECTED);
     }
+    return found;
+}
+
+struct fi_info *fabric_query_unconnected(const struct fi_info *entry)
+{
+    struct fi_info *all = query("verbs;ofi_rxm", NEED_MODES, SORT_WITH_ATOMICS), *found = NULL;
+    for (const struct fi_info *other = all; other && !found; other = other->next)
+        if (other->src_addrlen == entry->src_addrlen &&
+            memcmp(other->src_addr, entry->src_addr, entry->src_addrlen) == 0)
+            found = fabric_library.dupinfo(other);
+    fabric_library.freeinfo(all);
     return found;
 }
 
@@ -170,7 +221,7 @@ struct fi_info *fabric_query(const char *provider)
 static const char *lack_of(const char *provider)
 {
     for (enum need need = NEED_NOTHING; need < NEEDS; need++) {
-        struct fi_info *found = query(provider, need, false);
+        struct fi_info *found = query(provider, need, SORT_WITH_ATOMICS);
         if (!found)
             return lacks[need];
         fabric_library.freeinfo(found);
@@ -204,7 +255,7 @@ static void describe_provider(FILE *out, const char *name)
     for (const struct fi_info *info = found; info; info = info->next)
         if (known_index(info) < known_index(best))
             best = info;
-    fprintf(out, "  %-14s usable%s, on", best->fabric_attr->prov_name,
+    fprintf(out, "  %-14s usable%s, on", fabric_provider_name(best),
             fabric_provider_rank(best) < 0 ? " if FI_PROVIDER names it" : "");
     for (const struct fi_info *info = found; info; info = info->next) {
         const struct fi_info *first = found;

@@ -51,7 +51,7 @@ static void limit_greetings(void)
 {
     struct sockaddr_storage own, other;
     size_t size = sizeof own;
-    if (fi_getname(&fabric.ep->fid, &own, &size) != 0)
+    if (fi_getname(fabric_named(), &own, &size) != 0)
         return;
     for (int fd = 0, end = (int)MIN(sysconf(_SC_OPEN_MAX), DESCRIPTORS_MOST); fd < end; fd++) {
         socklen_t other_size = sizeof other;

@@ -1,16 +1,30 @@
-/* Registers memory, in whichever way the provider's mr_mode asks. */
+/* Registers memory, in whichever way the provider's mr_mode asks, and no more often than is needed.
+ *
+ * A region is open while it has users. It is listed while its memory is sure to stay, and whoever needs a
+ * buffer inside it then becomes one more user. A window lists its region until it deregisters it. A segment
+ * of the shared heap is listed at its first need, and the heap is its user until it gives the pages back.
+ * Nothing else is listed, because the program could free it behind our back. The progress lock guards all
+ * this. */
 #include <stdlib.h>
 #include <sys/queue.h>
+#include <sys/resource.h>
 
 #include "transport/fabric/internal.h"
+#include "transport/node/memory.h"
+
+enum { ANY_ACCESS = FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE };
 
 struct fabric_region {
+    struct span span;
     struct fid_mr *mr;
+    size_t users;
+    void **listed; /* the set that holds it, or NULL. Of windows that overlap, only the first is listed */
     LIST_ENTRY(fabric_region) link;
 };
 
 static LIST_HEAD(, fabric_region) regions;
 static size_t region_count;
+static void *of_windows, *of_heap;
 
 /* The key is all that guards a region against whoever can reach the endpoint. Its upper half is the job's
  * secret, which a stranger knows no better, and which a table of all peers' keys need not repeat. */
@@ -24,16 +38,37 @@ static uint64_t choose_key(void)
     return bytes > 0 && bytes < sizeof key ? key & ((UINT64_C(1) << 8 * bytes) - 1) : key;
 }
 
+/* The job goes on, by copies and messages, but should not be slow in silence. Without its first buffers it
+ * ends, with a message of its own. */
+static void warn_of_locked_memory(size_t size)
+{
+    static bool warned;
+    struct rlimit limit;
+    if (warned || !fabric_traits.open || getrlimit(RLIMIT_MEMLOCK, &limit) != 0 ||
+        limit.rlim_cur == RLIM_INFINITY)
+        return;
+    warned = true;
+    runtime_warn("%s cannot pin %zu KiB more under a limit of %ju KiB, so that memory is served slowly, by "
+                 "copies; " FABRIC_MEMLOCK_REMEDY,
+                 fabric_traits.provider, size >> 10, (uintmax_t)limit.rlim_cur >> 10);
+}
+
 struct fabric_region *fabric_region_open(const void *base, size_t size, uint64_t access)
 {
     const struct fi_domain_attr *attr = fabric.info->domain_attr;
     if (attr->mr_cnt != 0 && region_count >= attr->mr_cnt)
         return NULL;
+    /* Where peers name offsets, that of an aligned element must be aligned too. */
+    const size_t lead = (uintptr_t)base % alignof(max_align_t);
+    const struct span span = {(uintptr_t)base - lead, lead + size};
     struct fid_mr *mr;
     int result, tries = 8;
     do
-        result = fi_mr_reg(fabric.domain, base, size, access, 0, choose_key(), 0, &mr, NULL);
+        result =
+            fi_mr_reg(fabric.domain, (void *)span.start, span.size, access, 0, choose_key(), 0, &mr, NULL);
     while (result == -FI_ENOKEY && --tries > 0);
+    if (result == -FI_ENOMEM)
+        warn_of_locked_memory(size);
     if (result != 0)
         return NULL;
     if ((attr->mr_mode & FI_MR_ENDPOINT) &&
@@ -42,7 +77,7 @@ struct fabric_region *fabric_region_open(const void *base, size_t size, uint64_t
         return NULL;
     }
     struct fabric_region *region = runtime_alloc(1, sizeof *region);
-    region->mr = mr;
+    *region = (struct fabric_region){.span = span, .mr = mr, .users = 1};
     LIST_INSERT_HEAD(&regions, region, link);
     region_count++;
     return region;
@@ -53,31 +88,97 @@ void *fabric_region_descriptor(const struct fabric_region *region)
     return fi_mr_desc(region->mr);
 }
 
-struct fabric_region *fabric_register(void *base, size_t size, struct fabric_key *key)
+static struct fabric_region *open_listed(void **set, struct span span)
 {
-    /* Where peers name offsets, that of an aligned element must be aligned too. */
-    size_t lead = (uintptr_t)base % alignof(max_align_t);
-    base = (char *)base - lead;
-    struct fabric_region *region = fabric_region_open(base, lead + size, FI_REMOTE_READ | FI_REMOTE_WRITE);
-    if (region) {
-        key->key = fi_mr_key(region->mr);
-        key->address_bias = fabric.info->domain_attr->mr_mode & FI_MR_VIRT_ADDR ? 0 : (uintptr_t)base;
-    }
+    struct fabric_region *region = fabric_region_open((void *)span.start, span.size, ANY_ACCESS);
+    if (region && span_insert(set, &region->span))
+        region->listed = set;
     return region;
 }
 
-void fabric_deregister(struct fabric_region *region)
+static void unlist(struct fabric_region *region)
 {
+    if (region->listed)
+        span_remove(region->listed, &region->span);
+    region->listed = NULL;
+}
+
+void fabric_release(struct fabric_region *region)
+{
+    if (--region->users > 0)
+        return;
     fabric_check(fi_close(&region->mr->fid), "fi_close of a region");
     LIST_REMOVE(region, link);
     region_count--;
     free(region);
 }
 
+static void forget_segment(struct span segment)
+{
+    struct fabric_region *region = (void *)span_holding(&of_heap, segment.start, segment.size);
+    if (region) {
+        unlist(region);
+        fabric_release(region);
+    }
+}
+
+/* One registration serves a whole segment: an adapter may offer few, and programs make thousands of windows.
+ */
+static struct fabric_region *hold_in_heap(const void *base, size_t size)
+{
+    const struct span segment = node_memory_segment(base, size);
+    if (!segment.size)
+        return NULL;
+    node_memory_on_discard = forget_segment;
+    struct fabric_region *region = (void *)span_holding(&of_heap, segment.start, segment.size);
+    if (region || (region = open_listed(&of_heap, segment)))
+        region->users++;
+    return region;
+}
+
+struct fabric_region *fabric_region_hold(const void *base, size_t size, uint64_t access)
+{
+    struct fabric_region *region = (void *)span_holding(&of_windows, (uintptr_t)base, size);
+    if (region)
+        region->users++;
+    else if (!(region = hold_in_heap(base, size)))
+        region = fabric_region_open(base, size, access);
+    return region;
+}
+
+static struct fabric_region *with_key(struct fabric_region *region, struct fabric_key *key)
+{
+    if (region) {
+        key->key = fi_mr_key(region->mr);
+        key->address_bias = fabric.info->domain_attr->mr_mode & FI_MR_VIRT_ADDR ? 0 : region->span.start;
+    }
+    return region;
+}
+
+struct fabric_region *fabric_hold(const void *base, size_t size, struct fabric_key *key)
+{
+    return with_key(fabric_region_hold(base, size, FI_REMOTE_READ), key);
+}
+
+struct fabric_region *fabric_register(void *base, size_t size, struct fabric_key *key)
+{
+    struct fabric_region *region = hold_in_heap(base, size);
+    return with_key(region ? region : open_listed(&of_windows, (struct span){(uintptr_t)base, size}), key);
+}
+
+void fabric_deregister(struct fabric_region *region)
+{
+    if (region->listed == &of_windows)
+        unlist(region);
+    fabric_release(region);
+}
+
 void fabric_regions_close(void)
 {
     for (struct fabric_region *region = LIST_FIRST(&regions), *next; region; region = next) {
         next = LIST_NEXT(region, link);
-        fabric_deregister(region);
+        unlist(region);
+        region->users = 1;
+        fabric_release(region);
     }
 }

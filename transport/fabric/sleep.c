@@ -10,8 +10,8 @@
 
 enum { NAP_STEP_NS = 5 * 1000, NAP_MOST_NS = 4 * 1000 * 1000 };
 
-bool sleep_retry_due;
-static int queue_fd = -1, interrupt_fd = -1;
+bool sleep_retry_due, sleep_events_due;
+static int queue_fd = -1, events_fd = -1, interrupt_fd = -1;
 static bool counter_news; /* the counter moved while we prepared to sleep: the next poll says so */
 static atomic_bool asleep;
 static long backoff_ns;      /* grows while nothing happens */
@@ -20,6 +20,9 @@ static atomic_long sleep_ns; /* the limit of the next sleep, or 0 for none */
 void sleep_open(int descriptor)
 {
     queue_fd = descriptor;
+    if (fabric.events && !fabric.wait_set)
+        fabric_check(fi_control(&fabric.events->fid, FI_GETWAIT, &events_fd),
+                     "fi_control of the event queue");
     interrupt_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (interrupt_fd < 0)
         runtime_fatal("eventfd failed: %s", strerror(errno));
@@ -28,7 +31,7 @@ void sleep_open(int descriptor)
 void sleep_close(void)
 {
     close(interrupt_fd);
-    queue_fd = interrupt_fd = -1;
+    queue_fd = events_fd = interrupt_fd = -1;
 }
 
 void sleep_end(void)
@@ -55,6 +58,9 @@ bool fabric_prepare_sleep(void)
         counter_news = true;
         return false;
     }
+    sleep_events_due = true;
+    if (events_fd >= 0 && fi_trywait(fabric.fabric, &(struct fid *){&fabric.events->fid}, 1) == -FI_EAGAIN)
+        return false;
     if (fabric.wait_set && fi_wait(fabric.wait_set, 0) == 0)
         return false;
     bool announced = queue_fd >= 0;
@@ -76,7 +82,9 @@ bool fabric_prepare_sleep(void)
 bool fabric_sleep(void)
 {
     struct timespec limit = {.tv_nsec = atomic_load_explicit(&sleep_ns, memory_order_relaxed)};
-    struct pollfd fds[] = {{.fd = interrupt_fd, .events = POLLIN}, {.fd = queue_fd, .events = POLLIN}};
+    struct pollfd fds[] = {{.fd = interrupt_fd, .events = POLLIN},
+                           {.fd = queue_fd, .events = POLLIN},
+                           {.fd = events_fd, .events = POLLIN}};
     eventfd_t interrupts;
     if (ppoll(fds, COUNT_OF(fds), limit.tv_nsec ? &limit : NULL, NULL) > 0 && fds[0].revents)
         eventfd_read(interrupt_fd, &interrupts);

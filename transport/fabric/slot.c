@@ -11,14 +11,29 @@ struct slab {
     struct slot slots[];
 };
 
+/* Each connection has a transmit queue of its own, so there the length of a common one is our choice. On
+ * verbs it bounds the pinned memory. */
+enum { VERBS_QUEUE = 512, CONNECTED_QUEUE = 2048 };
+/* Connections share out the first of these. Beside its packets, each can have two messages of credits under
+ * way. Adapters take shared queues of the last length; a job that needs more relies on their retries. */
+enum {
+    CREDITS_IN_ALL = 256,
+    CREDITS_LEAST = 4,
+    CREDITS_MOST = 16,
+    CREDIT_MESSAGES = 2,
+    RECEIVES_MOST = 16000
+};
+
 struct slot_pools slots;
 static struct slab *slabs;
 
 bool slots_grow(enum slot_pool pool)
 {
-    static const size_t first[POOLS] = {2 * (size_t)TRANSFER_SHARE,
-                                        2 * (size_t)SEND_SHARE, [POOL_RECEIVE] = 64};
-    size_t count = MAX(slots.size[pool], first[pool]), bytes = sizeof *slabs + count * sizeof(struct slot);
+    const size_t first[POOLS] = {2 * (size_t)TRANSFER_SHARE, 2 * (size_t)SEND_SHARE, ENTRIES_AT_ONCE};
+    size_t count = MAX(slots.size[pool], first[pool]);
+    if (pool == POOL_RECEIVE)
+        count = MIN(count, slots.receives_most - slots.size[pool]);
+    const size_t bytes = sizeof *slabs + count * sizeof(struct slot);
     struct slab *slab = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (slab == MAP_FAILED)
         return false;
@@ -46,14 +61,53 @@ bool slots_grow(enum slot_pool pool)
     return true;
 }
 
+/* All peers share the provider's transmit queue. Its first half goes to whoever comes first, and the second
+ * in equal parts to each peer's transfers and packets. */
+size_t slots_plan(void)
+{
+    const size_t peers = (size_t)runtime_job.size;
+    const size_t queue = fabric_is_verbs()                         ? VERBS_QUEUE
+                         : fabric.info->ep_attr->type == FI_EP_MSG ? CONNECTED_QUEUE
+                                                                   : fabric.info->tx_attr->size;
+    /* A buffer counts as free again once its packet is handed over, so those of one poll are spares. */
+    slots.receives = slots.receives_most = ENTRIES_AT_ONCE;
+    if (fabric.info->ep_attr->type == FI_EP_MSG) {
+        slots.credits = MAX(MIN(CREDITS_IN_ALL / peers, CREDITS_MOST), CREDITS_LEAST);
+        slots.receives_most = MIN(slots.receives + peers * (slots.credits + CREDIT_MESSAGES), RECEIVES_MOST);
+    }
+    slots.crowded = queue / 2;
+    slots.crowded_share = MAX(slots.crowded / 2 / peers, 1);
+    return slots.receives_most + slots.crowded + 2 * peers * slots.crowded_share;
+}
+
 void slots_open(void)
 {
     for (enum slot_pool pool = 0; pool < POOLS; pool++)
         fabric_check(slots_grow(pool) ? 0 : -FI_ENOMEM, "allocating network buffers");
-    /* All peers share the provider's transmit queue. Its first half goes to whoever comes first, and the
-     * second in equal parts to each peer's transfers and packets. */
-    slots.crowded = fabric.info->tx_attr->size / 2;
-    slots.crowded_share = MAX(slots.crowded / 2 / (size_t)runtime_job.size, 1);
+    slots_post_receives();
+}
+
+void slots_post_receives(void)
+{
+    for (struct slot *slot; (slot = slot_take(POOL_RECEIVE));) {
+        struct iovec bytes = {slot->data, SLOT_BYTES};
+        struct fi_msg message = slot_message(slot, &bytes, FI_ADDR_UNSPEC);
+        ssize_t result = fi_recvmsg(fabric.ep, &message, FI_COMPLETION);
+        if (result == -FI_EAGAIN) {
+            slot_give(slot);
+            return;
+        }
+        fabric_check(result, "fi_recvmsg");
+    }
+}
+
+bool slots_admit_peer(void)
+{
+    slots.receives = MIN(slots.receives + slots.credits + CREDIT_MESSAGES, slots.receives_most);
+    if (slots.size[POOL_RECEIVE] < slots.receives && !slots_grow(POOL_RECEIVE))
+        return false;
+    slots_post_receives();
+    return true;
 }
 
 void slots_close(void)

@@ -7,7 +7,7 @@ static struct slot *stalled; /* between two pieces */
 
 struct slot *transfer_begin(int peer, struct fabric_group *group)
 {
-    struct slot *slot = share_is_full(peer, POOL_TRANSFER) ? NULL : slot_take(POOL_TRANSFER);
+    struct slot *slot = peer_has_room(peer, POOL_TRANSFER) ? slot_take(POOL_TRANSFER) : NULL;
     if (slot) {
         slot->peer = peer;
         slot->group = group;
@@ -21,7 +21,7 @@ struct slot *transfer_begin(int peer, struct fabric_group *group)
 static void release(struct slot *slot)
 {
     if (slot->region)
-        fabric_deregister(slot->region);
+        fabric_release(slot->region);
     slot_give(slot);
 }
 
@@ -48,8 +48,9 @@ static ssize_t post(struct slot *slot, void *local, size_t size, void *descripto
         .rma_iov_count = 1,
         .context = slot,
     };
-    return slot->inbound ? fi_readmsg(fabric.ep, &message, FI_COMPLETION)
-                         : fi_writemsg(fabric.ep, &message, FI_COMPLETION | FI_DELIVERY_COMPLETE);
+    struct fid_ep *ep = fabric.peers[slot->peer].ep;
+    return slot->inbound ? fi_readmsg(ep, &message, FI_COMPLETION)
+                         : fi_writemsg(ep, &message, fabric.write_flags);
 }
 
 static ssize_t post_piece(struct slot *slot)
@@ -72,7 +73,7 @@ static bool start(bool inbound, int peer, void *local, size_t size, uint64_t add
     slot->key = key->key;
     if (!fabric.needs_descriptors && (inbound || size > fabric_traits.copied_bytes))
         return transfer_posted(post(slot, local, size, NULL), slot);
-    if (size > SLOT_BYTES && (slot->region = fabric_region_open(local, size, inbound ? FI_READ : FI_WRITE)))
+    if (size > SLOT_BYTES && (slot->region = fabric_region_hold(local, size, inbound ? FI_READ : FI_WRITE)))
         return transfer_posted(post(slot, local, size, fabric_region_descriptor(slot->region)), slot);
     slot->left = size;
     return transfer_posted(post_piece(slot), slot);

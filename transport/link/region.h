@@ -13,8 +13,8 @@ struct link_region {
     uint64_t shift; /* from an attached region's addresses to those of a public copy that stands in for it */
     struct node_place place;
     struct fabric_key key;
-    bool registered;                        /* the key is valid */
-    struct link_registration *registration; /* the owner's */
+    bool registered;                    /* the key is valid */
+    struct fabric_region *registration; /* the owner's */
 };
 
 /* Memory that the fabric cannot register is served by messages instead, so this cannot fail. */

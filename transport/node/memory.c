@@ -9,7 +9,6 @@
 
 #include "runtime/runtime.h"
 #include "transport/node/arena.h"
-#include "transport/span.h"
 
 enum { SMALLEST_CLASS = 7, CLASSES = 19 };
 /* Odd in pages of any size, which tells a pool from a block's own segment. */
@@ -33,6 +32,7 @@ static void *segments_by_address, *segments_by_offset, *live_blocks;
 static struct block *free_blocks[CLASSES]; /* by the logarithm of their size */
 static struct segment *pool;
 static size_t pool_used;
+void (*node_memory_on_discard)(struct span segment);
 
 static int compare_offsets(const void *left, const void *right)
 {
@@ -186,6 +186,17 @@ void *node_memory_alloc(size_t size, size_t alignment)
     return base;
 }
 
+static struct span segment_of(const struct block *block)
+{
+    return (struct span){block->span.start - block->place.within, block->place.segment_size};
+}
+
+struct span node_memory_segment(const void *base, size_t size)
+{
+    const struct block *block = (void *)span_holding(&live_blocks, (uintptr_t)base, size);
+    return block ? segment_of(block) : (struct span){0};
+}
+
 bool node_memory_free(void *base)
 {
     struct block *block = (void *)span_holding(&live_blocks, (uintptr_t)base, 1);
@@ -198,6 +209,8 @@ bool node_memory_free(void *base)
         *list = block;
         return true;
     }
+    if (node_memory_on_discard)
+        node_memory_on_discard(segment_of(block));
     arena_discard(block->place.segment, block->place.segment_size);
     node_memory_unmap(&block->place);
     free(block);

@@ -7,6 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "transport/span.h"
+
 enum { NODE_POOLED_MOST = 256 << 10 };
 
 /* Names an address to the node's other ranks. */
@@ -23,6 +25,10 @@ void *node_memory_reserve(size_t size, size_t alignment);
 bool node_memory_commit(const void *base, size_t size);
 /* False if that is not the start of a live block. */
 bool node_memory_free(void *base);
+/* The segment around the live block of ours that holds the whole range, or else one of size 0. */
+struct span node_memory_segment(const void *base, size_t size);
+/* If set, it hears of each such segment before its pages are given back. */
+extern void (*node_memory_on_discard)(struct span segment);
 
 /* The calls below do not need the progress lock. */
 

@@ -1,0 +1,95 @@
+/* A buffer in a window or in memory from MPI_Alloc_mem is not registered again, and no registration outlives
+ * its memory. With an argument, rank 1's adapter also refuses all atomics.
+ * The program stands between libfabric and libibverbs. */
+#include <dlfcn.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "test/mpi/expect.h"
+
+enum { BYTES = 512 * 1024, PIECE = 128 * 1024, REMOTE_ATOMIC = 8 };
+
+static _Atomic int registered, deregistered;
+static unsigned withheld;
+static MPI_Win target;
+
+static void *real(const char *name)
+{
+    return dlsym(dlopen("libibverbs.so.1", RTLD_NOW | RTLD_NOLOAD), name);
+}
+
+void *ibv_reg_mr_iova2(void *domain, void *base, size_t size, uint64_t address, unsigned access)
+{
+    registered++;
+    return ((__typeof__(ibv_reg_mr_iova2) *)real(__func__))(domain, base, size, address, access & ~withheld);
+}
+
+void *ibv_reg_mr(void *domain, void *base, size_t size, unsigned access)
+{
+    return ibv_reg_mr_iova2(domain, base, size, (uintptr_t)base, access);
+}
+
+int ibv_dereg_mr(void *region)
+{
+    deregistered++;
+    return ((__typeof__(ibv_dereg_mr) *)real(__func__))(region);
+}
+
+/* Sends the buffer to the other rank and back, by put and get and by messages. Returns the registrations. */
+static int use(char *buffer)
+{
+    static char salt;
+    const int before = registered, other = 1 - rank;
+    memset(buffer, ++salt, PIECE);
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, other, 0, target);
+    MPI_Put(buffer, PIECE, MPI_CHAR, other, 0, PIECE, MPI_CHAR, target);
+    MPI_Win_flush(other, target);
+    MPI_Get(buffer + PIECE, PIECE, MPI_CHAR, other, 0, PIECE, MPI_CHAR, target);
+    MPI_Win_unlock(other, target);
+    MPI_Sendrecv(buffer + PIECE, PIECE, MPI_CHAR, other, 0, buffer + 2L * PIECE, PIECE, MPI_CHAR, other, 0,
+                 MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    for (int at = 0; at < 3 * PIECE; at++)
+        EXPECT_EQUAL(buffer[at], salt);
+    return registered - before;
+}
+
+static char *fresh_pages(char *at)
+{
+    return mmap(at, BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | (at ? MAP_FIXED : 0), -1, 0);
+}
+
+int main(int argc, char **argv)
+{
+    (void)argv;
+    const char *launched_as = getenv("PMIX_RANK");
+    withheld = argc > 1 && launched_as && strcmp(launched_as, "1") == 0 ? REMOTE_ATOMIC : 0;
+    test_start(MPI_THREAD_SINGLE);
+    char *allocated, *block, *pages = fresh_pages(NULL);
+    MPI_Win_allocate(BYTES, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &allocated, &target);
+    EXPECT(use(pages) >= 4, "the program does not see the registrations");
+    EXPECT_EQUAL(use(allocated + PIECE), 0);
+
+    MPI_Win win;
+    MPI_Win_create(pages, BYTES, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &win);
+    EXPECT_EQUAL(use(pages + 1), 0);
+    MPI_Win_free(&win);
+    EXPECT_EQUAL(use(fresh_pages(pages)), 4);
+    MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &win);
+    MPI_Win_attach(win, pages, BYTES);
+    EXPECT_EQUAL(use(pages), 0);
+    MPI_Win_detach(win, pages);
+    EXPECT_EQUAL(use(fresh_pages(pages)), 4);
+    MPI_Win_free(&win);
+
+    for (int round = 0; round < 2; round++) {
+        MPI_Alloc_mem(BYTES, MPI_INFO_NULL, &block);
+        EXPECT_EQUAL(use(block), 1);
+        EXPECT_EQUAL(use(block + 3), 0);
+        const int before = deregistered;
+        MPI_Free_mem(block);
+        EXPECT_EQUAL(deregistered - before, 1);
+    }
+    MPI_Win_free(&target);
+    return test_finish();
+}

@@ -1,0 +1,204 @@
+/* Connected endpoints: one for each peer in use, made on first use. All share one receive context and one
+ * completion queue, so nothing but this file tells them from an unconnected endpoint.
+ *
+ * A peer is idle, then connecting, and then has its endpoint for good. If both sides start at once, the lower
+ * rank rejects the other's request, and its own stands. A rank's connection to itself has both ends here.
+ * Any other refusal, and any loss before the shutdown, ends the job. The progress lock guards all this. */
+#include <netinet/in.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "runtime/clock.h"
+#include "transport/fabric/internal.h"
+
+/* A look at the events is a system call, so a rank that expects none looks only this often. */
+enum { LOOK_NS = 200 * 1000, PRIVATE_DATA_MOST = 256 };
+
+struct connection {
+    struct connection *next;
+    struct fid_ep *ep;
+    int peer;
+    bool accepted, stands;
+};
+
+/* What a request brings, and what its rejection for a crossing one does. */
+struct greeting {
+    uint64_t secret;
+    int64_t rank;
+};
+
+static struct connection *connections;
+static size_t unsettled;               /* of those */
+static struct sockaddr_in6 *addresses; /* of each peer's listener, in either family */
+
+void connections_open(void)
+{
+    struct fi_eq_attr attr = {.wait_obj = fabric.wait_set ? FI_WAIT_SET : FI_WAIT_FD,
+                              .wait_set = fabric.wait_set};
+    fabric_check(fi_eq_open(fabric.fabric, &attr, &fabric.events, NULL), "fi_eq_open");
+    fabric.info->rx_attr->size = slots.receives_most;
+    fabric_check(fi_srx_context(fabric.domain, fabric.info->rx_attr, &fabric.ep, NULL), "fi_srx_context");
+    fabric_check(fi_passive_ep(fabric.fabric, fabric.info, &fabric.listener, NULL), "fi_passive_ep");
+    fabric_check(fi_pep_bind(fabric.listener, &fabric.events->fid, 0), "fi_pep_bind");
+    /* All peers may call while this rank is not looking. A provider without the option has a long queue. */
+    (void)fi_control(&fabric.listener->fid, FI_BACKLOG, &(int){MAX(runtime_job.size, SOMAXCONN)});
+    fabric_check(fi_listen(fabric.listener), "fi_listen");
+    addresses = runtime_alloc((size_t)runtime_job.size, sizeof *addresses);
+    fabric_check(fi_getname(fabric_named(), &addresses[runtime_job.rank], &(size_t){sizeof *addresses}),
+                 "fi_getname");
+}
+
+void connections_close(void)
+{
+    for (struct connection *connection; (connection = connections); free(connection)) {
+        connections = connection->next;
+        if (connection->ep)
+            fi_close(&connection->ep->fid);
+    }
+    fi_close(&fabric.listener->fid);
+    fi_close(&fabric.events->fid);
+    free(addresses);
+    unsettled = 0;
+}
+
+void connection_set_address(int peer, const void *address, size_t size)
+{
+    memcpy(&addresses[peer], address, MIN(size, sizeof *addresses));
+}
+
+static _Noreturn void fail(int peer, int error)
+{
+    char cause[400];
+    snprintf(cause, sizeof cause, "%s; %s", fabric_library.strerror(error),
+             error == FI_ENOMEM   ? FABRIC_MEMLOCK_REMEDY
+             : error == FI_EMFILE ? "raise the limit on open files (ulimit -n)"
+                                  : "check firewalls, or name an interface with mpiexec -iface");
+    fabric_fail(peer, "the connection", cause);
+}
+
+static void check(int result, int peer)
+{
+    if (result < 0)
+        fail(peer, -result);
+}
+
+/* Takes the info over. */
+static struct fid_ep *open_connection(int peer, struct fi_info *info, bool accepted)
+{
+    struct connection *connection = runtime_alloc(1, sizeof *connection);
+    *connection = (struct connection){.next = connections, .peer = peer, .accepted = accepted};
+    connections = connection;
+    unsettled++;
+    if (!fabric.peers[peer].connecting && !slots_admit_peer())
+        fail(peer, FI_ENOMEM);
+    fabric.peers[peer].connecting = true;
+    check(fi_endpoint(fabric.domain, info, &connection->ep, connection), peer);
+    fabric_library.freeinfo(info);
+    check(fi_ep_bind(connection->ep, &fabric.events->fid, 0), peer);
+    check(fi_ep_bind(connection->ep, &fabric.ep->fid, 0), peer);
+    check(fi_ep_bind(connection->ep, &fabric.cq->fid, FI_TRANSMIT | FI_RECV), peer);
+    check(fi_enable(connection->ep), peer);
+    return connection->ep;
+}
+
+static struct greeting own_greeting(void)
+{
+    return (struct greeting){fabric.secret, runtime_job.rank};
+}
+
+void connection_start(int peer)
+{
+    fabric_refused(-FI_EAGAIN, peer); /* which limits the wait */
+    if (fabric.peers[peer].connecting)
+        return;
+    struct fi_info *info = fabric_library.dupinfo(fabric.info);
+    if (!info)
+        runtime_fatal("out of memory");
+    free(info->dest_addr);
+    info->dest_addrlen = info->src_addrlen;
+    info->dest_addr = memcpy(runtime_alloc(1, sizeof *addresses), &addresses[peer], sizeof *addresses);
+    const struct greeting greeting = own_greeting();
+    check(fi_connect(open_connection(peer, info, false), &addresses[peer], &greeting, sizeof greeting), peer);
+}
+
+/* -1 for a stranger. The adapter may pad the data. */
+static int sender_of(const void *data, size_t size)
+{
+    struct greeting greeting;
+    if (size < sizeof greeting)
+        return -1;
+    memcpy(&greeting, data, sizeof greeting);
+    return greeting.secret == fabric.secret && (uint64_t)greeting.rank < (uint64_t)runtime_job.size
+               ? (int)greeting.rank
+               : -1;
+}
+
+/* A higher rank asks only once, so if it is connecting already, that is by our own request. */
+static void answer(struct fi_info *request, int peer)
+{
+    if (peer >= 0 && (peer <= runtime_job.rank || !fabric.peers[peer].connecting)) {
+        check(fi_accept(open_connection(peer, request, true), NULL, 0), peer);
+        return;
+    }
+    const struct greeting greeting = own_greeting();
+    fi_reject(fabric.listener, request->handle, &greeting, peer < 0 ? 0 : sizeof greeting);
+    fabric_library.freeinfo(request);
+}
+
+static void establish(struct connection *connection)
+{
+    struct fabric_peer *peer = &fabric.peers[connection->peer];
+    connection->stands = peer->contacted = true;
+    unsettled--;
+    if (!peer->ep)
+        peer->ep = connection->ep;
+}
+
+static void read_error(void)
+{
+    char data[PRIVATE_DATA_MOST];
+    struct fi_eq_err_entry entry = {.err_data = data, .err_data_size = sizeof data};
+    if (fi_eq_readerr(fabric.events, &entry, 0) <= 0 || !entry.fid || entry.fid->fclass != FI_CLASS_EP)
+        return; /* what the listener cannot take, the other side reports */
+    struct connection *connection = entry.fid->context;
+    const bool crossed = !connection->accepted && sender_of(data, entry.err_data_size) == connection->peer;
+    if (!crossed && !fabric.shutting_down)
+        fail(connection->peer, entry.err);
+    unsettled -= !connection->stands;
+    if (!connection->stands) {
+        fi_close(&connection->ep->fid);
+        connection->ep = NULL;
+    }
+}
+
+bool connections_poll(void)
+{
+    static uint64_t looked;
+    const uint64_t now = runtime_now();
+    if (!unsettled && !sleep_events_due && now - looked < LOOK_NS)
+        return false;
+    looked = now;
+    sleep_events_due = false;
+    for (bool established = false;;) {
+        alignas(struct fi_eq_cm_entry) char room[sizeof(struct fi_eq_cm_entry) + PRIVATE_DATA_MOST];
+        struct fi_eq_cm_entry *entry = (void *)room;
+        uint32_t event;
+        const ssize_t size = fi_eq_read(fabric.events, &event, entry, sizeof room, 0);
+        if (size == -FI_EAGAIN)
+            return established;
+        sleep_end();
+        if (size == -FI_EAVAIL) {
+            read_error();
+            continue;
+        }
+        fabric_check(size, "fi_eq_read");
+        if (event == FI_CONNREQ) {
+            answer(entry->info, sender_of(entry->data, (size_t)size - sizeof *entry));
+        } else if (event == FI_CONNECTED) {
+            establish(entry->fid->context);
+            established = true;
+        } else if (event == FI_SHUTDOWN && !fabric.shutting_down) {
+            fabric_fail(((struct connection *)entry->fid->context)->peer, "the connection", "it was lost");
+        }
+    }
+}
