@@ -8,7 +8,7 @@ enum am_kind {
     AM_P2P_FIRST = 0, /* mpi/p2p numbers its kinds from here */
     AM_RMA_FIRST = 12,
     AM_LAB_FIRST = 24,
-    AM_FAREWELL = 40,
+    AM_BARRIER = 40,
     AM_KINDS,
 };
 

@@ -2,8 +2,8 @@
 #include "transport/transport.h"
 
 #include "runtime/runtime.h"
+#include "transport/barrier.h"
 #include "transport/fabric/fabric.h"
-#include "transport/farewell.h"
 #include "transport/helper.h"
 #include "transport/node/node.h"
 
@@ -38,7 +38,7 @@ uint64_t transport_mark(int peer)
 void transport_start(void)
 {
     am_start();
-    farewell_start();
+    barrier_start();
     node_announce();
     if (runtime_job.node_count > 1)
         fabric_open();
@@ -51,7 +51,7 @@ void transport_start(void)
 void transport_finish(void)
 {
     if (runtime_job.exchange_times_out)
-        farewell_wait();
+        barrier_wait();
     PROGRESS_UNTIL(am_is_idle() && (!fabric_traits.open || (fabric_packets_sent() && fabric_is_quiet())));
     fabric_begin_shutdown();
     /* The helpers serve slower ranks while this one is in the launcher's barrier. */

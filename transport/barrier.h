@@ -1,10 +1,10 @@
 /* A barrier over the job in active messages, which has no time limit and needs no communicator. */
-#ifndef ORIEL_FAREWELL_H
-#define ORIEL_FAREWELL_H
+#ifndef ORIEL_BARRIER_H
+#define ORIEL_BARRIER_H
 
 /* Before any message can arrive. */
-void farewell_start(void);
+void barrier_start(void);
 /* Returns when every rank has called it. */
-void farewell_wait(void);
+void barrier_wait(void);
 
 #endif

@@ -1,5 +1,5 @@
 /* Up a tree of ranks and down again, so that a rank makes contact with few others for it. */
-#include "transport/farewell.h"
+#include "transport/barrier.h"
 
 #include "runtime/runtime.h"
 #include "transport/am.h"
@@ -7,7 +7,7 @@
 
 static int heard; /* from the children, and then from the parent */
 
-static void on_farewell(int peer, const void *message, size_t size)
+static void on_arrival(int peer, const void *message, size_t size)
 {
     (void)peer, (void)message, (void)size;
     heard++;
@@ -16,17 +16,17 @@ static void on_farewell(int peer, const void *message, size_t size)
 
 static void tell(int peer)
 {
-    am_send(peer, AM_FAREWELL, NULL, 0, NULL, 0);
+    am_send(peer, AM_BARRIER, NULL, 0, NULL, 0);
     am_wake(peer);
 }
 
-void farewell_start(void)
+void barrier_start(void)
 {
     heard = 0;
-    am_register(AM_FAREWELL, on_farewell);
+    am_register(AM_BARRIER, on_arrival);
 }
 
-void farewell_wait(void)
+void barrier_wait(void)
 {
     const struct runtime_tree tree = runtime_tree();
     PROGRESS_UNTIL(heard == tree.children);
