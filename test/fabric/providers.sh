@@ -28,5 +28,6 @@ refused() {
     fi
 }
 refused 'FI_PROVIDER=nonesuch cannot serve' FI_PROVIDER=nonesuch
+refused 'inside a Slurm allocation' -u SLINGSHOT_VNIS ORIEL_LIBFABRIC="$strict" STRICT_RULES=cxi
 refused 'none of the providers' FI_PROVIDER=^cxi,efa,verbs,tcp
 refused "$TEST_TMP/missing.so cannot be loaded" ORIEL_LIBFABRIC="$TEST_TMP/missing.so"

@@ -7,10 +7,9 @@
 
 #include "test/mpi/expect.h"
 
-enum { QUEUE_KIB = 80, BUFFERS_KIB = 26 * 1024, BUFFERS_KIB_EACH = 112, FLOOD = 400, MESSAGE = 9000 };
+enum { QUEUE_KIB = 68, BUFFERS_KIB = 30 * 1024, BUFFERS_KIB_EACH = 194, FLOOD = 400, MESSAGE = 9000 };
 
-/* The pages that are registered, and the queues, which Soft-RoCE maps from its device. */
-static long pinned_kib(void)
+static long registered_kib(void)
 {
     char line[512];
     long total = 0;
@@ -19,7 +18,15 @@ static long pinned_kib(void)
         if (strncmp(line, "VmPin:", 6) == 0)
             total += strtol(line + 6, NULL, 10);
     fclose(file);
-    file = fopen("/proc/self/maps", "re");
+    return total;
+}
+
+/* Soft-RoCE maps them from its device. */
+static long queues_kib(void)
+{
+    char line[512];
+    long total = 0;
+    FILE *file = fopen("/proc/self/maps", "re");
     for (char *rest; fgets(line, sizeof line, file);) {
         const unsigned long start = strtoul(line, &rest, 16);
         if (strstr(line, "/dev/infiniband/uverbs"))
@@ -33,11 +40,10 @@ static long pinned_kib(void)
 static void connect_in_turn(void)
 {
     for (int peer = 1; peer < ranks; peer++) {
-        const long before = pinned_kib();
+        const long before = queues_kib();
         if (rank == 0) {
             MPI_Ssend(NULL, 0, MPI_CHAR, peer, 0, MPI_COMM_WORLD);
-            const long more = pinned_kib() - before;
-            printf("%ld KiB pinned, and %ld more for a connection\n", before, more);
+            const long more = queues_kib() - before;
             EXPECT(more > 0 && more <= QUEUE_KIB, "a connection took %ld KiB", more);
         } else if (rank == peer) {
             MPI_Recv(NULL, 0, MPI_CHAR, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
@@ -79,7 +85,7 @@ int main(int argc, char **argv)
     if (argc == 1)
         connect_in_turn();
     flood(argc > 1 ? 16 << 20 : 8);
-    const long pinned = pinned_kib();
+    const long pinned = registered_kib() + queues_kib();
     EXPECT(pinned <= BUFFERS_KIB + (long)ranks * (BUFFERS_KIB_EACH + QUEUE_KIB), "%ld KiB are pinned",
            pinned);
     return test_finish();

@@ -22,7 +22,7 @@ void fabric_fail(int peer, const char *what, const char *cause)
 
 void fabric_refused(ssize_t result, int peer)
 {
-    if (result != -FI_EAGAIN)
+    if (result != -FI_EAGAIN && !fabric.shutting_down)
         fabric_fail(peer, "a transfer", fabric_library.strerror((int)-result));
     sleep_retry_due = true;
     sleep_end();
@@ -45,12 +45,18 @@ void fabric_read_error(void)
     if (fi_cq_readerr(fabric.cq, &entry, 0) != 1)
         return;
     struct slot *slot = slot_of_context(entry.op_context);
-    if (!slot || slot->pool != POOL_RECEIVE) {
+    if (slot && slot->pool == POOL_SEND && fabric.shutting_down) {
+        /* Credits or news for a peer that has closed. One that has not sees its connection end, and fails. */
+        if (fabric.listener)
+            fi_shutdown(fabric.peers[slot->peer].ep, 0);
+        share_remove(slot);
+    } else if (!slot || slot->pool != POOL_RECEIVE) {
         /* For all that goes wrong in the adapter, verbs gives EIO, and the cause in its own code. */
         const char *own =
             entry.err == FI_EIO ? fi_cq_strerror(fabric.cq, entry.prov_errno, NULL, NULL, 0) : NULL;
         fabric_fail(slot ? slot->peer : -1, "a transfer", own ? own : fabric_library.strerror(entry.err));
     }
-    /* A stranger's oversized message, or a peer that went away: neither is ours to report. */
+    /* A receive fails on a stranger's oversized message, or a peer that went away: neither is ours to report.
+     */
     slot_give(slot);
 }

@@ -100,7 +100,8 @@ struct fid *fabric_named(void);
 /* With verbs' own endpoints, and not under rxm. */
 static inline bool fabric_is_verbs(void)
 {
-    return fabric.info->ep_attr->protocol == FI_PROTO_RDMA_CM_IB_RC;
+    const struct fi_ep_attr *attr = fabric.info->ep_attr;
+    return attr->type == FI_EP_MSG && attr->protocol == FI_PROTO_RDMA_CM_IB_RC;
 }
 
 /* connection.c */
