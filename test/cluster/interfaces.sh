@@ -62,4 +62,19 @@ expect '127.0.0.1 127.0.0.1' 10 -host a:2 -n 2 -x ORIEL_NODE_SIZE=1 -iface eth0
 expect '*cannot be reached from the other hosts*vpn0 10.8.0.*-iface' 20 -host a,far -n 2
 expect '*no provider has an address on interface eth9*' 10 -host a,b -n 2 -iface eth9
 expect '*shm cannot serve a job on several hosts*' 10 -host a,b -n 2 -x FI_PROVIDER=shm
+
+# Pretended adapters on those interfaces. eth2 joins the network of eth0, and eth1 is a rail apart.
+join a 10.77.0.11/24 b 10.77.0.12/24 eth2
+# shellcheck source=test/fabric/sysfs
+. test/fabric/sysfs
+read -ra fabric_flags < <(pkg-config --cflags libfabric)
+cc -D_GNU_SOURCE -shared -fPIC -Wl,-Bsymbolic "${fabric_flags[@]}" test/fabric/pretend_adapters.c -o /mnt/pretend.so
+for i in 0 1 2; do add_adapter /mnt/sys infiniband mlx5_$i mlx5_core ffff:0$i:00.0; done
+until /mnt/enter a ip link show eth2 | grep -q 'state UP'; do sleep 0.1; done
+export ORIEL_LIBFABRIC=/mnt/pretend.so SYSFS_PATH=/mnt/sys SHOW_NOTHING=1
+export PRETEND='verbs;ofi_rxm/mlx5_0/eth0 verbs;ofi_rxm/mlx5_1/eth1 verbs;ofi_rxm/mlx5_2/eth2'
+expect '0:*_0 1:*_2 2:*_0 3:*_0 4:*_2' 20 -host a:3,b:2 -n 5
+expect '0:*_1 1:*_1 2:*_1' 20 -host a:2,b -n 3 -iface mlx5_1,eth9
+PRETEND='verbs;ofi_rxm/mlx5_0/docker0' \
+    expect '0:*/eth0 1:*/eth0 oriel: rank 0 on a: the hosts do not all reach each other * -iface' 20 -host a,b -n 2
 wait $!

@@ -1,4 +1,4 @@
-/* Passes a message round all ranks, then prints the addresses at which each listens, or the ports. */
+/* Passes a message round all ranks, then prints the addresses at which each listens, or the ports, or nothing. */
 #include <mpi.h>
 #include <netdb.h>
 #include <stdio.h>
@@ -9,7 +9,7 @@ int main(void)
 {
     MPI_Init(NULL, NULL);
     MPI_Barrier(MPI_COMM_WORLD);
-    for (int fd = 0; fd < 256; fd++) {
+    for (int fd = 0; fd < 256 && !getenv("SHOW_NOTHING"); fd++) {
         int listens = 0;
         struct sockaddr_storage address = {0};
         socklen_t size = sizeof address;
