@@ -29,7 +29,7 @@ AC_DEFUN([ORIEL_NEED], [PKG_CHECK_MODULES([$1], [$2], [], [missing="$missing
   $2 (Debian: $3)"])])
 missing=
 dnl libfabric is loaded at run time: only its headers are used here.
-ORIEL_NEED([FABRIC], [libfabric], [libfabric-dev])
+ORIEL_NEED([FABRIC], [libfabric >= 1.15], [libfabric-dev])
 dnl mpiexec builds its job with PMIx_Info_list_*, which came with 4.1.3.
 ORIEL_NEED([PMIX], [pmix >= 4.1.3], [libpmix-dev])
 ORIEL_NEED([HWLOC], [hwloc >= 2.0], [libhwloc-dev])
