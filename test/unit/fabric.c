@@ -310,16 +310,20 @@ static void test_sleep(void)
  */
 static void test_late_atomic_is_noticed(void)
 {
-    uint64_t one = 1;
+    const struct fabric_atomic add = {FABRIC_SUM, FABRIC_UINT64, 1, &(uint64_t){1}, NULL, NULL};
+    if (rank == 1) /* the first is accepted only once its target has answered */
+        issue(0, &remotes[0].memory->late, add, NULL);
+    UNTIL(fabric_is_quiet());
+    barrier();
+    runtime_exchange();
     if (rank == 1)
-        issue(0, &remotes[0].memory->late,
-              (struct fabric_atomic){FABRIC_SUM, FABRIC_UINT64, 1, &one, NULL, NULL}, NULL);
+        issue(0, &remotes[0].memory->late, add, NULL);
     for (int polls = 0; rank == 1 && polls < 2; polls++) {
         nanosleep(&(struct timespec){.tv_nsec = 1000 * 1000}, NULL);
         fabric_poll(receive);
     }
     runtime_exchange();
-    for (bool noticed = false; rank == 0 && !(noticed && exposed.late); sched_yield())
+    for (bool noticed = false; rank == 0 && !(noticed && exposed.late == 2); sched_yield())
         noticed |= fabric_poll(receive);
     UNTIL(fabric_is_quiet());
     runtime_exchange();
