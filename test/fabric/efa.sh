@@ -22,15 +22,17 @@ layer() {
     events=$(sort -u "$EFA_REPORT" | paste -sd' ')
     [[ $events == "$2" ]] || { echo "on generation $1 the device saw '$events', not '$2'" && exit 1; }
 }
-# Before 1.18 libfabric leaves generation 1's RDMA unused, and has no RDMA writes.
+# Before 1.18 libfabric has no RDMA writes, and reads unasked on later devices at most.
 version=$(oriel-info | sed -n 's/^ *libfabric \([0-9.]*\)$/\1/p')
 layer 0 overtaking -iface efa_0
-if [[ $version == 1.1[5-7] ]]; then
-    layer 2 'overtaking read'
-else
+case $version in
+1.1[56]) FI_EFA_USE_DEVICE_RDMA=1 layer 2 'overtaking read' ;;
+1.17) layer 2 'overtaking read' ;;
+*)
     layer 1 'overtaking read'
     layer 2 'overtaking read write'
-fi
+    ;;
+esac
 
 # test/run gives its launcher '-n RANKS PROGRAM'.
 printf '#!/bin/sh\nexec mpiexec "$%s" "$%s" %s "$%s"\n' 1 2 "${on_efa[*]@Q} FI_PROVIDER=efa" 3 >"$TEST_TMP/launch"

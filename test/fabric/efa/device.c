@@ -79,7 +79,7 @@ struct ibv_context *ibv_open_device(struct ibv_device *device)
 {
     struct ibv_context *context = allocate(sizeof *context);
     *context = (struct ibv_context){
-        .device = device, .ops = queue_operations, .cmd_fd = -1, .async_fd = -1, .num_comp_vectors = 1};
+        .device = device, .ops = queue_operations, .cmd_fd = -1, .async_fd = -1, .num_comp_vectors = 4};
     return context;
 }
 
