@@ -336,8 +336,10 @@ static bool maps_named_memory(void)
     bool found = false;
     FILE *maps = fopen("/proc/self/maps", "re");
     EXPECT(maps);
-    while (fgets(line, sizeof line, maps))
-        found |= strstr(line, " /dev/shm/") && !strstr(line, "(deleted)");
+    while (fgets(line, sizeof line, maps)) {
+        const char *name = strstr(line, " /dev/shm/"); /* a directory there is PMIx's, by TMPDIR */
+        found |= name && !strchr(name + strlen(" /dev/shm/"), '/') && !strstr(name, "(deleted)");
+    }
     fclose(maps);
     return found;
 }
