@@ -136,4 +136,6 @@ bound() {
 }
 bound "$near" "$far" "$near" "$far" "$near" && expect 'cxi2 cxi0 cxi3 cxi1 cxi2 cxi0'
 bound "$far" "$near,$far" "$near,$far" "$near,$far" && expect 'cxi0 cxi1 cxi2 cxi3 cxi0'
+run -host h0:3 -n 3 -x ORIEL_NODE_SIZE=2 env HWLOC_XMLFILE="$PWD/machine.xml" taskset -c "$near" "$PWD/four/rank"
+expect 'cxi/cxi2 cxi/cxi3 cxi/cxi2'
 exit $status
