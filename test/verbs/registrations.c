@@ -1,7 +1,9 @@
 /* A buffer in a window or in memory from MPI_Alloc_mem is not registered again, and no registration outlives
- * its memory. With an argument, rank 1's adapter also refuses all atomics.
+ * its memory or keeps a window from having one. With an argument, rank 1's adapter also refuses all atomics.
  * The program stands between libfabric and libibverbs. */
 #include <dlfcn.h>
+#include <errno.h>
+#include <limits.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -10,7 +12,7 @@
 
 enum { BYTES = 512 * 1024, PIECE = 128 * 1024, REMOTE_ATOMIC = 8 };
 
-static _Atomic int registered, deregistered;
+static _Atomic int registered, deregistered, room = INT_MAX;
 static unsigned withheld;
 static MPI_Win target;
 
@@ -21,6 +23,10 @@ static void *real(const char *name)
 
 void *ibv_reg_mr_iova2(void *domain, void *base, size_t size, uint64_t address, unsigned access)
 {
+    if (registered - deregistered >= room) {
+        errno = ENOMEM;
+        return NULL;
+    }
     registered++;
     return ((__typeof__(ibv_reg_mr_iova2) *)real(__func__))(domain, base, size, address, access & ~withheld);
 }
@@ -90,6 +96,15 @@ int main(int argc, char **argv)
         MPI_Free_mem(block);
         EXPECT_EQUAL(deregistered - before, 1);
     }
+
+    MPI_Alloc_mem(BYTES, MPI_INFO_NULL, &block);
+    use(block);
+    room = registered - deregistered;
+    MPI_Win_create(pages, BYTES, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &win);
+    room = INT_MAX;
+    EXPECT_EQUAL(use(pages), 0);
+    MPI_Win_free(&win);
+    MPI_Free_mem(block);
     MPI_Win_free(&target);
     return test_finish();
 }

@@ -3,6 +3,7 @@
  *
  * A peer is idle, then connecting, and then has its endpoint for good. If both sides start at once, the lower
  * rank rejects the other's request, and its own stands. A rank's connection to itself has both ends here.
+ * A request that times out is made again, for two minutes: verbs gives a subnet manager only 2 s to answer.
  * Any other refusal, and any loss before the shutdown, ends the job. The progress lock guards all this. */
 #include <netinet/in.h>
 #include <stdlib.h>
@@ -12,7 +13,7 @@
 #include "transport/fabric/internal.h"
 
 /* A look at the events is a system call, so a rank that expects none looks only this often. */
-enum { LOOK_NS = 200 * 1000, PRIVATE_DATA_MOST = 256 };
+enum { LOOK_NS = 200 * 1000, PRIVATE_DATA_MOST = 256, PATIENCE_SECONDS = 120 };
 
 struct connection {
     struct connection *next;
@@ -82,6 +83,11 @@ static void check(int result, int peer)
         fail(peer, -result);
 }
 
+static bool may_ask_again(int peer, int error)
+{
+    return error == FI_ETIMEDOUT && fabric_seconds_refused(peer) < PATIENCE_SECONDS;
+}
+
 /* Takes the info over. */
 static struct fid_ep *open_connection(int peer, struct fi_info *info, bool accepted)
 {
@@ -89,10 +95,14 @@ static struct fid_ep *open_connection(int peer, struct fi_info *info, bool accep
     *connection = (struct connection){.next = connections, .peer = peer, .accepted = accepted};
     connections = connection;
     unsettled++;
-    if (!fabric.peers[peer].connecting && !slots_admit_peer())
-        fail(peer, FI_ENOMEM);
+    if (!fabric.peers[peer].connecting)
+        slots_admit_peer();
     fabric.peers[peer].connecting = true;
-    check(fi_endpoint(fabric.domain, info, &connection->ep, connection), peer);
+    int result;
+    do /* older libraries resolve the address here */
+        result = fi_endpoint(fabric.domain, info, &connection->ep, connection);
+    while (!accepted && may_ask_again(peer, -result));
+    check(result, peer);
     fabric_library.freeinfo(info);
     check(fi_ep_bind(connection->ep, &fabric.events->fid, 0), peer);
     check(fi_ep_bind(connection->ep, &fabric.ep->fid, 0), peer);
@@ -106,11 +116,8 @@ static struct greeting own_greeting(void)
     return (struct greeting){fabric.secret, runtime_job.rank};
 }
 
-void connection_start(int peer)
+static void ask(int peer)
 {
-    fabric_refused(-FI_EAGAIN, peer); /* which limits the wait */
-    if (fabric.peers[peer].connecting)
-        return;
     struct fi_info *info = fabric_library.dupinfo(fabric.info);
     if (!info)
         runtime_fatal("out of memory");
@@ -119,6 +126,16 @@ void connection_start(int peer)
     info->dest_addr = memcpy(runtime_alloc(1, sizeof *addresses), &addresses[peer], sizeof *addresses);
     const struct greeting greeting = own_greeting();
     check(fi_connect(open_connection(peer, info, false), &addresses[peer], &greeting, sizeof greeting), peer);
+}
+
+/* The wait has no limit of ours: a peer may be stopped, or busy pinning a huge window. */
+void connection_start(int peer)
+{
+    fabric_seconds_refused(peer);
+    if (!fabric.peers[peer].connecting)
+        ask(peer);
+    sleep_retry_due = true;
+    sleep_end();
 }
 
 /* -1 for a stranger. The adapter may pad the data. */
@@ -133,7 +150,7 @@ static int sender_of(const void *data, size_t size)
                : -1;
 }
 
-/* A higher rank asks only once, so if it is connecting already, that is by our own request. */
+/* A higher rank has one request out at a time, so if it is connecting already, that is by our own request. */
 static void answer(struct fi_info *request, int peer)
 {
     if (peer >= 0 && (peer <= runtime_job.rank || !fabric.peers[peer].connecting)) {
@@ -154,6 +171,14 @@ static void establish(struct connection *connection)
         peer->ep = connection->ep;
 }
 
+static bool has_accepted(int peer)
+{
+    const struct connection *connection = connections;
+    while (connection && !(connection->accepted && connection->peer == peer))
+        connection = connection->next;
+    return connection;
+}
+
 static void read_error(void)
 {
     char data[PRIVATE_DATA_MOST];
@@ -161,14 +186,19 @@ static void read_error(void)
     if (fi_eq_readerr(fabric.events, &entry, 0) <= 0 || !entry.fid || entry.fid->fclass != FI_CLASS_EP)
         return; /* what the listener cannot take, the other side reports */
     struct connection *connection = entry.fid->context;
-    const bool crossed = !connection->accepted && sender_of(data, entry.err_data_size) == connection->peer;
-    if (!crossed && !fabric.shutting_down)
-        fail(connection->peer, entry.err);
-    unsettled -= !connection->stands;
-    if (!connection->stands) {
-        fi_close(&connection->ep->fid);
-        connection->ep = NULL;
-    }
+    const int peer = connection->peer;
+    const bool asking = !connection->accepted && !connection->stands;
+    const bool crossed = asking && (has_accepted(peer) || sender_of(data, entry.err_data_size) == peer);
+    const bool again = asking && !crossed && may_ask_again(peer, entry.err);
+    if (!crossed && !again && !fabric.shutting_down)
+        fail(peer, entry.err);
+    if (connection->stands)
+        return;
+    unsettled--;
+    fi_close(&connection->ep->fid);
+    connection->ep = NULL;
+    if (again)
+        ask(peer);
 }
 
 bool connections_poll(void)

@@ -20,6 +20,16 @@ void fabric_fail(int peer, const char *what, const char *cause)
                   fabric_traits.provider, fabric_traits.device, cause);
 }
 
+uint32_t fabric_seconds_refused(int peer)
+{
+    struct fabric_peer *to = &fabric.peers[peer];
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    if (to->refused_since == 0)
+        to->refused_since = (uint32_t)now.tv_sec;
+    return (uint32_t)now.tv_sec - to->refused_since;
+}
+
 void fabric_refused(ssize_t result, int peer)
 {
     if (result != -FI_EAGAIN && !fabric.shutting_down)
@@ -27,14 +37,7 @@ void fabric_refused(ssize_t result, int peer)
     sleep_retry_due = true;
     sleep_end();
     /* rxm, tcp and net answer "try again" for as long as they cannot connect. */
-    struct fabric_peer *to = &fabric.peers[peer];
-    if (to->contacted)
-        return;
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-    if (to->refused_since == 0)
-        to->refused_since = (uint32_t)now.tv_sec;
-    else if ((uint32_t)now.tv_sec - to->refused_since > CONTACT_SECONDS)
+    if (!fabric.peers[peer].contacted && fabric_seconds_refused(peer) > CONTACT_SECONDS)
         fabric_fail(peer, "a transfer",
                     "no connection within 20 s; check firewalls, or name an interface with mpiexec -iface");
 }

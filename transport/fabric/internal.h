@@ -160,8 +160,8 @@ void slots_open(void);
 void slots_close(void);
 /* Keeps every receive buffer posted. */
 void slots_post_receives(void);
-/* Posts receives for all that one more peer may send. False if they cannot be had. */
-bool slots_admit_peer(void);
+/* Posts receives for all that one more peer may send. Without the memory, it relies on the adapter's retries. */
+void slots_admit_peer(void);
 /* False if the pool cannot grow. */
 bool slots_grow(enum slot_pool pool);
 /* NULL if a completion's context is not a slot. */
@@ -241,6 +241,8 @@ void packet_close(void);
 #define FABRIC_HOST_KEY "fabric.host"
 /* Ends the job, and names both hosts. The peer is -1 if unknown. */
 _Noreturn void fabric_fail(int peer, const char *what, const char *cause);
+/* Since the first call of this for the peer. */
+uint32_t fabric_seconds_refused(int peer);
 /* For any result but 0 of a post: returns if the caller should retry, and ends the job otherwise. */
 void fabric_refused(ssize_t result, int peer);
 void fabric_read_error(void);

@@ -29,6 +29,9 @@ static bool credits_overdue;
 
 void *fabric_packet_take(void)
 {
+    /* One slot is left for credits. Packets that wait for some could otherwise hold all, on every rank. */
+    if (slots.credits && slots.taken[POOL_SEND] + 1 >= slots.size[POOL_SEND] && !slots_grow(POOL_SEND))
+        return NULL;
     struct slot *slot = slot_take(POOL_SEND);
     return slot ? slot->data + STAMP : NULL;
 }

@@ -2,9 +2,9 @@
  *
  * A region is open while it has users. It is listed while its memory is sure to stay, and whoever needs a
  * buffer inside it then becomes one more user. A window lists its region until it deregisters it. A segment
- * of the shared heap is listed at its first need, and the heap is its user until it gives the pages back.
- * Nothing else is listed, because the program could free it behind our back. The progress lock guards all
- * this. */
+ * of the shared heap is listed at its first need, and the heap is its user until it gives the pages back, or
+ * room runs out. Nothing else is listed, because the program could free it behind our back. The progress lock
+ * guards all this. */
 #include <stdlib.h>
 #include <sys/queue.h>
 #include <sys/resource.h>
@@ -53,10 +53,41 @@ static void warn_of_locked_memory(size_t size)
                  fabric_traits.provider, size >> 10, (uintmax_t)limit.rlim_cur >> 10);
 }
 
+static void unlist(struct fabric_region *region)
+{
+    if (region->listed)
+        span_remove(region->listed, &region->span);
+    region->listed = NULL;
+}
+
+void fabric_release(struct fabric_region *region)
+{
+    if (--region->users > 0)
+        return;
+    fabric_check(fi_close(&region->mr->fid), "fi_close of a region");
+    LIST_REMOVE(region, link);
+    region_count--;
+    free(region);
+}
+
+/* Closes the heap's regions that nothing else uses. True if there was one. */
+static bool make_room(void)
+{
+    const size_t before = region_count;
+    for (struct fabric_region *region = LIST_FIRST(&regions), *next; region; region = next) {
+        next = LIST_NEXT(region, link);
+        if (region->listed == &of_heap && region->users == 1) {
+            unlist(region);
+            fabric_release(region);
+        }
+    }
+    return region_count < before;
+}
+
 struct fabric_region *fabric_region_open(const void *base, size_t size, uint64_t access)
 {
     const struct fi_domain_attr *attr = fabric.info->domain_attr;
-    if (attr->mr_cnt != 0 && region_count >= attr->mr_cnt)
+    if (attr->mr_cnt != 0 && region_count >= attr->mr_cnt && !make_room())
         return NULL;
     /* Where peers name offsets, that of an aligned element must be aligned too. */
     const size_t lead = (uintptr_t)base % alignof(max_align_t);
@@ -66,7 +97,7 @@ struct fabric_region *fabric_region_open(const void *base, size_t size, uint64_t
     do
         result =
             fi_mr_reg(fabric.domain, (void *)span.start, span.size, access, 0, choose_key(), 0, &mr, NULL);
-    while (result == -FI_ENOKEY && --tries > 0);
+    while (result == -FI_ENOKEY ? --tries > 0 : result == -FI_ENOMEM && make_room());
     if (result == -FI_ENOMEM)
         warn_of_locked_memory(size);
     if (result != 0)
@@ -94,23 +125,6 @@ static struct fabric_region *open_listed(void **set, struct span span)
     if (region && span_insert(set, &region->span))
         region->listed = set;
     return region;
-}
-
-static void unlist(struct fabric_region *region)
-{
-    if (region->listed)
-        span_remove(region->listed, &region->span);
-    region->listed = NULL;
-}
-
-void fabric_release(struct fabric_region *region)
-{
-    if (--region->users > 0)
-        return;
-    fabric_check(fi_close(&region->mr->fid), "fi_close of a region");
-    LIST_REMOVE(region, link);
-    region_count--;
-    free(region);
 }
 
 static void forget_segment(struct span segment)

@@ -101,13 +101,12 @@ void slots_post_receives(void)
     }
 }
 
-bool slots_admit_peer(void)
+void slots_admit_peer(void)
 {
     slots.receives = MIN(slots.receives + slots.credits + CREDIT_MESSAGES, slots.receives_most);
-    if (slots.size[POOL_RECEIVE] < slots.receives && !slots_grow(POOL_RECEIVE))
-        return false;
+    if (slots.size[POOL_RECEIVE] < slots.receives)
+        slots_grow(POOL_RECEIVE);
     slots_post_receives();
-    return true;
 }
 
 void slots_close(void)
