@@ -1,4 +1,5 @@
-/* Passes a message round all ranks, then prints the addresses at which each listens, or the ports, or nothing. */
+/* Passes a message round all ranks, then prints the addresses at which each listens, or the ports, or
+ * nothing. */
 #include <mpi.h>
 #include <netdb.h>
 #include <stdio.h>
