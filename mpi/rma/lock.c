@@ -104,7 +104,7 @@ static void unlock_one(const struct rma_sync *sync)
 {
     struct window *win = sync->win;
     struct rma_target *target = window_target(win, sync->rank);
-    if (UNLIKELY(target == put_off))
+    if (UNLIKELY(put_off) && target == put_off)
         lock_take_put_off(win);
     release(win, target);
     target->lock = UNLOCKED;
