@@ -9,6 +9,9 @@ mpicc -g ring.c -o ring
 valgrind=(valgrind -q --error-exitcode=9 --leak-check=full "--suppressions=$TEST_PREFIX/share/oriel/valgrind.supp")
 expect_ring "${valgrind[@]}" ./ring
 ORIEL_NODE_SIZE=1 expect_ring "${valgrind[@]}" ./ring
+# rxm loses nothing, so there whatever is lost inside libfabric is Oriel's fault.
+sed '/^}/q' "$TEST_PREFIX/share/oriel/valgrind.supp" >pmix.supp
+ORIEL_NODE_SIZE=1 FI_PROVIDER='tcp;ofi_rxm' expect_ring "${valgrind[@]::4}" --suppressions=pmix.supp ./ring
 mpicc -g "$source_tree/test/build/long_message.c" -o long_message
 mpiexec -n 2 "${valgrind[@]}" ./long_message
 mpiexec -n 2 gdb -nx -batch -ex 'break main' -ex run -ex 'break PMPI_Put' -ex continue -ex backtrace -ex delete \

@@ -17,7 +17,7 @@ static _Atomic long *flushed, *seen;
 /* Fails where the ranks share no kernel, though the window's traffic may go through the network. */
 static bool map_signals(void)
 {
-    char path[] = "/tmp/oriel-flush.XXXXXX";
+    char path[] = "/dev/shm/oriel-flush.XXXXXX";
     int fd = rank == 0 ? mkstemp(path) : -1, mapped;
     EXPECT(rank != 0 || (fd >= 0 && ftruncate(fd, PAGE) == 0), "cannot make %s", path);
     MPI_Bcast(path, sizeof path, MPI_CHAR, 0, MPI_COMM_WORLD);
