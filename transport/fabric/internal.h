@@ -160,7 +160,7 @@ void slots_open(void);
 void slots_close(void);
 /* Keeps every receive buffer posted. */
 void slots_post_receives(void);
-/* Posts receives for all that one more peer may send. Without the memory, it relies on the adapter's retries. */
+/* Posts receives for all that one more peer may send. If memory lacks, the adapter's retries must serve. */
 void slots_admit_peer(void);
 /* False if the pool cannot grow. */
 bool slots_grow(enum slot_pool pool);

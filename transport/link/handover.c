@@ -11,8 +11,7 @@
  * that:
  *
  *   - `unquiet` counts data atomics in flight, children that have yet to say QUIET, and one until we pause;
- *   - a rank sends its PAUSEs first and messages keep their order, so none is left to reach a rank that is
- * done.
+ *   - a rank sends its PAUSEs first and messages keep their order, so none reaches a rank that is done.
  */
 #include "transport/link/handover.h"
 
