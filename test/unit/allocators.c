@@ -14,7 +14,7 @@ static void open_arena(void)
 {
     runtime_job.size = runtime_job.node_size = 1;
     arena_announce();
-    arena_open(1);
+    node_memory_open(1);
 }
 
 static bool holds_only(const char *block, size_t size, char byte)
@@ -52,12 +52,12 @@ START_TEST(a_place_names_the_same_bytes)
     const size_t size = _i ? NODE_POOLED_MOST + 1 : 100;
     char *block = node_memory_alloc(size, 1);
     const struct node_place place = node_memory_find(block + 7, size - 7);
-    const char *elsewhere = arena_map(place.segment, place.segment_size, 1);
+    const char *elsewhere = arena_map(place.file, place.segment, place.within + size, 1);
     block[7] = 42;
     ck_assert_int_eq(elsewhere[place.within], 42);
     ck_assert_ptr_eq(node_memory_map(&place), block + 7);
     node_memory_unmap(&place);
-    ck_assert_uint_eq(node_memory_find(block, place.segment_size + 1).segment, 0);
+    ck_assert_uint_eq(node_memory_find(block, (size_t)1 << 30).segment, 0);
     ck_assert_uint_eq(node_memory_find(&place, sizeof place).segment, 0);
     ck_assert(!node_memory_free(block + 1));
 }

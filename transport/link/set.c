@@ -25,7 +25,8 @@ bool link_set_open(struct link_set *set, size_t words)
     if (!control)
         return false;
     region_expose(&control->card.control, control, bytes, set->spans_nodes && !link_set_has_streams(set));
-    control->gate.name = control->card.control.place.segment + control->card.control.place.within;
+    const struct node_place *place = &control->card.control.place;
+    control->gate.name = ((uint64_t)place->file << 40) + place->segment + place->within;
     control->set = set;
     handover_prepare(set);
     return true;

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,7 +11,6 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "runtime/runtime.h"
@@ -18,12 +18,21 @@
 enum { ALWAYS_FITS = 4 << 20, MOST_COMMITTED = 128 << 20 };
 
 static const char door_key[] = "oriel.node";
-static int arena = -1, door = -1;
+static int arena = -1, node_door = -1;
+uint32_t arena_own;
 /* The file's first page. */
 static struct ledger {
     _Atomic uint64_t first_unused;
     _Atomic uint64_t promised; /* the bytes of all live ranges, with pages or without */
 } * ledger;
+
+/* Ours and the adopted ones, each once for every adoption. */
+static pthread_mutex_t files_mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct file {
+    uint32_t name;
+    int descriptor;
+    struct file *next;
+} * files;
 
 union ancillary {
     struct cmsghdr aligned;
@@ -42,32 +51,57 @@ size_t arena_whole_pages(size_t size)
     return (size + page - 1) & ~(page - 1);
 }
 
-/* A socket, unlike /proc/PID/fd, also works where ranks may not inspect each other. */
-void arena_announce(void)
+static struct file **file_named(uint32_t name)
 {
-    if (runtime_job.node_size == 1)
-        return;
-    door = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    struct file **link = &files;
+    while (*link && (*link)->name != name)
+        link = &(*link)->next;
+    return link;
+}
+
+/* Anonymous files lie in one file system, so the inode's number names one to the whole host. */
+uint32_t arena_adopt(int descriptor)
+{
+    struct stat status;
+    require(fstat(descriptor, &status) == 0, "fstat");
+    struct file *file = runtime_alloc(1, sizeof *file);
+    pthread_mutex_lock(&files_mutex);
+    *file = (struct file){(uint32_t)status.st_ino, descriptor, files};
+    files = file;
+    pthread_mutex_unlock(&files_mutex);
+    return (uint32_t)status.st_ino;
+}
+
+void arena_release(uint32_t name)
+{
+    pthread_mutex_lock(&files_mutex);
+    struct file **link = file_named(name), *file = *link;
+    *link = file->next;
+    pthread_mutex_unlock(&files_mutex);
+    close(file->descriptor);
+    free(file);
+}
+
+/* A socket, unlike /proc/PID/fd, also works where ranks may not inspect each other. */
+int arena_open_door(struct arena_address *address)
+{
+    const int door = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0), on = 1;
     require(door >= 0, "socket");
-    const int on = 1;
-    struct sockaddr_un name = {.sun_family = AF_UNIX};
-    socklen_t length = sizeof name;
+    *address = (struct arena_address){sizeof address->name, {.sun_family = AF_UNIX}};
     require(setsockopt(door, SOL_SOCKET, SO_PASSCRED, &on, sizeof on) == 0, "SO_PASSCRED");
     /* With no name given, the kernel picks an unused abstract one. */
-    require(bind(door, (struct sockaddr *)&name, sizeof name.sun_family) == 0, "bind");
-    require(getsockname(door, (struct sockaddr *)&name, &length) == 0, "getsockname");
-    runtime_publish(door_key, &name, length);
+    require(bind(door, (struct sockaddr *)&address->name, sizeof address->name.sun_family) == 0, "bind");
+    require(getsockname(door, (struct sockaddr *)&address->name, &address->length) == 0, "getsockname");
+    return door;
 }
 
 /* The message has one byte of data, since QEMU's user mode neither sends nor receives one without. */
-static void send_arena(int peer)
+bool arena_send(int door, struct arena_address to)
 {
     struct iovec data = {&(char){0}, 1};
-    struct sockaddr_un name;
     union ancillary ancillary = {0};
-    const struct msghdr message = {.msg_name = &name,
-                                   .msg_namelen =
-                                       (socklen_t)runtime_lookup(peer, door_key, &name, sizeof name),
+    const struct msghdr message = {.msg_name = &to.name,
+                                   .msg_namelen = to.length,
                                    .msg_iov = &data,
                                    .msg_iovlen = 1,
                                    .msg_control = &ancillary,
@@ -75,13 +109,14 @@ static void send_arena(int peer)
     ancillary.aligned = (struct cmsghdr){
         .cmsg_len = CMSG_LEN(sizeof arena), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
     memcpy(ancillary.bytes + CMSG_LEN(0), &arena, sizeof arena);
-    require(TEMP_FAILURE_RETRY(sendmsg(door, &message, 0)) >= 0, "sendmsg");
+    return TEMP_FAILURE_RETRY(sendmsg(door, &message, 0)) >= 0;
 }
 
 /* Anyone on the host may write to the socket, so only a descriptor from our own user counts. */
-static void receive_arena(void)
+int arena_receive(int door)
 {
-    while (arena < 0) {
+    int received = -1;
+    while (received < 0) {
         union ancillary ancillary;
         struct iovec data = {&(char){0}, 1};
         struct msghdr message = {
@@ -95,16 +130,26 @@ static void receive_arena(void)
                  at += sizeof(int)) {
                 int descriptor;
                 memcpy(&descriptor, CMSG_DATA(part) + at, sizeof descriptor);
-                if (sender.uid == getuid() && arena < 0)
-                    arena = descriptor;
+                if (sender.uid == getuid() && received < 0)
+                    received = descriptor;
                 else
                     close(descriptor);
             }
         }
     }
+    return received;
 }
 
-void *arena_open(size_t common_size)
+void arena_announce(void)
+{
+    struct arena_address address;
+    if (runtime_job.node_size == 1)
+        return;
+    node_door = arena_open_door(&address);
+    runtime_publish(door_key, &address, sizeof address);
+}
+
+uint64_t arena_open(size_t common_size)
 {
     const size_t header = arena_whole_pages(1), size = header + arena_whole_pages(common_size);
     if (runtime_job.node_rank == 0) {
@@ -112,19 +157,22 @@ void *arena_open(size_t common_size)
         require(arena >= 0, "memfd_create");
         require(ftruncate(arena, (off_t)size) == 0, "ftruncate");
     } else {
-        receive_arena();
+        arena = arena_receive(node_door);
     }
-    char *start = arena_map(0, size, 1);
-    require(start != NULL, "mmap");
-    ledger = (struct ledger *)start;
+    arena_own = arena_adopt(arena);
+    ledger = arena_map(arena_own, 0, header, 1);
+    require(ledger != NULL, "mmap");
     if (runtime_job.node_rank == 0) {
         ledger->first_unused = ledger->promised = size;
-        for (int i = 1; i < runtime_job.node_size; i++)
-            send_arena(runtime_job.node_peers[i]);
+        for (int i = 1; i < runtime_job.node_size; i++) {
+            struct arena_address address;
+            runtime_lookup(runtime_job.node_peers[i], door_key, &address, sizeof address);
+            require(arena_send(node_door, address), "sendmsg");
+        }
     }
-    if (door >= 0)
-        close(door);
-    return start + header;
+    if (node_door >= 0)
+        close(node_door);
+    return header;
 }
 
 /* Asking the kernel for more than this wakes the out-of-memory killer instead of failing. */
@@ -184,8 +232,12 @@ void arena_discard(uint64_t offset, size_t size)
     ledger->promised -= size;
 }
 
-void *arena_map(uint64_t offset, size_t size, size_t alignment)
+void *arena_map(uint32_t name, uint64_t offset, size_t size, size_t alignment)
 {
+    pthread_mutex_lock(&files_mutex);
+    const struct file *file = *file_named(name);
+    const int descriptor = file ? file->descriptor : -1;
+    pthread_mutex_unlock(&files_mutex);
     char *place = NULL;
     if (alignment > arena_whole_pages(1)) {
         char *room = mmap(NULL, size + alignment, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -197,7 +249,7 @@ void *arena_map(uint64_t offset, size_t size, size_t alignment)
             munmap(room, before);
         munmap(place + size, alignment - before);
     }
-    void *base =
-        mmap(place, size, PROT_READ | PROT_WRITE, MAP_SHARED | (place ? MAP_FIXED : 0), arena, (off_t)offset);
+    void *base = mmap(place, size, PROT_READ | PROT_WRITE, MAP_SHARED | (place ? MAP_FIXED : 0), descriptor,
+                      (off_t)offset);
     return base == MAP_FAILED ? NULL : base;
 }

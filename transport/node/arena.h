@@ -6,12 +6,28 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 
 /* The node's first rank makes the file and hands it to the others. A runtime_exchange goes between the two
- * calls. arena_open maps and returns the range that the node's ranks have in common, which starts as zeros.
- */
+ * calls. arena_open returns the offset of a range that the node's ranks have in common. */
 void arena_announce(void);
-void *arena_open(size_t common_size);
+uint64_t arena_open(size_t common_size);
+
+/* A file has the same name, never 0, in every process of the host. */
+extern uint32_t arena_own;
+/* Takes over the descriptor of another job's file, and returns its name. Each call needs its release. */
+uint32_t arena_adopt(int descriptor);
+void arena_release(uint32_t name);
+
+/* A door is a socket by which processes of one user pass their files. The caller closes it. */
+struct arena_address {
+    socklen_t length;
+    struct sockaddr_un name;
+};
+int arena_open_door(struct arena_address *address);
+bool arena_send(int door, struct arena_address to);
+int arena_receive(int door); /* waits for a descriptor */
 
 /* A range that was never given out before, with no pages yet. Sizes are whole pages. False if the host has
  * too little memory. */
@@ -21,7 +37,7 @@ bool arena_reserve(size_t size, uint64_t *offset);
 bool arena_commit(uint64_t offset, size_t size);
 void arena_discard(uint64_t offset, size_t size);
 /* NULL on failure. The alignment is a power of two. */
-void *arena_map(uint64_t offset, size_t size, size_t alignment);
+void *arena_map(uint32_t name, uint64_t offset, size_t size, size_t alignment);
 
 size_t arena_whole_pages(size_t size);
 

@@ -16,6 +16,7 @@ enum { SMALLEST_CLASS = 7, CLASSES = 19 };
 
 struct segment {
     struct span mapped;
+    uint32_t file;
     uint64_t offset;
     size_t users;
 };
@@ -36,25 +37,28 @@ void (*node_memory_on_discard)(struct span segment);
 
 static int compare_offsets(const void *left, const void *right)
 {
-    const uint64_t a = ((const struct segment *)left)->offset, b = ((const struct segment *)right)->offset;
-    return (a > b) - (a < b);
+    const struct segment *a = left, *b = right;
+    if (a->file != b->file)
+        return a->file > b->file ? 1 : -1;
+    return (a->offset > b->offset) - (a->offset < b->offset);
 }
 
-static struct segment *segment_at(uint64_t offset)
+static struct segment *segment_at(const struct node_place *place)
 {
-    const struct segment wanted = {.offset = offset};
+    const struct segment wanted = {.file = place->file, .offset = place->segment};
     struct segment **found = tfind(&wanted, &segments_by_offset, compare_offsets);
     return found ? *found : NULL;
 }
 
-static struct segment *segment_map(uint64_t offset, size_t size, size_t alignment)
+static struct segment *segment_map(uint32_t file, uint64_t offset, size_t size, size_t alignment)
 {
-    void *base = arena_map(offset, size, alignment);
+    void *base = arena_map(file, offset, size, alignment);
     if (!base)
         return NULL;
     struct segment *segment = runtime_alloc(1, sizeof *segment);
     /* A pool stays mapped, so that a small window costs no system call. */
-    *segment = (struct segment){{(uintptr_t)base, size}, offset, size == POOL_SIZE};
+    *segment =
+        (struct segment){{(uintptr_t)base, size}, file, offset, file == arena_own && size == POOL_SIZE};
     span_insert(&segments_by_address, &segment->mapped);
     if (!tsearch(segment, &segments_by_offset, compare_offsets))
         runtime_fatal("out of memory");
@@ -67,11 +71,32 @@ static struct segment *segment_create(size_t size, size_t alignment)
     if (!arena_reserve(size, &offset))
         return NULL;
     pthread_mutex_lock(&segments_mutex);
-    struct segment *segment = segment_map(offset, size, alignment);
+    struct segment *segment = segment_map(arena_own, offset, size, alignment);
     pthread_mutex_unlock(&segments_mutex);
     if (!segment)
         arena_discard(offset, size);
     return segment;
+}
+
+static struct node_place place_in(const struct segment *segment, size_t within)
+{
+    return (struct node_place){segment->offset, (uint32_t)(segment->mapped.size / arena_whole_pages(1)),
+                               segment->file, within};
+}
+
+void *node_memory_open(size_t common_size)
+{
+    const uint64_t offset = arena_open(common_size);
+    struct segment *common = segment_map(arena_own, offset, arena_whole_pages(common_size), 1);
+    if (!common)
+        runtime_fatal("cannot set up shared memory: the process has no address space left");
+    common->users++;
+    return (void *)common->mapped.start;
+}
+
+void node_memory_release(uint32_t file)
+{
+    arena_release(file);
 }
 
 void *node_memory_map(const struct node_place *place)
@@ -79,9 +104,9 @@ void *node_memory_map(const struct node_place *place)
     if (!place->segment)
         return NULL;
     pthread_mutex_lock(&segments_mutex);
-    struct segment *segment = segment_at(place->segment);
+    struct segment *segment = segment_at(place);
     if (!segment)
-        segment = segment_map(place->segment, place->segment_size, 1);
+        segment = segment_map(place->file, place->segment, place->segment_pages * arena_whole_pages(1), 1);
     if (segment)
         segment->users++;
     pthread_mutex_unlock(&segments_mutex);
@@ -91,7 +116,7 @@ void *node_memory_map(const struct node_place *place)
 void node_memory_unmap(const struct node_place *place)
 {
     pthread_mutex_lock(&segments_mutex);
-    struct segment *segment = segment_at(place->segment);
+    struct segment *segment = segment_at(place);
     if (--segment->users == 0) {
         span_remove(&segments_by_address, &segment->mapped);
         tdelete(segment, &segments_by_offset, compare_offsets);
@@ -107,8 +132,7 @@ struct node_place node_memory_find(const void *base, size_t size)
     pthread_mutex_lock(&segments_mutex);
     const struct segment *segment = (void *)span_holding(&segments_by_address, (uintptr_t)base, size);
     if (segment)
-        place = (struct node_place){segment->offset, segment->mapped.size,
-                                    (uintptr_t)base - segment->mapped.start};
+        place = place_in(segment, (uintptr_t)base - segment->mapped.start);
     pthread_mutex_unlock(&segments_mutex);
     return place;
 }
@@ -123,7 +147,7 @@ static struct block *block_create(const struct segment *segment, size_t within, 
 {
     struct block *block = runtime_alloc(1, sizeof *block);
     block->span = (struct span){segment->mapped.start + within, size};
-    block->place = (struct node_place){segment->offset, segment->mapped.size, within};
+    block->place = place_in(segment, within);
     return block;
 }
 
@@ -188,7 +212,8 @@ void *node_memory_alloc(size_t size, size_t alignment)
 
 static struct span segment_of(const struct block *block)
 {
-    return (struct span){block->span.start - block->place.within, block->place.segment_size};
+    return (struct span){block->span.start - block->place.within,
+                         block->place.segment_pages * arena_whole_pages(1)};
 }
 
 struct span node_memory_segment(const void *base, size_t size)
@@ -211,7 +236,7 @@ bool node_memory_free(void *base)
     }
     if (node_memory_on_discard)
         node_memory_on_discard(segment_of(block));
-    arena_discard(block->place.segment, block->place.segment_size);
+    arena_discard(block->place.segment, block->place.segment_pages * arena_whole_pages(1));
     node_memory_unmap(&block->place);
     free(block);
     return true;

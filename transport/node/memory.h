@@ -11,12 +11,18 @@
 
 enum { NODE_POOLED_MOST = 256 << 10 };
 
-/* Names an address to the node's other ranks. */
+/* Names an address to the host's other ranks. */
 struct node_place {
-    uint64_t segment; /* its offset in the arena; 0 for memory that cannot be mapped */
-    uint64_t segment_size;
+    uint64_t segment; /* its offset in the file; 0 for memory that cannot be mapped */
+    uint32_t segment_pages;
+    uint32_t file; /* an arena's name */
     uint64_t within;
 };
+
+/* Opens the arena, and maps the range that the node's ranks have in common, which starts as zeros. */
+void *node_memory_open(size_t common_size);
+/* Ends one arena_adopt, once nothing that it served is mapped. */
+void node_memory_release(uint32_t file);
 
 /* Zeroed, and aligned to a cache line at least. NULL if the host has too little. */
 void *node_memory_alloc(size_t size, size_t alignment);

@@ -9,6 +9,7 @@
 #include "runtime/tuning.h"
 #include "transport/futex.h"
 #include "transport/node/arena.h"
+#include "transport/node/memory.h"
 
 enum { BURST = 128, SMALLEST_PAGE = 4096 };
 
@@ -31,7 +32,7 @@ void node_open(void)
     if (node_self)
         return;
     const size_t count = (size_t)runtime_job.node_size;
-    struct node_mailbox *mailboxes = arena_open(count * sizeof *mailboxes);
+    struct node_mailbox *mailboxes = node_memory_open(count * sizeof *mailboxes);
     struct node_peer *peers = runtime_alloc(count, sizeof *peers);
     node_copying = (enum node_copying)setting_number(SETTING_CMA, COPY_BY_ATTACH);
     const bool attach = node_copying != COPY_BY_RING;
