@@ -1200,6 +1200,32 @@ int MPI_T_source_get_info(int source_index, char *name, int *name_len, char *des
 int MPI_T_source_get_num(int *num_sources);
 int MPI_T_source_get_timestamp(int source_index, MPI_Count *timestamp);
 
+/* ---- Removed by MPI-3.0 -------------------------------------------------------------------------------- */
+
+/* For old programs. None of this is in the ABI, so the values lie outside the ranges that it reserves. */
+#define MPI_LB ORIEL_POINTER(MPI_Datatype, 0x1000)
+#define MPI_UB ORIEL_POINTER(MPI_Datatype, 0x1001)
+
+/* No datatype has these combiners. */
+#define MPI_COMBINER_HVECTOR_INTEGER  16385
+#define MPI_COMBINER_HINDEXED_INTEGER 16386
+#define MPI_COMBINER_STRUCT_INTEGER   16387
+
+typedef MPI_Comm_errhandler_function MPI_Handler_function;
+
+#define ORIEL_REMOVED(successor) __attribute__((__deprecated__("MPI-3.0 removed it: use " successor)))
+ORIEL_REMOVED("MPI_Get_address") int MPI_Address(void *location, MPI_Aint *address);
+ORIEL_REMOVED("MPI_Comm_create_errhandler") int MPI_Errhandler_create(MPI_Handler_function *function, MPI_Errhandler *errhandler);
+ORIEL_REMOVED("MPI_Comm_get_errhandler") int MPI_Errhandler_get(MPI_Comm comm, MPI_Errhandler *errhandler);
+ORIEL_REMOVED("MPI_Comm_set_errhandler") int MPI_Errhandler_set(MPI_Comm comm, MPI_Errhandler errhandler);
+ORIEL_REMOVED("MPI_Type_get_extent") int MPI_Type_extent(MPI_Datatype datatype, MPI_Aint *extent);
+ORIEL_REMOVED("MPI_Type_create_hindexed") int MPI_Type_hindexed(int count, int array_of_blocklengths[], MPI_Aint array_of_displacements[], MPI_Datatype oldtype, MPI_Datatype *newtype);
+ORIEL_REMOVED("MPI_Type_create_hvector") int MPI_Type_hvector(int count, int blocklength, MPI_Aint stride, MPI_Datatype oldtype, MPI_Datatype *newtype);
+ORIEL_REMOVED("MPI_Type_get_extent") int MPI_Type_lb(MPI_Datatype datatype, MPI_Aint *displacement);
+ORIEL_REMOVED("MPI_Type_create_struct") int MPI_Type_struct(int count, int array_of_blocklengths[], MPI_Aint array_of_displacements[], MPI_Datatype array_of_types[], MPI_Datatype *newtype);
+ORIEL_REMOVED("MPI_Type_get_extent") int MPI_Type_ub(MPI_Datatype datatype, MPI_Aint *displacement);
+#undef ORIEL_REMOVED
+
 /* ---- The ABI and other languages ----------------------------------------------------------------------- */
 
 int MPI_Abi_get_fortran_booleans(int logical_size, void *logical_true, void *logical_false, int *is_set);

@@ -214,10 +214,14 @@ static int delete_attribute(MPI_Comm handle, int keyval)
 ATTRIBUTE_CALLS(Comm_create_keyval, Comm_free_keyval, Comm_set_attr, Comm_get_attr, Comm_delete_attr)
 ATTRIBUTE_CALLS(Keyval_create, Keyval_free, Attr_put, Attr_get, Attr_delete)
 
-API(Comm_create_errhandler, ON_SELF, (MPI_Comm_errhandler_function * function, MPI_Errhandler *errhandler),
-    errhandler_create(HANDLE_COMM, (errhandler_function *)function, errhandler))
-API(Comm_set_errhandler, ON_COMM(comm), (MPI_Comm comm, MPI_Errhandler errhandler),
-    errhandler_set(HANDLE_COMM, comm, errhandler))
-API(Comm_get_errhandler, ON_COMM(comm), (MPI_Comm comm, MPI_Errhandler *errhandler),
-    errhandler_get(HANDLE_COMM, comm, errhandler))
+#define ERRHANDLER_CALLS(Create, Set, Get)                                                       \
+    API(Create, ON_SELF, (MPI_Comm_errhandler_function * function, MPI_Errhandler * errhandler), \
+        errhandler_create(HANDLE_COMM, (errhandler_function *)function, errhandler))             \
+    API(Set, ON_COMM(comm), (MPI_Comm comm, MPI_Errhandler errhandler),                          \
+        errhandler_set(HANDLE_COMM, comm, errhandler))                                           \
+    API(Get, ON_COMM(comm), (MPI_Comm comm, MPI_Errhandler * errhandler),                        \
+        errhandler_get(HANDLE_COMM, comm, errhandler))
+
+ERRHANDLER_CALLS(Comm_create_errhandler, Comm_set_errhandler, Comm_get_errhandler)
+ERRHANDLER_CALLS(Errhandler_create, Errhandler_set, Errhandler_get)
 API(Comm_call_errhandler, ON_COMM(comm), (MPI_Comm comm, int code), errhandler_call(HANDLE_COMM, comm, code))

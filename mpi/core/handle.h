@@ -1,5 +1,5 @@
 /* The one table from handles to objects. A handle is a slot number (low 32 bits) and the slot's generation,
- * so a freed, foreign or wild handle is refused, never followed. Predefined handles are slots below 4096. */
+ * so a freed, foreign or wild handle is refused, never followed. Predefined handles are the first slots. */
 #ifndef ORIEL_HANDLE_H
 #define ORIEL_HANDLE_H
 
@@ -24,7 +24,7 @@ enum handle_kind {
     HANDLE_KINDS,
 };
 
-enum { HANDLE_FIRST_USER_SLOT = 4096 };
+enum { HANDLE_FIRST_USER_SLOT = 4098 }; /* after the ABI's range, MPI_LB and MPI_UB */
 
 struct handle_slot {
     uint64_t tag; /* the handle plus its kind, so that one comparison checks slot, generation and kind */

@@ -74,12 +74,15 @@ static void append_member(struct builder *builder, const struct datatype *type)
         (struct datatype_member){type, {[IN_BYTES] = builder->size, [IN_SCALARS] = builder->scalars}};
 }
 
-static void widen(wide *low, wide *high, bool known, wide other_low, wide other_high)
+/* outwards is -1 for a lower bound and 1 for an upper one. */
+static void widen(wide *bound, enum bound_source *source, int outwards, wide other,
+                  enum bound_source other_source)
 {
-    if (!known || other_low < *low)
-        *low = other_low;
-    if (!known || other_high > *high)
-        *high = other_high;
+    if (other_source > *source ||
+        (other_source && other_source == *source && (other - *bound) * outwards > 0)) {
+        *bound = other;
+        *source = other_source;
+    }
 }
 
 void builder_add(struct builder *builder, const struct datatype *type, wide offset, MPI_Count count,
@@ -98,16 +101,14 @@ void builder_add(struct builder *builder, const struct datatype *type, wide offs
 
     const wide last = (count - 1) * stride;
     const wide low = offset + (last < 0 ? last : 0), high = offset + (last > 0 ? last : 0);
-    /* Bounds that were set by a resize override all that were not. */
-    if (object->bounded || (type->size && !builder->bounded)) {
-        widen(&builder->lb, &builder->ub, object->bounded ? builder->bounded : builder->size, low + type->lb,
-              high + type->lb + type->extent);
-        builder->bounded = object->bounded;
-    }
+    widen(&builder->lb, &builder->lb_source, -1, low + type->lb, object->lb_source);
+    widen(&builder->ub, &builder->ub_source, 1, high + type->lb + type->extent, object->ub_source);
     if (!type->size)
         return;
-    widen(&builder->true_lb, &builder->true_ub, builder->size, low + type->true_lb,
-          high + type->true_lb + type->true_extent);
+    if (!builder->size || low + type->true_lb < builder->true_lb)
+        builder->true_lb = low + type->true_lb;
+    if (!builder->size || high + type->true_lb + type->true_extent > builder->true_ub)
+        builder->true_ub = high + type->true_lb + type->true_extent;
 
     const struct datatype_piece piece = datatype_repeat(type, (size_t)count, (MPI_Aint)stride);
     if (count == 1 && type->piece_count <= INLINED_PIECES_MOST) {
@@ -144,7 +145,7 @@ void builder_add_blocks(struct builder *builder, const struct datatype *type, wi
 
 void builder_resize(struct builder *builder, wide lb, wide extent)
 {
-    builder->bounded = true;
+    builder->lb_source = builder->ub_source = BOUND_BY_MARKER;
     builder->lb = lb;
     builder->ub = lb + extent;
 }
@@ -153,7 +154,7 @@ struct datatype_object *builder_finish(struct builder *builder)
 {
     fold_last_piece(builder);
     const wide true_extent = builder->true_ub - builder->true_lb;
-    if (!builder->bounded && builder->size) /* padded as a C compiler pads a structure */
+    if (builder->ub_source == BOUND_BY_DATA && builder->size) /* padded as a C compiler pads a structure */
         builder->ub += (builder->lb - builder->ub) & (builder->alignment - 1);
     const wide extent = builder->ub - builder->lb;
     const bool overflowed = builder->overflowed || !fits(builder->lb) || !fits(builder->ub) ||
@@ -178,7 +179,8 @@ struct datatype_object *builder_finish(struct builder *builder)
     object->alignment = builder->alignment;
     object->scalars = builder->scalars;
     object->external_size = builder->external_size;
-    object->bounded = builder->bounded;
+    object->lb_source = builder->lb_source;
+    object->ub_source = builder->ub_source;
     object->members = trimmed(builder->members, builder->member_count, sizeof *builder->members);
     object->member_count = builder->member_count;
     *builder = (struct builder){.overflowed = overflowed};

@@ -308,4 +308,14 @@ CONSTRUCTOR(Type_create_darray, DARRAY, &type, ONE(size), ONE(rank), ONE(ndims),
 
 #define RESIZED_PARAMETERS(count_t, bytes_t) MPI_Datatype type, bytes_t lb, bytes_t extent
 CONSTRUCTOR(Type_create_resized, RESIZED, &type, ONE(lb), ONE(extent))
+
+/* The names of MPI-1. */
+API(Type_hvector, ON_SELF, (HVECTOR_PARAMETERS(int, MPI_Aint), MPI_Datatype *newtype),
+    construct(MPI_COMBINER_HVECTOR, false, ARGUMENTS(ONE(count), ONE(blocklength), ONE(stride)), &type, newtype))
+#define LISTS_PARAMETERS int count, int blocklengths[], MPI_Aint displacements[]
+#define LISTS ARGUMENTS(ONE(count), MANY(blocklengths, count), MANY(displacements, count))
+API(Type_hindexed, ON_SELF, (LISTS_PARAMETERS, MPI_Datatype type, MPI_Datatype *newtype),
+    construct(MPI_COMBINER_HINDEXED, false, LISTS, &type, newtype))
+API(Type_struct, ON_SELF, (LISTS_PARAMETERS, MPI_Datatype types[], MPI_Datatype *newtype),
+    construct(MPI_COMBINER_STRUCT, false, LISTS, types, newtype))
 // clang-format on

@@ -20,6 +20,10 @@ typedef __float128 quad;
 
 enum measure { IN_BYTES, IN_SCALARS, MEASURES };
 
+/* What set a type's lower or upper bound. A marker, which is a resize, MPI_LB or MPI_UB, overrides all data.
+ */
+enum bound_source { BOUND_UNSET, BOUND_BY_DATA, BOUND_BY_MARKER };
+
 /* A signature is a list of members, each some copies of one type. A scalar or an empty type has none. */
 struct datatype_member {
     const struct datatype *type;
@@ -41,7 +45,7 @@ struct datatype_object {
     /* The handle is one reference. It lasts until the user has freed each copy that was handed out. */
     size_t references, handle_copies;
     size_t alignment, scalars, external_size;
-    bool bounded; /* lb and extent come from a resize, here or in a member, and not from the data */
+    enum bound_source lb_source, ub_source;
     bool unsupported;
     struct datatype_member *members; /* they also keep the inner types of the pieces alive */
     size_t member_count;
@@ -72,7 +76,8 @@ struct builder {
     const struct datatype *basic;
     size_t size, scalars, external_size, alignment;
     wide true_lb, true_ub, lb, ub;
-    bool bounded, overflowed;
+    enum bound_source lb_source, ub_source;
+    bool overflowed;
 };
 
 /* Appends count copies of a type, at offset + i * stride. */

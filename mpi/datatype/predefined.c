@@ -142,11 +142,21 @@ static void define(struct datatype_object *object, MPI_Datatype handle, const ch
     object->recipe.combiner = MPI_COMBINER_NAMED;
     strcpy(object->name, name);
     handle_define(handle, HANDLE_DATATYPE, object);
-    if (object->unsupported)
+    if (object->unsupported || !type->size)
         return;
     const size_t index = (uintptr_t)handle - DATATYPE_FIRST;
     datatype_predefined[index] = type;
     datatype_dense_size[index] = type->dense ? (uint8_t)type->size : 0;
+}
+
+/* MPI_LB and MPI_UB hold no data, and only move a bound of the structure that they are in. */
+static void define_marker(MPI_Datatype handle, const char *name)
+{
+    struct datatype_object *object = builder_finish(&(struct builder){0});
+    object->lb_source = handle == MPI_LB ? BOUND_BY_MARKER : BOUND_BY_DATA;
+    object->ub_source = handle == MPI_UB ? BOUND_BY_MARKER : BOUND_BY_DATA;
+    define(object, handle, name, ELEMENT_UINT8, OPAQUE);
+    object->type.basic = datatype_named(MPI_BYTE);
 }
 
 __attribute__((constructor)) static void define_datatypes(void)
@@ -166,6 +176,7 @@ __attribute__((constructor)) static void define_datatypes(void)
                                          .piece_count = 1};
         object->alignment = scalar->alignment;
         object->scalars = 1;
+        object->lb_source = object->ub_source = BOUND_BY_DATA;
         object->external_size = scalar->external_size;
         define(object, scalar->handle, scalar->name, scalar->element, scalar->family);
     }
@@ -176,6 +187,8 @@ __attribute__((constructor)) static void define_datatypes(void)
         builder_add(&builder, index, value->size > index->size ? value->size : index->size, 1, 0);
         define(builder_finish(&builder), pair->handle, pair->name, pair->element, PAIR);
     }
+    define_marker(MPI_LB, "MPI_LB");
+    define_marker(MPI_UB, "MPI_UB");
 }
 
 static int type_get_value_index(MPI_Datatype value, MPI_Datatype index, MPI_Datatype *pair_type)

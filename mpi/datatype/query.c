@@ -19,6 +19,14 @@ static int type_get_extent(MPI_Datatype datatype, bool of_data, MPI_Count *lb, M
     return MPI_SUCCESS;
 }
 
+static int type_ub(MPI_Datatype datatype, MPI_Aint *ub)
+{
+    MPI_Count lb;
+    TRY(type_get_extent(datatype, false, &lb, ub));
+    *ub += lb;
+    return MPI_SUCCESS;
+}
+
 /* width is that of the caller's counts. */
 static int recipe_lookup(MPI_Datatype datatype, size_t width, const struct datatype_recipe **recipe)
 {
@@ -111,6 +119,13 @@ API(Type_get_contents_c, ON_SELF,
 
 API(Get_address, ON_SELF, (const void *location, MPI_Aint *address),
     number_store(address, sizeof *address, (MPI_Aint)location))
+
+/* The calls of MPI-1. */
+API(Address, ON_SELF, (void *location, MPI_Aint *address), number_store(address, sizeof *address, (MPI_Aint)location))
+API(Type_extent, ON_SELF, (MPI_Datatype datatype, MPI_Aint *extent),
+    type_get_extent(datatype, false, &(MPI_Count){0}, extent))
+API(Type_lb, ON_SELF, (MPI_Datatype datatype, MPI_Aint *lb), type_get_extent(datatype, false, lb, &(MPI_Count){0}))
+API(Type_ub, ON_SELF, (MPI_Datatype datatype, MPI_Aint *ub), type_ub(datatype, ub))
 // clang-format on
 
 API_AS(MPI_Aint, Aint_add, (MPI_Aint base, MPI_Aint displacement))

@@ -25,12 +25,13 @@ static int init(const int *argc, char **const *argv, int required, int *provided
     if (world_state != WORLD_UNSTARTED)
         return error_set(MPI_ERR_OTHER, "%s has been called already",
                          world_state == WORLD_RUNNING ? "MPI_Init" : "MPI_Finalize");
-    REQUIRE(provided);
     if (!thread_level_name(required))
         return error_set(MPI_ERR_ARG, "%d is not a thread level", required);
 
     library_enter(USER_WORLD, required);
-    *provided = thread_level = required;
+    thread_level = required;
+    if (provided)
+        *provided = required;
     main_thread = pthread_self();
     define_comm(MPI_COMM_WORLD, "MPI_COMM_WORLD", CONTEXT_WORLD, runtime_job.size, 0);
     define_comm(MPI_COMM_SELF, "MPI_COMM_SELF", CONTEXT_SELF, 1, runtime_job.rank);
@@ -67,7 +68,7 @@ static int answer(int *result, int value)
     return MPI_SUCCESS;
 }
 
-API(Init, ON_SELF, (int *argc, char ***argv), init(argc, argv, MPI_THREAD_SINGLE, &(int){0}))
+API(Init, ON_SELF, (int *argc, char ***argv), init(argc, argv, MPI_THREAD_SINGLE, NULL))
 API(Init_thread, ON_SELF, (int *argc, char ***argv, int required, int *provided),
     init(argc, argv, required, provided))
 API(Finalize, ON_SELF, (void), finalize())

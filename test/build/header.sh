@@ -17,8 +17,14 @@ for standard in c++98 c++11 c++20; do mpicxx -std=$standard "${warnings[@]}" -Wo
 sed -nE 's/^\w+ (P?MPI_\w+)\(.*/\1/p' "$header" | sort >declared
 expect_output 664 grep -c ^MPI_ declared
 expect_output 664 grep -c ^PMPI_ declared
+sed -nE 's/^ORIEL_REMOVED\S+ int (P?MPI_\w+)\(.*/\1/p' "$header" >removed
+expect_output 20 grep -c MPI_ removed
+sort -o declared declared removed
 nm -D --defined-only "$library" | awk '$3 !~ /^oriel_private_/ { print $3 }' | sort >exported
 diff declared exported || fail "the header (<) and the library (>) differ"
+
+echo 'int main(void) { return MPI_Address(0, 0); }' | mpicc -include mpi.h -fsyntax-only -x c - 2>warning
+grep -q 'deprecated.*use MPI_Get_address' warning || fail "a call that MPI-3.0 removed is not marked as deprecated"
 
 readelf -d "$library" >dynamic
 grep -q 'SONAME.*\[libmpi_abi.so.1\]' dynamic || fail "the soname is not the standard ABI's"
