@@ -11,8 +11,9 @@
 #include "transport/progress.h"
 
 /* How an update travels. Each of the first two keeps its own order, and nothing orders one against another.
- */
+ * Behind a local completion only the kinds of operation are told apart. */
 enum lane { LANE_MESSAGES = 1, LANE_ORDERED_ATOMICS = 2, LANE_UNORDERED = 4 };
+enum { LANE_PUTS = 8, LANE_GETS = 16, LANE_UPDATES = 32 };
 
 /* FABRIC_OPS for an action that no adapter has. */
 static enum fabric_op fabric_op_of(enum link_action action)
@@ -184,10 +185,16 @@ static void widen(struct update_range *range, const struct update_range *more)
     range->lanes |= more->lanes;
 }
 
-/* Where an update could overtake one of an earlier operation at some location, that one ends first. */
-static bool may_follow(struct link *link, const struct update_range *next)
+static struct update_range range_of(const struct link_run *run, unsigned lane)
 {
-    struct update_range *earlier = &link->updates.earlier;
+    const uint64_t first = run->address, last = first + (run->count - 1) * (uint64_t)run->stride;
+    return (struct update_range){first < last ? first : last, (first < last ? last : first) + run->length, 0,
+                                 lane};
+}
+
+/* Where a piece could overtake one of those earlier ones at some location, they end first. */
+static bool may_follow(struct link *link, struct update_range *earlier, const struct update_range *next)
+{
     const bool in_order = earlier->lanes == next->lanes && next->lanes != LANE_UNORDERED;
     const bool conflicts =
         earlier->lanes && !in_order && next->low < earlier->high && earlier->low < next->high;
@@ -216,14 +223,10 @@ static size_t update(struct link *link, const struct link_piece *given, const st
         piece.run.count = 1;
     const bool native = atomics && most_elements(&piece);
     const bool ordered = fabric_traits.atomics_in_order || (fabric_traits.updates_in_order && !piece.fetches);
-    const uint64_t first = piece.run.address,
-                   last = first + (piece.run.count - 1) * (uint64_t)piece.run.stride;
-    struct update_range range = {first < last ? first : last,
-                                 (first < last ? last : first) + piece.run.length, 0,
-                                 !atomics            ? LANE_MESSAGES
-                                 : native && ordered ? LANE_ORDERED_ATOMICS
-                                                     : LANE_UNORDERED};
-    if (link->set->ordered && !may_follow(link, &range))
+    struct update_range range = range_of(&piece.run, !atomics            ? LANE_MESSAGES
+                                                     : native && ordered ? LANE_ORDERED_ATOMICS
+                                                                         : LANE_UNORDERED);
+    if (link->set->ordered && !may_follow(link, &link->updates.earlier, &range))
         return 0;
     const size_t taken = native    ? send_atomic(link, &piece, region)
                          : atomics ? begin_swap(link, &piece, region)
@@ -234,7 +237,7 @@ static size_t update(struct link *link, const struct link_piece *given, const st
     return taken;
 }
 
-size_t adapter_carry(struct link *link, const struct link_piece *piece, const struct link_region *region)
+static size_t route(struct link *link, const struct link_piece *piece, const struct link_region *region)
 {
     if (link_is_update(piece->work.action))
         return update(link, piece, region);
@@ -243,6 +246,27 @@ size_t adapter_carry(struct link *link, const struct link_piece *piece, const st
     if (rdma_can_carry(piece, region) && (piece->whole || piece->run.length >= ADAPTER_BLOCK_BYTES))
         return rdma_carry(link, piece, region);
     return message_carry(link, piece);
+}
+
+/* A piece waits for the locally complete ones of another kind that it may overlap; see link_carry. */
+size_t adapter_carry(struct link *link, const struct link_piece *piece, const struct link_region *region)
+{
+    struct link_updates *updates = &link->updates;
+    if (updates->was_flushed) {
+        widen(&updates->flushed, &updates->written);
+        updates->written.lanes = updates->was_flushed = false;
+    }
+    const unsigned lane = link_is_update(piece->work.action) ? LANE_UPDATES
+                          : piece->sends                     ? LANE_PUTS
+                                                             : LANE_GETS;
+    struct update_range range = range_of(&piece->run, lane);
+    if (!may_follow(link, &updates->flushed, &range))
+        return 0;
+    const size_t taken = route(link, piece, region);
+    range.serial = link->serial;
+    if (taken && piece->sends)
+        widen(&updates->written, &range);
+    return taken;
 }
 
 bool adapter_send_control(struct link_flight *flight)

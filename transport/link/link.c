@@ -190,6 +190,8 @@ static void await(struct link *link, enum link_level level)
     PROGRESS_UNTIL(link->tasks_done >= tasks);
     const uint64_t serial = link->serial;
     PROGRESS_UNTIL(link_has_completed(link, level, level == LINK_WHOLLY ? link->serial : serial));
+    link->messages.flushed = link->messages.written;
+    link->updates.was_flushed = true;
     retire_if_idle(link);
     if (link->stream && level == LINK_LOCALLY && link->busy)
         stream_push_now_and_then(link);

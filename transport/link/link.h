@@ -28,10 +28,11 @@ void link_finish(void);
 
 /* ---- Put, get and update */
 
-/* Takes as much of a piece as can go now, and returns how many bytes. Updates keep their order. After 0, the
- * same piece must be offered again from the first place in the queue. LINK_FAULT if its memory is not
- * attached.
- */
+/* Takes as much of a piece as can go now, and returns how many bytes. After 0, the same piece must be offered
+ * again from the first place in the queue. LINK_FAULT if its memory is not attached.
+ *
+ * Updates keep their order. Nor does a piece overtake a put or update of another kind that is locally
+ * complete: MPI does not ask for that, but ARMCI-MPI counts on it. */
 #define LINK_FAULT SIZE_MAX
 size_t link_carry(struct link *link, const struct link_piece *piece);
 

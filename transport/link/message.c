@@ -193,6 +193,11 @@ bool message_confirm(struct link *link, enum link_level level, uint64_t serial)
     return confirm(link, latest < serial ? latest : serial);
 }
 
+bool message_may_be_passed(struct link *link)
+{
+    return confirm(link, link->messages.flushed);
+}
+
 bool message_confirm_unheld(struct link *link)
 {
     return confirm(link, link->messages.holding);

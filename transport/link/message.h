@@ -26,6 +26,9 @@ static inline bool message_may_be_held(const struct link *link)
 /* The opposite, and if it is not known, it asks. */
 bool message_confirm_unheld(struct link *link);
 
+/* May a transfer pass the link's messages? Not those that are locally complete, which it then asks about. */
+bool message_may_be_passed(struct link *link);
+
 /* All up to that serial number, but for the queue. */
 static inline bool link_has_completed(struct link *link, enum link_level level, uint64_t serial)
 {

@@ -89,6 +89,8 @@ static OUT_OF_LINE size_t carry_block(struct link *link, const struct link_piece
 {
     struct link_bulk *bulk = &link->bulk;
     const size_t length = piece->run.length;
+    if (bulk->stage == BULK_NONE && !message_may_be_passed(link))
+        return message_carry(link, piece);
     if (bulk->stage == BULK_NONE)
         begin_block(link, piece);
     if (bulk->helper.pending)

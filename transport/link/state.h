@@ -100,6 +100,7 @@ struct link_task {
 /* message.c. All but the last two are serial numbers. */
 struct link_messages {
     uint64_t written, signalled; /* the latest that has no answer: of data, and of control */
+    uint64_t flushed;            /* what written was at the latest local completion */
     uint64_t asked, confirmed;   /* the latest that will be answered, and that is known to be handled */
     uint64_t holding;            /* the latest call that the target may hold the link for */
     uint64_t marked, ring_mark;  /* within a node: the ring's position after that message */
@@ -121,7 +122,10 @@ struct link_updates {
         uint64_t low, high, serial;
         unsigned lanes;
     } earlier, current; /* of the operations before the latest one, and of that one */
-    bool swapping;      /* a compare-and-swap of a loop has left, and is not judged yet */
+    /* Of puts and updates: those since the last local completion was noticed, and those before it. */
+    struct update_range written, flushed;
+    bool was_flushed;
+    bool swapping; /* a compare-and-swap of a loop has left, and is not judged yet */
     struct link_client swap;
     uint64_t expected, seen;
 };

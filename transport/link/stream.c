@@ -12,7 +12,7 @@ size_t stream_carry(struct link *link, const struct link_piece *piece, const str
     if (piece->run.length < STREAM_RDMA_BYTES || !rdma_can_carry(piece, region))
         return message_carry(link, piece);
     if (!message_may_be_held(link))
-        return rdma_carry(link, piece, region);
+        return message_may_be_passed(link) ? rdma_carry(link, piece, region) : message_carry(link, piece);
     /* What fits the credit is there before the question could be answered. */
     if (link->messages.held_bytes + piece->run.length <= STREAM_HELD_BYTES)
         return message_carry(link, piece);
