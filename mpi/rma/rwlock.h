@@ -50,9 +50,11 @@ static inline bool rwlock_try_shared(_Atomic uint64_t *word)
 
 static inline bool rwlock_try_exclusive(struct lock_agent *agent, struct link *home, _Atomic uint64_t *word)
 {
-    uint64_t seen = atomic_load_explicit(word, memory_order_relaxed) / TICKET * TICKET;
-    if (!atomic_compare_exchange_strong(word, &seen, seen + TICKET + QUEUED + WRITER))
-        return false;
+    /* A wrong guess fetches the line for writing, where a load would fetch it twice. */
+    uint64_t seen = (agent->ticket + UINT64_C(1)) * TICKET;
+    while (UNLIKELY(!atomic_compare_exchange_strong(word, &seen, seen + TICKET + QUEUED + WRITER)))
+        if (seen % TICKET)
+            return false;
     agent->home = home;
     agent->exclusive = true;
     agent->ticket = (unsigned)(seen / TICKET);
