@@ -10,10 +10,10 @@
 #include <string.h>
 
 #include "runtime/clock.h"
+#include "runtime/tuning.h"
 #include "transport/fabric/internal.h"
 
-/* A look at the events is a system call, so a rank that expects none looks only this often. */
-enum { LOOK_NS = 200 * 1000, PRIVATE_DATA_MOST = 256, PATIENCE_SECONDS = 120 };
+enum { PRIVATE_DATA_MOST = 256 };
 
 struct connection {
     struct connection *next;
@@ -85,7 +85,7 @@ static void check(int result, int peer)
 
 static bool may_ask_again(int peer, int error)
 {
-    return error == FI_ETIMEDOUT && fabric_seconds_refused(peer) < PATIENCE_SECONDS;
+    return error == FI_ETIMEDOUT && fabric_seconds_refused(peer) < CONNECTION_PATIENCE_SECONDS;
 }
 
 /* Takes the info over. */
@@ -205,7 +205,7 @@ bool connections_poll(void)
 {
     static uint64_t looked;
     const uint64_t now = runtime_now();
-    if (!unsettled && !sleep_events_due && now - looked < LOOK_NS)
+    if (!unsettled && !sleep_events_due && now - looked < CONNECTION_LOOK_NS)
         return false;
     looked = now;
     sleep_events_due = false;

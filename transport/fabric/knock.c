@@ -5,10 +5,8 @@
  * longer. So an origin that waits sends messages too short to be packets, whose completions are news to both.
  */
 #include "runtime/clock.h"
+#include "runtime/tuning.h"
 #include "transport/fabric/internal.h"
-
-/* The first is well above a round trip to a rank that polls. The second pays for looking at every peer. */
-enum { ROUND_NS = 100 * 1000, ROUND_NS_PER_PEER = 100 };
 
 static void knock(int peer)
 {
@@ -34,7 +32,7 @@ void knock_on_slow_peers(void)
     const uint64_t now = runtime_now();
     if (now < next_round)
         return;
-    next_round = now + ROUND_NS + ROUND_NS_PER_PEER * (uint64_t)runtime_job.size;
+    next_round = now + KNOCK_ROUND_NS + KNOCK_ROUND_NS_PER_PEER * (uint64_t)runtime_job.size;
     for (int peer = 0; peer < runtime_job.size; peer++) {
         struct fabric_peer *to = &fabric.peers[peer];
         const bool awaited_before = to->awaited;

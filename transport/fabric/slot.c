@@ -2,6 +2,7 @@
  * pages. An empty one doubles, which keeps registrations few, and none shrinks. */
 #include <sys/mman.h>
 
+#include "runtime/tuning.h"
 #include "transport/fabric/internal.h"
 
 /* One mapping, and one registration if the provider wants that. */
@@ -11,18 +12,7 @@ struct slab {
     struct slot slots[];
 };
 
-/* Each connection has a transmit queue of its own, so there the length of a common one is our choice. On
- * verbs it bounds the pinned memory. */
-enum { VERBS_QUEUE = 512, CONNECTED_QUEUE = 2048 };
-/* Connections share out the first of these. Beside its packets, each can have two messages of credits under
- * way. Adapters take shared queues of the last length; a job that needs more relies on their retries. */
-enum {
-    CREDITS_IN_ALL = 256,
-    CREDITS_LEAST = 4,
-    CREDITS_MOST = 16,
-    CREDIT_MESSAGES = 2,
-    RECEIVES_MOST = 16000
-};
+enum { CREDIT_MESSAGES = 2 }; /* that a connection can have under way, beside its packets */
 
 struct slot_pools slots;
 static struct slab *slabs;
@@ -62,7 +52,8 @@ bool slots_grow(enum slot_pool pool)
 }
 
 /* All peers share the provider's transmit queue. Its first half goes to whoever comes first, and the second
- * in equal parts to each peer's transfers and packets. */
+ * in equal parts to each peer's transfers and packets. Each connection has a queue of its own, so there the
+ * length of a common one is our choice. */
 size_t slots_plan(void)
 {
     const size_t peers = (size_t)runtime_job.size;
