@@ -19,6 +19,24 @@ expect_output "[-I$include][$odd][][a b.c]$link" eval "$(spy mpicc -show "$odd" 
 expect_output "first -I$include -c" env ORIEL_CC='echo first' mpicc -c
 expect_output "[-I$include][-c]" mpicc '-cc=./my cc' -c
 
+# Other MPIs' variables choose the compiler too, after Oriel's own.
+for family in OMPI_ OMPI_MPI MPICH_ I_MPI_; do
+    expect_output chosen env "${family}CC=chosen" "${family}CXX=other" mpicc --showme:command
+    expect_output chosen env "${family}CC=other" "${family}CXX=chosen" mpicxx --showme:command
+    expect_output own env "${family}CC=other" ORIEL_CC=own mpicc --showme:command
+done
+expect_refusal 'set MPICH_CC to one' env MPICH_CC=no-such-cc mpicc ring.c
+OMPI_CPPFLAGS=-DA OMPI_CFLAGS='-O1 -g' OMPI_CXXFLAGS=-O3 OMPI_LDFLAGS=-s OMPI_LIBS='-lmpi -lm' \
+    expect_output "[-I$include][-DA][-O1][-g][a.c]${link}[-s][-lm]" spy mpicc a.c
+
+# -lmpi is Oriel, even with another libmpi first on the linker's path, and for a plain compiler too.
+expect_output "[-I$include][a.c][-lmpio][-lm]$link" spy mpicxx a.c -lmpi_cxx -l mpi -lmpio -lmpich -l m
+echo 'int MPI_Init(void) { __builtin_trap(); }' | cc -shared -fPIC -x c - -o libmpi.so
+mpicc ring.c -L. -lmpi -o ring
+expect_ring ./ring
+cc ring.c -I"$include" -L"$lib" -Wl,-rpath,"$lib" -lmpi -o ring
+expect_ring ./ring
+
 answer() { eval "printf '[%s]' $(ORIEL_CC=cc mpicc "$1")"; }
 for query in -show -showme --showme -link-info -link_info; do expect_output "[cc][-I$include]$link" answer $query; done
 for query in -compile-info -compile_info; do expect_output "[cc][-I$include]" answer $query; done
