@@ -15,6 +15,7 @@ enum comm_channel {
     CHANNEL_COLL,
     CHANNEL_CONSTRUCT, /* mpi/comm's messages among some of the members */
     CHANNEL_BRIDGE,    /* between the leaders of an intercommunicator that is being made */
+    CHANNEL_PARTITION, /* the offers of partitioned messages */
     CHANNELS,
 };
 

@@ -123,9 +123,10 @@ static void memory_withdrawn(struct window *win, void *base, size_t size)
 void lab_start(void)
 {
     static const struct hooks lab_hooks = {
-        operation,      synchronise,      window_opening,  window_made,     window_closing,
-        memory_exposed, memory_withdrawn, message_leaving, message_matched, collective_begun,
-        message_probed, message_received, message_sent,    collective_ended};
+        operation,       synchronise,      window_opening,   window_made,
+        window_closing,  memory_exposed,   memory_withdrawn, message_leaving,
+        message_matched, collective_begun, message_probed,   message_received,
+        message_sent,    collective_ended, partition_ready,  partition_arrived};
     weak = weak_start();
     for (size_t i = 0; i < sizeof tools / sizeof(void *); i++)
         if (known_tools[i]->start())

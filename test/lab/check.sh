@@ -22,7 +22,7 @@ finds() {
 
 finds plain two_puts 66 'data race on bytes 0 to 3 of rank 2, in window "cells\?\[2J".*fix: put an MPI_Win_fence.*: 1 error'
 finds plain strides 66 'data race on bytes 56 to 59 of rank 2'
-for name in local_flush message collective flag shared_lock; do
+for name in local_flush message partition collective flag shared_lock; do
     finds plain $name 66 'data race.*fix: complete the first with MPI_Win_flush'
 done
 finds plain changed_buffer 66 'origin buffer changed'

@@ -56,12 +56,12 @@ static void hand_over(bool remotely, void (*order)(void))
 {
     MPI_Win_lock_all(0, win);
     if (rank == 0) {
-        PUT(2, 0); /* local_flush message collective flag */
+        PUT(2, 0); /* local_flush message partition collective flag */
         (remotely ? MPI_Win_flush : MPI_Win_flush_local)(2, win);
     }
     order();
     if (rank == 1)
-        GET(2, 0); /* local_flush message collective flag */
+        GET(2, 0); /* local_flush message partition collective flag */
     MPI_Win_unlock_all(win);
 }
 
@@ -87,6 +87,30 @@ static void send_one_way(void)
 static void message(void)
 {
     hand_over(true, send_one_way);
+}
+
+static MPI_Request parts = MPI_REQUEST_NULL;
+
+static void send_partition(void)
+{
+    if (rank == wrong) {
+        MPI_Psend_init(values, 2, 1, MPI_INT, !rank, 0, MPI_COMM_WORLD, MPI_INFO_NULL, &parts);
+        MPI_Start(&parts);
+        MPI_Pready_range(0, 1, parts);
+    } else if (rank < 2) {
+        MPI_Precv_init(got + 1, 2, 1, MPI_INT, !rank, 0, MPI_COMM_WORLD, MPI_INFO_NULL, &parts);
+        MPI_Start(&parts);
+        for (int arrived = 0; !arrived;)
+            MPI_Parrived(parts, 1, &arrived);
+    }
+}
+
+static void partition(void)
+{
+    hand_over(true, send_partition);
+    MPI_Wait(&parts, MPI_STATUS_IGNORE);
+    if (rank < 2)
+        MPI_Request_free(&parts);
 }
 
 static void broadcast(void)
@@ -350,7 +374,8 @@ int main(int argc, char **argv)
         CASE(flag),       CASE(shared_lock), CASE(changed_buffer), CASE(mixed_types),   CASE(no_precede),
         CASE(no_succeed), CASE(no_put),      CASE(no_store),       CASE(no_check_lock), CASE(no_check_start),
         CASE(overlap),    CASE(load),        CASE(early_result),   CASE(team),          CASE(shared_epoch),
-        CASE(constructs), CASE(open_epoch),  CASE(open_window),    CASE(open_request),  CASE(unfreed_type)};
+        CASE(constructs), CASE(open_epoch),  CASE(open_window),    CASE(open_request),  CASE(unfreed_type),
+        CASE(partition)};
     size_t chosen = 0;
     while (strcmp(cases[chosen].name, argv[1]) != 0)
         EXPECT(++chosen < sizeof cases / sizeof *cases, "there is no case %s", argv[1]);

@@ -46,6 +46,8 @@ struct fabric_region;
 /* For a window. Until it is deregistered, transfers whose buffers lie inside use it too.
  * NULL when registrations have run out, or the provider refuses this memory. */
 struct fabric_region *fabric_register(void *base, size_t size, struct fabric_key *key);
+/* Keeps other transfers from using it, for memory that the program may free first. */
+void fabric_keep_private(struct fabric_region *region);
 void fabric_deregister(struct fabric_region *region);
 /* The same for a buffer that a peer is to read once. In a window or the shared heap it costs no registration.
  */

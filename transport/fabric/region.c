@@ -180,10 +180,15 @@ struct fabric_region *fabric_register(void *base, size_t size, struct fabric_key
     return with_key(region ? region : open_listed(&of_windows, (struct span){(uintptr_t)base, size}), key);
 }
 
-void fabric_deregister(struct fabric_region *region)
+void fabric_keep_private(struct fabric_region *region)
 {
     if (region->listed == &of_windows)
         unlist(region);
+}
+
+void fabric_deregister(struct fabric_region *region)
+{
+    fabric_keep_private(region);
     fabric_release(region);
 }
 

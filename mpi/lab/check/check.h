@@ -61,6 +61,7 @@ enum mail_kind {
     MAIL_MATCHED,
     MAIL_COLLECTIVE,
     MAIL_BARRIER,
+    MAIL_PARTITION,
     MAIL_POST,
     MAIL_COMPLETE,
     MAIL_ANSWER,
@@ -114,6 +115,8 @@ void message_received(const struct p2p_transfer *receive);
 void message_sent(const struct p2p_transfer *send);
 void collective_begun(uint64_t context, uint32_t tag);
 void collective_ended(uint64_t context, uint32_t tag, bool seen);
+void partition_ready(int peer, MPI_Request send, uint64_t round, size_t partition);
+void partition_arrived(int peer, MPI_Request send, uint64_t round, size_t partition, bool last);
 
 /* ---- report.c */
 

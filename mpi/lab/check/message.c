@@ -101,3 +101,25 @@ void collective_ended(uint64_t context, uint32_t tag, bool seen)
     else if (mail)
         mail_drop(mail);
 }
+
+static struct mail_address of_partition(int sender, MPI_Request send, uint64_t round, size_t partition)
+{
+    return (struct mail_address){MAIL_PARTITION, sender, (uintptr_t)send, round << 32 | partition};
+}
+
+void partition_ready(int peer, MPI_Request send, uint64_t round, size_t partition)
+{
+    if (!check_is_on)
+        return;
+    tick now[CLOCK_MOST];
+    clock_export(now);
+    mail_send(peer, of_partition(runtime_job.rank, send, round, partition), now, 0);
+}
+
+void partition_arrived(int peer, MPI_Request send, uint64_t round, size_t partition, bool last)
+{
+    if (check_is_on && last)
+        mail_acquire(of_partition(peer, send, round, partition));
+    else if (check_is_on)
+        clock_acquire(mail_await(of_partition(peer, send, round, partition))->clock);
+}

@@ -32,7 +32,6 @@ static void expect_refusal(int code, const char *name, void *owner)
 int main(void)
 {
     MPI_Errhandler handler;
-    MPI_Request request;
     MPI_Comm comm, other;
     MPI_File file;
     char port[MPI_MAX_PORT_NAME];
@@ -56,7 +55,6 @@ int main(void)
     MPI_Errhandler_free(&handler);
     EXPECT_REFUSAL(comm, MPI_Comm_spawn, "true", MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, comm, &other,
                    MPI_ERRCODES_IGNORE);
-    EXPECT_REFUSAL(comm, MPI_Psend_init, port, 1, 1, MPI_CHAR, 0, 0, comm, MPI_INFO_NULL, &request);
     EXPECT_REFUSAL(MPI_COMM_SELF, MPI_Open_port, MPI_INFO_NULL, port);
 
     MPI_Comm_free(&comm);
