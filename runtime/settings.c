@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 static const struct {
     const char *name, *fallback;
@@ -12,9 +13,23 @@ static const struct {
 #define SETTING_ENTRY(name, fallback, meaning) {"ORIEL_" #name, fallback},
     SETTINGS(SETTING_ENTRY)};
 
+static struct {
+    bool is_set;
+    char text[SETTING_TEXT_MOST];
+} written[SETTING_KINDS];
+
+bool setting_write(enum setting setting, const char *text)
+{
+    const size_t length = strnlen(text, SETTING_TEXT_MOST);
+    if (length == SETTING_TEXT_MOST)
+        return false;
+    memcpy(written[setting].text, text, length + 1);
+    return written[setting].is_set = true;
+}
+
 const char *setting_text(enum setting setting)
 {
-    const char *value = getenv(table[setting].name);
+    const char *value = written[setting].is_set ? written[setting].text : getenv(table[setting].name);
     return value && *value ? value : table[setting].fallback;
 }
 

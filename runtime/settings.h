@@ -2,6 +2,8 @@
 #ifndef ORIEL_SETTINGS_H
 #define ORIEL_SETTINGS_H
 
+#include <stdbool.h>
+
 /* X(NAME, default or NULL, meaning) stands for ORIEL_NAME. */
 #define SETTINGS(X)                                                                           \
     X(NODE_SIZE, "0", "treat each k ranks of a host as one node; 0 takes the whole host")     \
@@ -19,8 +21,13 @@
 
 enum setting {
 #define SETTING_ENUMERATOR(name, fallback, meaning) SETTING_##name,
-    SETTINGS(SETTING_ENUMERATOR)
+    SETTINGS(SETTING_ENUMERATOR) SETTING_KINDS
 };
+
+enum { SETTING_TEXT_MOST = 1024 }; /* of a value that is written, with its null character */
+
+/* The text stands in for the variable from now on, and the environment stays as it is. False if too long. */
+bool setting_write(enum setting setting, const char *text);
 
 /* The variable's value, or its default if it is unset or empty. */
 const char *setting_text(enum setting setting);

@@ -3,6 +3,7 @@
 
 #include <sched.h>
 
+#include "runtime/counters.h"
 #include "runtime/runtime.h"
 #include "runtime/tuning.h"
 #include "transport/am.h"
@@ -155,6 +156,7 @@ static void idle(struct progress_waiter *waiter)
 
 void progress_wait(struct progress_waiter *waiter)
 {
+    counter_add(COUNTER_WAIT_POLLS, 1);
     if (progress_poll()) {
         *waiter = (struct progress_waiter){0};
         if (UNLIKELY(progress_is_contended()))

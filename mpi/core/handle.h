@@ -21,6 +21,8 @@ enum handle_kind {
     HANDLE_DATATYPE,
     HANDLE_OP,
     HANDLE_KEYVAL,
+    HANDLE_PVAR_SESSION,
+    HANDLE_PVAR,
     HANDLE_KINDS,
 };
 

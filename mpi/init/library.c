@@ -89,6 +89,11 @@ void library_leave(void)
         stop();
 }
 
+bool library_is_stopped(void)
+{
+    return state == STOPPED;
+}
+
 const char *thread_level_name(int level)
 {
     switch (level) {

@@ -9,6 +9,7 @@ enum library_user { USER_WORLD, USER_SESSION };
 /* The first is collective over the job. */
 void library_enter(enum library_user user, int thread_level);
 void library_leave(void);
+bool library_is_stopped(void);
 
 /* NULL if that is no thread level. */
 const char *thread_level_name(int level);

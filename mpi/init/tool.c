@@ -1,95 +1,177 @@
-/* The tool information interface, of a library that has no variables, categories, events or sources: every
- * count is 0, and every index, name and handle is invalid. Errors here are returned, and never reach a
- * handler. */
+/* The tool information interface: its start, its control variables, and the categories. */
+#include "mpi/init/tool.h"
+
+#include <stdio.h>
+#include <string.h>
+
 #include "mpi/init/library.h"
+#include "runtime/counters.h"
+#include "runtime/settings.h"
+#include "runtime/tuning.h"
 
-#pragma GCC diagnostic ignored "-Wunused-parameter"
-// NOLINTBEGIN(misc-unused-parameters, readability-non-const-parameter)
-
-static atomic_int starts;
+int tool_starts;
 
 API_AS(int, T_init_thread, (int required, int *provided))
 {
     if (!provided || !thread_level_name(required))
         return MPI_T_ERR_INVALID;
     *provided = required;
-    starts++;
+    progress_lock();
+    tool_starts++;
+    progress_unlock();
     return MPI_SUCCESS;
 }
 
-API_AS(int, T_finalize, (void))
+int tool_find(struct tool_list list, const char *name, int *index)
 {
-    int count = starts;
-    while (count > 0 && !atomic_compare_exchange_weak(&starts, &count, count - 1))
-        continue;
-    return count > 0 ? MPI_SUCCESS : MPI_T_ERR_NOT_INITIALIZED;
+    for (int i = 0; name && i < list.count; i++)
+        if (strcmp(list.entries[i].name, name) == 0)
+            return tool_give(index, i);
+    return name ? MPI_T_ERR_INVALID_NAME : MPI_T_ERR_INVALID;
 }
 
-#define TOOL(name, parameters, outcome)                            \
-    API_AS(int, T_##name, parameters)                              \
-    {                                                              \
-        return starts > 0 ? (outcome) : MPI_T_ERR_NOT_INITIALIZED; \
+/* The length counts the null character. With no room for text, it is that of the whole. */
+static void give_text(char *place, int *length, const char *text)
+{
+    if (length && place && *length > 0) {
+        snprintf(place, (size_t)*length, "%s", text);
+        text = place;
     }
+    GIVE(length, (int)strlen(text) + 1);
+}
 
-static int count_none(int *count)
+int tool_describe(struct tool_list list, int index, char *name, int *name_len, char *desc, int *desc_len)
 {
-    if (!count)
-        return MPI_T_ERR_INVALID;
-    *count = 0;
+    if (index < 0 || index >= list.count)
+        return MPI_T_ERR_INVALID_INDEX;
+    give_text(name, name_len, list.entries[index].name);
+    give_text(desc, desc_len, list.entries[index].meaning);
     return MPI_SUCCESS;
 }
 
-/* A session holds nothing, so one handle stands for all. */
-static char the_session;
+/* ---- Control variables: the settings, as text, and then the thresholds. A handle is the entry's address. */
 
-static int check_session(MPI_T_pvar_session session, int outcome)
-{
-    return (void *)session == &the_session ? outcome : MPI_T_ERR_INVALID_SESSION;
-}
+#define SETTING_ENTRY(name, fallback, meaning) {"ORIEL_" #name, meaning, 0},
+#define THRESHOLD_ENTRY(name, value, meaning) {#name, meaning, name},
+static const struct tool_entry controls[] = {SETTINGS(SETTING_ENTRY) THRESHOLDS(THRESHOLD_ENTRY)};
+enum { CONTROLS = sizeof controls / sizeof *controls };
 
-static int create_session(MPI_T_pvar_session *session)
+static int describe_control(int index, char *name, int *name_len, int *verbosity, MPI_Datatype *datatype,
+                            MPI_T_enum *enumtype, char *desc, int *desc_len, int *bind, int *scope)
 {
-    if (!session)
-        return MPI_T_ERR_INVALID;
-    *session = (void *)&the_session;
+    TRY(tool_describe(TOOL_LIST(controls), index, name, name_len, desc, desc_len));
+    const bool setting = index < SETTING_KINDS;
+    GIVE(verbosity, setting ? MPI_T_VERBOSITY_USER_BASIC : MPI_T_VERBOSITY_TUNER_DETAIL);
+    GIVE(datatype, setting ? MPI_CHAR : MPI_INT);
+    GIVE(enumtype, MPI_T_ENUM_NULL);
+    GIVE(bind, MPI_T_BIND_NO_OBJECT);
+    GIVE(scope, setting ? MPI_T_SCOPE_ALL_EQ : MPI_T_SCOPE_CONSTANT);
     return MPI_SUCCESS;
 }
 
-static int free_session(MPI_T_pvar_session *session)
+static int make_handle(int index, MPI_T_cvar_handle *handle, int *count)
 {
-    TRY(check_session(session ? *session : NULL, MPI_SUCCESS));
-    *session = MPI_T_PVAR_SESSION_NULL;
+    if ((unsigned)index >= CONTROLS)
+        return MPI_T_ERR_INVALID_INDEX;
+    GIVE(handle, (MPI_T_cvar_handle)&controls[index]);
+    return tool_give(handle ? count : NULL, index < SETTING_KINDS ? SETTING_TEXT_MOST : 1);
+}
+
+static int check_handle(MPI_T_cvar_handle handle, const void *buffer, size_t *index)
+{
+    *index = ((uintptr_t)handle - (uintptr_t)controls) / sizeof *controls;
+    return *index >= CONTROLS ? MPI_T_ERR_INVALID_HANDLE : buffer ? MPI_SUCCESS : MPI_T_ERR_INVALID;
+}
+
+static int free_handle(MPI_T_cvar_handle *handle)
+{
+    TRY(check_handle(handle ? *handle : NULL, handle, &(size_t){0}));
+    GIVE(handle, MPI_T_CVAR_HANDLE_NULL);
     return MPI_SUCCESS;
 }
 
-static int on_all(MPI_T_pvar_session session, MPI_T_pvar_handle handle)
+static int read_control(MPI_T_cvar_handle handle, void *buffer)
 {
-    return check_session(session, handle == MPI_T_PVAR_ALL_HANDLES ? MPI_SUCCESS : MPI_T_ERR_INVALID_HANDLE);
+    size_t index;
+    TRY(check_handle(handle, buffer, &index));
+    if (index >= SETTING_KINDS)
+        return tool_give(buffer, controls[index].value);
+    const char *text = setting_text((enum setting)index);
+    give_text(buffer, &(int){SETTING_TEXT_MOST}, text ? text : "");
+    return MPI_SUCCESS;
 }
 
-TOOL(category_changed, (int *update_number), count_none(update_number))
-TOOL(category_get_categories, (int cat_index, int len, int indices[]), MPI_T_ERR_INVALID_INDEX)
-TOOL(category_get_cvars, (int cat_index, int len, int indices[]), MPI_T_ERR_INVALID_INDEX)
-TOOL(category_get_events, (int cat_index, int len, int indices[]), MPI_T_ERR_INVALID_INDEX)
-TOOL(category_get_index, (const char *name, int *cat_index), MPI_T_ERR_INVALID_NAME)
-TOOL(category_get_info,
-     (int cat_index, char *name, int *name_len, char *desc, int *desc_len, int *num_cvars, int *num_pvars,
-      int *num_categories),
-     MPI_T_ERR_INVALID_INDEX)
-TOOL(category_get_num, (int *num_cat), count_none(num_cat))
-TOOL(category_get_num_events, (int cat_index, int *num_events), MPI_T_ERR_INVALID_INDEX)
-TOOL(category_get_pvars, (int cat_index, int len, int indices[]), MPI_T_ERR_INVALID_INDEX)
-TOOL(cvar_get_index, (const char *name, int *cvar_index), MPI_T_ERR_INVALID_NAME)
+static int write_control(MPI_T_cvar_handle handle, const void *buffer)
+{
+    size_t index;
+    TRY(check_handle(handle, buffer, &index));
+    if (index >= SETTING_KINDS)
+        return MPI_T_ERR_CVAR_SET_NEVER;
+    if (!library_is_stopped())
+        return MPI_T_ERR_CVAR_SET_NOT_NOW;
+    return setting_write((enum setting)index, buffer) ? MPI_SUCCESS : MPI_T_ERR_INVALID;
+}
+
+TOOL(cvar_get_num, (int *count), tool_give(count, CONTROLS))
+TOOL(cvar_get_index, (const char *name, int *index), tool_find(TOOL_LIST(controls), name, index))
 TOOL(cvar_get_info,
-     (int cvar_index, char *name, int *name_len, int *verbosity, MPI_Datatype *datatype, MPI_T_enum *enumtype,
+     (int index, char *name, int *name_len, int *verbosity, MPI_Datatype *datatype, MPI_T_enum *enumtype,
       char *desc, int *desc_len, int *bind, int *scope),
-     MPI_T_ERR_INVALID_INDEX)
-TOOL(cvar_get_num, (int *num_cvar), count_none(num_cvar))
-TOOL(cvar_handle_alloc, (int cvar_index, void *obj_handle, MPI_T_cvar_handle *handle, int *count),
-     MPI_T_ERR_INVALID_INDEX)
-TOOL(cvar_handle_free, (MPI_T_cvar_handle * handle), MPI_T_ERR_INVALID_HANDLE)
-TOOL(cvar_read, (MPI_T_cvar_handle handle, void *buf), MPI_T_ERR_INVALID_HANDLE)
-TOOL(cvar_write, (MPI_T_cvar_handle handle, const void *buf), MPI_T_ERR_INVALID_HANDLE)
+     describe_control(index, name, name_len, verbosity, datatype, enumtype, desc, desc_len, bind, scope))
+TOOL(cvar_handle_alloc, (int index, void *object, MPI_T_cvar_handle *handle, int *count),
+     ((void)object, make_handle(index, handle, count)))
+TOOL(cvar_handle_free, (MPI_T_cvar_handle * handle), free_handle(handle))
+TOOL(cvar_read, (MPI_T_cvar_handle handle, void *buffer), read_control(handle, buffer))
+TOOL(cvar_write, (MPI_T_cvar_handle handle, const void *buffer), write_control(handle, buffer))
+
+/* ---- Categories. Each is a range of variables. */
+
+enum { OF_SETTINGS, OF_THRESHOLDS, OF_COUNTERS, CATEGORIES };
+
+static const struct tool_entry categories[] = {
+    {"settings", "the ORIEL_* variables, which can be written until the library starts", SETTING_KINDS},
+    {"thresholds", "the constants by which the library chooses a way or a time", CONTROLS - SETTING_KINDS},
+    {"counters", "what this rank has sent and waited for", COUNTER_KINDS}};
+
+static int describe_category(int index, char *name, int *name_len, char *desc, int *desc_len, int *cvars,
+                             int *pvars, int *inner)
+{
+    TRY(tool_describe(TOOL_LIST(categories), index, name, name_len, desc, desc_len));
+    GIVE(cvars, index == OF_COUNTERS ? 0 : categories[index].value);
+    GIVE(pvars, index == OF_COUNTERS ? categories[index].value : 0);
+    GIVE(inner, 0);
+    return MPI_SUCCESS;
+}
+
+static int list_members(int index, bool has_any, int length, int *indices)
+{
+    if ((unsigned)index >= CATEGORIES)
+        return MPI_T_ERR_INVALID_INDEX;
+    if (length < 0 || (has_any && length && !indices))
+        return MPI_T_ERR_INVALID;
+    for (int i = 0; has_any && i < length && i < categories[index].value; i++)
+        indices[i] = (index == OF_THRESHOLDS ? SETTING_KINDS : 0) + i;
+    return MPI_SUCCESS;
+}
+
+#define MEMBERS (int index, int length, int indices[])
+TOOL(category_changed, (int *update_number), tool_give(update_number, 0))
+TOOL(category_get_num, (int *count), tool_give(count, CATEGORIES))
+TOOL(category_get_index, (const char *name, int *index), tool_find(TOOL_LIST(categories), name, index))
+TOOL(category_get_info,
+     (int index, char *name, int *name_len, char *desc, int *desc_len, int *cvars, int *pvars, int *inner),
+     describe_category(index, name, name_len, desc, desc_len, cvars, pvars, inner))
+TOOL(category_get_num_events, (int index, int *count),
+     (unsigned)index < CATEGORIES ? tool_give(count, 0) : MPI_T_ERR_INVALID_INDEX)
+TOOL(category_get_cvars, MEMBERS, list_members(index, index != OF_COUNTERS, length, indices))
+TOOL(category_get_pvars, MEMBERS, list_members(index, index == OF_COUNTERS, length, indices))
+TOOL(category_get_events, MEMBERS, list_members(index, false, length, indices))
+TOOL(category_get_categories, MEMBERS, list_members(index, false, length, indices))
+
+/* ---- Oriel has no enumerations, events or sources, so every index, name and handle of one is invalid. */
+
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+// NOLINTBEGIN(misc-unused-parameters, readability-non-const-parameter)
 TOOL(enum_get_info, (MPI_T_enum enumtype, int *num, char *name, int *name_len), MPI_T_ERR_INVALID_HANDLE)
 TOOL(enum_get_item, (MPI_T_enum enumtype, int indx, int *value, char *name, int *name_len),
      MPI_T_ERR_INVALID_HANDLE)
@@ -106,7 +188,7 @@ TOOL(event_get_info,
       MPI_Aint array_of_displacements[], int *num_elements, MPI_T_enum *enumtype, MPI_Info *info, char *desc,
       int *desc_len, int *bind),
      MPI_T_ERR_INVALID_INDEX)
-TOOL(event_get_num, (int *num_events), count_none(num_events))
+TOOL(event_get_num, (int *num_events), tool_give(num_events, 0))
 TOOL(event_get_source, (MPI_T_event_instance instance, int *source_index), MPI_T_ERR_INVALID_HANDLE)
 TOOL(event_get_timestamp, (MPI_T_event_instance instance, MPI_Count *event_timestamp),
      MPI_T_ERR_INVALID_HANDLE)
@@ -127,33 +209,10 @@ TOOL(event_register_callback,
 TOOL(event_set_dropped_handler,
      (MPI_T_event_registration registration, MPI_T_event_dropped_cb_function dropped_cb_function),
      MPI_T_ERR_INVALID_HANDLE)
-TOOL(pvar_get_index, (const char *name, int var_class, int *pvar_index), MPI_T_ERR_INVALID_NAME)
-TOOL(pvar_get_info,
-     (int pvar_index, char *name, int *name_len, int *verbosity, int *var_class, MPI_Datatype *datatype,
-      MPI_T_enum *enumtype, char *desc, int *desc_len, int *bind, int *readonly, int *continuous,
-      int *atomic),
-     MPI_T_ERR_INVALID_INDEX)
-TOOL(pvar_get_num, (int *num_pvar), count_none(num_pvar))
-TOOL(pvar_handle_alloc,
-     (MPI_T_pvar_session session, int pvar_index, void *obj_handle, MPI_T_pvar_handle *handle, int *count),
-     check_session(session, MPI_T_ERR_INVALID_INDEX))
-TOOL(pvar_handle_free, (MPI_T_pvar_session session, MPI_T_pvar_handle *handle),
-     check_session(session, MPI_T_ERR_INVALID_HANDLE))
-TOOL(pvar_read, (MPI_T_pvar_session session, MPI_T_pvar_handle handle, void *buf),
-     check_session(session, MPI_T_ERR_INVALID_HANDLE))
-TOOL(pvar_readreset, (MPI_T_pvar_session session, MPI_T_pvar_handle handle, void *buf),
-     check_session(session, MPI_T_ERR_INVALID_HANDLE))
-TOOL(pvar_reset, (MPI_T_pvar_session session, MPI_T_pvar_handle handle), on_all(session, handle))
-TOOL(pvar_session_create, (MPI_T_pvar_session * session), create_session(session))
-TOOL(pvar_session_free, (MPI_T_pvar_session * session), free_session(session))
-TOOL(pvar_start, (MPI_T_pvar_session session, MPI_T_pvar_handle handle), on_all(session, handle))
-TOOL(pvar_stop, (MPI_T_pvar_session session, MPI_T_pvar_handle handle), on_all(session, handle))
-TOOL(pvar_write, (MPI_T_pvar_session session, MPI_T_pvar_handle handle, const void *buf),
-     check_session(session, MPI_T_ERR_INVALID_HANDLE))
 TOOL(source_get_info,
      (int source_index, char *name, int *name_len, char *desc, int *desc_len, MPI_T_source_order *ordering,
       MPI_Count *ticks_per_second, MPI_Count *max_ticks, MPI_Info *info),
      MPI_T_ERR_INVALID_INDEX)
-TOOL(source_get_num, (int *num_sources), count_none(num_sources))
+TOOL(source_get_num, (int *num_sources), tool_give(num_sources, 0))
 TOOL(source_get_timestamp, (int source_index, MPI_Count *timestamp), MPI_T_ERR_INVALID_INDEX)
 // NOLINTEND(misc-unused-parameters, readability-non-const-parameter)

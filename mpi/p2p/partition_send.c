@@ -49,6 +49,8 @@ static bool carry_batch(struct sender *send)
             if (!(taken = link_carry(send->link, &piece)))
                 return false;
         }
+        if (first < end)
+            link_count(send->link, false, end - first);
     }
     return true;
 }

@@ -1,6 +1,7 @@
 /* The receiver's side of the protocol: a message matches a receive, or is kept until it does. */
 #include "mpi/p2p/match.h"
 #include "mpi/p2p/pool.h"
+#include "runtime/counters.h"
 
 static size_t unexpected_bytes;
 static int throttled_peers;
@@ -31,6 +32,7 @@ __attribute__((noinline)) static void message_keep(int peer, const struct p2p_of
     message->arrived = arrived;
     memcpy(message->data, data, arrived);
     match_add_message(message);
+    counter_add(COUNTER_UNEXPECTED_MESSAGES, 1);
     p2p_links[peer].filling = NULL;
     p2p_links[peer].waiting = message;
     unexpected_bytes += bytes;

@@ -46,7 +46,7 @@ static ALWAYS_INLINED bool rma_find_mapped(struct rma_place *place, MPI_Win hand
         return false;
     /* One comparison covers the epoch, the mapping, a negative displacement and overflow. */
     if (UNLIKELY((uint64_t)displacement >= atomic_load_explicit(&target->open_limit, memory_order_acquire))) {
-        if ((uint64_t)displacement >= target->short_limit ||
+        if ((uint64_t)displacement >= atomic_load_explicit(&target->short_limit, memory_order_relaxed) ||
             !atomic_load_explicit(&win->fenced, memory_order_acquire))
             return false;
         atomic_store_explicit(&win->used, true, memory_order_relaxed);

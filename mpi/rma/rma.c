@@ -111,3 +111,12 @@ void rma_prepare_for_threads(void)
     lock_take_put_off(NULL);
     grant_await_earlier();
 }
+
+void rma_review_short_paths(void)
+{
+    for (int slot = HANDLE_FIRST_USER_SLOT; slot <= (int)handle_mask; slot++) {
+        struct window *win = handle_lookup(handle_from_int(slot), HANDLE_WIN);
+        if (win)
+            window_review_short_paths(win);
+    }
+}

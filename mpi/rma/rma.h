@@ -7,5 +7,7 @@ void rma_start(void);
 void rma_finish(void);
 /* Ends what only a single thread may leave under way. */
 void rma_prepare_for_threads(void);
+/* After counters.mapped_users has changed. */
+void rma_review_short_paths(void);
 
 #endif

@@ -176,6 +176,7 @@ static void took_ticket(struct lock_agent *agent)
         agent->step = COUNT(agent->seen, READER) ? STEP_LOOKED : STEP_HELD;
     else
         use_turn(agent);
+    counter_add(COUNTER_LOCK_WAITS, agent->step != STEP_HELD);
 }
 
 static void left_queue(struct lock_agent *agent)

@@ -174,6 +174,7 @@ static bool maps_every_block(const struct rma_op *op)
  * did. In a dynamic window the blocks may lie in several regions. */
 static OUT_OF_LINE size_t apply_mapped(const struct rma_op *op)
 {
+    target_resume_short_paths(op->to);
     const struct span span = span_of(op);
     char *lowest = link_mapping(&op->to->link, span.start, span.size, link_is_update(op->action));
     if (lowest && !link_is_update(op->action)) {
@@ -351,6 +352,7 @@ int rma_issue(const struct rma_op *op, MPI_Request *request)
     } else if (request) {
         *request = request_completed;
     }
+    link_count(&op->to->link, done == op->bytes, op->bytes);
     if (!atomic_load_explicit(&win->used, memory_order_relaxed))
         atomic_store_explicit(&win->used, true, memory_order_relaxed);
     return MPI_SUCCESS;

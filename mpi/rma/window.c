@@ -3,6 +3,24 @@
 
 struct rma_target window_unused_target;
 
+static void set_short_limit(struct rma_target *target)
+{
+    const size_t size = target->link.card.memory.span.size;
+    const bool open = target->base && size && !hooks && !counters.mapped_users;
+    atomic_store_explicit(&target->short_limit, open ? (size - 1) / target->unit + 1 : 0,
+                          memory_order_relaxed);
+}
+
+void window_review_short_paths(struct window *win)
+{
+    pthread_mutex_lock(&win->set.mutex);
+    for (struct link *link = win->set.opened; link; link = link->next_opened) {
+        set_short_limit((struct rma_target *)link);
+        ((struct rma_target *)link)->open_limit = 0;
+    }
+    pthread_mutex_unlock(&win->set.mutex);
+}
+
 static void fill_target(struct link *link)
 {
     struct rma_target *target = (struct rma_target *)link;
@@ -13,8 +31,7 @@ static void fill_target(struct link *link)
     if (win->shared.segment) /* an empty part has an address too, between its neighbours */
         target->base = (char *)win->base + (link->card.offset - win->shared_offset);
     target->end = (uintptr_t)target->base + size;
-    if (target->base && size && !hooks)
-        target->short_limit = (size - 1) / target->unit + 1;
+    set_short_limit(target);
     target->gate = link_gate(link);
     target->lock_word = hooks ? NULL : link_word(link, WORD_LOCK);
 }

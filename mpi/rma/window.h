@@ -71,7 +71,8 @@ struct rma_target {
     char *base; /* of its part in this process, or NULL */
     uint64_t unit;
     uintptr_t end;
-    uint64_t short_limit;        /* the displacements that the short paths serve: none, unless it is mapped */
+    _Atomic uint64_t
+        short_limit;             /* the displacements that the short paths serve: none, unless it is mapped */
     _Atomic uint64_t open_limit; /* the same while its own epoch is open */
     struct gate *gate;           /* if we apply updates to its memory ourselves */
     _Atomic uint64_t *lock_word; /* if we take its lock with our own atomics, and no tool is on */
@@ -166,6 +167,8 @@ static inline struct rma_target *window_target_so_far(const struct window *win, 
 }
 
 struct rma_target *window_make_target(struct window *win, int rank);
+/* Closes the short paths of operations while MPI_T counts them, and otherwise lets them open again. */
+void window_review_short_paths(struct window *win);
 
 static inline struct rma_target *window_target(struct window *win, int rank)
 {
@@ -216,13 +219,21 @@ static inline enum rma_access target_access(const struct rma_target *target)
 
 static inline void target_set_access(struct rma_target *target, enum rma_access access)
 {
+    const uint64_t limit = atomic_load_explicit(&target->short_limit, memory_order_relaxed);
     const bool plain =
-        access == ACCESS_LOCKED && target->short_limit && target->gate &&
+        access == ACCESS_LOCKED && limit && target->gate &&
         !atomic_load_explicit(&window_of(target->link.set)->loads_expected, memory_order_relaxed);
     atomic_store_explicit(&target->access, (uint8_t)access, memory_order_release);
     atomic_store_explicit(&target->flush_is_fence, plain, memory_order_release);
-    atomic_store_explicit(&target->open_limit, access >= ACCESS_LOCKED ? target->short_limit : 0,
-                          memory_order_release);
+    atomic_store_explicit(&target->open_limit, access >= ACCESS_LOCKED ? limit : 0, memory_order_release);
+}
+
+/* After window_review_short_paths. For an operation to call, since its epoch cannot close meanwhile. */
+static inline void target_resume_short_paths(struct rma_target *target)
+{
+    const enum rma_access access = target_access(target);
+    if (UNLIKELY(access >= ACCESS_LOCKED && !target->open_limit && target->short_limit))
+        target_set_access(target, access);
 }
 
 #endif

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "runtime/counters.h"
 #include "runtime/runtime.h"
 
 static STAILQ_HEAD(, link_flight) spares = STAILQ_HEAD_INITIALIZER(spares);
@@ -36,6 +37,7 @@ void flight_launch(struct link_flight *flight)
     INVARIANT(flight == STAILQ_FIRST(&spares));
     STAILQ_REMOVE_HEAD(&spares, next);
     flight->serial = ++link->serial;
+    flight->launched_at = counter_value(COUNTER_WAIT_POLLS);
     TAILQ_INSERT_TAIL(&link->flights[flight->level], flight, place);
     link->transfers += flight->transfer;
     if (flight->client)
@@ -44,11 +46,24 @@ void flight_launch(struct link_flight *flight)
         flight_note_busy(link);
 }
 
+/* One that left before the latest counted one came back has shared its round trip. */
+static void count_round_trip(const struct link_flight *flight)
+{
+    static uint64_t latest;
+    const uint64_t now = counter_value(COUNTER_WAIT_POLLS);
+    if (flight->link->local || flight->launched_at < latest || flight->launched_at == now)
+        return;
+    latest = now;
+    counter_add(COUNTER_ROUND_TRIPS, 1);
+}
+
 void flight_land(struct link_flight *flight, const void *fetched)
 {
     struct link *link = flight->link;
     struct link_client *client = flight->client;
     INVARIANT(flight->level == LINK_WHOLLY || (link->busy && link->listed));
+    if (counters_are_on())
+        count_round_trip(flight);
     if (flight->bytes && flight->result)
         memcpy(flight->result, fetched, flight->bytes);
     else if (flight->bytes)

@@ -9,6 +9,7 @@ struct link_flight {
     TAILQ_ENTRY(link_flight) place;
     struct link *link;
     uint64_t serial;
+    uint64_t launched_at; /* by COUNTER_WAIT_POLLS */
     enum link_level level;
     struct link_client *client;
     /* Where fetched bytes go that the fabric does not deliver: to result, or else through the client. */

@@ -14,6 +14,7 @@
 #ifndef ORIEL_LINK_H
 #define ORIEL_LINK_H
 
+#include "runtime/counters.h"
 #include "transport/link/dynamic.h"
 #include "transport/link/handler.h"
 #include "transport/link/handover.h"
@@ -35,6 +36,19 @@ void link_finish(void);
  * complete: MPI does not ask for that, but ARMCI-MPI counts on it. */
 #define LINK_FAULT SIZE_MAX
 size_t link_carry(struct link *link, const struct link_piece *piece);
+
+/* Counts an operation for MPI_T: one that was done in place, or else under the link's kind. */
+static inline void link_count(const struct link *link, bool in_place, size_t bytes)
+{
+    if (!counters_are_on())
+        return;
+    const enum counter operations = in_place || link->carry == mapped_carry ? COUNTER_MAPPED_OPERATIONS
+                                    : link->control                         ? COUNTER_NEIGHBOUR_OPERATIONS
+                                    : link->stream                          ? COUNTER_STREAM_OPERATIONS
+                                                                            : COUNTER_ADAPTER_OPERATIONS;
+    counter_add(operations, 1);
+    counter_add(operations + 1, bytes);
+}
 
 static inline bool link_may_map(const struct link *link)
 {

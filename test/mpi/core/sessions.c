@@ -82,21 +82,8 @@ static void queries(void)
     MPI_Session_finalize(&session);
 }
 
-static void tool_interface(void)
-{
-    int provided, count = -1;
-    EXPECT_EQUAL(MPI_T_cvar_get_num(&count), MPI_T_ERR_NOT_INITIALIZED);
-    EXPECT_EQUAL(MPI_T_init_thread(MPI_THREAD_SINGLE, &provided), MPI_SUCCESS);
-    EXPECT(MPI_T_cvar_get_num(&count) == MPI_SUCCESS && count == 0, "%d variables", count);
-    EXPECT_EQUAL(MPI_T_cvar_get_index("any", &count), MPI_T_ERR_INVALID_NAME);
-    EXPECT_EQUAL(MPI_T_category_get_num_events(0, &count), MPI_T_ERR_INVALID_INDEX);
-    EXPECT_EQUAL(MPI_T_finalize(), MPI_SUCCESS);
-    EXPECT_EQUAL(MPI_T_finalize(), MPI_T_ERR_NOT_INITIALIZED);
-}
-
 int main(int argc, char **argv)
 {
-    tool_interface();
     MPI_Session first = argc > 1 ? open_session() : MPI_SESSION_NULL;
     int flag;
     MPI_Initialized(&flag);

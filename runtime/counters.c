@@ -1,0 +1,4 @@
+/* The one set of counters. */
+#include "runtime/counters.h"
+
+struct counters counters;
