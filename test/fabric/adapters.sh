@@ -59,8 +59,8 @@ shopt -s extglob
 for name in rdmap16s27 rdmap16s27:1 eth9,rdmap16s27-rdm; do
     job 'efa efa' -iface $name && expect 'efa/rdmap16s27-rdm efa/rdmap16s27-rdm'
 done
-for name in cxi0 hsn0; do job 'cxi cxi' -iface $name && expect 'cxi/cxi0 cxi/cxi0'; done
-for name in mlx5_0 mlx5_0:1 lo; do job 'ib ib' -iface $name && expect 'verbs*/mlx5_0 verbs*/mlx5_0'; done
+for name in cxi0 hsn0 ^eth9,docker0; do job 'cxi cxi' -iface $name && expect 'cxi/cxi0 cxi/cxi0'; done
+for name in mlx5_0 mlx5_0:1 lo 127.0.0.0/8; do job 'ib ib' -iface $name && expect 'verbs*/mlx5_0 verbs*/mlx5_0'; done
 mkdir -p ib/class/net/lo && echo 1 >ib/class/net/lo/dev_port
 job 'ib ib' -iface mlx5_0:2 && expect 'verbs*/mlx5_0 verbs*/mlx5_0'
 job 'ib ib' -iface mlx5_0:1,eth9 && expect '' '*no provider has an address on interface mlx5_0:1*'

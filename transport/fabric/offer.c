@@ -3,6 +3,7 @@
 
 #include <arpa/inet.h>
 #include <ifaddrs.h>
+#include <limits.h>
 #include <linux/ethtool.h>
 #include <linux/sockios.h>
 #include <net/if.h>
@@ -96,17 +97,33 @@ static uint8_t prefix_length(const struct sockaddr *address, const struct ifaddr
     return (uint8_t)bits;
 }
 
+/* Whether the word is ADDRESS/BITS, and the offer's address in that subnet. */
+static bool is_in_subnet(struct offer offer, char *word)
+{
+    const char *address = strsep(&word, "/");
+    size_t size;
+    struct offer subnet = offer;
+    void *host = (void *)host_part(&subnet.address.any, &size);
+    unsigned long bits = word ? strtoul(word, NULL, 10) : ULONG_MAX;
+    offer.prefix = subnet.prefix = (uint8_t)bits;
+    return bits <= 8 * size && inet_pton(offer.address.any.sa_family, address, host) == 1 &&
+           offer_same_network(&offer, &subnet);
+}
+
+/* A list that starts with ^ names what to leave out. */
 static bool is_wanted(const struct fi_info *entry, const struct offer *offer, const char *interface)
 {
     const char *list = setting_text(SETTING_IFACE);
-    for (size_t length; list && *(list += strspn(list, ", ")); list += length) {
+    bool excludes = list && *list == '^';
+    for (size_t length; list && *(list += strspn(list, "^, ")); list += length) {
         char word[2 * ADAPTER_NAME_MOST];
         length = strcspn(list, ", ");
         snprintf(word, sizeof word, "%.*s", (int)length, list);
-        if (strcmp(word, entry->domain_attr->name) == 0 || adapter_answers_to(offer->device, interface, word))
-            return true;
+        if (strcmp(word, entry->domain_attr->name) == 0 ||
+            adapter_answers_to(offer->device, interface, word) || is_in_subnet(*offer, word))
+            return !excludes;
     }
-    return !list;
+    return !list || excludes;
 }
 
 static bool assess(const struct fi_info *entry, const struct ifaddrs *interfaces, struct candidate *candidate)
@@ -157,7 +174,7 @@ void offers_gather(const struct fi_info *entries, struct offers *offers)
     qsort(candidates, count, sizeof *candidates, compare_candidates);
     struct adapter adapter;
     *offers = (struct offers){.token = fabric_random(),
-                              .named = setting_text(SETTING_IFACE),
+                              .named = setting_text(SETTING_IFACE) && *setting_text(SETTING_IFACE) != '^',
                               .has_adapter = adapters_find(&adapter) > 0};
     for (size_t i = 0; i < count && offers->count < OFFERS_MOST; i++)
         if (i == 0 || !offer_same_place(&candidates[i].offer, &candidates[i - 1].offer))
