@@ -52,6 +52,8 @@ expect '*a transfer to rank * no connection within 20 s*' 40 -host a,b -n 2 -ifa
 expect '10.77.0.1 10.77.0.1 10.77.0.2 10.77.0.2' 10 -host a:2,b:2 -n 4
 expect '10.77.0.1 10.77.0.1 10.77.0.2' 10 -host a:2,b -n 3 -x ORIEL_NODE_SIZE=1
 expect '10.88.0.1 10.88.0.2' 10 -host a,b -n 2 -iface eth1
+expect '10.88.0.1 10.88.0.2' 10 -host a,b -n 2 --mca btl_tcp_if_include 10.99.0.0/16,10.80.0.0/12
+expect '10.88.0.1 10.88.0.2' 10 -host a,b -n 2 --mca btl_tcp_if_exclude lo,eth6,10.77.0.0/24
 expect '10.77.0.1 10.88.0.2' 10 -host a -n 1 /mnt/show_address : -host b -n 1 env ORIEL_IFACE=eth1
 expect '10.88.0.1 10.88.0.2' 10 -host a,b -n 2 -x FI_TCP_IFACE=eth1
 expect '700[01] 700[01]' 10 -host a,b -n 2 -x SHOW_PORT=1 -x FI_TCP_PORT_LOW_RANGE=7000 -x FI_TCP_PORT_HIGH_RANGE=7001

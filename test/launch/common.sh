@@ -4,7 +4,8 @@
 set -u
 ulimit -c 0
 [[ ${in_allocation:-} ]] || unset "${!SLURM_@}"
-unset ORIEL_NODE_SIZE PBS_NODEFILE HYDRA_HOST_FILE MPIEXEC_TIMEOUT OMP_NUM_THREADS
+unset ORIEL_NODE_SIZE PBS_NODEFILE PE_HOSTFILE OMP_NUM_THREADS PYTHONUNBUFFERED "${!LSB_@}" "${!OMPI_MCA_@}" "${!PRTE_MCA_@}" \
+    "${!HYDRA_@}" "${!MPIEXEC_@}" "${!I_MPI_@}" "${!MV2_@}" "${!MVP_@}" "${!UCX_@}"
 top=$PWD here=$(hostname) slow=${TEST_SLOW:-1} failures=0
 pretend=(--ssh "'$top/test/launch/pretend-ssh'")
 export TEST_MARK=$$-$RANDOM
@@ -50,6 +51,18 @@ refuses() {
     run "${@:3}"
     same "$status $(wc -l <err)" "$1 1"
     matches "$err" "$2"
+}
+
+# places 'HOST...' OPTION...: the hosts of the ranks.
+places() {
+    run mpiexec --dry-run "${@:2}" true
+    same "$status $err$(cut -d' ' -f2 out | paste -sd' ')" "0 $1"
+}
+
+# binds 'PROCESSORS...' OPTION...: on a made-up machine of 2 packages with 4 cores of 2 threads each.
+binds() {
+    HWLOC_SYNTHETIC='package:2 core:4 pu:2' run mpiexec --report-bindings "${@:2}" true
+    same "$(sort -V err | sed 's/.* //' | paste -sd' ')" "$1"
 }
 
 microseconds() {

@@ -3,12 +3,6 @@
 # shellcheck disable=SC2016
 . test/launch/common.sh
 
-# places 'HOST...' OPTION...
-places() {
-    run mpiexec --dry-run "${@:2}" true
-    same "$status $err$(cut -d' ' -f2 out | paste -sd' ')" "0 $1"
-}
-
 for option in -n -np --np -c; do places "$here $here" $option 2; done
 for option in -host -hosts -H --host; do places 'a a b' $option a:2,b; done
 for option in -N -ppn -npernode --npernode; do places 'a a b b' $option 2 -host a,b,a; done
@@ -90,11 +84,6 @@ same "$err ${out/$'\n'/ }" 'mpiexec: weak mode, seed 42 42 1'
 run mpiexec -n 2 --separate printenv ORIEL_WEAK
 same "$out" "${err##* }"$'\n'"${err##* }"
 
-# Binding, on a made-up machine of 2 packages with 4 cores of 2 threads each.
-binds() {
-    HWLOC_SYNTHETIC='package:2 core:4 pu:2' run mpiexec --report-bindings "${@:2}" true
-    same "$(sed 's/.* //' err | paste -sd' ')" "$1"
-}
 binds '0-15' -n 1
 binds '0-7 8-15' -n 2
 binds '0-1 2-3 4-5 6-7 8-9 10-11 12-13 14-15'
@@ -110,7 +99,7 @@ binds '0-3 4-7' -n 2 --map-by slot:PE=2
 binds '0-3 4-7' -n 2 -bind-to core:2
 binds '0-3 4-7 8-11 12-15' --map-by ppr:2:socket:PE=2
 
-# And on this one, within the processors that mpiexec was given.
+# On this machine, within the processors that mpiexec was given.
 allowed=(sed -n 's/^Cpus_allowed_list:\s*//p' /proc/self/status)
 all=$("${allowed[@]}") last=${all##*[,-]}
 prints "$last|$last" taskset -c "$last" mpiexec -n 2 --bind-to core "${allowed[@]}"

@@ -2,6 +2,7 @@
 #include "tools/mpiexec/console.h"
 
 #include "tools/mpiexec/fleet.h"
+#include "tools/mpiexec/output.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -26,13 +27,12 @@ static struct sink {
     struct event *writable;
     bool regular, broken;
     struct sink *shared; /* the one that keeps track of the line, if both are the same file */
-    bool mid_line;
-    int rank; /* whose line that is */
+    struct line_end end;
 } sinks[STDERR_FILENO + 1];
 
 static struct event_base *base;
 static void (*fail)(int status, char *cause);
-static bool tagged, paused;
+static bool paused;
 static size_t queued;
 static int input_host;
 
@@ -93,7 +93,11 @@ static void on_writable(evutil_socket_t fd, short what, void *context)
 
 void console_write(int rank, int fd, const char *data, size_t size)
 {
-    if (!size)
+    char *error = NULL;
+    bool shown = size && output_divert(rank, fd, data, size, &error);
+    if (error)
+        fail(EXIT_FAILURE, error);
+    if (!shown)
         return;
     if (!first || last->fd != fd) {
         struct piece *piece = allocate(1, sizeof *piece);
@@ -101,21 +105,8 @@ void console_write(int rank, int fd, const char *data, size_t size)
         *(first ? &last->next : &first) = piece;
         last = piece;
     }
-    struct sink *line = sinks[fd].shared;
     size_t before = evbuffer_get_length(last->data);
-    if (line->mid_line && line->rank != rank) {
-        evbuffer_add(last->data, "\n", 1);
-        line->mid_line = false;
-    }
-    line->rank = rank;
-    for (const char *end = data + size, *next; data < end; data = next) {
-        const char *newline = tagged ? memchr(data, '\n', (size_t)(end - data)) : NULL;
-        next = newline ? newline + 1 : end;
-        if (tagged && rank >= 0 && !line->mid_line)
-            evbuffer_add_printf(last->data, "[%d] ", rank);
-        evbuffer_add(last->data, data, (size_t)(next - data));
-        line->mid_line = next[-1] != '\n';
-    }
+    output_format(last->data, &sinks[fd].shared->end, rank, data, size);
     queued += evbuffer_get_length(last->data) - before;
     event_add(sinks[first->fd].writable, NULL);
     regulate();
@@ -167,11 +158,10 @@ void console_read_for(int host)
     event_base_once(base, STDIN_FILENO, EV_READ, on_input, NULL, NULL);
 }
 
-void console_start(struct event_base *loop, bool tag_output, void (*failed)(int status, char *cause))
+void console_start(struct event_base *loop, void (*failed)(int status, char *cause))
 {
     fail = failed;
     base = loop;
-    tagged = tag_output;
     struct stat files[LENGTH(sinks)] = {0};
     for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
         fstat(fd, &files[fd]);

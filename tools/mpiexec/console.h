@@ -6,7 +6,7 @@
 #include <stdbool.h>
 
 /* `failed` hears that the output cannot be written. Its cause is NULL if the reader has left. */
-void console_start(struct event_base *base, bool tag_output, void (*failed)(int status, char *cause));
+void console_start(struct event_base *base, void (*failed)(int status, char *cause));
 /* A rank of -1 is mpiexec itself. */
 void console_write(int rank, int fd, const char *data, size_t size);
 /* Sends the next piece of standard input to that host, once there is one. */

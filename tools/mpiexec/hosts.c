@@ -1,6 +1,7 @@
 /* Parses lists of hosts. Every name passes through add_host, which keeps options and shell syntax out. */
 #include "tools/mpiexec/hosts.h"
 
+#include "tools/mpiexec/places.h"
 #include "tools/mpiexec/plan.h"
 
 #include <arpa/inet.h>
@@ -77,6 +78,12 @@ static char *parse_setting(struct host_entry *entry, char *word)
 {
     char *value = word, *key = strsep(&value, "=");
     int *field = NULL;
+    if (value && text_matches(key, "user username")) {
+        char *name = text_format("%s@%s", value, entry->name), *complaint = check_name(name);
+        free(complaint ? name : entry->name);
+        entry->name = complaint ? entry->name : name;
+        return complaint;
+    }
     if (!strcasecmp(key, "slots") || !strcasecmp(key, "cpu") || !strcasecmp(key, "count"))
         field = &entry->slots;
     else if (!strcasecmp(key, "max_slots") || !strcasecmp(key, "max-slots"))
@@ -102,12 +109,48 @@ static void remove_blanks_at_signs(char *line)
     *to = '\0';
 }
 
-static char *parse_line(struct host_list *list, char *line)
+/* Takes a host and its slots from the front of words that single spaces separate. */
+static char *parse_pair(struct host_list *list, char **words)
+{
+    char *complaint = add_host(list, strsep(words, " "));
+    return complaint ? complaint
+                     : parse_slots(*words ? strsep(words, " ") : "", &list->entries[list->count - 1].slots);
+}
+
+static char *parse_rank(struct host_list *list, char *line)
+{
+    char *word = strsep(&line, " "), *number = strsep(&line, "="), *host = strsep(&line, " ");
+    char *key = strsep(&line, "=");
+    if (strcasecmp(word, "rank") != 0 || !host || (key && !(line && text_matches(key, "slot slots"))))
+        return text_format("expected 'rank N=HOST slot=CORES'");
+    long rank = text_number(number, RANKS_MAX - 1);
+    if (rank < 0)
+        return text_format("'%.40s' is not a rank from 0 to %d", number, RANKS_MAX - 1);
+    if (line && !places_valid(line))
+        return text_format("'%.40s' is not a list of cores such as 0-3,8 or 1:0-2", line);
+    bool relative =
+        *host == '+' && tolower((unsigned char)host[1]) == 'n' && text_number(host + 2, HOSTS_MAX) >= 0;
+    char *complaint = add_host(list, host + relative);
+    if (complaint)
+        return complaint;
+    struct host_entry *entry = &list->entries[list->count - 1];
+    if (relative) {
+        free(entry->name);
+        entry->name = text_format("%s", host);
+    }
+    entry->rank = (int)rank;
+    entry->place = line ? text_format("%s", line) : NULL;
+    return NULL;
+}
+
+static char *parse_line(struct host_list *list, enum hosts_format format, char *line)
 {
     line[strcspn(line, "#")] = '\0';
     remove_blanks_at_signs(line);
     if (!*line)
         return NULL;
+    if (format != HOSTS_PLAIN)
+        return format == HOSTS_RANKS ? parse_rank(list, line) : parse_pair(list, &line);
     char *complaint = add_host(list, strsep(&line, " "));
     if (complaint)
         return complaint;
@@ -121,13 +164,14 @@ static char *parse_line(struct host_list *list, char *line)
     return complaint;
 }
 
-char *hosts_parse_file(struct host_list *list, const char *text, size_t size, int *line)
+char *hosts_parse_file(struct host_list *list, enum hosts_format format, const char *text, size_t size,
+                       int *line)
 {
     *line = 1;
     if (memchr(text, '\0', size))
         return text_format("this is not plain text; if it is UTF-16, save it as UTF-8");
     char *copy = memcpy(allocate(size + 1, 1), text, size), *complaint = NULL;
-    for (char *rest = copy; rest && !(complaint = parse_line(list, text_next_line(&rest)));)
+    for (char *rest = copy; rest && !(complaint = parse_line(list, format, text_next_line(&rest)));)
         ++*line;
     free(copy);
     return complaint;
@@ -182,6 +226,16 @@ char *hosts_parse_list(struct host_list *list, const char *text)
     return complaint || list->count > before ? complaint : text_format("no host is named");
 }
 
+char *hosts_parse_pairs(struct host_list *list, const char *text)
+{
+    char *copy = text_format("%s", text), *complaint = NULL;
+    remove_blanks_at_signs(copy);
+    for (char *rest = copy; rest && !complaint;)
+        complaint = parse_pair(list, &rest);
+    free(copy);
+    return complaint;
+}
+
 char *hosts_parse_counts(struct host_list *list, const char *text)
 {
     int given = 0;
@@ -232,8 +286,10 @@ bool hosts_is_local(const char *name)
 
 void hosts_free(struct host_list *list)
 {
-    for (int i = 0; i < list->count; i++)
+    for (int i = 0; i < list->count; i++) {
         free(list->entries[i].name);
+        free(list->entries[i].place);
+    }
     free(list->entries);
     *list = (struct host_list){0};
 }

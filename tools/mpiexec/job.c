@@ -3,6 +3,7 @@
 
 #include "tools/mpiexec/console.h"
 #include "tools/mpiexec/fleet.h"
+#include "tools/mpiexec/output.h"
 #include "tools/mpiexec/process.h"
 #include "tools/mpiexec/trace.h"
 
@@ -62,6 +63,8 @@ static void job_fail(int status, char *cause)
 static _Noreturn void job_exit(void)
 {
     trace_close();
+    const char *codes = output_exit_codes();
+    console_write(-1, STDOUT_FILENO, codes, strlen(codes));
     if (verdict) {
         char *line = text_format("mpiexec: %s\n", verdict);
         console_write(-1, STDERR_FILENO, line, strlen(line));
@@ -94,6 +97,7 @@ static void check_for_absentee(void)
 static void on_rank_exit(int rank, int wait_status)
 {
     ranks[rank].wait_status = wait_status;
+    output_note_exit(rank, wait_status);
     if (failed)
         return;
     if (WIFSIGNALED(wait_status)) {
@@ -191,7 +195,7 @@ static void on_signal(int signal)
 {
     if (signal == SIGCHLD) {
         fleet_reap();
-    } else if (signal == SIGUSR1 || signal == SIGUSR2) {
+    } else if (signal == SIGUSR1 || signal == SIGUSR2 || signal == SIGALRM) {
         fleet_broadcast((struct message){.type = MESSAGE_SIGNAL, .value = signal});
     } else if (signal == SIGTSTP) {
         suspend();
@@ -214,13 +218,14 @@ void job_run(const struct plan *job_plan, const struct launch *launch)
     plan = job_plan;
     timeout = launch->timeout;
     process_prepare();
+    output_start(plan, &launch->output);
     if (launch->trace)
         trace_open(launch->trace);
     fleet_fork_local(plan, launch, &handlers);
     ranks = allocate((size_t)plan->size, sizeof *ranks);
     fence_data = evbuffer_new();
     struct event_base *base = process_loop(on_signal, true);
-    console_start(base, launch->tag_output, job_fail);
+    console_start(base, job_fail);
     if (timeout)
         event_base_once(base, -1, EV_TIMEOUT, on_timeout, NULL, &(struct timeval){.tv_sec = timeout});
     fleet_start(base);

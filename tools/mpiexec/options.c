@@ -1,105 +1,25 @@
-/* The command line, in Open MPI's and MPICH's spellings. Unlike getopt, this takes options with two values,
- * and no abbreviations, which would let another launcher's option pass for one of ours. */
+/* The command line: its programs, and the options for the job as a whole. */
 #include "tools/mpiexec/options.h"
 
-#include "tools/mpiexec/binding.h"
+#include "tools/mpiexec/batch.h"
+#include "tools/mpiexec/foreign.h"
+#include "tools/mpiexec/layout.h"
+#include "tools/mpiexec/output.h"
+#include "tools/mpiexec/reader.h"
+#include "tools/mpiexec/spellings.h"
+#include "tools/mpiexec/variables.h"
 
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <time.h>
 #include <unistd.h>
 
 static struct request *request;
 static struct plan *plan;
-static struct program *program; /* the one being read */
-static char **words;            /* those not read yet */
-static const char *option;      /* as it was typed */
-static const char *attached;    /* the value of --option=value, until it is taken */
 static const char *weak_seed;
-static bool weak, no_input, wants_ssh;
-
-static const char *take(void)
-{
-    const char *value = attached;
-    attached = NULL;
-    if (!value && !*words)
-        die(EXIT_USAGE, "%s needs a value", option);
-    return value ? value : *words++;
-}
-
-static long number_in(const char *text, long least, long most)
-{
-    long number = text_number(text, most);
-    if (number < least)
-        die(EXIT_USAGE, "%s takes a whole number from %ld to %ld, not '%s'", option, least, most, text);
-    return number;
-}
-
-static int count_in(const char *text)
-{
-    return (int)number_in(text, 1, RANKS_MAX);
-}
-
-/* Whether the word is in a list that spaces separate. */
-static bool among(const char *word, size_t length, const char *list,
-                  int (*compare)(const char *, const char *, size_t))
-{
-    for (size_t size; (size = strcspn(list, " ")); list += size + (list[size] == ' '))
-        if (size == length && !compare(word, list, length))
-            return true;
-    return false;
-}
-
-static bool means(const char *word, const char *list)
-{
-    return among(word, strlen(word), list, strncasecmp);
-}
-
-static char *absolute(const char *path)
-{
-    if (!*path)
-        die(EXIT_USAGE, "%s needs a path", option);
-    return *path == '/' ? text_format("%s", path) : text_format("%s/%s", plan->directory, path);
-}
-
-static void assign(struct strings *environment, const char *name, const char *value)
-{
-    if (!*name || *name == '-')
-        die(EXIT_USAGE, "%s needs the name of a variable, not '%s'", option, name);
-    strings_assign(environment, text_format("%s=%s", name, value));
-}
-
-/* NAME=VALUE; or NAME VALUE, as MPICH has it; or Open MPI's NAME, which passes on our own value. */
-static void take_variable(struct strings *environment, bool two_words)
-{
-    char *value = text_format("%s", take()), *name = strsep(&value, "=");
-    const char *given = value ? value : two_words ? take() : getenv(name);
-    if (given || *name == '-')
-        assign(environment, name, given);
-}
-
-static void add_host_list(struct host_list *list, const char *text)
-{
-    char *complaint = hosts_parse_list(list, text);
-    if (complaint)
-        die(EXIT_USAGE, "%s: %s", option, complaint);
-}
-
-static void add_host_file(const char *path)
-{
-    size_t size;
-    int line, before = request->hosts.count;
-    char *text = text_read_file(path, &size),
-         *complaint = hosts_parse_file(&request->hosts, text, size, &line);
-    if (complaint)
-        die(EXIT_USAGE, "%s:%d: %s", path, line, complaint);
-    if (request->hosts.count == before)
-        die(EXIT_USAGE, "%s: no host is named", path);
-    free(text);
-}
+static bool weak, no_input, dated;
 
 /* Puts the file's lines, as programs with ':' between them, in front of the words that are left. */
 static void add_program_file(const char *path)
@@ -107,7 +27,9 @@ static void add_program_file(const char *path)
     static int files;
     size_t size;
     struct strings all = {0};
-    char *rest = text_read_file(path, &size);
+    char *rest, *complaint = text_read_file(path, &rest, &size);
+    if (complaint)
+        die(EXIT_USAGE, "%s", complaint);
     if (files++ || strlen(rest) < size)
         die(EXIT_USAGE, "%s: there can be one file of programs, in plain text", path);
     for (int line = 1; rest; line++) {
@@ -119,86 +41,9 @@ static void add_program_file(const char *path)
         for (int i = 0; i < some.count; i++)
             strings_add(&all, some.items[i]);
     }
-    if (!all.count || *words)
-        die(EXIT_USAGE, "%s: this file must name the programs, and %s must come last", path, option);
-    words = all.items;
-}
-
-static int level_named(const char *name)
-{
-    static const char *const names[LEVEL_COUNT] = {"",           "none",    "hwthread thread rr",
-                                                   "core cores", "l1cache", "l2cache",
-                                                   "l3cache",    "numa",    "socket package"};
-    for (int level = LEVEL_NONE; level < LEVEL_COUNT; level++)
-        if (means(name, names[level]))
-            return level;
-    die(EXIT_USAGE, "%s does not know '%s'; see --help", option, name);
-}
-
-static void take_modifiers(char *rest)
-{
-    for (char *word; (word = strsep(&rest, ":,"));)
-        if (!strncasecmp(word, "pe=", 3))
-            plan->width = count_in(word + 3);
-        else if (text_number(word, RANKS_MAX) > 0)
-            plan->width = count_in(word);
-        else if (means(word, "nooversubscribe"))
-            request->within_slots = true;
-        else if (means(word, "hwtcpus"))
-            plan->bind_to = plan->bind_to ? plan->bind_to : LEVEL_HWTHREAD;
-        else if (means(word, "report"))
-            plan->report_bindings = true;
-        else if (!means(word, "oversubscribe overload-allowed overload if-supported corecpus span"))
-            die(EXIT_USAGE, "%s does not know the modifier '%s'", option, word);
-}
-
-/* Every host is taken to have as many such objects as this one. */
-static void set_ranks_per_object(int ranks, int level)
-{
-    plan->map_by = level;
-    plan->domain_ranks = ranks;
-    long per_host = (long)ranks * binding_count(level);
-    request->per_host = per_host < RANKS_MAX ? (int)per_host : RANKS_MAX;
-}
-
-static void take_mapping(void)
-{
-    char *rest = text_format("%s", take()), *name = strsep(&rest, ":");
-    int ranks = 0;
-    if (means(name, "ppr")) {
-        ranks = count_in(rest ? strsep(&rest, ":") : "");
-        name = rest ? strsep(&rest, ":") : "";
-    }
-    if (ranks && means(name, "node"))
-        request->per_host = ranks;
-    else if (means(name, "node"))
-        request->by_host = true;
-    else if (ranks && level_named(name) != LEVEL_NONE)
-        set_ranks_per_object(ranks, level_named(name));
-    else if (*name && !means(name, "slot none"))
-        plan->map_by = level_named(name);
-    take_modifiers(rest);
-}
-
-static void take_binding(void)
-{
-    char *rest = text_format("%s", take());
-    plan->bind_to = level_named(strsep(&rest, ":"));
-    take_modifiers(rest);
-}
-
-static void set_ssh(const char *command)
-{
-    strings_free(&request->launch.ssh);
-    if (!strings_split(&request->launch.ssh, command) || !request->launch.ssh.count)
-        die(EXIT_USAGE, "%s needs a command with its quotes closed, not '%s'", option, command);
-}
-
-static void ignore(int values)
-{
-    const char *first = values > 0 ? take() : NULL, *second = values > 1 ? take() : NULL;
-    fprintf(stderr, "mpiexec: %s%s%s%s%s is ignored: it is meant for another MPI\n", option, first ? " " : "",
-            first ? first : "", second ? " " : "", second ? second : "");
+    if (!all.count || *reader.words)
+        die(EXIT_USAGE, "%s: this file must name the programs, and %s must come last", path, reader.option);
+    reader.words = all.items;
 }
 
 static _Noreturn void finish_with(const char *text)
@@ -215,20 +60,28 @@ static const char usage[] =
     "  -host, -H A,B:2      run on these hosts\n"
     "  -wdir DIR            run in DIR\n"
     "  -env NAME VALUE      set a variable\n"
+    "  -envlist A,B         pass on only these of mpiexec's variables (-genvlist: for the job)\n"
     "\n"
     "For the job:\n"
     "  -hostfile, -f FILE   hosts, as lines of 'HOST', 'HOST:N' or 'HOST slots=N max_slots=M'\n"
     "  -N, -ppn N           put N ranks on each host\n"
     "  -x NAME[=VALUE], -genv NAME VALUE\n"
-    "                       set a variable; the whole environment is passed on in any case\n"
+    "                       set a variable; by default the whole environment is passed on\n"
     "  --map-by WHAT        slot, node, a LEVEL, or ppr:N:LEVEL; add :PE=N for N cores a rank\n"
     "  --bind-to LEVEL      none, hwthread, core, l1cache, l2cache, l3cache, numa or socket\n"
     "                       (default: an equal share of the cores, if there are enough)\n"
+    "  --bind-to user:0+2,1 give a host's ranks these processors\n"
+    "  --rank-by WHAT       number the ranks by slot, node, fill, span or a LEVEL\n"
+    "  --rankfile FILE      place and bind each rank, by lines of 'rank N=HOST slot=CORES'\n"
+    "  --cpu-set 0-3,8      use only these cores of each host\n"
     "  --report-bindings    print each rank's processors\n"
     "  --tag-output, -l     start each line of output with its rank\n"
+    "  --output WHAT,...    tag, timestamp, merge, file=NAME or dir=NAME\n"
+    "  -prepend-pattern TEXT, -outfile-pattern FILE, -errfile-pattern FILE\n"
+    "                       a label, or a file; %r is the rank and %h its host\n"
     "  --stdin RANK|none    who reads standard input (default: 0)\n"
     "  --timeout SECONDS    end the job after that long\n"
-    "  --ssh 'COMMAND ARGS' how to reach other hosts (default: ssh, or srun in a Slurm allocation)\n"
+    "  --ssh 'COMMAND ARGS' how to reach other hosts (default: ssh, or the batch system's way)\n"
     "  --host-timeout SECONDS\n"
     "                       give up on a host that is silent that long (default: 10; 0 never)\n"
     "  -iface NAME          the network interface between hosts\n"
@@ -242,63 +95,18 @@ static const char usage[] =
     "  --trace=FILE         write a trace for Perfetto\n"
     "\n"
     "  -h, --help; -V, --version\n"
-    "The manual page lists other spellings and the exit statuses.\n";
-
-static bool is(const char *spellings)
-{
-    const char *name = option + (option[1] == '-' ? 2 : 1);
-    return among(name, strcspn(name, "="), spellings, strncmp);
-}
+    "--spellings lists the options and variables of other MPIs that are understood.\n"
+    "The manual page has more options, and the exit statuses.\n";
 
 static bool take_program_option(void)
 {
     struct demand *demand = &request->demands[plan->program_count - 1];
-    if (is("n np c"))
-        demand->ranks = count_in(take());
-    else if (is("host H"))
-        add_host_list(&demand->hosts, take());
-    else if (is("wdir wd"))
-        program->directory = absolute(take());
-    else if (is("env"))
-        take_variable(&program->environment, true);
-    else if (is("x"))
-        take_variable(plan->program_count > 1 ? &program->environment : &plan->exports, false);
-    else if (is("path"))
-        assign(&program->environment, "PATH",
-               text_format("%s:%s", take(), getenv("PATH") ? getenv("PATH") : ""));
-    else
-        return false;
-    return true;
-}
-
-static bool take_placement_option(void)
-{
-    if (is("hosts"))
-        add_host_list(&request->hosts, take());
-    else if (is("hostfile machinefile f default-hostfile"))
-        add_host_file(take());
-    else if (is("N ppn npernode perhost"))
-        request->per_host = count_in(take());
-    else if (is("pernode"))
-        request->per_host = 1;
-    else if (is("npersocket"))
-        set_ranks_per_object(count_in(take()), LEVEL_PACKAGE);
-    else if (is("map-by"))
-        take_mapping();
-    else if (is("bynode rr"))
-        request->by_host = true;
-    else if (is("nooversubscribe"))
-        request->within_slots = true;
-    else if (is("bind-to"))
-        take_binding();
-    else if (is("cpus-per-proc cpus-per-rank"))
-        plan->width = count_in(take());
-    else if (is("use-hwthread-cpus"))
-        plan->bind_to = plan->bind_to ? plan->bind_to : LEVEL_HWTHREAD;
-    else if (is("report-bindings display-map print-rank-map"))
-        plan->report_bindings = true;
-    else if (is("usize"))
-        plan->universe_size = (int)number_in(take(), 1, INT_MAX);
+    if (reader_is("n np"))
+        demand->ranks = reader_count(reader_take());
+    else if (reader_is("host H"))
+        layout_add_hosts(&demand->hosts, reader_take());
+    else if (reader_is("wdir"))
+        plan->programs[plan->program_count - 1].directory = reader_path(reader_take());
     else
         return false;
     return true;
@@ -306,17 +114,114 @@ static bool take_placement_option(void)
 
 static bool take_lab_option(void)
 {
-    if (is("check")) {
-        assign(&plan->exports, "ORIEL_CHECK", "1");
-    } else if (is("weak")) {
+    if (reader_is("check")) {
+        variables_export("ORIEL_CHECK", "1");
+    } else if (reader_is("weak")) {
         weak = true;
-        weak_seed = attached ? text_format("%ld", number_in(take(), 0, LONG_MAX)) : weak_seed;
-    } else if (is("separate")) {
+        weak_seed =
+            reader.attached ? text_format("%ld", reader_number(reader_take(), 0, LONG_MAX)) : weak_seed;
+    } else if (reader_is("separate")) {
         weak = true;
-        assign(&plan->exports, "ORIEL_SEPARATE", "1");
-    } else if (is("trace")) {
-        request->launch.trace = absolute(take());
-        assign(&plan->exports, TRACE_VARIABLE, text_format("%lld", (long long)time(NULL)));
+        variables_export("ORIEL_SEPARATE", "1");
+    } else if (reader_is("trace")) {
+        request->launch.trace = reader_path(reader_take());
+        variables_export(TRACE_VARIABLE, text_format("%lld", (long long)time(NULL)));
+    } else {
+        return false;
+    }
+    return true;
+}
+
+static const char *take_pattern(void)
+{
+    const char *pattern = reader_take();
+    for (const char *c = pattern; (c = strchr(c, '%')); c += 2)
+        if (!c[1] || !strchr(OUTPUT_PATTERN_LETTERS, c[1]))
+            reader_refuse("%s does not know '%.2s'; a percent sign is written %%%%", reader.option, c);
+    return pattern;
+}
+
+/* Open MPI's names for the files of each rank. */
+static void set_files(const char *path, bool directory)
+{
+    struct output *output = &request->launch.output;
+    if (!*path)
+        reader_refuse("%s needs a path", reader.option);
+    if (!reader_may(SUBJECT_FILES))
+        return;
+    char *plain = allocate(2 * strlen(path) + 1, 1);
+    for (char *to = plain; *path; path++)
+        if ((*to++ = *path) == '%')
+            *to++ = '%';
+    output->files[STDOUT_FILENO] = text_format(directory ? "%s/1/rank.%%R/stdout" : "%s.1.%%R.out", plain);
+    output->files[STDERR_FILENO] = text_format(directory ? "%s/1/rank.%%R/stderr" : "%s.1.%%R.err", plain);
+    output->copied = true;
+}
+
+static void take_output(void)
+{
+    struct output *output = &request->launch.output;
+    bool copied = true;
+    char *rest = text_format("%s", reader_take());
+    while (rest) {
+        /* A path runs up to the next word that means something, so it may hold a comma or a colon. */
+        char *word = rest, *end = rest + strcspn(rest, ",:");
+        while (*end && strchr(word, '=') && strchr(word, '=') < end &&
+               !text_matches(end + 1, "@(tag*|rank|time*|merge*|?(no)copy|raw|xml)?([,:]*)"))
+            end += 1 + strcspn(end + 1, ",:");
+        rest = *end ? end + 1 : NULL;
+        *end = '\0';
+        if (text_matches(word, "file=* dir=* directory=*"))
+            set_files(strchr(word, '=') + 1, text_matches(word, "dir*"));
+        else if (text_matches(word, "tag* rank"))
+            output->label = output->label                  ? output->label
+                            : text_matches(word, "tag-d*") ? "[%r on %h] "
+                                                           : "[%r] ";
+        else if (text_matches(word, "time*"))
+            dated = true;
+        else if (text_matches(word, "merge*"))
+            plan->merged = true;
+        else if (text_matches(word, "nocopy"))
+            copied = false;
+        else if (text_matches(word, "xml raw"))
+            reader_advise(word, "output is plain text in whole lines; -prepend-pattern labels them");
+        else if (!text_matches(word, "copy"))
+            reader_refuse("%s does not know '%s'; see --help", reader.option, word);
+    }
+    output->copied &= copied;
+}
+
+static void take_display(void)
+{
+    for (char *rest = text_format("%s", reader_take()), *word; (word = strsep(&rest, ",:"));)
+        if (text_matches(word, "bind* map* devel*"))
+            plan->report_bindings = true;
+        else if (text_matches(word, "alloc*"))
+            request->show_hosts = true;
+        else if (text_matches(word, "topo* cpus* pars*"))
+            reader_advise(word, "run lstopo-no-graphics on the host, or give --report-bindings");
+        else
+            reader_refuse("%s takes allocation, map or bind, not '%s'", reader.option, word);
+}
+
+static bool take_output_option(void)
+{
+    struct output *output = &request->launch.output;
+    if (reader_is("tag-output l")) {
+        output->label = output->label ? output->label : "[%r] ";
+    } else if (reader_is("prepend-pattern")) {
+        output->label = take_pattern();
+    } else if (reader_is("outfile-pattern errfile-pattern")) {
+        output->files[reader_is("outfile-pattern") ? STDOUT_FILENO : STDERR_FILENO] = take_pattern();
+        reader_may(SUBJECT_FILES);
+    } else if (reader_is("output")) {
+        take_output();
+    } else if (reader_is("display")) {
+        take_display();
+    } else if (reader_is("print-all-exitcodes")) {
+        output->exit_codes = true;
+    } else if (reader_is("q quiet")) {
+        request->quiet = true;
     } else {
         return false;
     }
@@ -325,35 +230,32 @@ static bool take_lab_option(void)
 
 static bool take_job_option(void)
 {
-    if (is("genv")) {
-        take_variable(&plan->exports, true);
-    } else if (is("iface")) {
-        assign(&plan->exports, "ORIEL_IFACE", take());
-    } else if (is("tag-output l prepend-rank")) {
-        request->launch.tag_output = true;
-    } else if (is("stdin")) {
-        const char *rank = take();
-        no_input = means(rank, "none");
-        plan->input_rank = no_input ? 0 : (int)number_in(rank, 0, RANKS_MAX);
-    } else if (is("timeout")) {
-        request->launch.timeout = (int)number_in(take(), 0, INT_MAX);
-    } else if (is("host-timeout")) {
-        plan->patience = (int)number_in(take(), 0, RANKS_MAX);
-    } else if (is("ssh launcher-exec bootstrap-exec")) {
-        set_ssh(take());
-    } else if (is("launcher bootstrap")) {
-        const char *launcher = take();
-        wants_ssh = means(launcher, "ssh");
-        if (!means(launcher, "ssh slurm"))
-            die(EXIT_USAGE, "%s takes ssh or slurm, not '%s'; for another command, use --ssh", option,
-                launcher);
-    } else if (is("configfile app")) {
-        add_program_file(take());
-    } else if (is("dry-run")) {
+    if (reader_is("iface")) {
+        variables_export("ORIEL_IFACE", reader_take());
+    } else if (reader_is("stdin")) {
+        const char *rank = reader_take();
+        no_input = text_matches(rank, "none");
+        plan->input_rank = no_input ? 0 : (int)reader_number(rank, 0, RANKS_MAX);
+    } else if (reader_is("timeout")) {
+        const char *seconds = reader_take();
+        if (reader_may(SUBJECT_TIMEOUT))
+            request->launch.timeout = (int)reader_number(seconds, 0, INT_MAX);
+    } else if (reader_is("usize")) {
+        const char *size = reader_take();
+        if (reader_may(SUBJECT_UNIVERSE))
+            plan->universe_size = (int)reader_number(size, 1, INT_MAX);
+    } else if (reader_is("host-timeout")) {
+        plan->patience = (int)reader_number(reader_take(), 0, RANKS_MAX);
+    } else if (reader_is("configfile app")) {
+        add_program_file(reader_take());
+    } else if (reader_is("dry-run")) {
         request->dry_run = true;
-    } else if (is("h help")) {
+    } else if (reader_is("spellings")) {
+        spellings_print();
+        finish_with("");
+    } else if (reader_is("h help")) {
         finish_with(usage);
-    } else if (is("V version")) {
+    } else if (reader_is("V version")) {
         finish_with("mpiexec (Oriel) " PACKAGE_VERSION "\n");
     } else {
         return false;
@@ -361,98 +263,68 @@ static bool take_job_option(void)
     return true;
 }
 
-static bool take_foreign_option(void)
+static void take_own_option(void)
 {
-    if (is("mca gmca omca pmixmca prtemca"))
-        ignore(2);
-    else if (is("prefix tune am rank-by membind rmk demux topolib"))
-        ignore(1);
-    else if (is("noprefix disable-auto-cleanup enable-x disable-x"))
-        ignore(0);
-    else if (is("genvlist envlist"))
-        take(); /* this and those below ask for what always happens */
-    else
-        return is("oversubscribe allow-run-as-root genvall envall byslot q quiet");
-    return true;
+    if (!take_program_option() && !variables_take_option() && !layout_take_option() && !batch_take_option() &&
+        !take_output_option() && !take_lab_option() && !take_job_option())
+        die(EXIT_USAGE, "unknown option '%s'; see --help", reader.name);
 }
 
 /* Finds the value in --option=value, or in -n4. */
-static void split_option(void)
+static void split_option(const char *option)
 {
     size_t length = strcspn(option, "=0123456789");
-    attached = strchr(option, '=') ? strchr(option, '=') + 1 : NULL;
-    if (!attached && option[length] && among(option, length, "-n -np -N", strncmp)) {
-        attached = option + length;
+    reader.attached = strchr(option, '=') ? strchr(option, '=') + 1 : NULL;
+    if (!reader.attached && option[length] && text_among(option, length, "-n -np -N")) {
+        reader.attached = option + length;
         option = text_format("%.*s", (int)length, option);
     }
+    reader.name = reader.option = option;
 }
 
 static void take_program(void)
 {
     plan->programs = grow(plan->programs, plan->program_count, sizeof *plan->programs);
     request->demands = grow(request->demands, plan->program_count, sizeof *request->demands);
-    program = &plan->programs[plan->program_count++];
+    struct program *program = &plan->programs[plan->program_count++];
     program->directory = plan->directory;
-    while (*words && **words == '-' && strcmp(option = *words++, "--") != 0) {
-        split_option();
-        if (!take_program_option() && !take_placement_option() && !take_lab_option() && !take_job_option() &&
-            !take_foreign_option())
-            die(EXIT_USAGE, "unknown option '%s'; see --help", option);
-        if (attached)
-            die(EXIT_USAGE, "'%s' gives a value to an option that takes none", option);
+    while (*reader.words && **reader.words == '-' && strcmp(*reader.words++, "--") != 0) {
+        split_option(reader.words[-1]);
+        if (!foreign_take_option(take_own_option))
+            take_own_option();
+        if (reader.attached)
+            die(EXIT_USAGE, "'%s' gives a value to an option that takes none", reader.option);
     }
-    for (; *words && strcmp(*words, ":") != 0; words++)
-        strings_add(&program->arguments, *words);
+    for (; *reader.words && strcmp(*reader.words, ":") != 0; reader.words++)
+        strings_add(&program->arguments, *reader.words);
     if (!program->arguments.count)
         die(EXIT_USAGE, "no program is named%s; see --help", plan->program_count > 1 ? " after ':'" : "");
 }
 
-/* The variable's value unless it is empty. A complaint will name the variable as it would an option. */
-static const char *variable(const char *name)
-{
-    const char *value = getenv(option = name);
-    return value && *value ? value : NULL;
-}
-
-static void take_defaults(void)
-{
-    const char *value;
-    if (!request->hosts.count &&
-        ((value = variable("HYDRA_HOST_FILE")) || (value = variable("PBS_NODEFILE"))))
-        add_host_file(value);
-    bool in_slurm = variable("SLURM_JOB_ID") && variable("SLURM_JOB_NODELIST");
-    if (!request->hosts.count && in_slurm) {
-        add_host_list(&request->hosts, variable("SLURM_JOB_NODELIST"));
-        if ((value = variable("SLURM_TASKS_PER_NODE")) || (value = variable("SLURM_JOB_CPUS_PER_NODE"))) {
-            char *complaint = hosts_parse_counts(&request->hosts, value);
-            if (complaint)
-                die(EXIT_USAGE, "%s: %s", option, complaint);
-        }
-    }
-    if (!request->launch.ssh.count && (wants_ssh || !in_slurm))
-        set_ssh((value = variable("HYDRA_LAUNCHER_EXEC")) ? value : "ssh");
-    if (request->launch.timeout == UNSTATED)
-        request->launch.timeout =
-            (value = variable("MPIEXEC_TIMEOUT")) ? (int)number_in(value, 0, INT_MAX) : 0;
-}
-
 void options_parse(struct request *result, char **arguments)
 {
-    request = result;
+    reader.request = request = result;
+    reader.words = arguments;
     plan = &request->plan;
-    words = arguments;
-    request->launch.timeout = UNSTATED;
     plan->patience = PATIENCE_DEFAULT;
     do
         take_program();
-    while (*words++);
-    take_defaults();
-    if (no_input)
-        plan->input_rank = UNSTATED;
+    while (*reader.words++);
     if (weak) {
         weak_seed = weak_seed ? weak_seed : text_format("%llu", random_bits() % 1000000 + 1);
-        assign(&plan->exports, "ORIEL_WEAK", weak_seed);
+        variables_export("ORIEL_WEAK", weak_seed);
         if (!request->dry_run)
             fprintf(stderr, "mpiexec: weak mode, seed %s\n", weak_seed);
     }
+    foreign_take_settings(take_own_option);
+    batch_finish();
+    layout_finish();
+    variables_withhold();
+    if (no_input)
+        plan->input_rank = UNSTATED;
+    struct output *output = &request->launch.output;
+    if (dated)
+        output->label = text_format("[%%d]%s", output->label ? output->label : " ");
+    for (int i = 0; i < reader.advice.count && !request->quiet; i++)
+        fprintf(stderr, "mpiexec: %s\n", reader.advice.items[i]);
 }

@@ -1,10 +1,11 @@
 /* Gives each rank a host. Slots are filled in order, and when they run out the list starts again. */
-#include "tools/mpiexec/options.h"
+#include "tools/mpiexec/request.h"
 
 #include "tools/mpiexec/binding.h"
 
 #include <limits.h>
 #include <search.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -19,6 +20,7 @@ struct host {
     int number;                /* in the plan, once it has a rank */
     const struct pool *listed; /* the last pool that named it, and where */
     int share;
+    bool counted; /* among the hosts that a rank file names by number */
 };
 
 /* The slots of one list of hosts, and how far they have been handed out. */
@@ -76,7 +78,11 @@ static struct pool *make_pool(const struct host_list *list)
         long slots = entry->slots;
         if (slots == UNSTATED) /* -host picks from the host file or the allocation, with its slots */
             slots = list != &request->hosts && host->slots && host->listed != pool ? host->slots : 1;
-        if (host->listed != pool || (!request->per_host && !request->by_host)) {
+        if (request->not_here && host->local)
+            slots = 0;
+        else if (request->one_per_mention)
+            slots = 1;
+        if (host->listed != pool || (!request->per_host && !request->map_stride)) {
             host->listed = pool;
             host->share = pool->count++;
         }
@@ -91,19 +97,81 @@ static struct pool *make_pool(const struct host_list *list)
 
 static struct host *take_slot(struct pool *pool)
 {
+    long stride = request->map_stride ? request->map_stride : pool->widest;
     for (long passed = 0; pool->slots && passed <= 2L * pool->count; passed++) {
         const struct share *share = &pool->shares[pool->at];
-        long turn = request->by_host ? pool->round < share->slots : share->slots;
-        if (pool->taken < turn && share->host->ranks != share->host->limit) {
+        if (pool->taken < stride && pool->round * stride + pool->taken < share->slots &&
+            share->host->ranks != share->host->limit) {
             pool->taken++;
             return share->host;
         }
         pool->taken = 0;
         pool->at = (pool->at + 1) % pool->count;
         if (!pool->at) /* after a round that found nothing, the next starts afresh */
-            pool->round = passed + 1 >= pool->count ? 0 : (pool->round + 1) % pool->widest;
+            pool->round =
+                passed + 1 >= pool->count ? 0 : (pool->round + 1) % ((pool->widest - 1) / stride + 1);
     }
     return NULL;
+}
+
+static int compare_ranks(const void *a, const void *b)
+{
+    return ((const struct host_entry *)a)->rank - ((const struct host_entry *)b)->rank;
+}
+
+/* The Nth of the pool's hosts, each of which counts once. */
+static struct host *nth_host(const struct pool *pool, const char *name)
+{
+    static struct host **hosts;
+    static int count;
+    if (!hosts) {
+        hosts = allocate((size_t)pool->count, sizeof(struct host *));
+        for (int i = 0; i < pool->count; i++)
+            if (!pool->shares[i].host->counted) {
+                hosts[count] = pool->shares[i].host;
+                hosts[count++]->counted = true;
+            }
+    }
+    long number = text_number(name + strlen("+n"), count - 1);
+    if (number < 0)
+        die(EXIT_USAGE, "the rank file names host %s, but the job's last is +n%d", name, count - 1);
+    return hosts[number];
+}
+
+static struct host *take_from_rank_file(const struct pool *pool)
+{
+    const struct host_list *file = &request->rank_file;
+    int rank = request->plan.size;
+    if (!rank)
+        qsort(file->entries, (size_t)file->count, sizeof *file->entries, compare_ranks);
+    if (rank >= file->count || file->entries[rank].rank != rank)
+        die(EXIT_USAGE, "the rank file has no line for rank %d", rank);
+    if (rank + 1 < file->count && file->entries[rank + 1].rank == rank)
+        die(EXIT_USAGE, "the rank file has two lines for rank %d", rank);
+    const struct host_entry *entry = &file->entries[rank];
+    if (request->plan.places_by_rank)
+        strings_add(&request->plan.places, entry->place ? entry->place : "");
+    return *entry->name == '+' ? nth_host(pool, entry->name) : host_named(entry->name);
+}
+
+/* Keeps the number of ranks on each host, and has the hosts take turns at the rank stride. */
+static void renumber(struct placement *ranks, int count)
+{
+    int *turns = allocate((size_t)request->plan.hosts.count, sizeof *turns);
+    long *keys = allocate((size_t)count, sizeof *keys);
+    for (int i = 0; i < count; i++)
+        keys[i] = (long)(turns[ranks[i].host]++ / request->rank_stride) * RANKS_MAX + ranks[i].host;
+    qsort(keys, (size_t)count, sizeof *keys, compare_longs);
+    for (int i = 0; i < count; i++)
+        ranks[i].host = (int)(keys[i] % RANKS_MAX);
+    free(keys);
+    free(turns);
+}
+
+static void show_hosts(const struct pool *pool)
+{
+    for (const struct share *share = pool->shares; share < pool->shares + pool->count; share++)
+        fprintf(stderr, "mpiexec: host %s has slots=%ld\n", share->host->name, share->slots);
 }
 
 static void place(struct pool *pool, int program, long ranks)
@@ -111,10 +179,10 @@ static void place(struct pool *pool, int program, long ranks)
     struct plan *plan = &request->plan;
     if (ranks > RANKS_MAX - plan->size)
         die(EXIT_USAGE, "a job can have at most %d ranks", RANKS_MAX);
-    if (!pool->slots)
-        die(EXIT_USAGE, "the hosts have no slots");
-    while (ranks--) {
-        struct host *host = take_slot(pool);
+    if (!pool->slots && !request->rank_file.count)
+        die(EXIT_USAGE, "the hosts have no slots%s", request->not_here ? ", once this one is left out" : "");
+    for (long i = 0; i < ranks; i++) {
+        struct host *host = request->rank_file.count ? take_from_rank_file(pool) : take_slot(pool);
         if (!host)
             die(EXIT_USAGE, "there is no room for rank %d: every host is at its max_slots", plan->size);
         if (!host->ranks++) {
@@ -126,6 +194,8 @@ static void place(struct pool *pool, int program, long ranks)
         plan->ranks = grow(plan->ranks, plan->size, sizeof *plan->ranks);
         plan->ranks[plan->size++] = (struct placement){host->number, program};
     }
+    if (request->rank_stride && !request->rank_file.count)
+        renumber(plan->ranks + plan->size - ranks, (int)ranks);
 }
 
 void placement_make(struct request *job_request)
@@ -137,20 +207,28 @@ void placement_make(struct request *job_request)
 
     /* Programs that name no hosts share the job's, or else the first program's, or else this one. */
     const struct host_list *common = request->hosts.count ? &request->hosts : &request->demands[0].hosts;
-    struct host_entry here = {"localhost", 1, UNSTATED};
-    if (!common->count && (!request->demands[0].ranks || request->within_slots)) {
-        here.slots = binding_count(plan->bind_to == LEVEL_HWTHREAD ? LEVEL_HWTHREAD : LEVEL_CORE);
+    struct host_entry here = {.name = "localhost", .slots = 1, .max_slots = UNSTATED};
+    if (!common->count && (!request->demands[0].ranks || request->within_slots || request->show_hosts)) {
+        here.slots = binding_slots(plan);
         here.slots = plan->width < here.slots ? here.slots / (plan->width ? plan->width : 1) : 1;
     }
     struct pool *shared = make_pool(common->count ? common : &(struct host_list){&here, 1});
-    long slots = shared->slots;
+    long slots = request->rank_file.count ? request->rank_file.count : shared->slots;
+    if (request->show_hosts)
+        show_hosts(shared);
     for (int program = 0; program < plan->program_count; program++) {
         const struct demand *demand = &request->demands[program];
         struct pool *pool =
             demand->hosts.count && &demand->hosts != common ? make_pool(&demand->hosts) : shared;
+        if (request->show_hosts && pool != shared)
+            show_hosts(pool);
         slots += pool == shared || request->hosts.count ? 0 : pool->slots;
         bool fills = plan->program_count == 1 || demand->hosts.count;
-        place(pool, program, demand->ranks ? demand->ranks : fills ? pool->slots : 1);
+        place(pool, program,
+              demand->ranks              ? demand->ranks
+              : !fills                   ? 1
+              : request->rank_file.count ? request->rank_file.count - plan->size
+                                         : pool->slots);
     }
 
     if (request->within_slots && plan->size > slots)

@@ -28,7 +28,7 @@ static const char *read_field(struct codec *codec)
 static void code_text(struct codec *codec, char **text)
 {
     if (codec->output)
-        evbuffer_add(codec->output, *text, strlen(*text) + 1);
+        evbuffer_add(codec->output, *text ? *text : "", *text ? strlen(*text) + 1 : 1);
     else
         *text = text_format("%s", read_field(codec));
 }
@@ -90,6 +90,14 @@ static void code_plan(struct codec *codec, struct plan *plan)
     code_number(codec, &plan->bind_to, 0, LEVEL_COUNT - 1);
     code_number(codec, &plan->width, 0, RANKS_MAX);
     code_number(codec, &plan->domain_ranks, 0, RANKS_MAX);
+    code_number(codec, &plan->rank_by, 0, LEVEL_COUNT - 1);
+    code_number(codec, &plan->hwthreads, 0, 1);
+    code_text(codec, &plan->cpu_set);
+    code_strings(codec, &plan->places, 0);
+    code_number(codec, &plan->places_by_rank, 0, 1);
+    code_text(codec, &plan->memory_nodes);
+    code_number(codec, &plan->interleaved, 0, 1);
+    code_number(codec, &plan->merged, 0, 1);
     code_number(codec, &plan->report_bindings, 0, 1);
     code_number(codec, &plan->patience, 0, INT_MAX);
 }
@@ -118,6 +126,9 @@ void plan_free(struct plan *plan)
     strings_free(&plan->environment);
     strings_free(&plan->exports);
     strings_free(&plan->hosts);
+    strings_free(&plan->places);
+    free(plan->cpu_set);
+    free(plan->memory_nodes);
     free(plan->programs);
     free(plan->ranks);
     free(plan->directory);

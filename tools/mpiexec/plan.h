@@ -26,7 +26,7 @@ enum level {
 
 struct program {
     struct strings arguments;
-    struct strings environment; /* over the job's */
+    struct strings environment; /* over the job's; a bare name takes that variable away */
     char *directory;            /* absolute */
 };
 
@@ -43,13 +43,29 @@ struct plan {
     struct program *programs;
     struct placement *ranks;
     int program_count, size, universe_size;
-    int input_rank;      /* who reads mpiexec's standard input; size for nobody */
-    int terminal;        /* mpiexec's standard output is one */
-    int map_by, bind_to; /* enum level */
-    int width;           /* how many cores or bind_to objects each rank asked for, or 0 */
-    int domain_ranks;    /* how many ranks in a row share a map_by object, or 0 to deal them round */
+    int input_rank;        /* who reads mpiexec's standard input; size for nobody */
+    int terminal;          /* mpiexec's standard output is one */
+    int map_by, bind_to;   /* enum level */
+    int width;             /* how many cores or bind_to objects each rank asked for, or 0 */
+    int domain_ranks;      /* how many ranks in a row share a map_by object, or 0 to deal them round */
+    int rank_by;           /* enum level: a host's ranks go round its objects, or in order up to LEVEL_CORE */
+    int hwthreads;         /* places count hardware threads, not cores */
+    char *cpu_set;         /* the place that the job keeps to on each host, or NULL or empty */
+    struct strings places; /* of a host's ranks in turn, if any; see places.h */
+    int places_by_rank;    /* they are those of the job's ranks instead */
+    char *memory_nodes;    /* the NUMA nodes that hold the ranks' memory, or NULL or empty */
+    int interleaved;       /* over those nodes */
+    int merged;            /* a rank's standard error is its standard output */
     int report_bindings;
     int patience; /* the seconds of silence after which a link is lost, or 0 */
+};
+
+/* Patterns are NULL where they are not wanted. */
+struct output {
+    const char *label;    /* the pattern of what starts each line */
+    const char *files[3]; /* for each descriptor, the pattern of its file */
+    bool copied;          /* what goes to a file goes to the console too */
+    bool exit_codes;
 };
 
 /* What mpiexec needs beyond the plan. */
@@ -57,7 +73,7 @@ struct launch {
     struct strings ssh; /* empty to use srun */
     int local_host;     /* in the plan's hosts, or -1 */
     int timeout;        /* in seconds, or 0 */
-    bool tag_output;
+    struct output output;
     const char *trace; /* the file, or NULL */
 };
 

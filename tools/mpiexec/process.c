@@ -28,7 +28,8 @@ void process_prepare(void)
         if (fcntl(fd, F_GETFD) < 0)
             open("/dev/null", O_RDWR);
 
-    static const int signals[] = {SIGCHLD, SIGINT, SIGTERM, SIGQUIT, SIGUSR1, SIGUSR2, SIGPIPE, SIGTSTP};
+    static const int signals[] = {SIGCHLD, SIGINT,  SIGTERM, SIGQUIT, SIGUSR1,
+                                  SIGUSR2, SIGALRM, SIGPIPE, SIGTSTP};
     sigemptyset(&handled);
     for (size_t i = 0; i < LENGTH(signals); i++)
         sigaddset(&handled, signals[i]);

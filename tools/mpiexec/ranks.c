@@ -62,6 +62,11 @@ static struct strings job_environment(void)
                  !(this_host.in_step && strings_lookup(&environment, item)))
             strings_assign(&environment, item);
     }
+    /* Python holds back what it writes to a pipe, and a crash loses that. A terminal in the pipe's place
+     * would change what other programs write. */
+    const char *unbuffered = strings_lookup(&environment, "PYTHONUNBUFFERED");
+    if (!unbuffered || !*unbuffered)
+        strings_assign(&environment, "PYTHONUNBUFFERED=1");
     for (int i = 0; i < this_host.plan.exports.count; i++)
         strings_assign(&environment, this_host.plan.exports.items[i]);
     return environment;
@@ -78,13 +83,16 @@ static void assign_rank_variables(struct strings *environment, int index)
 {
     const struct {
         int value;
-        const char *names[4];
+        const char *names[5];
     } variables[] = {
-        {this_host.ranks[index], {"ORIEL_RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK"}},
+        {this_host.ranks[index], {"ORIEL_RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "MV2_COMM_WORLD_RANK"}},
         {this_host.plan.size, {"ORIEL_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE"}},
         {index,
-         {"ORIEL_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "OMPI_COMM_WORLD_NODE_RANK"}},
-        {this_host.rank_count, {"ORIEL_LOCAL_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS"}},
+         {"ORIEL_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "OMPI_COMM_WORLD_NODE_RANK",
+          "MV2_COMM_WORLD_LOCAL_RANK"}},
+        {this_host.rank_count,
+         {"ORIEL_LOCAL_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS", "MV2_COMM_WORLD_LOCAL_SIZE"}},
+        {this_host.plan.universe_size, {"OMPI_UNIVERSE_SIZE"}},
     };
     for (size_t i = 0; i < LENGTH(variables); i++)
         for (size_t j = 0; j < LENGTH(variables[i].names) && variables[i].names[j]; j++)
@@ -186,7 +194,7 @@ bool ranks_prepare(void)
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     process_allow_descriptors(3 * this_host.rank_count + 2 * this_host.plan.size);
     pids = allocate((size_t)this_host.rank_count, sizeof *pids);
-    sched_getaffinity(0, sizeof this_host.processors, this_host.processors.mask);
+    binding_prepare();
     const char *error = server_start();
     if (error)
         this_host_fail(

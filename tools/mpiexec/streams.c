@@ -185,7 +185,10 @@ static int open_input(int rank)
 bool streams_open(int rank, int descriptors[3])
 {
     for (int number = 0; number <= STDERR_FILENO; number++) {
-        descriptors[number] = number == STDIN_FILENO ? open_input(rank) : open_output(rank, number);
+        if (number == STDERR_FILENO && this_host.plan.merged)
+            descriptors[number] = fcntl(descriptors[STDOUT_FILENO], F_DUPFD_CLOEXEC, 0);
+        else
+            descriptors[number] = number == STDIN_FILENO ? open_input(rank) : open_output(rank, number);
         if (descriptors[number] < 0)
             return false;
     }

@@ -2,6 +2,7 @@
 #include "tools/mpiexec/support.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -50,6 +51,11 @@ char *text_format(const char *format, ...)
     return checked(length < 0 ? NULL : text);
 }
 
+int compare_longs(const void *a, const void *b)
+{
+    return (*(const long *)a > *(const long *)b) - (*(const long *)a < *(const long *)b);
+}
+
 unsigned long long random_bits(void)
 {
     unsigned long long bits;
@@ -87,18 +93,35 @@ char *text_next_line(char **rest)
     return text_starts(line, byte_order_mark) ? line + strlen(byte_order_mark) : line;
 }
 
-char *text_read_file(const char *path, size_t *size)
+bool text_among(const char *word, size_t length, const char *list)
+{
+    for (size_t size; (size = strcspn(list, " ")); list += size + (list[size] == ' '))
+        if (size == length && !strncmp(word, list, length))
+            return true;
+    return false;
+}
+
+bool text_matches(const char *text, const char *patterns)
+{
+    char *copy = text_format("%s", patterns), *rest = copy, *pattern;
+    while ((pattern = strsep(&rest, " ")) && fnmatch(pattern, text, FNM_CASEFOLD | FNM_EXTMATCH))
+        continue;
+    free(copy);
+    return pattern;
+}
+
+char *text_read_file(const char *path, char **text, size_t *size)
 {
     enum { MIB_MAX = 32, SIZE_LIMIT = MIB_MAX << 20 };
-    char *text = allocate(SIZE_LIMIT + 2, 1); /* only the pages that are used take memory */
+    *text = allocate(SIZE_LIMIT + 2, 1); /* only the pages that are used take memory */
     FILE *file = fopen(path, "re");
-    *size = file ? fread(text, 1, SIZE_LIMIT + 1, file) : 0;
-    if (!file || ferror(file))
-        die(EXIT_USAGE, "cannot read '%s': %s", path, strerror(errno));
-    if (*size > SIZE_LIMIT)
-        die(EXIT_USAGE, "'%s' is larger than %d MiB", path, MIB_MAX);
-    fclose(file);
-    return text;
+    *size = file ? fread(*text, 1, SIZE_LIMIT + 1, file) : 0;
+    char *complaint = !file || ferror(file) ? text_format("cannot read '%s': %s", path, strerror(errno))
+                      : *size > SIZE_LIMIT  ? text_format("'%s' is larger than %d MiB", path, MIB_MAX)
+                                            : NULL;
+    if (file)
+        fclose(file);
+    return complaint;
 }
 
 void strings_add(struct strings *strings, const char *item)
@@ -119,8 +142,13 @@ static char **find_variable(const struct strings *environment, const char *name)
 void strings_assign(struct strings *environment, const char *assignment)
 {
     char **item = find_variable(environment, assignment);
-    if (item) {
+    if (item)
         free(*item);
+    if (!strchr(assignment, '=')) {
+        if (item)
+            memmove(item, item + 1,
+                    (size_t)(environment->items + environment->count-- - item) * sizeof *item);
+    } else if (item) {
         *item = checked(strdup(assignment));
     } else {
         strings_add(environment, assignment);

@@ -22,6 +22,7 @@ void *allocate(size_t count, size_t size) __attribute__((returns_nonnull)); /* z
 /* Makes room for two more items, zeroed, in an array that only this function has sized. */
 void *grow(void *array, int count, size_t size) __attribute__((returns_nonnull));
 char *text_format(const char *format, ...) PRINTF(1) __attribute__((returns_nonnull));
+int compare_longs(const void *a, const void *b); /* for qsort */
 unsigned long long random_bits(void);
 /* The value of a string of decimal digits if it is at most `most`, or else -1. */
 long text_number(const char *text, long most);
@@ -29,11 +30,16 @@ bool text_starts(const char *text, const char *prefix);
 bool text_starts_with_any(const char *text, const char *const *prefixes); /* which end with NULL */
 /* Cuts off the next line, without its LF, CRLF or CR or a byte-order mark. `rest` is NULL after the last. */
 char *text_next_line(char **rest);
-/* The whole of a small file, with a NUL after it. Failure is fatal. */
-char *text_read_file(const char *path, size_t *size);
+/* Whether a word of that length is in a list that spaces separate. */
+bool text_among(const char *word, size_t length, const char *list);
+/* Whether the text, in any letter case, fits one of a list of extended shell patterns that spaces separate.
+ */
+bool text_matches(const char *text, const char *patterns);
+/* Reads the whole of a small file, and puts a NUL after it. Returns NULL or a complaint. */
+char *text_read_file(const char *path, char **text, size_t *size);
 
 void strings_add(struct strings *strings, const char *item);
-/* Puts NAME=VALUE in an environment, in place of any earlier NAME. */
+/* Puts NAME=VALUE in an environment, in place of any earlier NAME. A bare NAME only removes that. */
 void strings_assign(struct strings *environment, const char *assignment);
 /* The name may also be that of an assignment. */
 const char *strings_lookup(const struct strings *environment, const char *name);
