@@ -87,9 +87,9 @@ static int request_free(MPI_Request *handle)
     struct request *request;
     TRY(request_check(*handle, &request));
     if (request->owner_kind == HANDLE_WIN || (request_is_pending(request) && !request->kind->abandon))
-        return request_blame(
-            request, error_set(MPI_ERR_REQUEST, "the request of a one-sided, collective or partitioned "
-                                                "operation must be completed, not freed"));
+        return request_blame(request, error_set(MPI_ERR_REQUEST,
+                                                "the request of a one-sided, collective or "
+                                                "partitioned operation must be completed, not freed"));
     if (request_is_pending(request))
         request->kind->abandon(request, *handle);
     else

@@ -36,8 +36,10 @@ static void set_started(struct reading *reading, bool started)
     reading->started = started;
     reading->offset += started ? -counter_value(reading->counter) : counter_value(reading->counter);
     counters.users += change;
-    if (reading->counter <= COUNTER_MAPPED_BYTES && (counters.mapped_users += change) == started)
-        rma_review_short_paths();
+    if (reading->counter > COUNTER_MAPPED_BYTES)
+        return;
+    counters.mapped_users += change;
+    rma_review_short_paths();
 }
 
 static void act(struct reading *reading, enum action action, void *buffer)

@@ -13,6 +13,7 @@ struct sender {
     size_t signalled, carried, batch_end, ready;
     size_t offset; /* the bytes beyond `carried` that the link has taken */
     bool queued;   /* the task is in the link's queue */
+    uint64_t tried_at;
     struct link_task task;
     struct link_client client; /* counts one more than its pieces, until the last signal has left */
 };
@@ -87,11 +88,11 @@ static bool step(struct link_task *task, struct link *link)
     return true;
 }
 
-static void send_ready(struct sender *send)
+static void send_ready(struct sender *send, bool at_once)
 {
     if (send->cleared < send->base.round || send->queued || send->signalled == send->ready)
         return;
-    if (link_is_open(send->link) && step(&send->task, send->link))
+    if (at_once && link_is_open(send->link) && step(&send->task, send->link))
         return;
     send->queued = true;
     link_enqueue(send->link, &send->task);
@@ -119,13 +120,14 @@ static void on_clearance(int peer, const void *message, size_t size)
         link_open(&send->base.set, RECEIVER, peer, sizeof(struct link), keep_link);
     }
     send->cleared++;
-    send_ready(send);
+    send_ready(send, true);
 }
 
 static int start_send(struct request *request)
 {
     struct sender *send = (struct sender *)request;
     send->signalled = send->carried = send->batch_end = send->ready = 0;
+    send->tried_at = 0;
     send->client = (struct link_client){.pending = 1, .finished = finish_send, .pack = pack};
     partitioned_begin_round(&send->base);
     return MPI_SUCCESS;
@@ -198,9 +200,15 @@ static int ready(MPI_Request handle, const int *list, int low, int high, const c
     const int error = fault ? error_set(MPI_ERR_ARG, "%s", fault) : mark_ready(send, list, low, high);
     if (error)
         return request_blame(request, error);
-    if (send->cleared < send->base.round)
-        progress_poll(); /* the clearance may be waiting for us */
-    send_ready(send);
+    /* Between nodes a lone partition leaves at once, and so does the last, but a quick series shares a batch.
+     */
+    const bool at_once = !send->base.set.spans_nodes || send->ready == send->base.partitions ||
+                         runtime_now() - send->tried_at >= STREAM_PUSH_NS;
+    send_ready(send, at_once);
+    if (at_once && send->signalled < send->ready)
+        progress_poll(); /* for the clearance, or the link's queue */
+    if (at_once && send->base.set.spans_nodes)
+        send->tried_at = runtime_now();
     if (!request_is_pending(request))
         progress_wake();
     return MPI_SUCCESS;

@@ -11,10 +11,11 @@ run() {
     local setting settings=() tests=("${@:4}")
     for setting in $3; do settings+=(--env "$setting"); done
     tests=("${tests[@]/#/test/mpi/rma/}")
+    tests=("${tests[@]/rma\/..\//}")
     test/run --kinds mpi --label "$1" --paths "$2" --slow 2 "${settings[@]}" "${chosen[@]:-${tests[@]}}" || status=1
 }
 
-basic=(behind_local_flush transfer accumulate passive_target dynamic random)
+basic=(../p2p/partitions behind_local_flush transfer accumulate passive_target dynamic random)
 export ORIEL_LIBFABRIC=$strict
 # Sites with Slingshot export a monitor, which cxi refuses if Oriel turns the cache off.
 run cxi mixed 'STRICT_RULES=cxi STRICT_NIC=1 FI_MR_CACHE_MONITOR=memhooks' "${basic[@]}" \

@@ -36,12 +36,11 @@ static int has_arrived(MPI_Request request, int partition)
 
 struct side {
     int partitions, count, stride, *data;
-    MPI_Request request;
 };
 
 static struct side make_side(int partitions, int count, int from_heap)
 {
-    struct side side = {partitions, count, 1 + (draw(3) == 0), NULL, MPI_REQUEST_NULL};
+    struct side side = {partitions, count, 1 + (draw(3) == 0), NULL};
     const size_t bytes = (size_t)partitions * count * side.stride * sizeof(int) + 1;
     if (from_heap)
         MPI_Alloc_mem((MPI_Aint)bytes, MPI_INFO_NULL, &side.data);
@@ -51,7 +50,7 @@ static struct side make_side(int partitions, int count, int from_heap)
     return side;
 }
 
-static void ready_in_random_order(const struct side *send, int round)
+static void ready_in_random_order(const struct side *send, MPI_Request request, int round)
 {
     int order[MOST_PARTITIONS];
     for (int i = 0, shuffle = draw(2); i < send->partitions; i++) {
@@ -66,9 +65,9 @@ static void ready_in_random_order(const struct side *send, int round)
             for (long j = (long)order[i] * send->count; j < (order[i] + 1L) * send->count; j++)
                 send->data[j * send->stride] = (int)j + round + rank;
         if (length == 1)
-            MPI_Pready(order[done], send->request);
+            MPI_Pready(order[done], request);
         else
-            MPI_Pready_list(length, order + done, send->request);
+            MPI_Pready_list(length, order + done, request);
     }
 }
 
@@ -86,40 +85,41 @@ static void random_ring(int senders, int receivers, int unit)
     const int heap = draw(2), total = senders * receivers * unit;
     struct side send = make_side(senders, receivers * unit, 0),
                 got = make_side(receivers, senders * unit, heap);
+    MPI_Request sending, receiving;
     MPI_Precv_init(got.data, receivers, got.count, got.stride > 1 ? spaced : MPI_INT, previous, 7, WORLD,
-                   MPI_INFO_NULL, &got.request);
+                   MPI_INFO_NULL, &receiving);
     MPI_Psend_init_c(send.data, senders, send.count, send.stride > 1 ? spaced : MPI_INT, next, 7, WORLD,
-                     MPI_INFO_NULL, &send.request);
+                     MPI_INFO_NULL, &sending);
     for (int round = 0; round < 3; round++) {
         const int late = draw(2), early = draw(receivers + 1);
         if (!late)
-            MPI_Start(&got.request);
-        MPI_Start(&send.request);
-        ready_in_random_order(&send, round);
+            MPI_Start(&receiving);
+        MPI_Start(&sending);
+        ready_in_random_order(&send, sending, round);
         if (late)
-            MPI_Start(&got.request);
+            MPI_Start(&receiving);
         for (int i = 0; i < early; i++) {
-            await_partition(got.request, i);
+            await_partition(receiving, i);
             take_partition(&got, i, round);
         }
         MPI_Status status;
         int count;
-        MPI_Wait(&got.request, &status);
+        MPI_Wait(&receiving, &status);
         MPI_Get_count(&status, MPI_INT, &count);
         EXPECT(count == total && status.MPI_SOURCE == previous && status.MPI_TAG == 7, "wrong status");
         for (int i = early; i < receivers; i++)
             take_partition(&got, i, round);
         for (long j = 0; j < (long)total * got.stride; j++)
             EXPECT_EQUAL(got.data[j], GAP);
-        MPI_Wait(&send.request, MPI_STATUS_IGNORE);
+        MPI_Wait(&sending, MPI_STATUS_IGNORE);
     }
     free(send.data);
     if (heap)
         MPI_Free_mem(got.data);
     else
         free(got.data);
-    MPI_Request_free(&send.request);
-    MPI_Request_free(&got.request);
+    MPI_Request_free(&sending);
+    MPI_Request_free(&receiving);
 }
 
 /* Six partitions into four: each arrives with the last of those that overlap it, and no sooner. */
@@ -184,18 +184,19 @@ static void matching(void)
 /* One side stays outside MPI from before the other's first call until the other signals, or it is a hang. */
 static void absent(int who, int count)
 {
-    int *data = calloc(2 * (size_t)count, sizeof(int)), pid = getpid(), other;
+    int *data = calloc(3 * (size_t)count, sizeof(int)), pid = getpid(), other;
     MPI_Request request;
     MPI_Sendrecv(&pid, 1, MPI_INT, 1 - rank, 0, &other, 1, MPI_INT, 1 - rank, 0, WORLD, MPI_STATUS_IGNORE);
     if (rank != who)
         sigwait(&go, &(int){0});
     if (rank == 0) {
-        data[2 * count - 1] = count;
-        MPI_Psend_init(data, 2, count, MPI_INT, 1, 0, WORLD, MPI_INFO_NULL, &request);
+        data[3 * count - 1] = count;
+        MPI_Psend_init(data, 3, count, MPI_INT, 1, 0, WORLD, MPI_INFO_NULL, &request);
         MPI_Start(&request);
-        MPI_Pready_range(who == 0, 1, request);
+        for (int i = who == 0; i < 3; i++) /* a quick series, which an absent sender leaves unfinished */
+            MPI_Pready(i, request);
     } else {
-        MPI_Precv_init(data, 2, count, MPI_INT, 0, 0, WORLD, MPI_INFO_NULL, &request);
+        MPI_Precv_init(data, 3, count, MPI_INT, 0, 0, WORLD, MPI_INFO_NULL, &request);
         MPI_Start(&request);
     }
     if (rank == who) {
@@ -205,14 +206,14 @@ static void absent(int who, int count)
         if (rank == 0)
             MPI_Wait(&request, MPI_STATUS_IGNORE);
         else
-            await_partition(request, 1);
-        EXPECT_EQUAL(data[2 * count - 1], count);
+            await_partition(request, 2);
+        EXPECT_EQUAL(data[3 * count - 1], count);
         kill(other, SIGUSR1);
     }
     if (rank == 0 && who == 0)
         MPI_Pready(0, request);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
-    EXPECT_EQUAL(data[2 * count - 1], count);
+    EXPECT_EQUAL(data[3 * count - 1], count);
     MPI_Request_free(&request);
     free(data);
 }
