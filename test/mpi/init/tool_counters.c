@@ -130,7 +130,13 @@ int main(void)
     MPI_Win_free(&allocated);
     MPI_Win_free(&created);
     MPI_Comm_free(&node);
-    unexpected();
+    if (rank == 0) { /* rank 1 sends nothing meanwhile */
+        MPI_Recv(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        unexpected();
+        MPI_Send(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD);
+    } else {
+        MPI_Sendrecv(NULL, 0, MPI_INT, 0, 0, NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    }
     MPI_T_finalize();
     return test_finish();
 }
