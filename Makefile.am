@@ -39,6 +39,7 @@ include mpi/p2p/module.am
 include mpi/coll/module.am
 include mpi/comm/module.am
 include mpi/rma/module.am
+include mpi/io/module.am
 include mpi/lab/module.am
 include mpi/init/module.am
 include mpi/init/unbuilt.am

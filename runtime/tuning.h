@@ -70,6 +70,16 @@
     X(P2P_TIMINGS_LEAST, 2, "rendezvous before a link counts as slow; the first may include connecting")    \
     X(P2P_TIMING_PERIOD, 16, "sends between timings, since a late receiver looks like a slow link")         \
     X(P2P_UNEXPECTED_MOST, 256 << 20, "with more in unexpected messages, sends end only when received")     \
+    /* ---- Files */                                                                                        \
+    X(FILE_STAGE_BYTES, 256 << 10, "data is packed, converted and sieved in parts that stay in the cache")  \
+    X(FILE_READ_PITCH, 8 << 10, "blocks that are closer than this are read through a buffer")               \
+    X(FILE_WRITE_PITCH, 32 << 10, "a collective write gathers blocks that are closer than this")            \
+    X(FILE_LARGEST_BLOCK, 16 << 20, "a file system's preferred size raises these three, up to this")        \
+    X(FILE_NODE_BUFFER, 1 << 20, "cb_buffer_size on one node")                                              \
+    X(FILE_FABRIC_BUFFER, 16 << 20, "cb_buffer_size among several nodes")                                   \
+    X(FILE_LARGEST_BUFFER, 1 << 30, "the most that a hint can make a buffer")                               \
+    X(FILE_SMALL_CHUNK, 64 << 10, "aggregators start with a pooled buffer for chunks up to this")           \
+    X(FILE_NODE_AGGREGATORS, 8, "cb_nodes on one node")                                                     \
     /* ---- Collectives */                                                                                  \
     X(FEW_RANKS, 8, "up to here, a message for each rank beats forwarding")                                 \
     X(NETWORK_RADIX, 8, "between nodes, a round costs more than messages to this many ranks")               \

@@ -26,6 +26,16 @@
 
 enum { CACHE_LINE = 64 };
 
+static inline size_t smaller(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline size_t larger(size_t a, size_t b)
+{
+    return a > b ? a : b;
+}
+
 /* One turn of a spinning loop. */
 static inline void machine_pause(void)
 {

@@ -17,11 +17,6 @@ struct layout {
     MPI_Aint stride;
 };
 
-static inline size_t smaller(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
 static inline size_t block_size(struct block block)
 {
     return block.count * block.type->size;

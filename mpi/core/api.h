@@ -23,6 +23,7 @@ int error_raise(enum handle_kind kind, const void *handle, const char *call, int
 
 #define ON_COMM(handle) HANDLE_COMM, (handle)
 #define ON_WIN(handle) HANDLE_WIN, (handle)
+#define ON_FILE(handle) HANDLE_FILE, (handle)
 #define ON_SESSION(handle) HANDLE_SESSION, (handle)
 #define ON_SELF HANDLE_COMM, MPI_COMM_SELF
 

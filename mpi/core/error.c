@@ -42,6 +42,9 @@ __attribute__((constructor)) static void define_predefined(void)
 {
     for (size_t i = 0; i < sizeof predefined / sizeof *predefined; i++)
         handle_define(predefined[i].handle, HANDLE_ERRHANDLER, &predefined[i]);
+    /* Its handler is the default of files, and takes the errors of I/O that have no file. */
+    static struct error_owner no_file = {HANDLE_FILE, MPI_FILE_NULL, &predefined[2]};
+    handle_define(MPI_FILE_NULL, HANDLE_FILE, &no_file);
 }
 
 static struct errhandler *retain(struct errhandler *handler)
@@ -164,6 +167,8 @@ int error_raise(enum handle_kind kind, const void *handle, const char *call, int
     struct error_owner copy = redirected;
     redirected = (struct error_owner){0};
     const struct error_owner *owner = copy.kind ? &copy : handle_lookup(handle, kind);
+    if (!owner && kind == HANDLE_FILE)
+        owner = handle_lookup(MPI_FILE_NULL, HANDLE_FILE);
     if (!owner || owner->handle == MPI_COMM_SELF) {
         /* A call on MPI_COMM_SELF cannot be told from one that has no object. */
         const struct error_owner *fallback = default_owner();

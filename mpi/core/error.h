@@ -17,7 +17,7 @@ extern _Atomic enum world_state world_state;
 
 struct errhandler;
 
-/* The first member of every object in the handle table under HANDLE_COMM, HANDLE_WIN or HANDLE_SESSION. */
+/* The first member of every object in the handle table that can have an error handler. */
 struct error_owner {
     enum handle_kind kind;
     void *handle;

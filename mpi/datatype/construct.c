@@ -1,5 +1,6 @@
 /* The datatype constructors. Each hands its arguments over as a list, in the order of MPI_Type_get_contents,
  * so that one body checks and records them for all. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "mpi/datatype/object.h"
@@ -196,6 +197,67 @@ static void *record_numbers(const struct argument *arguments, size_t width, size
     return numbers;
 }
 
+static void record_shapes(struct datatype_recipe *recipe, const struct argument *arguments)
+{
+    for (const struct argument *argument = arguments; argument->width; argument++) {
+        const uint16_t bit = (uint16_t)(1 << recipe->argument_count++);
+        recipe->long_arguments |= argument->width == sizeof(MPI_Count) ? bit : 0;
+        recipe->array_arguments |= argument->count != 1 ? bit : 0;
+        recipe->array_length = argument->count != 1 ? argument->count : recipe->array_length;
+    }
+}
+
+/* The constructor's call again, with the recipe's types. */
+static int add_recorded(struct builder *builder, const struct datatype_recipe *recipe)
+{
+    enum { MOST_ARGUMENTS = 8 };
+    struct argument arguments[MOST_ARGUMENTS + 1] = {{0}};
+    const void *next[] = {recipe->ints, recipe->longs};
+    for (size_t i = 0; i < recipe->argument_count; i++) {
+        const bool is_long = recipe->long_arguments >> i & 1;
+        arguments[i] = (struct argument){next[is_long], is_long ? sizeof(MPI_Count) : sizeof(int),
+                                         recipe->array_arguments >> i & 1 ? recipe->array_length : 1, ""};
+        next[is_long] = datatype_address(next[is_long], arguments[i].count * (MPI_Aint)arguments[i].width);
+    }
+    return add_all(builder, arguments, recipe);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): the depth is limited
+int datatype_rescale(const struct datatype *type, datatype_sizer *size_of, const void *state, unsigned depth,
+                     const struct datatype **layout)
+{
+    enum { MOST_DEPTH = 1000 };
+    if (depth > MOST_DEPTH)
+        return error_set(MPI_ERR_TYPE, "in this data representation, types nest at most %d deep", MOST_DEPTH);
+    if (type->predefined && !type->size) { /* MPI_LB or MPI_UB */
+        *layout = type;
+        return MPI_SUCCESS;
+    }
+    struct datatype_recipe recipe = datatype_object(type)->recipe;
+    const struct datatype **given = recipe.types;
+    struct builder builder = {0};
+    size_t size, done = 0;
+    int code = MPI_SUCCESS;
+    recipe.types = runtime_alloc(recipe.type_count + 1, sizeof *recipe.types);
+    for (; !code && done < recipe.type_count; done += !code)
+        code = datatype_rescale(given[done], size_of, state, depth + 1, &recipe.types[done]);
+    if (!code)
+        code = type->predefined ? size_of(state, type, &size) : add_recorded(&builder, &recipe);
+    if (!code && type->predefined)
+        builder_add(&builder, datatype_named(MPI_BYTE), 0, (MPI_Count)size, 1);
+    const struct datatype *made = &builder_finish(&builder)->type;
+    while (done)
+        datatype_release(recipe.types[--done]);
+    free(recipe.types);
+    if (!code && builder.overflowed)
+        code = error_set(MPI_ERR_TYPE, "in this data representation the datatype overflows 63 bits");
+    if (code)
+        datatype_release(made);
+    else
+        *layout = made;
+    return code;
+}
+
 static int record_types(struct datatype_recipe *recipe, const MPI_Datatype *types, size_t count)
 {
     if (!count)
@@ -234,6 +296,7 @@ static int construct(int combiner, bool large, const struct argument *arguments,
     if (!code) {
         object->recipe.ints = record_numbers(arguments, sizeof(int), &object->recipe.int_count);
         object->recipe.longs = record_numbers(arguments, sizeof(MPI_Count), &object->recipe.long_count);
+        record_shapes(&object->recipe, arguments);
         *newtype = datatype_open_handle(&object->type);
     }
     datatype_release(&object->type);

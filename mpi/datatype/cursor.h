@@ -28,6 +28,11 @@ bool cursor_next(struct datatype_cursor *cursor, size_t most, struct datatype_ru
 size_t cursor_pack(struct datatype_cursor *cursor, const void *base, void *packed, size_t most);
 size_t cursor_unpack(struct datatype_cursor *cursor, void *base, const void *packed, size_t most);
 
+/* The same against external32, for whole scalars that have so many bytes in memory. */
+enum direction { PACK, UNPACK };
+void cursor_convert(enum direction direction, struct datatype_cursor *cursor, void *buffer, void *packed,
+                    size_t native_bytes);
+
 /* One run against packed bytes. */
 void run_gather(const struct datatype_run *run, const void *base, void *packed);
 void run_scatter(const struct datatype_run *run, void *base, const void *packed);

@@ -38,6 +38,10 @@ struct datatype_recipe {
     int *ints;
     MPI_Count *longs;
     const struct datatype **types;
+    /* How the numbers fall into arguments: a bit for each that is 64 bits wide, and for each that is an
+     * array. */
+    uint16_t argument_count, long_arguments, array_arguments;
+    MPI_Count array_length;
 };
 
 struct datatype_object {
@@ -117,6 +121,15 @@ static inline struct datatype_piece datatype_repeat(const struct datatype *type,
 /* The member that holds that position within one copy of the type. */
 const struct datatype_member *signature_member_at(const struct datatype *type, enum measure measure,
                                                   size_t position);
+
+/* The scalar type at that position of the packed stream. *bytes is cut to what follows of that type. */
+const struct datatype *datatype_scalars_at(const struct datatype *type, size_t position, size_t *bytes);
+
+/* Gives a reference to the layout that a type's constructors make of predefined types with other sizes and no
+ * alignment. Displacements that were given in bytes stay as they are. The depth starts at 0. */
+typedef int datatype_sizer(const void *state, const struct datatype *predefined, size_t *size);
+int datatype_rescale(const struct datatype *type, datatype_sizer *size_of, const void *state, unsigned depth,
+                     const struct datatype **layout);
 
 /* An argument that is an int in one form of a call and 64 bits wide in another. */
 static inline MPI_Count number_load(const void *numbers, size_t width, size_t index)

@@ -5,8 +5,6 @@
 #include "mpi/datatype/cursor.h"
 #include "mpi/datatype/object.h"
 
-enum direction { PACK, UNPACK };
-
 /* One real number or integer, between its native bytes and its big-endian ones, which may be fewer. */
 static void convert_number(enum direction direction, enum element element, unsigned char *native, size_t size,
                            unsigned char *external, size_t external_size)
@@ -34,8 +32,7 @@ static void convert_number(enum direction direction, enum element element, unsig
     memcpy(native, &number, size);
 }
 
-/* The scalar type at that position of the packed stream. *bytes is cut to what follows of that type. */
-static const struct datatype *scalars_at(const struct datatype *type, size_t position, size_t *bytes)
+const struct datatype *datatype_scalars_at(const struct datatype *type, size_t position, size_t *bytes)
 {
     while (!type->basic || datatype_object(type->basic)->member_count) {
         const struct datatype_object *object = datatype_object(type);
@@ -51,13 +48,14 @@ static const struct datatype *scalars_at(const struct datatype *type, size_t pos
     return type->basic;
 }
 
-static void convert_all(enum direction direction, struct datatype_cursor *cursor, void *buffer,
-                        unsigned char *external)
+void cursor_convert(enum direction direction, struct datatype_cursor *cursor, void *buffer, void *packed,
+                    size_t native_bytes)
 {
-    while (cursor->left) {
-        unsigned char native[1024];
-        size_t bytes = cursor->left < sizeof native ? cursor->left : sizeof native;
-        const struct datatype *scalar = scalars_at(cursor->type, cursor->total - cursor->left, &bytes);
+    unsigned char native[1024], *external = packed;
+    for (size_t bytes; native_bytes; native_bytes -= bytes) {
+        bytes = smaller(native_bytes, sizeof native);
+        const struct datatype *scalar =
+            datatype_scalars_at(cursor->type, cursor->total - cursor->left, &bytes);
         bytes -= bytes % scalar->size;
         const size_t parts = scalar->element >= ELEMENT_FLOAT_COMPLEX ? 2 : 1;
         const size_t size = scalar->size / parts,
@@ -123,7 +121,7 @@ static int transfer(enum direction direction, struct form form, const void *buff
     cursor_start(&cursor, type, (size_t)count);
     void *const here = datatype_address(packed, start);
     if (form.external)
-        convert_all(direction, &cursor, (void *)buffer, here);
+        cursor_convert(direction, &cursor, (void *)buffer, here, cursor.total);
     else if (direction == PACK)
         cursor_pack(&cursor, buffer, here, (size_t)bytes);
     else

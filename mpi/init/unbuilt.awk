@@ -18,10 +18,7 @@ END {
                 continue
             name = substr(prototypes[j], 5, RLENGTH - 5)
             parameters = substr(prototypes[j], RLENGTH)
-            if (chapters[i] == "MPI-IO")
-                route = "refuse_aloud, ON_FILE"
-            else
-                route = parameters ~ /MPI_Comm comm/ ? "refuse, ON_COMM(comm)" : "refuse, ON_SELF"
+            route = parameters ~ /MPI_Comm comm/ ? "refuse, ON_COMM(comm)" : "refuse, ON_SELF"
             printf "UNBUILT(\"%s\", %s, %s, %s)\n", chapters[i], name, route, parameters
         }
     }

@@ -1,5 +1,7 @@
 /* Makes and frees windows. Making one takes a single exchange, which also tells every rank of any rank's
  * failure. */
+#include "mpi/rma/create.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -84,7 +86,8 @@ static void window_destroy(struct window *win)
     dynamic_detach_all(win);
     if (win->set.control && win->set.control->card.memory.span.size)
         HOOK(memory_withdrawn, win, win->base, (size_t)win->bytes);
-    HOOK(window_closing, win);
+    if (win->lab)
+        HOOK(window_closing, win);
     for (struct link *link = win->set.opened; link; link = link->next_opened) {
         free(((struct rma_target *)link)->leaving);
         free(((struct rma_target *)link)->proxy);
@@ -190,6 +193,22 @@ static int free_window(MPI_Win *handle)
     window_destroy(win);
     *handle = MPI_WIN_NULL;
     return MPI_SUCCESS;
+}
+
+int window_make_internal(struct comm *comm, struct window **made)
+{
+    struct window *win = window_new(comm, &(struct arguments){.flavor = MPI_WIN_FLAVOR_DYNAMIC});
+    const int error = exchange(win, comm, 1, MPI_SUCCESS);
+    if (error)
+        window_destroy(win);
+    *made = error ? NULL : win;
+    return error;
+}
+
+void window_free_internal(struct window *win)
+{
+    shut_down(&(struct rma_sync){.win = win});
+    window_destroy(win);
 }
 
 #define CREATE(unused, unit_t) \

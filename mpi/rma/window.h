@@ -24,7 +24,7 @@ enum control_word {
     WORD_COMPLETES = 0,
     WORD_NODE_ARRIVALS = 8, /* of a fence, at the node's leader */
     WORD_NODE_DEPARTURES = 16,
-    WORD_TOOL,      /* for mpi/lab */
+    WORD_TOOL,      /* for mpi/lab, or in an internal window for its maker */
     WORD_ARRIVALS,  /* of the other leaders: two for each round */
     WORD_LOCK = 32, /* followed by its slots, and those by a mail word for each rank */
 };

@@ -240,6 +240,16 @@ void link_complete_all(struct link_set *set, enum link_level level)
     progress_unlock();
 }
 
+bool link_test_all(struct link_set *set)
+{
+    bool complete = true;
+    for (struct link *link = set->listed; link; link = link->next_listed)
+        complete &= link_is_open(link) && link_has_completed(link, LINK_REMOTELY, link->serial);
+    if (complete)
+        complete_listed(set, LINK_REMOTELY);
+    return complete;
+}
+
 int link_take_fault(struct link_set *set, int rank)
 {
     int found = -1;

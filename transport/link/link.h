@@ -148,6 +148,8 @@ void link_begin_completion(struct link *link);
 /* These wait. The second begins on every link before it waits for any. */
 void link_complete_busy(struct link *link, enum link_level level);
 void link_complete_all(struct link_set *set, enum link_level level);
+/* A remote completion of all that never waits: false if it must be tried again. It needs the lock. */
+bool link_test_all(struct link_set *set);
 
 static inline void link_complete(struct link *link, enum link_level level)
 {

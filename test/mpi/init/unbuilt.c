@@ -11,11 +11,6 @@ static void note_comm(MPI_Comm *comm, int *code, ...)
     raised_on = *comm;
 }
 
-static void note_file(MPI_File *file, int *code, ...)
-{
-    raised_on = *file;
-}
-
 static void expect_refusal(int code, const char *name, void *owner)
 {
     char text[MPI_MAX_ERROR_STRING];
@@ -33,20 +28,8 @@ int main(void)
 {
     MPI_Errhandler handler;
     MPI_Comm comm, other;
-    MPI_File file;
     char port[MPI_MAX_PORT_NAME];
     test_start(MPI_THREAD_SINGLE);
-
-    MPI_File_get_errhandler(MPI_FILE_NULL, &handler);
-    EXPECT(handler == MPI_ERRORS_RETURN, "errors of I/O do not return by default");
-    EXPECT_REFUSAL(NULL, MPI_File_open, MPI_COMM_WORLD, "none", MPI_MODE_RDONLY, MPI_INFO_NULL, &file);
-
-    MPI_File_create_errhandler(note_file, &handler);
-    MPI_File_set_errhandler(MPI_FILE_NULL, handler);
-    MPI_Errhandler_free(&handler);
-    EXPECT_REFUSAL(MPI_FILE_NULL, MPI_File_write_all_c, MPI_FILE_NULL, port, 1, MPI_CHAR, MPI_STATUS_IGNORE);
-    MPI_File_call_errhandler(MPI_FILE_NULL, MPI_ERR_IO);
-    EXPECT(raised_on == MPI_FILE_NULL, "MPI_File_call_errhandler called no handler");
 
     MPI_Comm_dup(MPI_COMM_WORLD, &comm);
     MPI_Comm_create_errhandler(note_comm, &handler);

@@ -1,0 +1,86 @@
+/* Reads a file's hints, and reports those in use. */
+#include "mpi/io/hints.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "mpi/io/collective.h"
+#include "mpi/rma/window.h"
+#include "runtime/tuning.h"
+
+static const char *const keys[FILE_HINTS] = {[HINT_BUFFER_SIZE] = "cb_buffer_size",
+                                             [HINT_AGGREGATORS] = "cb_nodes",
+                                             [HINT_UNBUFFERED] = "collective_buffering",
+                                             [HINT_SIEVE_SIZE] = "ind_rd_buffer_size"};
+
+int hints_permissions(const struct info *info)
+{
+    const char *text = info_get(info, "file_perm");
+    char *end;
+    const long bits = text ? strtol(text, &end, 8) : -1;
+    return bits >= 0 && bits <= 07777 && end != text && !end[strspn(end, " \t\r\n")] ? (int)bits : -1;
+}
+
+void hints_set_defaults(struct file *file)
+{
+    const struct window *win = file->win;
+    const size_t buffer = win->set.spans_nodes ? FILE_FABRIC_BUFFER : FILE_NODE_BUFFER;
+    file->hints[HINT_BUFFER_SIZE] = (int64_t)larger(buffer, 2 * file->storage.block);
+    file->hints[HINT_AGGREGATORS] = win->set.spans_nodes ? win->node_count : FILE_NODE_AGGREGATORS;
+    file->hints[HINT_SIEVE_SIZE] = (int64_t)larger(FILE_STAGE_BYTES, file->storage.block);
+}
+
+void hints_propose(const struct file *file, const struct info *info, int64_t proposal[FILE_HINTS])
+{
+    for (size_t i = 0; i < FILE_HINTS; i++) {
+        const int64_t given = info_get_number(info, keys[i], 0);
+        const size_t most = i == HINT_AGGREGATORS ? (size_t)file->comm->size : FILE_LARGEST_BUFFER;
+        proposal[i] = (int64_t)smaller((size_t)(given > 0 ? given : file->hints[i]), most);
+    }
+    proposal[HINT_UNBUFFERED] = !info_get_bool(info, keys[HINT_UNBUFFERED], !file->hints[HINT_UNBUFFERED]);
+}
+
+void hints_take(struct file *file, const int64_t agreed[FILE_HINTS])
+{
+    if (memcmp(file->hints, agreed, sizeof file->hints) != 0)
+        collective_drop_buffer(file);
+    memcpy(file->hints, agreed, sizeof file->hints);
+}
+
+static int set_info(MPI_File handle, MPI_Info given)
+{
+    struct file *file;
+    const struct info *info = NULL;
+    int64_t hints[FILE_HINTS];
+    TRY(file_check(handle, &file));
+    const int error = info_check(given, &info);
+    hints_propose(file, info, hints);
+    TRY(FILE_AGREE(file, .error = error, .values = hints, .count = FILE_HINTS));
+    hints_take(file, hints);
+    return MPI_SUCCESS;
+}
+
+static int get_info(MPI_File handle, MPI_Info *info_used)
+{
+    struct file *file;
+    TRY(file_check(handle, &file));
+    REQUIRE(info_used);
+    struct info *info = info_new();
+    for (size_t i = 0; i < FILE_HINTS; i++)
+        info_set_number(info, keys[i], file->hints[i]);
+    info_set(info, keys[HINT_UNBUFFERED], file->hints[HINT_UNBUFFERED] ? "false" : "true");
+    if (strlen(file->name) < MPI_MAX_INFO_VAL)
+        info_set(info, "filename", file->name);
+    if (file->permissions >= 0) {
+        char text[16];
+        (void)snprintf(text, sizeof text, "%04o", (unsigned)file->permissions);
+        info_set(info, "file_perm", text);
+    }
+    info_set(info, "mpi_memory_alloc_kinds", INFO_MEMORY_KINDS);
+    *info_used = info_new_handle(info);
+    return MPI_SUCCESS;
+}
+
+API(File_set_info, ON_FILE(file), (MPI_File file, MPI_Info info), set_info(file, info))
+API(File_get_info, ON_FILE(file), (MPI_File file, MPI_Info *info_used), get_info(file, info_used))

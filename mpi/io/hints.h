@@ -1,0 +1,16 @@
+/* The hints of a file. */
+#ifndef ORIEL_IO_HINTS_H
+#define ORIEL_IO_HINTS_H
+
+#include "mpi/core/info.h"
+#include "mpi/io/file.h"
+
+/* file_perm, or -1. */
+int hints_permissions(const struct info *info);
+/* Once the file is open and has its window. */
+void hints_set_defaults(struct file *file);
+/* Fills in what this rank would have the hints be. The ranks then agree on the largest, and take those. */
+void hints_propose(const struct file *file, const struct info *info, int64_t proposal[FILE_HINTS]);
+void hints_take(struct file *file, const int64_t agreed[FILE_HINTS]);
+
+#endif

@@ -1,0 +1,178 @@
+/* The system calls on a file, and the error classes of their failures. */
+#include "mpi/io/storage.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "runtime/tuning.h"
+
+static int class_of(int cause)
+{
+    static const int classes[] = {
+        [ENOENT] = MPI_ERR_NO_SUCH_FILE, [EEXIST] = MPI_ERR_FILE_EXISTS, [EACCES] = MPI_ERR_ACCESS,
+        [EPERM] = MPI_ERR_ACCESS,        [EROFS] = MPI_ERR_READ_ONLY,    [ENOSPC] = MPI_ERR_NO_SPACE,
+        [EDQUOT] = MPI_ERR_QUOTA,        [EBUSY] = MPI_ERR_FILE_IN_USE,  [ETXTBSY] = MPI_ERR_FILE_IN_USE,
+        [EISDIR] = MPI_ERR_BAD_FILE,     [ENOTDIR] = MPI_ERR_BAD_FILE,   [ENAMETOOLONG] = MPI_ERR_BAD_FILE,
+        [ELOOP] = MPI_ERR_BAD_FILE,      [ENOMEM] = MPI_ERR_NO_MEM};
+    return (size_t)cause < sizeof classes / sizeof *classes && classes[cause] ? classes[cause] : MPI_ERR_IO;
+}
+
+static io_fault fault_of(int cause)
+{
+    return cause ? fault_of_class(class_of(cause)) | (io_fault)cause << FAULT_ERRNO_SHIFT : 0;
+}
+
+/* Sets the result of a call that gives -1 and errno, and otherwise gives 0. */
+#define CALL(result, call)                                \
+    __extension__({                                       \
+        const unsigned depth_ = progress_leave();         \
+        while (((result) = (call)) < 0 && errno == EINTR) \
+            continue;                                     \
+        const int cause_ = (result) < 0 ? errno : 0;      \
+        progress_return(depth_);                          \
+        cause_;                                           \
+    })
+
+struct file_label storage_label(const char *name)
+{
+    struct file_label label;
+    const size_t length = strlen(name), most = sizeof label.text - sizeof "...";
+    (void)snprintf(label.text, sizeof label.text, "%s%s", length > most ? "..." : "",
+                   name + (length > most ? length - most : 0));
+    return label;
+}
+
+int fault_report(io_fault fault, const struct file_label *label)
+{
+    if (!fault)
+        return MPI_SUCCESS;
+    const int class = (int)(fault >> FAULT_CLASS_SHIFT), cause = (uint16_t)(fault >> FAULT_ERRNO_SHIFT);
+    const char *words = cause ? strerror(cause) : "the call failed";
+    if (!(uint32_t)fault)
+        return error_set(class, "%s: %s", label->text, words);
+    return error_set(class, "%s: %s at rank %u", label->text, words, (uint32_t)fault - 1);
+}
+
+/* Programs written for ROMIO name the kind of file system before the path. */
+static const char *path_of(const char *name)
+{
+    static const char *const prefixes[] = {"ufs:", "nfs:", "lustre:", "gpfs:", "xfs:", "panfs:"};
+    for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++)
+        if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
+            return name + strlen(prefixes[i]);
+    return name;
+}
+
+/* Linux's NFS client widens a write to the whole of a page that it has cached, and so undoes what another
+ * host has written there since. O_DIRECT passes that cache by, and on NFS needs no alignment. */
+static int inspect(struct storage *storage, int flags, bool alone)
+{
+    struct stat status;
+    struct statfs system;
+    if (fstat(storage->descriptor, &status) < 0 || fstatfs(storage->descriptor, &system) < 0)
+        return -1;
+    if (S_ISDIR(status.st_mode)) {
+        errno = EISDIR;
+        return -1;
+    }
+    storage->block = status.st_blksize < FILE_LARGEST_BLOCK ? (size_t)status.st_blksize : FILE_LARGEST_BLOCK;
+    storage->nfs = system.f_type == NFS_SUPER_MAGIC;
+    const bool direct = storage->nfs && (flags & O_ACCMODE) != O_RDONLY && !alone;
+    return direct ? fcntl(storage->descriptor, F_SETFL, O_DIRECT) : 0;
+}
+
+io_fault storage_open(struct storage *storage, const char *name, int flags, mode_t permissions, bool alone)
+{
+    int result;
+    const int cause = CALL(storage->descriptor, open(path_of(name), flags | O_CLOEXEC, permissions));
+    return fault_of(cause ? cause : CALL(result, inspect(storage, flags, alone)));
+}
+
+/* Linux frees the descriptor even if close fails, so it must not be repeated. */
+io_fault storage_close(struct storage *storage)
+{
+    const unsigned depth = progress_leave();
+    const int cause = storage->descriptor >= 0 && close(storage->descriptor) < 0 ? errno : 0;
+    progress_return(depth);
+    storage->descriptor = -1;
+    return fault_of(cause == EINTR ? 0 : cause);
+}
+
+io_fault storage_delete(int directory, const char *name)
+{
+    int result;
+    return fault_of(CALL(result, unlinkat(directory, path_of(name), 0)));
+}
+
+io_fault storage_read(const struct storage *storage, void *data, size_t size, MPI_Offset offset, size_t *got)
+{
+    ssize_t part = 1;
+    for (*got = 0; *got < size && part; *got += (size_t)part) {
+        const int cause =
+            CALL(part, pread(storage->descriptor, (char *)data + *got, size - *got, offset + (off_t)*got));
+        if (cause)
+            return fault_of(cause);
+    }
+    return 0;
+}
+
+io_fault storage_write(struct storage *storage, const void *data, size_t size, MPI_Offset offset)
+{
+    ssize_t part;
+    for (size_t done = 0; done < size; done += (size_t)part) {
+        const int cause = CALL(
+            part, pwrite(storage->descriptor, (const char *)data + done, size - done, offset + (off_t)done));
+        if (cause || !part)
+            return fault_of(cause ? cause : ENOSPC);
+        storage->dirty = true;
+    }
+    return 0;
+}
+
+/* An NFS client trusts its cached size and pages for up to a minute, unless it is made to ask. */
+io_fault storage_size(const struct storage *storage, MPI_Offset *size)
+{
+    struct statx status;
+    int result;
+    const int flags = AT_EMPTY_PATH | (storage->nfs ? AT_STATX_FORCE_SYNC : 0);
+    const int cause = CALL(result, statx(storage->descriptor, "", flags, STATX_SIZE, &status));
+    *size = cause ? 0 : (MPI_Offset)status.stx_size;
+    return fault_of(cause);
+}
+
+io_fault storage_sync(struct storage *storage)
+{
+    int result;
+    if (storage->dirty) {
+        storage->dirty = false;
+        const int cause = CALL(result, fdatasync(storage->descriptor));
+        storage->dirty |= cause != 0;
+        if (cause && cause != EINVAL) /* which says that a device has nothing to sync */
+            return fault_of(cause);
+    }
+    if (!storage->nfs)
+        return 0;
+    const int cause = posix_fadvise(storage->descriptor, 0, 0, POSIX_FADV_DONTNEED);
+    return cause ? fault_of(cause) : storage_size(storage, &(MPI_Offset){0});
+}
+
+io_fault storage_truncate(struct storage *storage, MPI_Offset size)
+{
+    int result;
+    storage->dirty = true;
+    return fault_of(CALL(result, ftruncate(storage->descriptor, size)));
+}
+
+io_fault storage_allocate(struct storage *storage, MPI_Offset size)
+{
+    int result;
+    storage->dirty = true;
+    return size ? fault_of(CALL(result, (errno = posix_fallocate(storage->descriptor, 0, size)) ? -1 : 0))
+                : 0;
+}

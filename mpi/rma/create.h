@@ -1,0 +1,13 @@
+/* Windows for the floors above, which work on their links. They are dynamic, have no handle and no epochs,
+ * and no tool hears of them. Both calls are collective. */
+#ifndef ORIEL_RMA_CREATE_H
+#define ORIEL_RMA_CREATE_H
+
+#include "mpi/core/comm.h"
+#include "mpi/rma/window.h"
+
+int window_make_internal(struct comm *comm, struct window **made);
+/* Once nothing is attached. */
+void window_free_internal(struct window *win);
+
+#endif
