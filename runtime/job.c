@@ -5,6 +5,7 @@
 #include "runtime/runtime.h"
 #include "runtime/settings.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <pmix.h>
 #include <signal.h>
@@ -107,10 +108,17 @@ static void connect_to_launcher(void)
     runtime_job.universe_size = get_number(PMIX_RANK_WILDCARD, PMIX_UNIV_SIZE, 0);
     if (runtime_job.universe_size < runtime_job.size)
         runtime_job.universe_size = runtime_job.size;
+}
 
-    /* Output goes to the launcher's pipe, where full buffering would lose it when the job is killed. */
-    if (__fbufsize(stdout) != 1 && lseek(STDOUT_FILENO, 0, SEEK_CUR) < 0)
+/* Output goes to the launcher's pipe, where full buffering would lose it in a crash, even before MPI_Init. */
+__attribute__((constructor)) static void buffer_output_by_lines(void)
+{
+    int error = errno;
+    if (getenv("PMIX_RANK") && __fbufsize(stdout) != 1 && lseek(STDOUT_FILENO, 0, SEEK_CUR) < 0) {
+        fflush(stdout);
         setlinebuf(stdout);
+    }
+    errno = error;
 }
 
 /* Under these launchers each process would otherwise take itself for a whole job. */

@@ -8,6 +8,7 @@
 #define SETTINGS(X)                                                                           \
     X(NODE_SIZE, "0", "treat each k ranks of a host as one node; 0 takes the whole host")     \
     X(IFACE, NULL, "the network interface between hosts (mpiexec -iface)")                    \
+    X(IFACE_FROM, NULL, "set by mpiexec: the other MPI's setting that gave ORIEL_IFACE")      \
     X(CMA, "1", "long copies in a node: 0 by the ring, 2 by cross-memory attach, 1 by trial") \
     X(FABRIC_DIRECT, "0", "1 drives a software provider like hardware, with no batching")     \
     X(FABRIC_CONNECTED, "0", "1 uses tcp's connected endpoints, as verbs does its own")       \

@@ -64,6 +64,8 @@ for name in mlx5_0 mlx5_0:1 lo 127.0.0.0/8; do job 'ib ib' -iface $name && expec
 mkdir -p ib/class/net/lo && echo 1 >ib/class/net/lo/dev_port
 job 'ib ib' -iface mlx5_0:2 && expect 'verbs*/mlx5_0 verbs*/mlx5_0'
 job 'ib ib' -iface mlx5_0:1,eth9 && expect '' '*no provider has an address on interface mlx5_0:1*'
+job 'plain plain' --mca btl_tcp_if_include eth9 && said=${said%%$'\n'*} &&
+    expect "$tcp $tcp" '*--mca btl_tcp_if_include eth9 is ignored*-iface*'
 
 # Never slow in silence.
 job 'plain plain' && expect "$tcp $tcp"

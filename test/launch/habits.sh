@@ -51,6 +51,8 @@ prints '1 _ 3 _' mpiexec -n 1 -genvnone -x 'A*' "${show[@]}"
 prints '_ 2 _ _' mpiexec -n 1 --unset-env 'A*' "${show[@]}"
 prints '0:1 2,3 3 x' mpiexec -n 1 --prepend-env 'A[:]' 0 --append-env 'B[,]' 3 --set-env C=x "${show[@]}"
 prints '5 7 3 6' mpiexec -n 1 -x B=7 --mca mca_base_env_list 'A=5;B=8;AB;C=6' "${show[@]}"
+mkdir sub
+prints "$PWD|$PWD/sub|$PWD/sub" mpiexec -gwdir sub pwd : pwd : -wdir "$PWD" pwd
 prints '0 0 2 3|1 1 2 3' mpiexec -n 2 -usize 3 \
     sh -c 'echo $MV2_COMM_WORLD_RANK $MV2_COMM_WORLD_LOCAL_RANK $MV2_COMM_WORLD_LOCAL_SIZE $OMPI_UNIVERSE_SIZE'
 
@@ -58,6 +60,7 @@ network=(-n 1 sh -c 'echo ${ORIEL_IFACE-_} ${FI_PROVIDER-_}')
 prints 'eth1,10.1.0.0/16 tcp,net' mpiexec --mca btl_tcp_if_include eth1,10.1.0.0/16 --mca btl self,vader,tcp "${network[@]}"
 prints '^lo,docker0 _' env OMPI_MCA_btl_tcp_if_exclude=lo,docker0 OMPI_MCA_btl=^openib mpiexec "${network[@]}"
 prints 'ib0 verbs' env I_MPI_HYDRA_IFACE=ib0 I_MPI_OFI_PROVIDER=verbs mpiexec "${network[@]}"
+prints 'mlx5_0:1 _' env OMPI_MCA_btl_tcp_if_include=eth0 UCX_NET_DEVICES=mlx5_0:1 mpiexec "${network[@]}"
 prints 'own own' env HYDRA_IFACE=ib0 I_MPI_FABRICS=shm:tcp FI_PROVIDER=own mpiexec -iface own "${network[@]}"
 prints 'own _' env ORIEL_IFACE=own mpiexec --mca btl_tcp_if_include eth1 "${network[@]}"
 prints '_ _' env I_MPI_ADJUST_BCAST=1 OMPI_MCA_coll_tuned_priority=0 MV2_SMP_EAGERSIZE=1 mpiexec "${network[@]}"
@@ -108,6 +111,12 @@ for host in localhost far; do
     run mpiexec "${pretend[@]}" -host $host python3 -c "$crash"
     cmp out expected || complain "Python's lines on $host are '$out'"
 done
+echo '#include <mpi.h>
+#include <stdio.h>
+int main(int argc, char **argv) { return puts("early") && argc ? __builtin_trap(), 1 : MPI_Init(0, 0); }' |
+    mpicc -x c - -o early
+run mpiexec -n 1 ./early
+same "$out" early
 if command -v gfortran >/dev/null; then
     printf '%s\n' "write (*, '(a)') 'last words'" 'call kill(getpid(), 9)' end | gfortran -x f95 -ffree-form - -o crash
     run mpiexec -n 1 ./crash

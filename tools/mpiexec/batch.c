@@ -104,7 +104,6 @@ static void choose_command(struct strings *command, const char *launcher)
     bool has_qrsh = !access(qrsh, X_OK), has_blaunch = !access(blaunch, X_OK);
     if (launcher ? text_matches(launcher, "sge qrsh") : has_qrsh && variable("PE_HOSTFILE")) {
         strings_add(command, has_qrsh ? qrsh : "qrsh");
-        strings_add(command, "-inherit");
     } else if (launcher ? text_matches(launcher, "lsf blaunch") : has_blaunch && variable("LSB_JOBID")) {
         strings_add(command, has_blaunch ? blaunch : "blaunch");
     } else {
@@ -129,6 +128,8 @@ void batch_finish(void)
     } else {
         if (!command->count)
             choose_command(command, launcher);
+        if (text_matches(command->items[command->count - 1], "qrsh */qrsh")) /* or it would submit a job */
+            strings_add(command, "-inherit");
         for (int i = 0; i < request->ssh_arguments.count; i++)
             strings_add(command, request->ssh_arguments.items[i]);
     }

@@ -19,6 +19,7 @@
 static struct request *request;
 static struct plan *plan;
 static const char *weak_seed;
+static char *job_directory;
 static bool weak, no_input, dated;
 
 /* Puts the file's lines, as programs with ':' between them, in front of the words that are left. */
@@ -231,7 +232,12 @@ static bool take_output_option(void)
 static bool take_job_option(void)
 {
     if (reader_is("iface")) {
+        const char *chosen = variables_lookup("ORIEL_IFACE");
+        if (reader.setting && !(chosen && *chosen))
+            variables_export("ORIEL_IFACE_FROM", reader.setting);
         variables_export("ORIEL_IFACE", reader_take());
+    } else if (reader_is("gwdir")) {
+        job_directory = reader_path(reader_take());
     } else if (reader_is("stdin")) {
         const char *rank = reader_take();
         no_input = text_matches(rank, "none");
@@ -287,7 +293,6 @@ static void take_program(void)
     plan->programs = grow(plan->programs, plan->program_count, sizeof *plan->programs);
     request->demands = grow(request->demands, plan->program_count, sizeof *request->demands);
     struct program *program = &plan->programs[plan->program_count++];
-    program->directory = plan->directory;
     while (*reader.words && **reader.words == '-' && strcmp(*reader.words++, "--") != 0) {
         split_option(reader.words[-1]);
         if (!foreign_take_option(take_own_option))
@@ -297,6 +302,8 @@ static void take_program(void)
     }
     for (; *reader.words && strcmp(*reader.words, ":") != 0; reader.words++)
         strings_add(&program->arguments, *reader.words);
+    if (!program->directory)
+        program->directory = job_directory;
     if (!program->arguments.count)
         die(EXIT_USAGE, "no program is named%s; see --help", plan->program_count > 1 ? " after ':'" : "");
 }
@@ -306,6 +313,7 @@ void options_parse(struct request *result, char **arguments)
     reader.request = request = result;
     reader.words = arguments;
     plan = &request->plan;
+    job_directory = plan->directory;
     plan->patience = PATIENCE_DEFAULT;
     do
         take_program();

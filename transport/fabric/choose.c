@@ -181,6 +181,15 @@ struct fi_info *fabric_choose(void)
     struct fi_info *entries = fabric_query(NULL);
     struct offers offers;
     offers_gather(entries, &offers);
+    /* The other MPI may reach a device that libfabric cannot, so its setting stops no job. */
+    if (offers.count == 0 && entries && setting_text(SETTING_IFACE_FROM)) {
+        if (runtime_job.node_rank == 0)
+            runtime_warn("%s is ignored, as no provider has an address there; give mpiexec -iface one that "
+                         "oriel-info lists",
+                         setting_text(SETTING_IFACE_FROM));
+        setting_write(SETTING_IFACE, "");
+        offers_gather(entries, &offers);
+    }
     if (offers.count == 0 && entries && setting_text(SETTING_IFACE))
         runtime_fatal(
             "no provider has an address on interface %s (ORIEL_IFACE, or mpiexec -iface); oriel-info "
