@@ -1,7 +1,108 @@
-/* Allocation that ends the job instead of failing. */
+/* How much memory the process may take, and allocation that ends the job instead of failing. */
 #include "runtime/runtime.h"
 
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#define UNLIMITED (UINT64_C(1) << 62)
+
+/* The files of a memory control group, in versions 1 and 2. The first limits memory and swap together. */
+static const struct cgroup_files {
+    const char *root, *memory[2], *swap[2], *reclaimable[4];
+} v1 = {"/sys/fs/cgroup/memory",
+        {"memory.limit_in_bytes", "memory.usage_in_bytes"},
+        {"memory.memsw.limit_in_bytes", "memory.memsw.usage_in_bytes"},
+        {"total_active_file ", "total_inactive_file "}},
+  v2 = {"/sys/fs/cgroup",
+        {"memory.max", "memory.current"},
+        {"memory.swap.max", "memory.swap.current"},
+        {"active_file ", "inactive_file ", "slab_reclaimable "}};
+
+struct room {
+    uint64_t memory, swap, both;
+};
+
+/* Adds up the numbers that follow those keys, each at the start of a line. */
+static uint64_t sum_of(const char *directory, const char *name, const char *const *keys, uint64_t fallback)
+{
+    char line[PATH_MAX + NAME_MAX], *end;
+    snprintf(line, sizeof line, "%s/%s", directory, name);
+    FILE *file = fopen(line, "re");
+    if (!file)
+        return fallback;
+    uint64_t sum = 0;
+    bool found = false;
+    while (fgets(line, sizeof line, file)) {
+        for (const char *const *key = keys; *key; key++) {
+            const size_t length = strlen(*key);
+            if (strncmp(line, *key, length) == 0) {
+                sum += strtoull(line + length, &end, 10);
+                found |= end > line + length;
+            }
+        }
+    }
+    (void)fclose(file);
+    return found ? sum : fallback;
+}
+
+/* The files are a limit and its usage. */
+static uint64_t left_in(const char *group, const char *const *files, const char *const *reclaimable)
+{
+    static const char *const alone[] = {"", NULL};
+    const uint64_t limit = sum_of(group, files[0], alone, UNLIMITED);
+    if (limit >= UNLIMITED)
+        return UNLIMITED;
+    const uint64_t usage = sum_of(group, files[1], alone, 0);
+    const uint64_t room = limit + (reclaimable ? sum_of(group, "memory.stat", reclaimable, 0) : 0);
+    return room - MIN(usage, room);
+}
+
+/* Any group above ours may have the limit: Slurm sets it on the job and the step. */
+static void narrow(struct room *room, const struct cgroup_files *files, const char *path)
+{
+    char group[PATH_MAX];
+    snprintf(group, sizeof group, "%s%s/", files->root, strcmp(path, "/") ? path : "");
+    for (char *end; (end = strrchr(group + strlen(files->root), '/'));) {
+        *end = '\0';
+        const uint64_t memory = left_in(group, files->memory, files->reclaimable);
+        uint64_t *with_swap = files == &v1 ? &room->both : &room->swap;
+        const uint64_t swap =
+            room->swap ? left_in(group, files->swap, files == &v1 ? files->reclaimable : NULL) : UNLIMITED;
+        room->memory = MIN(room->memory, memory);
+        *with_swap = MIN(*with_swap, swap);
+    }
+}
+
+uint64_t runtime_memory_available(const char **limit)
+{
+    struct room room = {sum_of("/proc", "meminfo", (const char *[]){"MemAvailable:", NULL}, UNLIMITED >> 10)
+                            << 10,
+                        sum_of("/proc", "meminfo", (const char *[]){"SwapFree:", NULL}, 0) << 10, UNLIMITED};
+    const uint64_t of_host = room.memory + room.swap;
+    FILE *groups = fopen("/proc/self/cgroup", "re");
+    for (char line[PATH_MAX]; groups && fgets(line, sizeof line, groups);) {
+        char *path = line;
+        const char *number = strsep(&path, ":"), *controllers = strsep(&path, ":");
+        if (path && (strcmp(number, "0") == 0 || strstr(controllers, "memory")))
+            narrow(&room, *controllers ? &v1 : &v2, strsep(&path, "\n"));
+    }
+    if (groups)
+        (void)fclose(groups);
+    const uint64_t available = MIN(room.memory + room.swap, room.both);
+    *limit = available < of_host ? "the memory limit of the job's control group leaves too little"
+                                 : "the host has too little memory free";
+    return available;
+}
+
+uint64_t runtime_limit(unsigned resource)
+{
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    getrlimit(resource, &limit);
+    return limit.rlim_cur;
+}
 
 static void *checked(void *memory, size_t count, size_t size)
 {

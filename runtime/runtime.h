@@ -4,6 +4,8 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
+#include <sys/resource.h>
 
 struct runtime_job {
     int rank, size;
@@ -46,6 +48,11 @@ _Noreturn void runtime_abort(int status, const char *format, ...) __attribute__(
 /* Call before giving up on a peer that has vanished, so that the launcher reports the peer and not us. */
 void runtime_await_verdict(void);
 void runtime_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* The bytes that can still be touched before the kernel kills, and a sentence on what limits them. */
+uint64_t runtime_memory_available(const char **limit);
+/* The soft limit of getrlimit. */
+uint64_t runtime_limit(unsigned resource);
 
 /* For bookkeeping, where no caller could recover: running out of memory ends the job. Never NULL. */
 void *runtime_alloc(size_t count, size_t size) __attribute__((malloc, returns_nonnull)); /* zeroed */

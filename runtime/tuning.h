@@ -36,6 +36,18 @@
     X(CREDITS_LEAST, 4, "the fewest credits of one connection")                                             \
     X(CREDITS_MOST, 16, "the most credits of one connection")                                               \
     X(RECEIVES_MOST, 16000, "the shared queue that adapters take; a larger job relies on their retries")    \
+    /* ---- The shared heap */                                                                              \
+    X(HEAP_LINES_SEGMENT, 1 << 20, "a segment for blocks that are not whole pages")                         \
+    X(HEAP_PAGES_SEGMENT, 4 << 20, "a segment for whole pages; over a quarter of it gets its own")          \
+    X(HEAP_CACHE, 72 << 20, "freed shared memory that keeps its pages")                                     \
+    X(HEAP_IDLE_MAPPED_MIB, 4096, "peers' segments that stay mapped with no window in them")                \
+    X(HEAP_SHARE_OF_LIMIT, 16, "under a limit, caches take this fraction of a rank's part")                 \
+    X(HEAP_SPARES, 1 << 20, "freed blocks that a thread keeps for itself")                                  \
+    X(HEAP_SPARE_LARGEST, 256 << 10, "a thread keeps no larger block for itself")                           \
+    X(HEAP_BLINDLY_ZEROED, 64 << 10, "in a larger window, only pages that exist are zeroed")                \
+    X(HEAP_PROMISE_STEP, 2 << 20, "a rank looks at the free memory when it has grown by this")              \
+    X(HEAP_MEMORY_MARGIN, 8 << 20, "free memory that the shared heap leaves to the program")                \
+    X(HEAP_ADDRESS_SLACK, 2 << 20, "address space that the shared heap leaves to the program")              \
     /* ---- Links */                                                                                        \
     X(LINK_QUEUE_MOST, 256, "operations that one link holds at the origin")                                 \
     X(STAGED_BYTES, 8192, "staging on the stack, for a buffer that is not contiguous")                      \

@@ -11,6 +11,7 @@
 #include "mpi/lab/lab.h"
 #include "mpi/p2p/p2p.h"
 #include "mpi/rma/rma.h"
+#include "runtime/descriptors.h"
 #include "runtime/runtime.h"
 #include "transport/transport.h"
 
@@ -21,11 +22,13 @@ static pid_t stays_in; /* the process that stops it at exit; a forked child must
 static void start(void)
 {
     state = STARTING;
+    int *guard = descriptors_guard();
     runtime_start();
     p2p_start();
     rma_start();
     lab_start();
     transport_start();
+    descriptors_settle(guard, false);
     state = RUNNING;
 }
 

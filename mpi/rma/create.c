@@ -5,11 +5,11 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "mpi/coll/coll.h"
 #include "mpi/core/info.h"
 #include "mpi/rma/dynamic.h"
 #include "mpi/rma/epoch.h"
 #include "mpi/rma/fence.h"
+#include "mpi/rma/gather.h"
 #include "mpi/rma/lock.h"
 #include "mpi/rma/memory.h"
 #include "mpi/rma/properties.h"
@@ -118,21 +118,36 @@ static int check_arguments(const struct arguments *given, const struct info **in
     return MPI_SUCCESS;
 }
 
+/* A link maps its target at first use, when no call could fail. So under a limit on address space all ranks
+ * map now, and meet again. */
+static int map_under_limit(struct window *win, struct comm *comm, const struct link_address *all)
+{
+    bool limited = false;
+    for (int rank = 0; rank < win->size; rank++)
+        limited |= all[rank].above.limited;
+    if (!limited)
+        return MPI_SUCCESS;
+    int error = MPI_SUCCESS;
+    if (all[win->rank].above.limited &&
+        !(link_set_map_neighbours(&win->set, all, win->flavor == MPI_WIN_FLAVOR_SHARED) &&
+          node_memory_has_slack()))
+        error = error_set(MPI_ERR_NO_MEM, "cannot map the other ranks' parts: %s", arena_refusal);
+    struct link_address *again;
+    TRY(gather_addresses(win, comm, &(struct link_address){0}, error, &again));
+    free(again);
+    return MPI_SUCCESS;
+}
+
 static int exchange(struct window *win, struct comm *comm, MPI_Aint unit, int error)
 {
-    struct link_address mine = {0};
+    struct link_address *all, mine = {.above.limited = runtime_limit(RLIMIT_AS) != RLIM_INFINITY};
     if (!error && !link_set_open(&win->set, win->first_mail_word + (size_t)win->size))
-        error = error_set(MPI_ERR_NO_MEM, "this host has no memory for the window's control block");
+        error = error_set(MPI_ERR_NO_MEM, "cannot allocate the window's control block: %s", arena_refusal);
     if (!error)
         link_set_expose(&win->set, memory_to_expose(win, win->base, (size_t)win->bytes), (size_t)win->bytes,
                         (uint64_t)unit, win->shared_offset, &mine);
-    mine.status = error;
-    struct link_address *all = runtime_realloc(NULL, (size_t)win->size, sizeof *all);
-    const int exchanged = coll_allgather_bytes(comm, &mine, all, sizeof mine);
-    error = error ? error : exchanged;
-    for (int rank = 0; rank < win->size && !error; rank++)
-        if (all[rank].status)
-            error = error_set(all[rank].status, "rank %d could not make its part of the window", rank);
+    TRY(gather_addresses(win, comm, &mine, error, &all));
+    error = map_under_limit(win, comm, all);
     if (!error)
         link_set_connect(&win->set, all);
     free(all);
@@ -152,11 +167,12 @@ static int make_window(const struct arguments *given)
     int error = check_arguments(given, &info, &alignment);
     window_take_hints(win, info);
     HOOK(window_opening, win);
+    int common_error = MPI_SUCCESS;
     if (given->flavor == MPI_WIN_FLAVOR_SHARED)
-        error = shared_allocate(win, comm, alignment, error);
+        common_error = shared_allocate(win, comm, alignment, &error);
     else if (given->flavor == MPI_WIN_FLAVOR_ALLOCATE && !error)
         error = memory_allocate_part(win, alignment);
-    error = exchange(win, comm, given->unit, error);
+    error = common_error ? common_error : exchange(win, comm, given->unit, error);
     if (error) {
         window_destroy(win);
         if (given->handle)

@@ -17,19 +17,23 @@ int memory_alignment(const struct info *info, size_t *alignment)
     return MPI_SUCCESS;
 }
 
-static int allocate(MPI_Aint size, size_t alignment, void **base)
+int memory_refuse(uint64_t size)
 {
-    *base = node_memory_alloc((size_t)size, alignment);
-    if (!*base)
-        return error_set(MPI_ERR_NO_MEM, "this host does not have %" PRIdPTR " bytes free", size);
-    return MPI_SUCCESS;
+    return error_set(MPI_ERR_NO_MEM, "cannot allocate %" PRIu64 " bytes: %s", size, arena_refusal);
 }
 
 int memory_allocate_part(struct window *win, size_t alignment)
 {
-    TRY(allocate(win->bytes, alignment, &win->allocation));
-    win->base = win->allocation;
-    return MPI_SUCCESS;
+    win->base = win->allocation = node_memory_alloc((size_t)win->bytes, alignment);
+    return win->base ? MPI_SUCCESS : memory_refuse((uint64_t)win->bytes);
+}
+
+static bool reserve(MPI_Aint size, size_t alignment, void *baseptr)
+{
+    void *base = node_memory_reserve((size_t)size, alignment);
+    if (base)
+        memcpy(baseptr, &base, sizeof base);
+    return base;
 }
 
 static int alloc_mem(MPI_Aint size, MPI_Info handle, void *baseptr)
@@ -43,18 +47,15 @@ static int alloc_mem(MPI_Aint size, MPI_Info handle, void *baseptr)
     TRY(memory_alignment(info, &alignment));
     if (size < 0)
         return error_set(MPI_ERR_SIZE, "the size is %" PRIdPTR ", below 0", size);
-    void *base;
-    TRY(allocate(size, alignment, &base));
-    memcpy(baseptr, &base, sizeof base);
-    return MPI_SUCCESS;
+    return reserve(size, alignment, baseptr) ? MPI_SUCCESS : memory_refuse((uint64_t)size);
 }
 
-static int free_mem(void *base)
+static int free_mem(const void *base)
 {
-    if (base && !node_memory_free(base))
-        return error_set(MPI_ERR_BASE, "%p is not memory from MPI_Alloc_mem", base);
-    return MPI_SUCCESS;
+    return base ? error_set(MPI_ERR_BASE, "%p is not memory from MPI_Alloc_mem", base) : MPI_SUCCESS;
 }
 
-API(Alloc_mem, ON_SELF, (MPI_Aint size, MPI_Info info, void *baseptr), alloc_mem(size, info, baseptr))
-API(Free_mem, ON_SELF, (void *base), free_mem(base))
+API_SHORT(Alloc_mem, ON_SELF, (MPI_Aint size, MPI_Info info, void *baseptr), (size, info, baseptr),
+          SUCCEED_IF(info == MPI_INFO_NULL && size >= 0 && baseptr && arena_own && reserve(size, 1, baseptr)),
+          alloc_mem(size, info, baseptr))
+API_SHORT(Free_mem, ON_SELF, (void *base), (base), SUCCEED_IF(node_memory_free(base)), free_mem(base))

@@ -6,6 +6,8 @@
 
 /* What mpi_minimum_memory_alignment asks for. */
 int memory_alignment(const struct info *info, size_t *alignment);
+/* The error for a request that the heap has just refused. */
+int memory_refuse(uint64_t size);
 /* Sets the window's base. */
 int memory_allocate_part(struct window *win, size_t alignment);
 

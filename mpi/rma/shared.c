@@ -8,14 +8,12 @@
 
 #include "mpi/coll/coll.h"
 #include "mpi/core/info.h"
+#include "mpi/rma/gather.h"
 #include "mpi/rma/lock.h"
 #include "mpi/rma/memory.h"
-#include "runtime/runtime.h"
 
-struct part {
-    uint64_t size, alignment;
-    uint64_t apart; /* alloc_shared_noncontig */
-};
+/* The columns of what each rank says of its part. The last is alloc_shared_noncontig. */
+enum { PART_SIZE, PART_ALIGNMENT, PART_APART };
 
 struct layout {
     uint64_t total, own_offset, alignment;
@@ -24,42 +22,43 @@ struct layout {
 
 /* The parts lie end to end unless every rank allows gaps. The total stops growing where no host could give
  * it. */
-static struct layout lay_out(const struct window *win, const struct part *parts)
+static struct layout lay_out(const struct window *win, const struct link_address *all)
 {
     struct layout layout = {.alignment = 1, .owner = -1};
     bool apart = true;
     for (int rank = 0; rank < win->size; rank++) {
-        apart &= parts[rank].apart != 0;
-        if (layout.owner < 0 && parts[rank].size)
+        const uint64_t *part = all[rank].far.words;
+        apart &= part[PART_APART] != 0;
+        if (layout.owner < 0 && part[PART_SIZE])
             layout.owner = rank;
         if (rank == win->rank)
             layout.own_offset = layout.total;
         if (layout.total <= PTRDIFF_MAX)
-            layout.total += parts[rank].size;
-        if (parts[rank].alignment > layout.alignment)
-            layout.alignment = parts[rank].alignment;
+            layout.total += part[PART_SIZE];
+        if (part[PART_ALIGNMENT] > layout.alignment)
+            layout.alignment = part[PART_ALIGNMENT];
     }
     layout.owner = apart ? -1 : layout.owner < 0 ? 0 : layout.owner;
     return layout;
 }
 
-int shared_allocate(struct window *win, struct comm *comm, size_t alignment, int error)
+int shared_allocate(struct window *win, struct comm *comm, size_t alignment, int *own_error)
 {
-    if (win->set.spans_nodes)
-        return error ? error
-                     : error_set(MPI_ERR_RMA_SHARED, "the communicator's ranks are on more than one node");
-    const struct part mine = {error ? 0 : (uint64_t)win->bytes, alignment,
-                              info_get_bool(win->hints, "alloc_shared_noncontig", false)};
-    struct part *parts = runtime_alloc((size_t)win->size, sizeof *parts);
-    const int gathered = coll_allgather_bytes(comm, &mine, parts, sizeof mine);
-    const struct layout layout = lay_out(win, parts);
-    free(parts);
-    TRY(gathered);
-    if (layout.owner < 0) /* an empty part that has no neighbours has no address */
-        return error || !win->bytes ? error : memory_allocate_part(win, alignment);
+    if (win->set.spans_nodes && !*own_error)
+        *own_error = error_set(MPI_ERR_RMA_SHARED, "the communicator's ranks are on more than one node");
+    struct link_address *all,
+        mine = {.far.words = {(uint64_t)win->bytes, alignment,
+                              info_get_bool(win->hints, "alloc_shared_noncontig", false)}};
+    TRY(gather_addresses(win, comm, &mine, *own_error, &all));
+    const struct layout layout = lay_out(win, all);
+    free(all);
+    if (layout.owner < 0) { /* an empty part that has no neighbours has no address */
+        *own_error = win->bytes ? memory_allocate_part(win, alignment) : MPI_SUCCESS;
+        return MPI_SUCCESS;
+    }
 
     struct node_place place = {0};
-    if (win->rank == layout.owner && (win->allocation = node_memory_reserve(layout.total, layout.alignment)))
+    if (win->rank == layout.owner && (win->allocation = node_memory_alloc(layout.total, layout.alignment)))
         place = node_memory_find(win->allocation, layout.total);
     TRY(coll_bcast_bytes(comm, &place, sizeof place, layout.owner));
     char *block = node_memory_map(&place);
@@ -67,10 +66,13 @@ int shared_allocate(struct window *win, struct comm *comm, size_t alignment, int
         win->shared = place;
         win->shared_offset = layout.own_offset;
         win->base = block + layout.own_offset;
+    } else if (place.segment || win->rank == layout.owner) {
+        *own_error = memory_refuse(layout.total);
+    } else {
+        *own_error =
+            error_set(MPI_ERR_NO_MEM, "rank %d could not allocate the window's memory", layout.owner);
     }
-    if (!error && (!block || (mine.size && !node_memory_commit(win->base, mine.size))))
-        return error_set(MPI_ERR_NO_MEM, "this host does not have %" PRIu64 " bytes free", layout.total);
-    return error;
+    return MPI_SUCCESS;
 }
 
 static int shared_query(MPI_Win handle, int rank, MPI_Aint *size, void *unit, size_t unit_size, void *baseptr)

@@ -301,8 +301,12 @@ static int check_block_attached(const struct rma_op *op, uint64_t address, size_
         length = length < left ? length - length % element : left;
         if (!length)
             return error_set(MPI_ERR_RMA_RANGE,
-                             "%zu bytes at address %#" PRIx64 " are not attached at rank %d", left, address,
-                             op->to->link.rank);
+                             "%zu bytes at address %#" PRIx64 " are not attached at rank %d%s", left, address,
+                             op->to->link.rank,
+                             link_was_detached(&op->to->link, address)
+                                 ? ", which has detached that region: MPI_Win_detach must wait until all "
+                                   "access to it is complete"
+                                 : "");
     }
     return MPI_SUCCESS;
 }

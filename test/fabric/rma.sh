@@ -21,7 +21,7 @@ export ORIEL_LIBFABRIC=$strict
 run cxi mixed 'STRICT_RULES=cxi STRICT_NIC=1 FI_MR_CACHE_MONITOR=memhooks' "${basic[@]}" \
     active_target atomicity threads datatypes handover mechanisms
 run ib fabric 'STRICT_RULES=ib STRICT_NIC=1' accumulate random atomicity handover mechanisms
-run verbs fabric STRICT_RULES=verbs "${basic[@]}" many_windows memory
+run verbs fabric STRICT_RULES=verbs "${basic[@]}" many_windows memory.c giving_back
 unset ORIEL_LIBFABRIC
 run direct fabric ORIEL_FABRIC_DIRECT=1 "${basic[@]}" active_target flush_is_remote \
     block_order bystanders fairness footprint late_grants polling_thread wakeups

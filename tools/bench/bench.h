@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 enum memory { MEMORY_ALLOCATED, MEMORY_ALLOC_MEM, MEMORY_MALLOC, MEMORY_DYNAMIC, MEMORY_NONE };
-enum group { GROUP_MAIN, GROUP_SIZES, GROUP_ORIGINS, GROUP_SCALING, GROUPS };
+enum group { GROUP_MAIN, GROUP_SIZES, GROUP_ORIGINS, GROUP_SCALING, GROUP_BUFFERS, GROUPS };
 
 /* Who issues a row's operations, and at whom. */
 enum traffic {
@@ -45,7 +45,7 @@ struct row {
     enum measure measure;
     enum group group;
     unsigned memories;  /* a bit for each enum memory */
-    size_t sizes[3];    /* those in its group; 0 ends the list */
+    size_t sizes[8];    /* those in its group; 0 ends the list */
     bool sweeps;        /* also belongs to GROUP_SIZES, from 8 B to 4 MiB */
     bool synchronises;  /* opens its own epochs, and so runs outside lock_all */
     bool real, strided; /* its words are doubles; they lie STRIDE apart at the target */

@@ -11,14 +11,14 @@
 enum { MOST_CASES = 512, NAME_BYTES = 64, LARGEST_SIZE = 4 << 20, EXIT_USAGE = 2 };
 
 static const char *const memory_names[] = {"allocated", "alloc_mem", "malloc", "dynamic", "none"};
-static const char *const group_names[GROUPS] = {"main", "sizes", "origins", "scaling"};
+static const char *const group_names[GROUPS] = {"main", "sizes", "origins", "scaling", "buffers"};
 
 static const char usage[] =
     "Usage: mpiexec -n RANKS oriel-bench [OPTION]... [CASES]...\n"
     "Times one-sided communication on 2 or more ranks, and verifies what it moves.\n"
     "\n"
-    "A case is named ROW/MEMORY/SIZE. CASES is a group (main, sizes, origins, scaling), or a shell\n"
-    "pattern for a name or for its first parts, such as 'put', 'get/malloc' or '*/allocated/8'.\n"
+    "A case is named ROW/MEMORY/SIZE. CASES is a group (main, sizes, origins, scaling, buffers), or a\n"
+    "shell pattern for a name or for its first parts, such as 'put', 'get/malloc' or '*/allocated/8'.\n"
     "The default is every case. MEMORY is allocated, alloc_mem, malloc, dynamic or none.\n"
     "\n"
     "  --memory MEMORY   only this kind of memory; may be repeated\n"

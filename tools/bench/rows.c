@@ -1,6 +1,9 @@
 /* The rows of the benchmark: the loops that are timed, and the table that describes them. */
 #include "tools/bench/bench.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 enum { WORD = sizeof(union word) };
 
 static void repeat_put(struct trial *t, long times)
@@ -152,6 +155,36 @@ static void repeat_window(struct trial *t, long times)
     }
 }
 
+/* Called through this, the fill of a buffer that is about to be freed cannot be left out. */
+static void *(*volatile fill)(void *, int, size_t) = memset;
+
+static void use_buffer(struct trial *t, char *buffer, size_t size, char value)
+{
+    if (!buffer || ((char *)fill(buffer, value, size))[0] != value)
+        t->wrong = true;
+}
+
+static void repeat_alloc_mem(struct trial *t, long times)
+{
+    const MPI_Aint size = (MPI_Aint)t->words * WORD;
+    for (long i = 0; i < times; i++) {
+        char *buffer;
+        MPI_Alloc_mem(size, MPI_INFO_NULL, &buffer);
+        use_buffer(t, buffer, (size_t)size, (char)i);
+        MPI_Free_mem(buffer);
+    }
+}
+
+static void repeat_malloc(struct trial *t, long times)
+{
+    const size_t size = (size_t)t->words * WORD;
+    for (long i = 0; i < times; i++) {
+        char *buffer = malloc(size);
+        use_buffer(t, buffer, size, (char)i);
+        free(buffer);
+    }
+}
+
 /* A repetition is one way, which is half a round trip. Each side counts in the first and last word. */
 static void repeat_ping_pong(struct trial *t, long times)
 {
@@ -186,6 +219,7 @@ static void repeat_allreduce(struct trial *t, long times)
 }
 
 enum { EVERY_MEMORY = (1 << MEMORY_NONE) - 1, NO_MEMORY = 1 << MEMORY_NONE };
+#define BUFFER_SIZES 64, 1 << 10, 16 << 10, 256 << 10, 512 << 10, 2 << 20, 16 << 20, 64 << 20
 
 // clang-format off
 const struct row bench_rows[] = {
@@ -236,6 +270,10 @@ const struct row bench_rows[] = {
     {"attachments", "8-byte put and flush, to SIZE attached regions in turn", repeat_scattered_put,
      .effect = EFFECT_COPIES, .measure = SIZE_ATTACHMENTS, .group = GROUP_SCALING,
      .memories = 1 << MEMORY_DYNAMIC, .sizes = {10, 100, 1000}, .strided = true},
+    {"alloc-mem", "MPI_Alloc_mem, fill and MPI_Free_mem", repeat_alloc_mem,
+     .group = GROUP_BUFFERS, .memories = NO_MEMORY, .sizes = {BUFFER_SIZES}},
+    {"malloc", "malloc, fill and free", repeat_malloc,
+     .group = GROUP_BUFFERS, .memories = NO_MEMORY, .sizes = {BUFFER_SIZES}},
     {0},
 };
 // clang-format on

@@ -237,6 +237,10 @@ void packet_resume(void);
 void packet_arrived(struct slot *slot, size_t size, packet_receiver *receive);
 void packet_close(void);
 
+/* sockets.c */
+void sockets_limit_greetings(void);
+void sockets_close_on_exec(int peer); /* after the first contact in each direction */
+
 /* failure.c */
 #define FABRIC_HOST_KEY "fabric.host"
 /* Ends the job, and names both hosts. The peer is -1 if unknown. */
@@ -253,6 +257,8 @@ static inline bool fabric_accepted(ssize_t result, int peer)
         fabric_refused(result, peer);
         return false;
     }
+    if (!fabric.peers[peer].contacted)
+        sockets_close_on_exec(peer);
     fabric.peers[peer].contacted = true;
     return true;
 }

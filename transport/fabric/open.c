@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/descriptors.h"
 #include "runtime/settings.h"
 #include "transport/fabric/internal.h"
 
@@ -174,6 +175,7 @@ static void exchange_addresses(void)
 
 void fabric_open(void)
 {
+    int *guard = descriptors_guard();
     const char *failure = fabric_load();
     if (failure)
         runtime_fatal("a job on several nodes needs libfabric, and %s cannot be loaded: %s",
@@ -185,6 +187,7 @@ void fabric_open(void)
     fabric_restore_process();
     exchange_addresses();
     quirks_after_addresses();
+    descriptors_settle(guard, true);
 }
 
 void fabric_begin_shutdown(void)

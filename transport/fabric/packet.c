@@ -152,6 +152,8 @@ void packet_arrived(struct slot *slot, size_t size, packet_receiver *receive)
     if (slots.credits) {
         arrived_on_connection(peer, stamp, slot->data + STAMP, size, receive);
     } else if (ahead == 0) {
+        if (sequence == 0)
+            sockets_close_on_exec(peer);
         fabric.peers[peer].packets_in++;
         receive(peer, slot->data + STAMP, size);
         hand_over_early(peer, receive);

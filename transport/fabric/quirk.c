@@ -5,12 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "transport/fabric/internal.h"
 
-enum { SMALL_BUFFER = 2048, RXM_ATOMIC_HEADER = 128, DESCRIPTORS_MOST = 1 << 20 };
+enum { SMALL_BUFFER = 2048, RXM_ATOMIC_HEADER = 128 };
 
 static bool is_provider(const char *name)
 {
@@ -43,28 +42,6 @@ struct fid_wait *quirks_open_wait_set(void)
         fabric_check(fi_wait_open(fabric.fabric, &(struct fi_wait_attr){.wait_obj = FI_WAIT_FD}, &set),
                      "fi_wait_open");
     return set;
-}
-
-/* The tcp provider reads a new connection's greeting with blocking calls, so a stranger who stops halfway
- * would hang the rank. Accepted sockets inherit the time limit of the listener, which has our address. */
-static void limit_greetings(void)
-{
-    struct sockaddr_storage own, other;
-    size_t size = sizeof own;
-    if (fi_getname(fabric_named(), &own, &size) != 0)
-        return;
-    for (int fd = 0, end = (int)MIN(sysconf(_SC_OPEN_MAX), DESCRIPTORS_MOST); fd < end; fd++) {
-        socklen_t other_size = sizeof other;
-        int listens = 0;
-        if (getsockname(fd, (struct sockaddr *)&other, &other_size) == 0 && other_size == size &&
-            memcmp(&own, &other, size) == 0 &&
-            getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &(socklen_t){sizeof listens}) == 0 &&
-            listens) {
-            setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_usec = 1000},
-                       sizeof(struct timeval));
-            return;
-        }
-    }
 }
 
 /* From 1.16 to 1.19 efa makes a file for shm even with that turned off, and names it after its address.
@@ -101,8 +78,7 @@ void quirks_after_enable(void)
     fabric.atomics_must_fetch = is_provider("shm");
     if (is_provider("tcp;ofi_rxm") && is_old_library())
         fabric.atomic_bytes = SMALL_BUFFER - RXM_ATOMIC_HEADER; /* the peer's buffers may be the small ones */
-    if (fabric_provider_is_bare(fabric.info) || is_provider("tcp;ofi_rxm") || is_provider("net;ofi_rxm"))
-        limit_greetings();
+    sockets_limit_greetings();
 }
 
 static int greetings;

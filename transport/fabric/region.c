@@ -2,14 +2,15 @@
  *
  * A region is open while it has users. It is listed while its memory is sure to stay, and whoever needs a
  * buffer inside it then becomes one more user. A window lists its region until it deregisters it. A segment
- * of the shared heap is listed at its first need, and the heap is its user until it gives the pages back, or
- * room runs out. Nothing else is listed, because the program could free it behind our back. The progress lock
- * guards all this. */
+ * of the shared heap is listed at its first need, and pinned for as long. It is kept, as by one more user,
+ * until the heap wants pages back or room runs out. Nothing else is listed, because the program could free it
+ * behind our back. The progress lock guards all this. */
 #include <stdlib.h>
 #include <sys/queue.h>
 #include <sys/resource.h>
 
 #include "transport/fabric/internal.h"
+#include "transport/lock.h"
 #include "transport/node/memory.h"
 
 enum { ANY_ACCESS = FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE };
@@ -18,6 +19,7 @@ struct fabric_region {
     struct span span;
     struct fid_mr *mr;
     size_t users;
+    bool kept;
     void **listed; /* the set that holds it, or NULL. Of windows that overlap, only the first is listed */
     LIST_ENTRY(fabric_region) link;
 };
@@ -65,6 +67,9 @@ void fabric_release(struct fabric_region *region)
     if (--region->users > 0)
         return;
     fabric_check(fi_close(&region->mr->fid), "fi_close of a region");
+    if (region->listed == &of_heap)
+        node_memory_unpin(region->span);
+    unlist(region);
     LIST_REMOVE(region, link);
     region_count--;
     free(region);
@@ -76,10 +81,8 @@ static bool make_room(void)
     const size_t before = region_count;
     for (struct fabric_region *region = LIST_FIRST(&regions), *next; region; region = next) {
         next = LIST_NEXT(region, link);
-        if (region->listed == &of_heap && region->users == 1) {
-            unlist(region);
+        if (region->kept && region->users == 1)
             fabric_release(region);
-        }
     }
     return region_count < before;
 }
@@ -127,26 +130,34 @@ static struct fabric_region *open_listed(void **set, struct span span)
     return region;
 }
 
-static void forget_segment(struct span segment)
+static void stop_keeping(struct span segment)
 {
+    progress_lock();
     struct fabric_region *region = (void *)span_holding(&of_heap, segment.start, segment.size);
-    if (region) {
-        unlist(region);
+    if (region && region->kept) {
+        region->kept = false;
         fabric_release(region);
     }
+    progress_unlock();
 }
 
 /* One registration serves a whole segment: an adapter may offer few, and programs make thousands of windows.
  */
 static struct fabric_region *hold_in_heap(const void *base, size_t size)
 {
-    const struct span segment = node_memory_segment(base, size);
-    if (!segment.size)
-        return NULL;
-    node_memory_on_discard = forget_segment;
-    struct fabric_region *region = (void *)span_holding(&of_heap, segment.start, segment.size);
-    if (region || (region = open_listed(&of_heap, segment)))
-        region->users++;
+    struct fabric_region *region = (void *)span_holding(&of_heap, (uintptr_t)base, size);
+    if (!region) {
+        node_memory_wants_pages = stop_keeping;
+        const struct span segment = node_memory_pin(base, size);
+        if (!segment.size)
+            return NULL;
+        if (!(region = open_listed(&of_heap, segment))) {
+            node_memory_unpin(segment);
+            return NULL;
+        }
+        region->kept = true;
+    }
+    region->users++;
     return region;
 }
 
@@ -196,7 +207,6 @@ void fabric_regions_close(void)
 {
     for (struct fabric_region *region = LIST_FIRST(&regions), *next; region; region = next) {
         next = LIST_NEXT(region, link);
-        unlist(region);
         region->users = 1;
         fabric_release(region);
     }

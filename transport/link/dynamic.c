@@ -20,7 +20,15 @@ struct attachment {
     struct asker *askers;
 };
 
-/* All four messages. A question gives only the region's start, and its refusal a region of no size. */
+/* The latest regions that were detached, only to explain an error. */
+enum { REMEMBERED = 256 };
+struct detached_regions {
+    size_t count;
+    struct span spans[REMEMBERED];
+};
+
+/* All four messages. A question gives only the region's start. Its refusal gives a region of no size, which
+ * has that start only if it was detached. */
 struct region_message {
     uint64_t control, sender_control, question;
     int64_t sender;
@@ -46,12 +54,21 @@ static struct link *link_to_sender(const struct region_message *message)
     return wire_control_at(message->control)->set->links[message->sender];
 }
 
+static bool was_detached(const struct link_set *set, uint64_t address)
+{
+    for (size_t i = 0; set->detached && i < REMEMBERED; i++)
+        if (span_holds(&set->detached->spans[i], address, 1))
+            return true;
+    return false;
+}
+
 static void on_locate(int peer, const void *bytes, size_t size)
 {
     (void)size;
     const struct region_message *message = bytes;
     struct link_set *set = wire_control_at(message->control)->set;
-    struct attachment *found = (void *)span_holding(&set->attachments, message->region.span.start, 1);
+    const uint64_t address = message->region.span.start;
+    struct attachment *found = (void *)span_holding(&set->attachments, address, 1);
     const struct asker asker = {peer, message->sender_control};
     if (found) {
         const size_t count = found->asker_count++;
@@ -59,7 +76,9 @@ static void on_locate(int peer, const void *bytes, size_t size)
             found->askers = runtime_realloc(found->askers, count ? 2 * count : 1, sizeof *found->askers);
         found->askers[count] = asker;
     }
-    tell(set, asker, WIRE_LOCATED, message->question, found ? &found->region : &(struct link_region){0});
+    tell(set, asker, WIRE_LOCATED, message->question,
+         found ? &found->region
+               : &(struct link_region){.span.start = was_detached(set, address) ? address : 0});
 }
 
 /* The handler does the remembering, so that it is in order with the news of a detach. */
@@ -71,6 +90,7 @@ static void on_located(int peer, const void *bytes, size_t size)
     const struct span *span = &message->region.span;
     ((struct link_question *)(uintptr_t)message->question)->stage =
         span->size ? QUESTION_NONE : QUESTION_REFUSED;
+    link->refused_as_detached = span->size ? link->refused_as_detached : span->start;
     if (!span->size ||
         span_overlapping(&link->known_regions, span->start, span->size)) /* two threads asked */
         return;
@@ -160,6 +180,12 @@ size_t link_attached_bytes(struct link *link, uint64_t address)
     return region ? region->span.size - (address - region->span.start) : 0;
 }
 
+bool link_was_detached(const struct link *link, uint64_t address)
+{
+    return link->rank == link->set->rank ? was_detached(link->set, address)
+                                         : address && link->refused_as_detached == address;
+}
+
 /* The mapping outlives the mutex, since no valid program detaches what is being accessed. */
 char *dynamic_mapping(struct link *link, uint64_t address, size_t size)
 {
@@ -230,6 +256,9 @@ void link_drop_attachment(struct link_set *set, const struct span *attachment)
 void link_detach(struct link_set *set, const struct span *span)
 {
     struct attachment *attachment = take_out(set, span);
+    if (!set->detached)
+        set->detached = runtime_alloc(1, sizeof *set->detached);
+    set->detached->spans[set->detached->count++ % REMEMBERED] = *span;
     for (size_t i = 0; i < attachment->asker_count; i++) {
         tell(set, attachment->askers[i], WIRE_DETACHED, 0, &attachment->region);
         am_mark(attachment->askers[i].peer);

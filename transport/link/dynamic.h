@@ -19,6 +19,8 @@ void link_drop_attachment(struct link_set *set, const struct span *attachment);
 
 /* How many bytes from that address lie in one of the target's regions. It waits if it has to ask. */
 size_t link_attached_bytes(struct link *link, uint64_t address);
+/* After that gave 0: was the address in a region that the target has lately detached? */
+bool link_was_detached(const struct link *link, uint64_t address);
 
 enum dynamic_search { DYNAMIC_FOUND, DYNAMIC_ASKING, DYNAMIC_ABSENT };
 /* Finds the region that holds the address, which lasts until the next poll. Call again with the same question

@@ -64,6 +64,28 @@ void link_set_expose(struct link_set *set, void *base, size_t size, uint64_t uni
     address->peer = runtime_job.rank;
 }
 
+static void *hold(struct link_set *set, const struct node_place *place)
+{
+    void *mapping = node_memory_map(place);
+    if (mapping)
+        set->held[set->held_count++] = *place;
+    return mapping;
+}
+
+bool link_set_map_neighbours(struct link_set *set, const struct link_address *addresses, bool with_memory)
+{
+    set->held = runtime_realloc(NULL, 2 * (size_t)set->size, sizeof *set->held);
+    for (const struct link_address *address = addresses; address < addresses + set->size; address++) {
+        if (!transport_is_local(address->peer))
+            continue;
+        const struct link_control *control = hold(set, &address->near);
+        if (!control ||
+            (with_memory && control->card.memory.span.size && !hold(set, &control->card.memory.place)))
+            return false;
+    }
+    return true;
+}
+
 /* A near row only leads to the control block, which has the rest. Its other columns take a far row's words,
  * so that they widen none. */
 void link_set_connect(struct link_set *set, struct link_address *addresses)
@@ -90,9 +112,7 @@ static void reach_near(struct link *link, const struct directory_row *row)
     memcpy(&place, row->words + FAR_MEMORY, sizeof place);
     link->control = node_memory_map(&place);
     if (!link->control)
-        runtime_fatal(
-            "cannot map rank %d's part of a window: the process has no address space or mappings left",
-            link->peer);
+        runtime_fatal("cannot map rank %d's part of a window: %s", link->peer, arena_refusal);
     link->card = link->control->card;
     link->card.control.mapped = (char *)link->control;
     region_reach(&link->card.memory, link->peer);
@@ -170,6 +190,10 @@ void link_set_close(struct link_set *set)
         }
         free(link);
     }
+    while (set->held_count)
+        node_memory_unmap(&set->held[--set->held_count]);
+    free(set->held);
+    free(set->detached);
     directory_free(&set->directory);
     if (set->control) {
         region_withdraw(&set->control->card.memory);

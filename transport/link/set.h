@@ -11,7 +11,10 @@ struct link_address {
     struct directory_row far;
     uint64_t granularity;
     int32_t peer;
-    int32_t status; /* the floor above's */
+    struct {
+        uint8_t status, limited;
+        uint16_t call;
+    } above; /* the floor above's */
 };
 
 /* The caller has filled in the first group of the set's members. False if there is no memory for that many
@@ -19,6 +22,9 @@ struct link_address {
 bool link_set_open(struct link_set *set, size_t words);
 void link_set_expose(struct link_set *set, void *base, size_t size, uint64_t unit, uint64_t offset,
                      struct link_address *address);
+/* Maps the neighbours' control blocks now, and if asked their memory, so that no link fails to later. False
+ * if one does not fit. */
+bool link_set_map_neighbours(struct link_set *set, const struct link_address *addresses, bool with_memory);
 /* The addresses are by rank, and are used up. The set's granularity becomes the largest of any rank's. */
 void link_set_connect(struct link_set *set, struct link_address *addresses);
 /* Once no other rank will use it, and our links have nothing under way but adds that their targets wait for.

@@ -76,7 +76,9 @@ struct link_set {
 
     struct link_control *control;
     struct directory directory;
-    bool connected; /* the directory is there */
+    bool connected;          /* the directory is there */
+    struct node_place *held; /* by link_set_map_neighbours */
+    size_t held_count;
     /* The making of a link needs this alone. Attachments and known regions change under both locks, so either
      * is enough to read them. It is taken after the progress lock, and never held in a wait. */
     pthread_mutex_t mutex;
@@ -87,6 +89,7 @@ struct link_set {
     atomic_uint faults;          /* links with one that is not yet reported */
     void *parkings;              /* handler.c: a set of spans, by the origin's rank */
     void *attachments;           /* dynamic.c: likewise, by address */
+    struct detached_regions *detached;
     struct link_handover handover;
 };
 
@@ -169,6 +172,7 @@ struct link {
     const struct link_region *_Atomic latest_region;
     atomic_bool maps_regions;
     struct link_question question;
+    uint64_t refused_as_detached; /* the latest address that was */
 };
 
 #endif

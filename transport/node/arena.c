@@ -4,26 +4,32 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
-#include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "runtime/runtime.h"
+#include "runtime/tuning.h"
+#include "transport/span.h"
 
-enum { ALWAYS_FITS = 4 << 20, MOST_COMMITTED = 128 << 20 };
+enum { GAPS = 1000 };
 
 static const char door_key[] = "oriel.node";
 static int arena = -1, node_door = -1;
 uint32_t arena_own;
-/* The file's first page. */
+THREAD_LOCAL const char *arena_refusal;
+
+/* The start of the file. Its mutex guards it, for all the node's ranks. */
 static struct ledger {
-    _Atomic uint64_t first_unused;
-    _Atomic uint64_t promised; /* the bytes of all live ranges, with pages or without */
+    pthread_mutex_t mutex;
+    uint64_t promised; /* with pages or without */
+    uint64_t file_size, first_unused;
+    size_t gap_count;
+    struct span gaps[GAPS]; /* ranges that were returned, of which no two touch */
 } * ledger;
 
 /* Ours and the adopted ones, each once for every adoption. */
@@ -45,10 +51,10 @@ static void require(bool succeeded, const char *what)
         runtime_fatal("cannot set up shared memory: %s: %s", what, strerror(errno));
 }
 
-size_t arena_whole_pages(size_t size)
+/* A hole follows each range, where the search of arena_zero ends. */
+static size_t with_hole(size_t size)
 {
-    const size_t page = (size_t)getpagesize();
-    return (size + page - 1) & ~(page - 1);
+    return roundup(size, (size_t)getpagesize()) + (size_t)getpagesize();
 }
 
 static struct file **file_named(uint32_t name)
@@ -149,21 +155,35 @@ void arena_announce(void)
     runtime_publish(door_key, &address, sizeof address);
 }
 
+/* The kernel would answer with SIGXFSZ. */
+static bool may_grow_to(uint64_t size)
+{
+    arena_refusal =
+        "the node's shared memory is one file, which would pass the limit on file size (ulimit -f)";
+    return size <= runtime_limit(RLIMIT_FSIZE);
+}
+
 uint64_t arena_open(size_t common_size)
 {
-    const size_t header = arena_whole_pages(1), size = header + arena_whole_pages(common_size);
+    const size_t header = with_hole(sizeof *ledger), size = header + with_hole(common_size);
     if (runtime_job.node_rank == 0) {
         arena = memfd_create("oriel", MFD_CLOEXEC);
         require(arena >= 0, "memfd_create");
+        if (!may_grow_to(size))
+            runtime_fatal("cannot set up %zu KiB for messages: %s", size >> 10, arena_refusal);
         require(ftruncate(arena, (off_t)size) == 0, "ftruncate");
     } else {
         arena = arena_receive(node_door);
     }
     arena_own = arena_adopt(arena);
-    ledger = arena_map(arena_own, 0, header, 1);
-    require(ledger != NULL, "mmap");
+    ledger = mmap(NULL, header, PROT_READ | PROT_WRITE, MAP_SHARED, arena, 0);
+    require(ledger != MAP_FAILED, "mmap");
     if (runtime_job.node_rank == 0) {
-        ledger->first_unused = ledger->promised = size;
+        pthread_mutexattr_t shared;
+        pthread_mutexattr_init(&shared);
+        pthread_mutexattr_setpshared(&shared, PTHREAD_PROCESS_SHARED);
+        pthread_mutex_init(&ledger->mutex, &shared);
+        ledger->promised = ledger->file_size = ledger->first_unused = size;
         for (int i = 1; i < runtime_job.node_size; i++) {
             struct arena_address address;
             runtime_lookup(runtime_job.node_peers[i], door_key, &address, sizeof address);
@@ -175,81 +195,94 @@ uint64_t arena_open(size_t common_size)
     return header;
 }
 
-/* Asking the kernel for more than this wakes the out-of-memory killer instead of failing. */
-static size_t available_bytes(void)
+/* A page that is touched between the two looks counts twice, and none is missed. The margin is for page
+ * tables, and for the program to go on after a refusal. */
+bool arena_promise(size_t size, size_t *share)
 {
-    FILE *meminfo = fopen("/proc/meminfo", "re");
-    if (!meminfo)
-        return SIZE_MAX;
-    size_t kib = 0;
-    for (char line[128]; fgets(line, sizeof line, meminfo);)
-        if (strstr(line, "MemAvailable:") || strstr(line, "SwapFree:"))
-            kib += strtoull(strchr(line, ':') + 1, NULL, 10);
-    (void)fclose(meminfo);
-    return kib * 1024;
+    struct stat file = {0};
+    pthread_mutex_lock(&ledger->mutex);
+    fstat(arena, &file);
+    const uint64_t touched = (uint64_t)file.st_blocks * S_BLKSIZE, promised = ledger->promised + size;
+    const uint64_t needed = promised - MIN(touched, ledger->promised) + promised / 128 + HEAP_MEMORY_MARGIN;
+    const uint64_t available = runtime_memory_available(&arena_refusal);
+    if (needed <= available)
+        ledger->promised = promised;
+    pthread_mutex_unlock(&ledger->mutex);
+    const uint64_t left = MIN(available - needed, runtime_limit(RLIMIT_FSIZE));
+    *share = MIN(left / (unsigned)runtime_job.node_size, runtime_limit(RLIMIT_AS));
+    return needed <= available;
 }
 
-static bool allocate(uint64_t offset, size_t size)
+void arena_renounce(size_t size)
 {
-    return TEMP_FAILURE_RETRY(fallocate(arena, 0, (off_t)offset, (off_t)size)) == 0;
-}
-
-/* A large range must fit beside all that the node's ranks were promised and have yet to touch. */
-static bool fits(size_t size, uint64_t promised)
-{
-    struct stat file;
-    if (size <= ALWAYS_FITS)
-        return true;
-    if (size <= MOST_COMMITTED || fstat(arena, &file) != 0)
-        return size <= available_bytes();
-    const uint64_t available = available_bytes(), touched = (uint64_t)file.st_blocks * S_BLKSIZE;
-    return size <= available && (promised <= touched || promised - touched <= available - size);
-}
-
-bool arena_reserve(size_t size, uint64_t *offset)
-{
-    uint64_t promised = ledger->promised;
-    do {
-        if (!fits(size, promised))
-            return false;
-    } while (!atomic_compare_exchange_strong(&ledger->promised, &promised, promised + size));
-    *offset = atomic_fetch_add(&ledger->first_unused, size);
-    /* Unlike ftruncate, this never shrinks the file under another rank's later range. */
-    if (allocate(*offset + size - 1, 1))
-        return true;
+    pthread_mutex_lock(&ledger->mutex);
     ledger->promised -= size;
-    return false;
+    pthread_mutex_unlock(&ledger->mutex);
 }
 
-bool arena_commit(uint64_t offset, size_t size)
+uint64_t arena_reserve(size_t size)
 {
-    return !size || allocate(offset, size < MOST_COMMITTED ? size : MOST_COMMITTED);
+    size = with_hole(size);
+    pthread_mutex_lock(&ledger->mutex);
+    struct span *best = NULL;
+    for (struct span *gap = ledger->gaps; gap < ledger->gaps + ledger->gap_count; gap++)
+        if (gap->size >= size && (!best || gap->size < best->size))
+            best = gap;
+    uint64_t offset = best ? best->start : ledger->first_unused;
+    const uint64_t end = offset + size;
+    if (best) {
+        *best = best->size > size ? (struct span){end, best->size - size} : ledger->gaps[--ledger->gap_count];
+    } else if (end <= ledger->file_size || (may_grow_to(end) && ftruncate(arena, (off_t)end) == 0)) {
+        ledger->first_unused = end;
+        ledger->file_size = MAX(ledger->file_size, end);
+    } else {
+        offset = 0;
+    }
+    pthread_mutex_unlock(&ledger->mutex);
+    return offset;
+}
+
+/* A gap that the table has no room for is lost, which costs offsets and no memory. */
+void arena_return(uint64_t offset, size_t size)
+{
+    struct span range = {offset, with_hole(size)};
+    arena_discard(offset, size);
+    pthread_mutex_lock(&ledger->mutex);
+    for (size_t i = ledger->gap_count; i-- > 0;) {
+        const struct span gap = ledger->gaps[i];
+        if (gap.start + gap.size == range.start || range.start + range.size == gap.start) {
+            range = (struct span){MIN(gap.start, range.start), gap.size + range.size};
+            ledger->gaps[i] = ledger->gaps[--ledger->gap_count];
+        }
+    }
+    if (range.start + range.size == ledger->first_unused)
+        ledger->first_unused = range.start;
+    else if (ledger->gap_count < GAPS)
+        ledger->gaps[ledger->gap_count++] = range;
+    pthread_mutex_unlock(&ledger->mutex);
 }
 
 void arena_discard(uint64_t offset, size_t size)
 {
-    (void)fallocate(arena, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset, (off_t)size);
-    ledger->promised -= size;
+    require(fallocate(arena, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset, (off_t)size) == 0,
+            "fallocate");
 }
 
-void *arena_map(uint32_t name, uint64_t offset, size_t size, size_t alignment)
+void arena_zero(uint64_t offset, size_t size, char *mapping)
+{
+    const off_t start = (off_t)offset, end = start + (off_t)size;
+    for (off_t from, to = start; to < end && (from = lseek(arena, to, SEEK_DATA)) >= 0 && from < end;) {
+        to = lseek(arena, from, SEEK_HOLE);
+        memset(mapping + (from - start), 0, (size_t)(MIN(to, end) - from));
+    }
+}
+
+bool arena_map(uint32_t name, uint64_t offset, size_t size, void *address)
 {
     pthread_mutex_lock(&files_mutex);
     const struct file *file = *file_named(name);
     const int descriptor = file ? file->descriptor : -1;
     pthread_mutex_unlock(&files_mutex);
-    char *place = NULL;
-    if (alignment > arena_whole_pages(1)) {
-        char *room = mmap(NULL, size + alignment, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        if (room == MAP_FAILED)
-            return NULL;
-        const size_t before = -(uintptr_t)room & (alignment - 1);
-        place = room + before;
-        if (before)
-            munmap(room, before);
-        munmap(place + size, alignment - before);
-    }
-    void *base = mmap(place, size, PROT_READ | PROT_WRITE, MAP_SHARED | (place ? MAP_FIXED : 0), descriptor,
-                      (off_t)offset);
-    return base == MAP_FAILED ? NULL : base;
+    return mmap(address, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, descriptor, (off_t)offset) !=
+           MAP_FAILED;
 }

@@ -3,11 +3,10 @@
 #ifndef ORIEL_NODE_ARENA_H
 #define ORIEL_NODE_ARENA_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+
+#include "transport/machine.h"
 
 /* The node's first rank makes the file and hands it to the others. A runtime_exchange goes between the two
  * calls. arena_open returns the offset of a range that the node's ranks have in common. */
@@ -29,16 +28,21 @@ int arena_open_door(struct arena_address *address);
 bool arena_send(int door, struct arena_address to);
 int arena_receive(int door); /* waits for a descriptor */
 
-/* A range that was never given out before, with no pages yet. Sizes are whole pages. False if the host has
- * too little memory. */
-bool arena_reserve(size_t size, uint64_t *offset);
-/* Gives a range pages near the caller. A very large one may be used sparsely, so most of it gets them only
- * when touched. */
-bool arena_commit(uint64_t offset, size_t size);
-void arena_discard(uint64_t offset, size_t size);
-/* NULL on failure. The alignment is a power of two. */
-void *arena_map(uint32_t name, uint64_t offset, size_t size, size_t alignment);
+/* Why this thread's latest request for shared memory failed. */
+extern THREAD_LOCAL const char *arena_refusal;
 
-size_t arena_whole_pages(size_t size);
+/* Lets this rank touch so many more bytes, if they fit beside all that the node's ranks were promised.
+ * Without that, the kernel would kill instead of refusing. The share is one rank's part of the tightest
+ * limit. */
+bool arena_promise(size_t size, size_t *share);
+void arena_renounce(size_t size);
+
+/* The offset of a range with no pages, or 0. Sizes are whole pages. */
+uint64_t arena_reserve(size_t size);
+void arena_return(uint64_t offset, size_t size);
+void arena_discard(uint64_t offset, size_t size);
+/* Zeroes the pages that a range has, through its mapping, and gives it no others. */
+void arena_zero(uint64_t offset, size_t size, char *mapping);
+bool arena_map(uint32_t name, uint64_t offset, size_t size, void *address);
 
 #endif

@@ -1,47 +1,24 @@
-/* Memory that the other ranks of the node can map. Small blocks share pooled segments; a large one has its
- * own. */
+/* The shared heap: memory that the other ranks of the node can map. Any thread may call these, with or
+ * without the progress lock. */
 #ifndef ORIEL_NODE_MEMORY_H
 #define ORIEL_NODE_MEMORY_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "transport/node/arena.h"
+#include "transport/node/segment.h"
 
-#include "transport/span.h"
-
-enum { NODE_POOLED_MOST = 256 << 10 };
-
-/* Names an address to the host's other ranks. */
-struct node_place {
-    uint64_t segment; /* its offset in the file; 0 for memory that cannot be mapped */
-    uint32_t segment_pages;
-    uint32_t file; /* an arena's name */
-    uint64_t within;
-};
-
-/* Opens the arena, and maps the range that the node's ranks have in common, which starts as zeros. */
-void *node_memory_open(size_t common_size);
-/* Ends one arena_adopt, once nothing that it served is mapped. */
-void node_memory_release(uint32_t file);
-
-/* Zeroed, and aligned to a cache line at least. NULL if the host has too little. */
-void *node_memory_alloc(size_t size, size_t alignment);
-/* The same with no pages yet: each rank commits the part that should be near it. */
+/* Aligned to a cache line at least; the alignment is a power of two. Pages come when they are first touched.
+ * NULL on failure, whose cause is in arena_refusal. */
 void *node_memory_reserve(size_t size, size_t alignment);
-bool node_memory_commit(const void *base, size_t size);
+/* The same, zeroed. */
+void *node_memory_alloc(size_t size, size_t alignment);
 /* False if that is not the start of a live block. */
 bool node_memory_free(void *base);
-/* The segment around the live block of ours that holds the whole range, or else one of size 0. */
-struct span node_memory_segment(const void *base, size_t size);
-/* If set, it hears of each such segment before its pages are given back. */
-extern void (*node_memory_on_discard)(struct span segment);
 
-/* The calls below do not need the progress lock. */
-
-/* Finds the one segment, ours or a peer's, that holds the whole range. */
-struct node_place node_memory_find(const void *base, size_t size);
-/* NULL if it cannot be mapped. Each success needs its node_memory_unmap. */
-void *node_memory_map(const struct node_place *place);
-void node_memory_unmap(const struct node_place *place);
+/* Gives our segment around a range that is in use, or else a span of size 0. The segment then keeps all its
+ * pages until node_memory_unpin. Pins do not nest. */
+struct span node_memory_pin(const void *base, size_t size);
+void node_memory_unpin(struct span segment);
+/* Whoever pins sets this. It asks for an unpin as soon as may be, and is called with no lock of the heap. */
+extern void (*_Atomic node_memory_wants_pages)(struct span segment);
 
 #endif

@@ -12,11 +12,32 @@ size_t regions_open(void)
     return open_count;
 }
 
+/* An adapter pins: registering gives a range all its pages, and the adapter goes on using those. */
+static void pin(const char *base, size_t size)
+{
+    const size_t page = (size_t)getpagesize();
+    for (size_t at = 0; at < size; at += page - (uintptr_t)(base + at) % page)
+        (void)*(const volatile char *)(base + at);
+}
+
+static bool has_its_pages(const char *base, size_t size)
+{
+    const size_t page = (size_t)getpagesize(), lead = (uintptr_t)base % page;
+    const size_t count = (lead + size + page - 1) / page;
+    unsigned char *resident = malloc(count);
+    bool all = mincore((void *)(base - lead), lead + size, resident) == 0;
+    for (size_t i = 0; all && i < count; i++)
+        all = resident[i] & 1;
+    free(resident);
+    return all;
+}
+
 static int close_region(struct fid *fid)
 {
     SERIAL;
     struct region *region = (struct region *)fid;
     REQUIRE(region->users == 0, "a region outlives the operations that name it");
+    REQUIRE(has_its_pages(region->base, region->size), "a region is closed before its pages are given back");
     if (plays_nic && region->enabled)
         nic_withdraw(region);
     int result = fi_close(&region->inner->fid);
@@ -69,6 +90,7 @@ static int open_region(struct fid *fid, const void *base, size_t size, uint64_t 
         return -FI_ENOMEM;
     if (size == 0 || !is_mapped(base, size)) /* FI_MR_ALLOCATED */
         return -FI_EFAULT;
+    pin(base, size);
     struct region *region = calloc(1, sizeof *region);
     *region = (struct region){.mr = {{FI_CLASS_MR, context, &ops}, region, FI_KEY_NOTAVAIL},
                               .base = base,

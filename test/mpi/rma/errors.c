@@ -296,6 +296,16 @@ static void detached(struct window *w)
         const struct operation o = valid(w, call, PLAIN);
         REFUSED(attempt(w, &o), MPI_ERR_RMA_RANGE);
     }
+    /* The error says so, but not of memory that was never attached. */
+    for (int i = 0; i < 4; i++) {
+        char text[MPI_MAX_ERROR_STRING];
+        const int target = i / 2 ? w->next : w->rank;
+        const int code =
+            MPI_Get(&got, 1, MPI_LONG, target, window_at(w, target, i % 2 ? 0 : BYTES), 1, MPI_LONG, w->win);
+        REFUSED(code, MPI_ERR_RMA_RANGE);
+        MPI_Error_string(code, text, &(int){0});
+        EXPECT(!!strstr(text, "has detached") == i % 2, "the error is '%s'", text);
+    }
     MPI_Win_unlock_all(w->win);
     MPI_Barrier(w->comm);
     MPI_Win_attach(w->win, w->base, BYTES);

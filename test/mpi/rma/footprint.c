@@ -5,8 +5,8 @@
 /* paths: node fabric */
 /* beyond the standard */
 #include "patience.h"
+#include "resident.h"
 
-#include <dirent.h>
 #include <malloc.h>
 
 enum { MOST_BYTES = 64, BATCHES = 3 };
@@ -15,23 +15,6 @@ enum flavor { ALLOCATE, CREATE, DYNAMIC, FLAVORS };
 static int batch = 48, made;
 static bool leads_node;
 static MPI_Win *windows;
-
-/* The node's ranks share an anonymous file. */
-static long shared_bytes(void)
-{
-    long bytes = 0;
-    DIR *descriptors = opendir("/proc/self/fd");
-    EXPECT(descriptors, "cannot read /proc/self/fd");
-    for (const struct dirent *entry; (entry = readdir(descriptors));) {
-        char name[16] = "";
-        struct stat file;
-        if (readlinkat(dirfd(descriptors), entry->d_name, name, sizeof name - 1) > 0 &&
-            strstr(name, "/memfd:") && fstatat(dirfd(descriptors), entry->d_name, &file, 0) == 0)
-            bytes += file.st_blocks * 512;
-    }
-    closedir(descriptors);
-    return bytes;
-}
 
 static long bytes_of_job(void)
 {

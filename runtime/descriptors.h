@@ -1,0 +1,16 @@
+/* Keeps what Oriel and its dependencies open off descriptors 0 to 2, and from the programs that a rank runs.
+ */
+#ifndef ORIEL_DESCRIPTORS_H
+#define ORIEL_DESCRIPTORS_H
+
+#include <stdbool.h>
+
+/* These go round code that opens descriptors, and may nest. In between, those of 0 to 2 that are closed have
+ * a stand-in, which can be neither read nor written. It must stay if more will be opened unasked. */
+int *descriptors_guard(void);
+void descriptors_settle(int *guard, bool more_will_open);
+
+/* The next one above that, which exec would leave open; or -1. */
+int descriptors_next_inherited(int descriptor);
+
+#endif

@@ -1,0 +1,59 @@
+/* A rank whose descriptors 0 to 2 are closed can print without harm, and a program that it runs inherits none
+ * of Oriel's, PMIx's or libfabric's. */
+/* ranks: 1 3 */
+/* beyond the standard */
+#include "window.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+enum { MOST = 256, BYTES = 4096 };
+
+static bool is_inherited(int descriptor)
+{
+    return fcntl(descriptor, F_GETFD) == 0;
+}
+
+static void meet_everyone(MPI_Win win)
+{
+    int sent[3] = {0}, received[3];
+    MPI_Alltoall(sent, 1, MPI_INT, received, 1, MPI_INT, MPI_COMM_WORLD);
+    MPI_Win_fence(0, win);
+}
+
+int main(void)
+{
+    const int errors = dup(STDERR_FILENO);
+    for (int descriptor = 0; descriptor <= STDERR_FILENO; descriptor++)
+        close(descriptor);
+    bool before[MOST], harmless = true, closed = true;
+    for (int descriptor = 0; descriptor < MOST; descriptor++)
+        before[descriptor] = is_inherited(descriptor);
+
+    char *base, text[BYTES] = "text";
+    MPI_Win win;
+    test_start(MPI_THREAD_SINGLE);
+    MPI_Win_allocate(BYTES, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &win);
+    meet_everyone(win);
+    int leaked = -1;
+    for (int descriptor = 0; descriptor < MOST; descriptor++) {
+        leaked = is_inherited(descriptor) == before[descriptor] ? leaked : descriptor;
+        if (descriptor <= STDERR_FILENO) {
+            harmless &= write(descriptor, text, sizeof text) < 0 && errno == EBADF;
+            closed &= fcntl(descriptor, F_GETFD) < 0;
+        }
+    }
+    dup2(errors, STDERR_FILENO);
+
+    MPI_Comm node = node_of(MPI_COMM_WORLD);
+    int on_node;
+    MPI_Comm_size(node, &on_node);
+    EXPECT(harmless, "a closed descriptor can be written");
+    EXPECT(closed || on_node < ranks, "a closed descriptor is open, though no fabric needs it taken");
+    EXPECT(leaked < 0, "exec would not treat descriptor %d as it did before MPI_Init", leaked);
+    meet_everyone(win);
+    MPI_Win_free(&win);
+    MPI_Comm_free(&node);
+    return test_finish();
+}

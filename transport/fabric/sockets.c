@@ -1,0 +1,60 @@
+/* Sets what libfabric has no parameter for on the sockets of tcp and net, which it finds by their addresses.
+ */
+#include <fcntl.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "runtime/descriptors.h"
+#include "transport/fabric/internal.h"
+
+enum { DESCRIPTORS_MOST = 1 << 20 };
+
+struct end {
+    struct sockaddr_storage address;
+    size_t size;
+};
+
+/* False for other providers. */
+static bool find_own(struct end *own)
+{
+    const char *name = fabric.info->fabric_attr->prov_name;
+    own->size = sizeof own->address;
+    return (fabric_provider_is_bare(fabric.info) || !strcmp(name, "tcp;ofi_rxm") ||
+            !strcmp(name, "net;ofi_rxm")) &&
+           fi_getname(fabric_named(), &own->address, &own->size) == 0;
+}
+
+static bool has_end(int fd, bool far, const struct end *end)
+{
+    struct sockaddr_storage address;
+    socklen_t size = (socklen_t)end->size;
+    /* Unlike getpeername, this answers while the socket is still connecting. */
+    const int result = far ? getsockopt(fd, SOL_SOCKET, SO_PEERNAME, &address, &size)
+                           : getsockname(fd, (struct sockaddr *)&address, &size);
+    return result == 0 && size == end->size && memcmp(&address, &end->address, size) == 0;
+}
+
+/* The provider reads a new connection's greeting with blocking calls, so a stranger who stops halfway would
+ * hang the rank. Accepted sockets inherit the time limit of the listener. */
+void sockets_limit_greetings(void)
+{
+    struct end own;
+    const int end = find_own(&own) ? (int)MIN(sysconf(_SC_OPEN_MAX), DESCRIPTORS_MOST) : 0;
+    for (int fd = 0, listens = 0; fd < end && !listens; fd++)
+        if (has_end(fd, false, &own) &&
+            getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &(socklen_t){sizeof listens}) == 0 && listens)
+            setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_usec = 1000},
+                       sizeof(struct timeval));
+}
+
+void sockets_close_on_exec(int peer)
+{
+    struct end own, other = {.size = sizeof other.address};
+    if (!find_own(&own) ||
+        fi_av_lookup(fabric.av, fabric.peers[peer].address, &other.address, &other.size) != 0)
+        return;
+    for (int fd = STDERR_FILENO; (fd = descriptors_next_inherited(fd)) >= 0;)
+        if (has_end(fd, false, &own) || has_end(fd, true, &other))
+            fcntl(fd, F_SETFD, FD_CLOEXEC);
+}
