@@ -20,6 +20,24 @@ dnl Oriel has no C++ of its own. This only names the compiler that mpicxx runs.
 AC_ARG_VAR([CXX], [the C++ compiler that mpicxx runs])
 AC_CHECK_PROGS([CXX], [g++ c++ clang++], [c++])
 
+dnl The bindings read gfortran's array descriptors. libtool need not know of Fortran.
+AC_ARG_VAR([FC], [gfortran, for the Fortran bindings; 'no' leaves them out])
+AC_ARG_VAR([FCFLAGS], [its flags])
+AC_ARG_VAR([PYTHON], [Python 3, which a checkout needs for the Fortran bindings])
+AC_CHECK_PROGS([FC], [gfortran])
+AC_CHECK_PROGS([PYTHON], [python3])
+: "${FCFLAGS=-O2}"
+AC_MSG_CHECKING([whether to build the Fortran bindings])
+printf '#if __GFORTRAN__ && __GNUC__ >= 10\nend\n#else\n#error\n#endif\n' >conftest.F90
+no_fortran=
+AS_IF([test "${FC:-no}" = no || ! $FC $FCFLAGS -fsyntax-only conftest.F90 >&AS_MESSAGE_LOG_FD 2>&1],
+    [no_fortran='they need gfortran 10 or later (Debian: gfortran)'],
+    [test -z "$PYTHON" && test ! -e "$srcdir/mpi/fortran/made/wrappers.c"],
+    [no_fortran='outside a release tarball they need Python 3 (Debian: python3)'])
+rm -f conftest.F90
+AS_IF([test -z "$no_fortran"], [AC_MSG_RESULT([yes])], [AC_MSG_RESULT([no]); FC=])
+AM_CONDITIONAL([FORTRAN], [test -n "$FC"])
+
 m4_ifndef([PKG_PROG_PKG_CONFIG], [m4_fatal([pkg-config is missing (Debian: pkgconf)])])
 PKG_PROG_PKG_CONFIG
 AS_IF([test -z "$PKG_CONFIG"], [AC_MSG_ERROR([pkg-config is missing (Debian: pkgconf)])])
@@ -43,3 +61,4 @@ PKG_CHECK_MODULES([CHECK], [check], [],
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
+AS_IF([test -n "$no_fortran"], [AC_MSG_NOTICE([the Fortran bindings are left out: $no_fortran])])

@@ -1265,10 +1265,14 @@ int MPI_Win_toint(MPI_Win win);
 #define MPI_F_ERROR       2
 
 /* The ABI leaves out MPI_Fint and its conversions, which many programs still use. They are inline, so that
- * such a program needs no symbol beyond the ABI. */
+ * such a program needs no symbol beyond the ABI, unless it asks for the addresses of Fortran's sentinels. */
 typedef int MPI_Fint;
-#define MPI_F_STATUS_IGNORE   ORIEL_POINTER(MPI_Fint *, 0)
-#define MPI_F_STATUSES_IGNORE ORIEL_POINTER(MPI_Fint *, 0)
+typedef MPI_Status MPI_F08_status;
+extern __attribute__((__visibility__("default"))) MPI_Fint oriel_private_statuses_[2 * MPI_F_STATUS_SIZE];
+#define MPI_F_STATUS_IGNORE     (&oriel_private_statuses_[0])
+#define MPI_F_STATUSES_IGNORE   (&oriel_private_statuses_[MPI_F_STATUS_SIZE])
+#define MPI_F08_STATUS_IGNORE   ORIEL_POINTER(MPI_F08_status *, MPI_F_STATUS_IGNORE)
+#define MPI_F08_STATUSES_IGNORE ORIEL_POINTER(MPI_F08_status *, MPI_F_STATUSES_IGNORE)
 
 #define ORIEL_INLINE static __inline__ __attribute__((__unused__))
 #define ORIEL_HANDLE_CONVERSIONS(prefix, type) \
@@ -1296,6 +1300,10 @@ ORIEL_HANDLE_CONVERSIONS(MPI_Type, MPI_Datatype)
 ORIEL_HANDLE_CONVERSIONS(MPI_Win, MPI_Win)
 ORIEL_STATUS_CONVERSION(MPI_Status_c2f, MPI_Status, MPI_Fint)
 ORIEL_STATUS_CONVERSION(MPI_Status_f2c, MPI_Fint, MPI_Status)
+ORIEL_STATUS_CONVERSION(MPI_Status_c2f08, MPI_Status, MPI_F08_status)
+ORIEL_STATUS_CONVERSION(MPI_Status_f082c, MPI_F08_status, MPI_Status)
+ORIEL_STATUS_CONVERSION(MPI_Status_f2f08, MPI_Fint, MPI_F08_status)
+ORIEL_STATUS_CONVERSION(MPI_Status_f082f, MPI_F08_status, MPI_Fint)
 
 #undef ORIEL_INLINE
 #undef ORIEL_HANDLE_CONVERSIONS

@@ -21,12 +21,14 @@ struct keyval {
     MPI_Comm_copy_attr_function *copy;
     MPI_Comm_delete_attr_function *delete;
     void *extra_state;
+    size_t width; /* of the integers that the callbacks take, if they are Fortran's */
 };
 
 struct attribute {
     struct keyval *keyval;
     void *value;
-    bool deleting; /* its callback is running */
+    bool is_integer; /* Fortran set it, so C sees the value's address */
+    bool deleting;   /* its callback is running */
     struct attribute *older;
 };
 
@@ -45,9 +47,19 @@ int keyval_create(enum handle_kind kind, keyval_function *copy, keyval_function 
     return MPI_SUCCESS;
 }
 
+static struct keyval *keyval_of(int number)
+{
+    return number > KEYVAL_BASE ? handle_lookup(handle_from_int(number - KEYVAL_BASE), HANDLE_KEYVAL) : NULL;
+}
+
+void keyval_pass_by_reference(int keyval, size_t width)
+{
+    keyval_of(keyval)->width = width;
+}
+
 static int keyval_check(enum handle_kind kind, int number, struct keyval **key)
 {
-    *key = number > KEYVAL_BASE ? handle_lookup(handle_from_int(number - KEYVAL_BASE), HANDLE_KEYVAL) : NULL;
+    *key = keyval_of(number);
     if (*key && (*key)->kind == kind)
         return MPI_SUCCESS;
     const bool predefined = (number >= MPI_TAG_UB && number <= MPI_UNIVERSE_SIZE) ||
@@ -97,10 +109,51 @@ static struct attribute *find(const struct attribute_list *list, const struct ke
     return attribute;
 }
 
-static void push(struct attribute_list *list, struct keyval *key, void *value)
+bool attribute_holds_integer(const struct attribute_list *list, int keyval, bool from_now)
+{
+    struct attribute *attribute = find(list, keyval_of(keyval));
+    return attribute && (attribute->is_integer |= from_now);
+}
+
+static void *seen_from_c(const struct attribute *attribute)
+{
+    return attribute->is_integer ? (void *)&attribute->value : attribute->value;
+}
+
+/* Fortran reads a handle or an integer from the first bytes of the pointer that holds it. */
+static int call_delete(const struct attribute *attribute, void *object)
+{
+    const struct keyval *key = attribute->keyval;
+    if (!key->width)
+        return key->delete (object, key->number, seen_from_c(attribute), key->extra_state);
+    int code = MPI_SUCCESS;
+    ((void (*)(void *, int *, void *, void *, int *))(keyval_function *)key->delete)(
+        &object, &(int){key->number}, &(void *){attribute->value}, &(void *){key->extra_state}, &code);
+    return code;
+}
+
+static int call_copy(const struct attribute *attribute, void *object, struct attribute *copy, int *keep)
+{
+    const struct keyval *key = attribute->keyval;
+    if (!key->width) {
+        *copy = (struct attribute){.value = seen_from_c(attribute)};
+        return key->copy(object, key->number, key->extra_state, copy->value, &copy->value, keep);
+    }
+    int code = MPI_SUCCESS;
+    void *const in = copy->value;
+    MPI_Aint out = (MPI_Aint)in;
+    ((void (*)(void *, int *, void *, void *, MPI_Aint *, int *, int *))(keyval_function *)key->copy)(
+        &object, &(int){key->number}, &(void *){key->extra_state}, &(void *){in}, &out, keep, &code);
+    copy->value = (void *)(key->width == sizeof(int) ? (int)out : out);
+    copy->is_integer |= copy->value != in;
+    return code;
+}
+
+static void push(struct attribute_list *list, struct keyval *key, void *value, bool is_integer)
 {
     struct attribute *attribute = runtime_alloc(1, sizeof *attribute);
-    *attribute = (struct attribute){.keyval = key, .value = value, .older = list->newest};
+    *attribute =
+        (struct attribute){.keyval = key, .value = value, .is_integer = is_integer, .older = list->newest};
     list->newest = attribute;
     key->references++;
 }
@@ -124,7 +177,7 @@ static int delete_one(struct attribute_list *list, void *object, struct attribut
     if (key->delete) {
         attribute->deleting = true;
         const unsigned depth = progress_leave();
-        const int code = key->delete (object, key->number, attribute->value, key->extra_state);
+        const int code = call_delete(attribute, object);
         progress_return(depth);
         attribute->deleting = false;
         TRY(callback_outcome(code, "delete", key));
@@ -143,7 +196,7 @@ int attribute_set(struct attribute_list *list, enum handle_kind kind, void *obje
     for (struct attribute *old; !code && (old = find(list, key)) && !old->deleting;)
         code = delete_one(list, object, old);
     if (code == MPI_SUCCESS)
-        push(list, key, value);
+        push(list, key, value, false);
     keyval_release(key);
     return code;
 }
@@ -158,7 +211,7 @@ int attribute_get(const struct attribute_list *list, enum handle_kind kind, int 
     const struct attribute *attribute = find(list, key);
     *flag = attribute != NULL;
     if (attribute)
-        memcpy(value, &attribute->value, sizeof attribute->value);
+        memcpy(value, &(void *){seen_from_c(attribute)}, sizeof(void *));
     return MPI_SUCCESS;
 }
 
@@ -172,16 +225,16 @@ int attribute_delete(struct attribute_list *list, enum handle_kind kind, void *o
 static int copy_one(const struct attribute *attribute, void *object, struct attribute_list *to)
 {
     struct keyval *key = attribute->keyval;
-    void *value = attribute->value;
+    struct attribute copy = *attribute;
     int keep = key->copy == MPI_COMM_DUP_FN;
     if (key->copy && !keep) {
         const unsigned depth = progress_leave();
-        const int code = key->copy(object, key->number, key->extra_state, attribute->value, &value, &keep);
+        const int code = call_copy(attribute, object, &copy, &keep);
         progress_return(depth);
         TRY(callback_outcome(code, "copy", key));
     }
     if (keep)
-        push(to, key, value);
+        push(to, key, copy.value, copy.is_integer);
     return MPI_SUCCESS;
 }
 
@@ -190,11 +243,13 @@ int attribute_copy_all(const struct attribute_list *from, void *from_object, str
     struct attribute_list reversed = {0};
     for (const struct attribute *it = from->newest; it; it = it->older)
         if (!it->deleting)
-            push(&reversed, it->keyval, it->value);
+            push(&reversed, it->keyval, NULL, false);
     int code = MPI_SUCCESS;
-    for (const struct attribute *it = reversed.newest; it && !code; it = it->older)
-        if (find(from, it->keyval)) /* an earlier callback may have deleted it */
-            code = copy_one(it, from_object, to);
+    for (const struct attribute *it = reversed.newest; it && !code; it = it->older) {
+        const struct attribute *original = find(from, it->keyval); /* a callback may have deleted it */
+        if (original)
+            code = copy_one(original, from_object, to);
+    }
     attribute_discard_all(&reversed);
     return code;
 }

@@ -16,6 +16,10 @@ typedef void keyval_function(void);
 int keyval_create(enum handle_kind kind, keyval_function *copy, keyval_function *delete, int *keyval,
                   void *extra_state);
 int keyval_free(enum handle_kind kind, int *keyval);
+/* Its callbacks are Fortran's, and take values and state as integers of that width. */
+void keyval_pass_by_reference(int keyval, size_t width);
+/* Whether Fortran set the attribute, which it says with `from_now`. C then gets the address of the value. */
+bool attribute_holds_integer(const struct attribute_list *list, int keyval, bool from_now);
 
 int attribute_set(struct attribute_list *list, enum handle_kind kind, void *object, int keyval, void *value);
 /* Predefined keyvals are refused here, as everywhere: the caller answers its own first. */

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "runtime/runtime.h"
+#include "runtime/tuning.h"
 
 _Static_assert(sizeof(void *) == sizeof(uint64_t), "a handle holds a slot and a generation");
 
@@ -12,6 +13,11 @@ enum { FIRST_CAPACITY = 8192, GENERATION_SHIFT = 32 };
 struct handle_table *_Atomic handle_table;
 _Atomic size_t handle_mask;
 static uint32_t never_used = HANDLE_FIRST_USER_SLOT, first_free;
+
+/* The slots of freed windows, in the order of their freeing. */
+static struct {
+    uint32_t oldest, newest, count;
+} resting;
 
 /* A lookup without the lock may still be reading an outgrown table, so each is kept. */
 static void grow(size_t capacity)
@@ -54,7 +60,11 @@ void handle_define(const void *predefined, enum handle_kind kind, void *object)
 void *handle_create(enum handle_kind kind, void *object)
 {
     uint32_t index = first_free;
-    if (index) {
+    if (kind == HANDLE_WIN && resting.count > WINDOW_HANDLES_RESTING) {
+        index = resting.oldest;
+        resting.oldest = handle_table->slots[index].next_free;
+        resting.count--;
+    } else if (kind != HANDLE_WIN && index) {
         first_free = handle_table->slots[index].next_free;
     } else {
         if (never_used > handle_mask)
@@ -70,9 +80,15 @@ void handle_destroy(const void *handle)
 {
     const uint32_t index = (uint32_t)(uintptr_t)handle;
     struct handle_slot *slot = slot_of(handle);
+    const bool is_window = slot->tag == (uintptr_t)handle + HANDLE_WIN;
     slot->tag = (uintptr_t)handle + HANDLE_FREE;
     if (index < HANDLE_FIRST_USER_SLOT)
         return;
+    if (is_window) {
+        *(resting.count++ ? &handle_table->slots[resting.newest].next_free : &resting.oldest) = index;
+        resting.newest = index;
+        return;
+    }
     slot->tag += UINT64_C(1) << GENERATION_SHIFT;
     slot->next_free = first_free;
     first_free = index;

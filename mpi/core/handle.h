@@ -1,5 +1,8 @@
 /* The one table from handles to objects. A handle is a slot number (low 32 bits) and the slot's generation,
- * so a freed, foreign or wild handle is refused, never followed. Predefined handles are the first slots. */
+ * so a freed, foreign or wild handle is refused, never followed. Predefined handles are the first slots.
+ *
+ * A window's generation stays 0, so that Fortran's integer is the handle and a put pays nothing to convert
+ * it. Instead its slot rests until WINDOW_HANDLES_RESTING more windows have been freed. */
 #ifndef ORIEL_HANDLE_H
 #define ORIEL_HANDLE_H
 

@@ -1,6 +1,7 @@
 /* Implements the hooks: hands each RMA call to the tools that are on, and then carries it out. */
 #include "mpi/lab/lab.h"
 
+#include <execinfo.h>
 #include <stdlib.h>
 
 #include "mpi/core/status.h"
@@ -11,6 +12,30 @@ static const struct lab_tool *const known_tools[] = {&check_tool, &copies_tool, 
 static const struct lab_tool *tools[sizeof known_tools / sizeof(void *)];
 static size_t tool_count;
 static bool weak;
+
+static uintptr_t binding_start, binding_bytes;
+
+void lab_look_past(const void *start, const void *end)
+{
+    binding_start = (uintptr_t)start;
+    binding_bytes = (uintptr_t)end - binding_start;
+}
+
+static bool is_in_binding(const void *code)
+{
+    return (uintptr_t)code - binding_start < binding_bytes;
+}
+
+/* Unwinding here costs a normal run nothing. The answer stands for the rest of the call. */
+const void *lab_caller(void)
+{
+    void *frames[64];
+    const int count = is_in_binding(api_call.caller) ? backtrace(frames, sizeof frames / sizeof *frames) : 0;
+    for (int i = 1; i < count; i++)
+        if (is_in_binding(frames[i - 1]) && !is_in_binding(frames[i]))
+            return api_call.caller = frames[i];
+    return api_call.caller;
+}
 
 #define EACH_TOOL(member, ...)                 \
     for (size_t i_ = 0; i_ < tool_count; i_++) \

@@ -8,4 +8,7 @@ void lab_start(void);
 void lab_conclude(void);
 void lab_finish(void);
 
+/* Calls from this code, a language binding's, are put down to its caller. */
+void lab_look_past(const void *start, const void *end);
+
 #endif

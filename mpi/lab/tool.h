@@ -75,4 +75,7 @@ int weak_synchronise(const struct rma_sync *sync);
 void *copies_add(struct window *win, void *base, size_t size);
 void copies_remove(struct window *win, void *base);
 
+/* Where the program made the MPI call that this thread is in. */
+const void *lab_caller(void);
+
 #endif

@@ -19,7 +19,9 @@ expect_output 664 grep -c ^MPI_ declared
 expect_output 664 grep -c ^PMPI_ declared
 sed -nE 's/^ORIEL_REMOVED\S+ int (P?MPI_\w+)\(.*/\1/p' "$header" >removed
 expect_output 20 grep -c MPI_ removed
-sort -o declared declared removed
+# What the header has inline is there too, for those who link without it.
+sed -nE 's/^ORIEL_HANDLE_CONVERSIONS\((\w+).*/\1_c2f\n\1_f2c/p; s/^ORIEL_STATUS_CONVERSION\((\w+).*/\1/p' "$header" >inline
+sort -o declared declared removed inline
 nm -D --defined-only "$library" | awk '$3 !~ /^oriel_private_/ { print $3 }' | sort >exported
 diff declared exported || fail "the header (<) and the library (>) differ"
 

@@ -8,6 +8,7 @@ version=$(mpicc --showme:version | grep -oE '[0-9]+\.[0-9]+\.[0-9]+')
 export LD_LIBRARY_PATH=$TEST_PREFIX/lib
 for path in "$TEST_PREFIX"/bin/*; do
     program=${path##*/}
+    [[ $program != mpif* || -e $TEST_PREFIX/include/mpif.h ]] || continue
     "$program" --help | grep -i '^usage: ' >/dev/null || fail "$program has no --help"
     "$program" --version | grep -E "Oriel.* $version" >/dev/null || fail "$program has no --version"
     [[ -s $TEST_PREFIX/share/man/man1/$program.1 ]] || fail "$program has no man page"

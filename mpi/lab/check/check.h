@@ -132,7 +132,7 @@ struct site {
 struct site *site_at(const void *caller, const char *what);
 static inline struct site *site_here(void)
 {
-    return site_at(api_call.caller, api_call.name);
+    return site_at(lab_caller(), api_call.name);
 }
 /* Gives the number by which the peer knows it from now on. Never waits. */
 uint32_t site_tell(struct site *site, int peer);

@@ -16,7 +16,7 @@ static struct mail_address gathered_by(uint64_t context, uint32_t tag)
 static void note_buffer(const struct p2p_transfer *transfer, bool writes)
 {
     if (!transfer->type && transfer->size)
-        loads_note(api_call.caller, api_call.name, (uintptr_t)transfer->buffer, transfer->size, writes);
+        loads_note(lab_caller(), api_call.name, (uintptr_t)transfer->buffer, transfer->size, writes);
 }
 
 uint64_t message_leaving(const struct p2p_transfer *send)

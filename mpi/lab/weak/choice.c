@@ -37,9 +37,9 @@ struct weak_site *choice_site(enum link_action action)
 {
     struct weak_site *site = sites;
     while (site < sites + MOST_SITES - 1 && site->action &&
-           (site->caller != api_call.caller || site->action != action))
+           (site->caller != lab_caller() || site->action != action))
         site++;
-    site->caller = api_call.caller;
+    site->caller = lab_caller();
     site->action = action;
     return site;
 }

@@ -1,0 +1,13 @@
+/* All that the generated wrappers use. */
+#ifndef ORIEL_FORTRAN_WRAPPER_H
+#define ORIEL_FORTRAN_WRAPPER_H
+
+#include "mpi/fortran/adapter.h"
+#include "mpi/fortran/choice.h"
+
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations" /* the calls that MPI-3.0 removed */
+
+/* Weak, so that a profiling library can replace it. */
+#define ALIAS(name, wrapper) EXPORTED __attribute__((weak, alias(#wrapper))) __typeof__(wrapper) name;
+
+#endif

@@ -1,0 +1,101 @@
+/* What the main library does for libmpifort_abi. */
+#include "mpi/init/binding.h"
+
+#include <stdlib.h>
+
+#include "mpi/core/comm.h"
+#include "mpi/core/request.h"
+#include "mpi/datatype/object.h"
+#include "mpi/lab/lab.h"
+#include "mpi/rma/window.h"
+#include "runtime/runtime.h"
+
+void oriel_private_binding_at(const void *start, const void *end)
+{
+    lab_look_past(start, end);
+}
+
+int oriel_private_raise(enum handle_kind kind, int object, const char *call, int code)
+{
+    return error_raise(kind, handle_from_int(object), call, code);
+}
+
+int oriel_private_refuse(int code, const char *words)
+{
+    return error_set(code, "%s", words);
+}
+
+int oriel_private_section_type(const struct section *section, int partitions, MPI_Count count,
+                               MPI_Datatype datatype, MPI_Datatype *result)
+{
+    progress_lock();
+    const int code = section_make_type(section, partitions, count, datatype, result);
+    progress_unlock();
+    return code;
+}
+
+void oriel_private_mark_keyval(int keyval, size_t width)
+{
+    progress_lock();
+    keyval_pass_by_reference(keyval, width);
+    progress_unlock();
+}
+
+bool oriel_private_holds_integer(enum handle_kind kind, int object, int keyval, bool from_now)
+{
+    progress_lock();
+    void *owner = handle_lookup(handle_from_int(object), kind);
+    const struct attribute_list *list = kind == HANDLE_COMM  ? &((struct comm *)owner)->attributes
+                                        : kind == HANDLE_WIN ? &((struct window *)owner)->attributes
+                                                             : &((struct datatype_object *)owner)->attributes;
+    const bool holds = attribute_holds_integer(list, keyval, from_now);
+    progress_unlock();
+    return holds;
+}
+
+/* A request that is followed has a kind of its own, which passes each step on to the kind that it had. */
+struct followed {
+    struct request_kind kind;
+    const struct request_kind *inner;
+    request_follower *follow;
+    void *argument;
+};
+
+static const struct request_kind *tell(const struct request *request, enum request_event event)
+{
+    const struct followed *followed = (const struct followed *)request->kind;
+    followed->follow(followed->argument, event);
+    return followed->inner;
+}
+
+static int start(struct request *request)
+{
+    return tell(request, REQUEST_STARTS)->start(request);
+}
+
+static int report(struct request *request, MPI_Status *status)
+{
+    return tell(request, REQUEST_ENDS)->report(request, status);
+}
+
+static int destroy(struct request *request)
+{
+    void *followed = (void *)request->kind;
+    request->kind = tell(request, REQUEST_IS_GONE);
+    free(followed);
+    return request->kind->destroy(request);
+}
+
+void oriel_private_follow(MPI_Request handle, request_follower *follow, void *argument)
+{
+    struct followed *followed = runtime_alloc(1, sizeof *followed);
+    progress_lock();
+    struct request *request = handle_lookup(handle, HANDLE_REQUEST);
+    *followed = (struct followed){
+        {.destroy = destroy, .report = report, .start = request->kind->start ? start : NULL},
+        request->kind,
+        follow,
+        argument};
+    request->kind = &followed->kind;
+    progress_unlock();
+}
