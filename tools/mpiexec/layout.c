@@ -39,7 +39,7 @@ static int find_level(const char *name)
 {
     static const char *const names[LEVEL_COUNT] = {"default",
                                                    "none machine board",
-                                                   "hwthread hwthreads hwt thread",
+                                                   "hwthread hwthreads hwt thread rr",
                                                    "core cores",
                                                    "l1 l1cache l1[diu]cache",
                                                    "l2 l2cache l2[diu]cache",

@@ -22,7 +22,7 @@ struct file {
 
 static const struct plan *plan;
 static const struct output *output;
-static struct timespec began;
+static time_t began;
 static int *exit_codes; /* each plus one, so that 0 is unknown */
 
 static char *finish_text(struct evbuffer *buffer)
@@ -33,7 +33,7 @@ static char *finish_text(struct evbuffer *buffer)
     return text;
 }
 
-static char *expand(const char *pattern, int rank, struct timespec now)
+static char *expand(const char *pattern, int rank, time_t now)
 {
     struct evbuffer *text = evbuffer_new();
     int host = rank < plan->size ? plan->ranks[rank].host : 0;
@@ -44,11 +44,9 @@ static char *expand(const char *pattern, int rank, struct timespec now)
         else if (*c == 'h')
             evbuffer_add_printf(text, "%s", plan->hosts.items[host]);
         else if (*c == 'd')
-            evbuffer_add_printf(text, "%.24s", ctime_r(&now.tv_sec, date));
+            evbuffer_add_printf(text, "%.24s", ctime_r(&now, date));
         else if (*c == 't')
-            evbuffer_add_printf(text, "%.6f",
-                                difftime(now.tv_sec, began.tv_sec) +
-                                    (double)(now.tv_nsec - began.tv_nsec) / 1e9);
+            evbuffer_add_printf(text, "%.0f", difftime(now, began));
         else if (*c == 'R')
             evbuffer_add_printf(text, "%0*d", snprintf(NULL, 0, "%d", plan->size - 1), rank);
         else
@@ -58,10 +56,7 @@ static char *expand(const char *pattern, int rank, struct timespec now)
 
 void output_format(struct evbuffer *buffer, struct line_end *end, int rank, const char *data, size_t size)
 {
-    struct timespec now;
-    char *label = NULL;
-    if (output->label && rank >= 0 && timespec_get(&now, TIME_UTC))
-        label = expand(output->label, rank, now);
+    char *label = output->label && rank >= 0 ? expand(output->label, rank, time(NULL)) : NULL;
     if (end->open && end->rank != rank) {
         evbuffer_add(buffer, "\n", 1);
         end->open = false;
@@ -131,13 +126,14 @@ void output_start(const struct plan *job_plan, const struct output *job_output)
 {
     plan = job_plan;
     output = job_output;
-    timespec_get(&began, TIME_UTC);
+    began = time(NULL);
     exit_codes = allocate((size_t)plan->size, sizeof *exit_codes);
     char *error = NULL;
-    for (int rank = 0; rank < plan->size; rank++)
-        for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
-            if (output_divert(rank, fd, NULL, 0, &error), error)
-                die(EXIT_FAILURE, "%s", error);
+    for (int rank = 0; rank < plan->size && !error; rank++)
+        for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO && !error; fd++)
+            output_divert(rank, fd, NULL, 0, &error);
+    if (error)
+        die(EXIT_FAILURE, "%s", error);
 }
 
 void output_note_exit(int rank, int wait_status)

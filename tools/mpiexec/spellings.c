@@ -35,7 +35,6 @@ static const struct spelling spellings[] = {
     {"-ppr rmaps_ppr_pattern", "*", "--map-by ppr:%", NULL},
     {"-map-by -bind-to HYDRA_MAPPING HYDRA_BINDING", "gpu* pci:* ib* en* eth* hfi* hsn* dist* l[45]*", "",
      "name a level that holds the device, or list the processors with --bind-to user:"},
-    {"-map-by HYDRA_MAPPING", "rr", "--map-by core --bind-to hwthread", NULL},
     {"-mapby rmaps_base_mapping_policy rmaps_default_mapping_policy HYDRA_MAPPING", "*", "--map-by %", NULL},
     {"-bynode -rr -loadbalance rmaps_base_bynode", NULL, "--map-by node", NULL},
     {"-byslot rmaps_base_byslot", NULL, "--map-by slot", NULL},
