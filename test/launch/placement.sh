@@ -76,6 +76,7 @@ printf 'rank %s=localhost slot=%s\n' 2 '0:0,2;1:*' 0 1:0-1 1 '3, 5' >ranks
 binds '8-11 6-7,10-11 0-1,4-5,8-15' --rankfile ranks --bind-to core
 binds '8-9 3,5 0,2,8-15' --rankfile ranks --use-hwthread-cpus
 binds '1,3 0 1,3' -n 3 -bind-to user:1+3,0
+I_MPI_PIN_PROCESSOR_EXCLUDE_LIST=0 binds 0 -n 1 -bind-to user:0
 binds '2-3 4-5 12-13' --cpu-set 1-2,6
 binds '2-5 2-5' --cpu-set 1-2 -n 2 --bind-to none
 binds '6-7 2-3' --map-by pe-list=3,1:ordered

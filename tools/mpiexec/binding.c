@@ -122,8 +122,10 @@ static bool add_place(hwloc_cpuset_t set, const char *place, const struct plan *
                             topology, within->cpuset, range.physical ? HWLOC_OBJ_PU : unit, object));
              number++) {
             int at = range.physical ? (int)object->os_index : number;
-            if (at >= range.first && at <= range.last && ++found)
+            if (at >= range.first && at <= range.last) {
                 hwloc_bitmap_or(named, named, object->cpuset);
+                found++;
+            }
         }
         whole &= range.last == PLACES_ALL ? found > 0 : found > range.last - range.first;
     }

@@ -144,7 +144,8 @@ static void take_modifiers(char *rest)
             request->ordered |= reader_may(SUBJECT_BINDING);
         else if (text_matches(word, "span"))
             request->map_spans |= !request->per_host && reader_may(SUBJECT_SPREAD);
-        else if (!text_matches(word, "oversub* overload* no-overload if-supported corecpus ?(no)inherit "
+        else if (*word &&
+                 !text_matches(word, "oversub* overload* no-overload if-supported corecpus ?(no)inherit "
                                      "compact platform"))
             reader_refuse("%s does not know the modifier '%s'", reader.option, word);
 }
@@ -170,6 +171,7 @@ static void set_rank_file(const char *path)
     request->rank_file = (struct host_list){0};
     layout_add_file(&request->rank_file, path, HOSTS_RANKS);
     plan->places_by_rank = reader_may(SUBJECT_BINDING);
+    reader_may(SUBJECT_CPU_SET);
 }
 
 /* Cuts the modifier file=PATH out of the others. NULL if there is none. */
@@ -180,7 +182,7 @@ static const char *cut_file(char **modifiers)
         return NULL;
     const char *path = strsep(&rest, ":") + strlen("file=");
     *start = '\0';
-    *modifiers = rest || start > *modifiers ? text_format("%s%s", *modifiers, rest ? rest : "inherit") : NULL;
+    *modifiers = text_format("%s%s", *modifiers, rest ? rest : "");
     return path;
 }
 
@@ -220,6 +222,7 @@ static void take_binding(void)
     plan->places = (struct strings){0};
     if (rest && text_matches(name, "user list each mask")) {
         plan->bind_to = LEVEL_DEFAULT;
+        reader_may(SUBJECT_CPU_SET); /* so that no later setting narrows the list */
         take_places(name, rest);
         return;
     }
