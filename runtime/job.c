@@ -6,6 +6,7 @@
 #include "runtime/settings.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <pmix.h>
 #include <signal.h>
@@ -226,7 +227,7 @@ static long find_processors(void)
 
 void runtime_start(void)
 {
-    free((void *)runtime_job.node_of);
+    free(runtime_job.node_of);
     free((void *)runtime_job.node_peers);
     gethostname(host_name, sizeof host_name - 1);
     runtime_job = (struct runtime_job){.host = host_name};
@@ -236,7 +237,9 @@ void runtime_start(void)
         refuse_launcher_without_pmix();
         runtime_job.size = runtime_job.universe_size = 1;
     }
-    runtime_job.oversubscribed = find_nodes() > find_processors();
+    runtime_job.peer_count = runtime_job.size;
+    runtime_job.spare_processors = (int)find_processors() - find_nodes();
+    runtime_job.oversubscribed = runtime_job.spare_processors < 0;
     /* Slurm fails a fence that a host joins PMIxTimeout after another, and ignores PMIX_TIMEOUT. */
     runtime_job.exchange_times_out =
         runtime_job.host_count > 1 && !strncmp(self.nspace, slurm_job_prefix, sizeof slurm_job_prefix - 1);
@@ -254,6 +257,17 @@ void runtime_finish(void)
         runtime_connection.pid = 0;
         PMIx_Finalize(NULL, 0);
     }
+}
+
+uint64_t runtime_host_id(void)
+{
+    pmix_value_t *name = under_our_mpiexec() ? get(PMIX_RANK_WILDCARD, LAUNCHER_KEY_HOST, true)
+                         : connected()       ? get(self.rank, PMIX_HOSTNAME, true)
+                                             : NULL;
+    const uint64_t id = runtime_hash("%" PRIx64 " %u %s", runtime_machine_id(), getuid(),
+                                     name && name->type == PMIX_STRING ? name->data.string : host_name);
+    release(name);
+    return id;
 }
 
 void runtime_unbind_thread(void)

@@ -8,6 +8,8 @@
 #define LAUNCHER_JOB_PREFIX "oriel-"
 /* A job key. Its value is the struct launcher_processors that the job may use on this host. */
 #define LAUNCHER_KEY_PROCESSORS "oriel.processors"
+/* A job key: this host's name in the plan, since PMIx knows it only by a number. */
+#define LAUNCHER_KEY_HOST "oriel.hostname"
 /* PMIx_Lookup of this key returns when all ranks of the host have asked. PMIx fails a fence if a peer closes
  * its connection meanwhile, even a peer that finished properly and is about to join again. */
 #define LAUNCHER_KEY_ALL_JOINED "oriel.joined"

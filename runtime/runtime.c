@@ -4,9 +4,13 @@
 #include "runtime/connection.h"
 #include "runtime/launcher.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <pmix.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 
 enum { MESSAGE_MAX = 2048 };
@@ -31,6 +35,39 @@ struct runtime_tree runtime_tree(void)
                                  .children = left > RADIX ? RADIX
                                              : left > 0   ? (int)left
                                                           : 0};
+}
+
+uint64_t runtime_random(void)
+{
+    uint64_t value;
+    if (getentropy(&value, sizeof value) != 0)
+        runtime_fatal("getentropy failed: %s", strerror(errno));
+    return value;
+}
+
+uint64_t runtime_hash(const char *format, ...)
+{
+    char text[MESSAGE_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    uint64_t hash = UINT64_C(0xcbf29ce484222325);
+    for (const char *at = text; *at; at++)
+        hash = (hash ^ (unsigned char)*at) * UINT64_C(0x100000001b3);
+    return hash;
+}
+
+uint64_t runtime_machine_id(void)
+{
+    char boot[64];
+    struct stat network = {0};
+    const int file = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+    const ssize_t size = read(file, boot, sizeof boot);
+    close(file);
+    stat("/proc/self/ns/net", &network);
+    return runtime_hash("%s %.*s %ju", runtime_job.host, size > 0 ? (int)size : 0, boot,
+                        (uintmax_t)network.st_ino);
 }
 
 void runtime_await_verdict(void)

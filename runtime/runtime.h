@@ -1,4 +1,4 @@
-/* This process's place in the job, and the launcher's key-value exchange. Peers are world ranks. */
+/* This process's place in the job, and the launcher's key-value exchange. */
 #ifndef ORIEL_RUNTIME_H
 #define ORIEL_RUNTIME_H
 
@@ -9,14 +9,17 @@
 
 struct runtime_job {
     int rank, size;
+    int peer_count; /* the job's ranks, and the guests of peers.h */
+    uint64_t name;  /* random; 0 until peer_self is first called */
     int appnum, universe_size;
     int host_count;
-    int node_count;           /* ORIEL_NODE_SIZE may cut a host into several nodes */
-    int node_rank, node_size; /* among the ranks of this node */
-    const int *node_of;       /* [size]: each rank's node, numbered from 0 in order of lowest rank */
-    const int *node_peers;    /* [node_size]: this node's ranks, ascending */
-    bool oversubscribed;      /* the ranks of this host cannot have a processor each */
-    bool exchange_times_out;  /* so ranks must come to each runtime_exchange but the first together */
+    int node_count;              /* ORIEL_NODE_SIZE may cut a host into several nodes */
+    int node_rank, node_size;    /* among the ranks of this node */
+    int *node_of;                /* [peer_count]: the job's own are numbered from 0 in order of lowest rank */
+    const int *node_peers;       /* [node_size]: this node's ranks, ascending */
+    int spare_processors;        /* of this host, once each of the job's ranks has one */
+    _Atomic bool oversubscribed; /* the processes of this host cannot have a processor each */
+    bool exchange_times_out;     /* so ranks must come to each runtime_exchange but the first together */
     const char *host;
 };
 
@@ -41,6 +44,14 @@ void runtime_publish(const char *key, const void *value, size_t size);
 void runtime_exchange(void);
 /* Returns the value's size. A missing value, or one larger than capacity, is fatal. */
 size_t runtime_lookup(int peer, const char *key, void *value, size_t capacity);
+
+/* The same in all processes that share a kernel and its loopback interface. */
+uint64_t runtime_machine_id(void);
+/* The same in those of them that may share memory: one user's, on what their launchers take for one host. */
+uint64_t runtime_host_id(void);
+uint64_t runtime_random(void);
+/* FNV-1a. */
+uint64_t runtime_hash(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* Ends the whole job with that exit status. The user sees the cause once, with this rank and its host. */
 _Noreturn void runtime_abort(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -36,6 +36,7 @@
     X(CREDITS_LEAST, 4, "the fewest credits of one connection")                                             \
     X(CREDITS_MOST, 16, "the most credits of one connection")                                               \
     X(RECEIVES_MOST, 16000, "the shared queue that adapters take; a larger job relies on their retries")    \
+    X(FAREWELL_SECONDS, 10, "a rank that finishes waits this long for the answers of other jobs' ranks")    \
     /* ---- The shared heap */                                                                              \
     X(HEAP_LINES_SEGMENT, 1 << 20, "a segment for blocks that are not whole pages")                         \
     X(HEAP_PAGES_SEGMENT, 4 << 20, "a segment for whole pages; over a quarter of it gets its own")          \

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "runtime/clock.h"
-#include "runtime/runtime.h"
+#include "runtime/peers.h"
 #include "runtime/tuning.h"
 #include "transport/batch.h"
 #include "transport/fabric/fabric.h"
@@ -14,7 +14,7 @@
 struct queue {
     struct am_task *first, *last;
     bool running; /* a step is sending, so am_begin lets it through */
-    struct queue *next_waiting;
+    int next_waiting;
 };
 
 struct copied_message {
@@ -25,7 +25,8 @@ struct copied_message {
 };
 
 static am_handler *handlers[AM_KINDS];
-static struct queue *queues, *waiting;
+static struct queue *queues;
+static int waiting; /* the first peer whose queue has tasks, plus 1; not a pointer, since the table moves */
 static struct am_service *services;
 static uint64_t messages_begun;
 static struct {
@@ -75,7 +76,7 @@ void am_commit(int peer)
     struct node_peer *local = node_peer_of[peer];
     if (!local)
         return;
-    ring_publish(&local->sender, (unsigned)runtime_job.node_rank, begun.kind, begun.size);
+    ring_publish(&local->sender, local->alias, begun.kind, begun.size);
     const uint64_t polls = atomic_load_explicit(&node_self->polls, memory_order_relaxed);
     if (polls ==
         local->sent_at) /* not in a dialogue, where the receiver would only have to fetch them back */
@@ -158,7 +159,7 @@ void am_defer(int peer, struct am_task *task)
     run_tasks(queue);
     if (queue->first) {
         queue->next_waiting = waiting;
-        waiting = queue;
+        waiting = peer + 1;
         node_self->backlog = true;
         node_start_timer();
         if (node_peer_of[peer])
@@ -169,10 +170,11 @@ void am_defer(int peer, struct am_task *task)
 static bool run_waiting_tasks(void)
 {
     const uint64_t before = messages_begun;
-    for (struct queue **place = &waiting, *queue; (queue = *place);) {
+    for (int *place = &waiting; *place;) {
+        struct queue *queue = &queues[*place - 1];
         run_tasks(queue);
-        while (*place != queue) /* a step put another queue at the front */
-            place = &(*place)->next_waiting;
+        while (&queues[*place - 1] != queue) /* a step put another queue at the front */
+            place = &queues[*place - 1].next_waiting;
         if (queue->first)
             place = &queue->next_waiting;
         else
@@ -244,14 +246,13 @@ bool am_has_services(void)
 
 void am_start(void)
 {
-    queues = runtime_alloc((size_t)runtime_job.size, sizeof *queues);
-    if (runtime_job.node_count > 1)
-        batch_start(handlers);
+    peer_table_open(&queues, sizeof *queues);
+    batch_start(handlers);
 }
 
 void am_finish(void)
 {
     batch_finish();
-    free(queues);
-    queues = waiting = NULL;
+    peer_table_close(&queues);
+    waiting = 0;
 }

@@ -1,5 +1,5 @@
 /* Active messages: bytes that run a handler at a peer, in the order sent to that peer, whatever their kind.
- * A peer is a world rank, this one included. Everything here needs the progress lock, and nothing here waits.
+ * This process is one of its own peers. Everything here needs the progress lock, and nothing here waits.
  */
 #ifndef ORIEL_AM_H
 #define ORIEL_AM_H

@@ -1,9 +1,7 @@
 /* Packs active messages into the fabric's packets, and unpacks those that arrive. */
 #include "transport/batch.h"
 
-#include <stdlib.h>
-
-#include "runtime/runtime.h"
+#include "runtime/peers.h"
 #include "transport/fabric/fabric.h"
 
 struct packet_head {
@@ -25,11 +23,12 @@ struct outbox {
     uint64_t last_loaded;   /* the number of our last packet that held messages */
     uint64_t asked, acknowledged;
     bool must_ask, must_answer, listed;
-    struct outbox *next;
+    int next;
 };
 
 static am_handler *const *handlers;
-static struct outbox *outboxes, *unsent;
+static struct outbox *outboxes;
+static int unsent; /* the first peer that is listed, plus 1 */
 
 static size_t record_bytes(size_t size)
 {
@@ -42,7 +41,7 @@ static void list(struct outbox *outbox)
         return;
     outbox->listed = true;
     outbox->next = unsent;
-    unsent = outbox;
+    unsent = (int)(outbox - outboxes) + 1;
 }
 
 static bool open_packet(struct outbox *outbox)
@@ -73,7 +72,8 @@ static bool push(struct outbox *outbox)
 static bool push_all(void)
 {
     bool pushed = false;
-    for (struct outbox **place = &unsent, *outbox; (outbox = *place);) {
+    for (int *place = &unsent; *place;) {
+        struct outbox *outbox = &outboxes[*place - 1];
         if (push(outbox)) {
             outbox->listed = false;
             *place = outbox->next;
@@ -149,6 +149,11 @@ bool batch_poll(void)
     return pushed || arrived;
 }
 
+bool batch_was_used(int peer)
+{
+    return outboxes[peer].last_loaded || outboxes[peer].handled;
+}
+
 bool batch_is_idle(void)
 {
     return !unsent;
@@ -157,11 +162,11 @@ bool batch_is_idle(void)
 void batch_start(am_handler *const *table)
 {
     handlers = table;
-    outboxes = runtime_alloc((size_t)runtime_job.size, sizeof *outboxes);
+    peer_table_open(&outboxes, sizeof *outboxes);
 }
 
 void batch_finish(void)
 {
-    free(outboxes);
-    outboxes = unsent = NULL;
+    peer_table_close(&outboxes);
+    unsent = 0;
 }

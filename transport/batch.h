@@ -13,6 +13,8 @@ void *batch_append(int peer, unsigned kind, size_t size);
 void batch_push(int peer);
 uint64_t batch_mark(int peer);
 bool batch_reached(int peer, uint64_t mark);
+/* In either direction. */
+bool batch_was_used(int peer);
 
 bool batch_poll(void);
 /* Nothing waits to be handed to the fabric. */

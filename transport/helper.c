@@ -178,9 +178,9 @@ static void spawn(void *(*body)(void *))
 void helper_start(void)
 {
     stopping = false;
-    if (runtime_job.size > 1)
+    if (runtime_job.peer_count > 1 && thread_count == 0)
         spawn(serve_node);
-    if (fabric_traits.open)
+    if (fabric_traits.open && thread_count == 1)
         spawn(serve_fabric);
 }
 

@@ -9,6 +9,7 @@ extern atomic_uint helper_sleepers;
 /* Rises whenever the fabric has woken the helper. */
 extern atomic_uint helper_services;
 
+/* Starts those that are needed and do not run yet. */
 void helper_start(void);
 void helper_stop(void);
 /* The program is about to sleep, so the helper must watch the fabric. */

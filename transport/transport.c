@@ -62,4 +62,5 @@ void transport_finish(void)
     if (fabric_traits.open)
         fabric_close();
     am_finish();
+    node_close();
 }

@@ -1,4 +1,4 @@
-/* The transport as a whole: its start and finish, and where peers are. A peer is a world rank. */
+/* The transport as a whole: its start and finish, and where peers are. */
 #ifndef ORIEL_TRANSPORT_H
 #define ORIEL_TRANSPORT_H
 

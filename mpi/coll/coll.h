@@ -1,8 +1,8 @@
 /* Collectives for the floors above. They need the progress lock, check nothing, and return MPI_SUCCESS or the
  * value of error_set(). They share one order with the program's collectives on that communicator.
  *
- * On an intercommunicator they span both groups as if these were one: first the group whose rank 0 has the
- * lower world rank, then the other. Roots and array indices count in that order. */
+ * On an intercommunicator they span both groups as if these were one: first the group whose rank 0 precedes
+ * the other's, then the other. Roots and array indices count in that order. */
 #ifndef ORIEL_COLL_H
 #define ORIEL_COLL_H
 

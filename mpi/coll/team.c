@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "mpi/coll/algorithm.h"
+#include "runtime/peers.h"
 
 struct teams {
     int node_count;     /* 0 until the survey */
@@ -30,11 +31,12 @@ static struct teams *teams_of(struct comm *comm)
     return comm->coll.state;
 }
 
-static int compare_places(const void *left, const void *right)
+/* Jobs number peers and nodes differently, so a node's turn is the first rank that the group has there. */
+static int compare_places(const void *left, const void *right, void *turns)
 {
-    const int a = *(const int *)left, b = *(const int *)right;
-    const int nodes_apart = runtime_job.node_of[a] - runtime_job.node_of[b];
-    return nodes_apart ? nodes_apart : a - b;
+    const int a = *(const int *)left, b = *(const int *)right, *turn = turns;
+    const int nodes_apart = turn[runtime_job.node_of[a]] - turn[runtime_job.node_of[b]];
+    return nodes_apart ? nodes_apart : peer_precedes(b, a) - peer_precedes(a, b);
 }
 
 static void list_members(const struct group *group, int *world_ranks)
@@ -49,7 +51,11 @@ static int survey(const struct group *group, struct nodes *nodes)
     const int *node_of = runtime_job.node_of;
     int *members = runtime_alloc((size_t)group->size, 2 * sizeof *members), *leaders = members + group->size;
     list_members(group, members);
-    qsort(members, (size_t)group->size, sizeof *members, compare_places);
+    int *turns = runtime_alloc((size_t)runtime_job.node_count, sizeof *turns);
+    for (int rank = group->size; rank-- > 0;)
+        turns[node_of[members[rank]]] = rank;
+    qsort_r(members, (size_t)group->size, sizeof *members, compare_places, turns);
+    free(turns);
     int node_count = 0, mine_count = 0, mine_end = 0;
     for (int i = 0; i < group->size; i++) {
         if (i == 0 || node_of[members[i]] != node_of[members[i - 1]])
@@ -95,20 +101,17 @@ bool team_spans_nodes(const struct group *team)
 
 int nodes_leader(const struct nodes *nodes, int world_rank)
 {
-    int low = 0, high = nodes->leaders->size - 1;
-    while (low < high) {
-        const int middle = low + (high - low) / 2;
-        if (runtime_job.node_of[group_world_rank(nodes->leaders, middle)] < runtime_job.node_of[world_rank])
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    int leader = 0;
+    while (runtime_job.node_of[group_world_rank(nodes->leaders, leader)] != runtime_job.node_of[world_rank])
+        leader++;
+    return leader;
 }
 
 int team_offset(const struct comm *comm)
 {
-    return group_world_rank(comm->peers, 0) < group_world_rank(comm->group, 0) ? comm->peer_count : 0;
+    return peer_precedes(group_world_rank(comm->peers, 0), group_world_rank(comm->group, 0))
+               ? comm->peer_count
+               : 0;
 }
 
 const struct group *team_of_all(struct comm *comm)

@@ -206,7 +206,7 @@ static int create(MPI_Comm handle, MPI_Group members, MPI_Comm *newcomm)
     /* The members of an intracommunicator may give different groups, which are then disjoint. */
     int color = MPI_UNDEFINED;
     if (group->rank != MPI_UNDEFINED)
-        color = comm_is_inter(comm) ? 0 : group_world_rank(group, 0);
+        color = comm_is_inter(comm) ? 0 : group_rank_of(comm->group, group_world_rank(group, 0));
     struct comm *part = comm_split(comm, color, group->rank);
     if (part && group_compare(part->group, group) != MPI_IDENT) {
         comm_release(part);

@@ -3,7 +3,7 @@
 
 #include "mpi/coll/coll.h"
 #include "mpi/comm/construct.h"
-#include "runtime/runtime.h"
+#include "runtime/peers.h"
 #include "runtime/topology.h"
 
 static const char RESOURCE_KEY[] = "mpi_hw_resource_type", SHARED_MEMORY[] = "mpi_shared_memory";
@@ -13,14 +13,15 @@ enum { LEVEL_NONE = -1, LEVEL_NODE = -2, LEVEL_JOB = -3, LEVEL_ALONE = -4 };
 
 /* One resource of the job. A level's number is the same on all ranks of a node. */
 struct place {
-    int level, node, instance;
+    int level, instance;
+    uint64_t holder; /* the name of its node, or of its job */
 };
 
 static struct place place_at(int level)
 {
     const int instance = level >= 0 ? topology_instance(level) : level == LEVEL_ALONE ? runtime_job.rank : 0;
-    return (struct place){instance < 0 ? LEVEL_NONE : level,
-                          level == LEVEL_JOB ? 0 : runtime_job.node_of[runtime_job.rank], instance};
+    return (struct place){instance < 0 ? LEVEL_NONE : level, instance,
+                          level <= LEVEL_JOB ? peer_self()->job : peer_self()->node};
 }
 
 /* Collective. The color of those that are in the same place, and their number. */
@@ -32,7 +33,7 @@ static int color_of(struct comm *comm, struct place mine, int *count)
     int color = MPI_UNDEFINED;
     *count = 0;
     for (int i = 0; i < size && mine.level != LEVEL_NONE; i++)
-        if (all[i].level == mine.level && all[i].node == mine.node && all[i].instance == mine.instance) {
+        if (all[i].level == mine.level && all[i].holder == mine.holder && all[i].instance == mine.instance) {
             color = i;
             ++*count;
         }

@@ -15,11 +15,12 @@ int comm_check_intra(MPI_Comm handle, struct comm **comm)
 }
 
 /* Each rank draws from its own residue class, so no two draw the same. With a million ranks, each has 2^42.
- */
+ * One that may meet other jobs goes on from its job's random name, far from where they draw. */
 uint64_t comm_context_new(void)
 {
     static uint64_t drawn = CONTEXT_GROUPS / CHANNELS;
-    return (++drawn * (uint64_t)runtime_job.size + (uint64_t)runtime_job.rank) * CHANNELS;
+    return (runtime_job.name / CHANNELS + ++drawn * (uint64_t)runtime_job.size + (uint64_t)runtime_job.rank) *
+           CHANNELS;
 }
 
 struct comm *comm_new(uint64_t context, struct group *group, struct group *remote)

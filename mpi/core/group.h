@@ -1,4 +1,8 @@
-/* Groups: ordered sets of world ranks. They never change, so they are shared by reference count. */
+/* Groups: ordered sets of peers. They never change, so they are shared by reference count.
+ *
+ * A peer's number is called its world rank, which it is within the job. A guest's lies beyond the world's
+ * size and holds only in this process, so no message may carry one, nor anything that follows from their
+ * order. */
 #ifndef ORIEL_GROUP_H
 #define ORIEL_GROUP_H
 

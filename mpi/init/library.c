@@ -12,7 +12,7 @@
 #include "mpi/p2p/p2p.h"
 #include "mpi/rma/rma.h"
 #include "runtime/descriptors.h"
-#include "runtime/runtime.h"
+#include "runtime/peers.h"
 #include "transport/transport.h"
 
 static enum { STOPPED, STARTING, RUNNING } state;
@@ -24,6 +24,7 @@ static void start(void)
     state = STARTING;
     int *guard = descriptors_guard();
     runtime_start();
+    peers_start();
     p2p_start();
     rma_start();
     lab_start();
@@ -46,6 +47,7 @@ static void stop(void)
     lab_finish();
     rma_finish();
     p2p_finish();
+    peers_finish();
     runtime_finish();
     state = STOPPED;
 }

@@ -5,11 +5,19 @@
 #include "mpi/p2p/match.h"
 #include "mpi/p2p/pool.h"
 
+void p2p_admit(int peer)
+{
+    struct p2p_link *link = &p2p_links[peer];
+    link->local = runtime_job.node_of[peer] == runtime_job.node_of[runtime_job.rank];
+    if (!link->sent) /* or else it may be throttling us */
+        link->short_below = P2P_FRAGMENT_MOST + 1;
+}
+
 void p2p_start(void)
 {
-    p2p_links = runtime_alloc((size_t)runtime_job.size, sizeof *p2p_links);
-    for (int i = 0; i < runtime_job.node_size; i++)
-        p2p_links[runtime_job.node_peers[i]].local = true;
+    peer_table_open(&p2p_links, sizeof *p2p_links);
+    for (int peer = 0; peer < runtime_job.size; peer++)
+        p2p_admit(peer);
     request_define_completed();
     match_start(runtime_job.size);
     p2p_sender_start();
@@ -28,8 +36,8 @@ void p2p_finish(void)
     match_finish();
     while (p2p_pool.first)
         free(pool_take());
-    free(p2p_links);
-    p2p_links = NULL;
+    p2p_sender_finish();
+    peer_table_close(&p2p_links);
 }
 
 void p2p_detach_buffer(const void *comm_or_session)

@@ -7,6 +7,8 @@
 
 /* After runtime_start and before transport_start. */
 void p2p_start(void);
+/* Before the first message to or from a guest. It may be repeated. */
+void p2p_admit(int peer);
 /* Before the last barrier and transport_finish: waits for buffered sends, and those whose request was freed.
  */
 void p2p_drain(void);

@@ -10,6 +10,7 @@
 #define ORIEL_P2P_PROTOCOL_H
 
 #include "mpi/p2p/transfer.h"
+#include "runtime/peers.h"
 #include "runtime/tuning.h"
 #include "transport/fabric/fabric.h"
 #include "transport/transport.h"
@@ -134,6 +135,7 @@ static inline void p2p_receive_advance(struct p2p_transfer *receive, size_t amou
 }
 
 void p2p_sender_start(void);
+void p2p_sender_finish(void);
 void p2p_receiver_start(void);
 void p2p_fetch_start(void);
 

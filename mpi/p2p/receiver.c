@@ -49,7 +49,7 @@ static void message_free(struct p2p_message *message)
         free(message);
     unexpected_bytes -= bytes;
     if (UNLIKELY(throttled_peers) && unexpected_bytes < P2P_UNEXPECTED_MOST / 2)
-        for (int peer = 0; peer < runtime_job.size; peer++)
+        for (int peer = 0; peer < runtime_job.peer_count; peer++)
             throttle(peer, false);
 }
 

@@ -208,25 +208,22 @@ static void on_verdict(int peer, const void *message, size_t size)
     advance(send, 1);
 }
 
-static void set_throttle(int peer, bool throttled)
-{
-    p2p_links[peer].short_below = throttled ? 0 : P2P_FRAGMENT_MOST + 1;
-}
-
 static void on_throttle(int peer, const void *message, size_t size)
 {
     (void)size;
-    set_throttle(peer, ((const struct p2p_receipt *)message)->amount);
+    p2p_links[peer].short_below = ((const struct p2p_receipt *)message)->amount ? 0 : P2P_FRAGMENT_MOST + 1;
 }
 
 void p2p_sender_start(void)
 {
-    free(timings); /* of an earlier session */
-    timings = runtime_alloc((size_t)runtime_job.size, sizeof *timings);
-    for (int peer = 0; peer < runtime_job.size; peer++)
-        set_throttle(peer, false);
+    peer_table_open(&timings, sizeof *timings);
     am_register(P2P_ASK, on_ask);
     am_register(P2P_TAKEN, on_taken);
     am_register(P2P_VERDICT, on_verdict);
     am_register(P2P_THROTTLE, on_throttle);
+}
+
+void p2p_sender_finish(void)
+{
+    peer_table_close(&timings);
 }

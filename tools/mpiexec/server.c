@@ -135,6 +135,7 @@ static const char *register_job(void)
     PMIx_Info_list_add(list, PMIX_UNIV_SIZE, &plan->universe_size, PMIX_UINT32);
     pmix_byte_object_t processors = {(char *)&this_host.processors, sizeof this_host.processors};
     PMIx_Info_list_add(list, LAUNCHER_KEY_PROCESSORS, &processors, PMIX_BYTE_OBJECT);
+    PMIx_Info_list_add(list, LAUNCHER_KEY_HOST, plan->hosts.items[this_host.host], PMIX_STRING);
     add_maps(list);
     add_program_numbers(list);
     pmix_data_array_t info;

@@ -4,7 +4,8 @@
  * A peer is idle, then connecting, and then has its endpoint for good. If both sides start at once, the lower
  * rank rejects the other's request, and its own stands. A rank's connection to itself has both ends here.
  * A request that times out is made again, for two minutes: verbs gives a subnet manager only 2 s to answer.
- * Any other refusal, and any loss before the shutdown, ends the job. The progress lock guards all this. */
+ * Any other refusal ends the job, and so does any loss within it before the shutdown. The progress lock
+ * guards all this. */
 #include <netinet/in.h>
 #include <stdlib.h>
 #include <string.h>
@@ -44,7 +45,7 @@ void connections_open(void)
     /* All peers may call while this rank is not looking. A provider without the option has a long queue. */
     (void)fi_control(&fabric.listener->fid, FI_BACKLOG, &(int){MAX(runtime_job.size, SOMAXCONN)});
     fabric_check(fi_listen(fabric.listener), "fi_listen");
-    addresses = runtime_alloc((size_t)runtime_job.size, sizeof *addresses);
+    peer_table_open(&addresses, sizeof *addresses);
     fabric_check(fi_getname(fabric_named(), &addresses[runtime_job.rank], &(size_t){sizeof *addresses}),
                  "fi_getname");
 }
@@ -58,7 +59,7 @@ void connections_close(void)
     }
     fi_close(&fabric.listener->fid);
     fi_close(&fabric.events->fid);
-    free(addresses);
+    peer_table_close(&addresses);
     unsettled = 0;
 }
 
@@ -96,7 +97,7 @@ static struct fid_ep *open_connection(int peer, struct fi_info *info, bool accep
     connections = connection;
     unsettled++;
     if (!fabric.peers[peer].connecting)
-        slots_admit_peer();
+        slots_admit_peer(peer);
     fabric.peers[peer].connecting = true;
     int result;
     do /* older libraries resolve the address here */
@@ -111,9 +112,9 @@ static struct fid_ep *open_connection(int peer, struct fi_info *info, bool accep
     return connection->ep;
 }
 
-static struct greeting own_greeting(void)
+static struct greeting greeting_for(int peer)
 {
-    return (struct greeting){fabric.secret, runtime_job.rank};
+    return (struct greeting){fabric.peers[peer].secret, fabric.peers[peer].alias};
 }
 
 static void ask(int peer)
@@ -124,13 +125,15 @@ static void ask(int peer)
     free(info->dest_addr);
     info->dest_addrlen = info->src_addrlen;
     info->dest_addr = memcpy(runtime_alloc(1, sizeof *addresses), &addresses[peer], sizeof *addresses);
-    const struct greeting greeting = own_greeting();
+    const struct greeting greeting = greeting_for(peer);
     check(fi_connect(open_connection(peer, info, false), &addresses[peer], &greeting, sizeof greeting), peer);
 }
 
 /* The wait has no limit of ours: a peer may be stopped, or busy pinning a huge window. */
 void connection_start(int peer)
 {
+    if (!fabric.peers[peer].secret)
+        fabric_fail(peer, "a transfer", "no intercommunicator has joined the two over the network");
     fabric_seconds_refused(peer);
     if (!fabric.peers[peer].connecting)
         ask(peer);
@@ -145,7 +148,7 @@ static int sender_of(const void *data, size_t size)
     if (size < sizeof greeting)
         return -1;
     memcpy(&greeting, data, sizeof greeting);
-    return greeting.secret == fabric.secret && (uint64_t)greeting.rank < (uint64_t)runtime_job.size
+    return greeting.secret == fabric.secret && (uint64_t)greeting.rank < (uint64_t)runtime_job.peer_count
                ? (int)greeting.rank
                : -1;
 }
@@ -153,11 +156,11 @@ static int sender_of(const void *data, size_t size)
 /* A higher rank has one request out at a time, so if it is connecting already, that is by our own request. */
 static void answer(struct fi_info *request, int peer)
 {
-    if (peer >= 0 && (peer <= runtime_job.rank || !fabric.peers[peer].connecting)) {
+    if (peer >= 0 && (!peer_precedes(runtime_job.rank, peer) || !fabric.peers[peer].connecting)) {
         check(fi_accept(open_connection(peer, request, true), NULL, 0), peer);
         return;
     }
-    const struct greeting greeting = own_greeting();
+    const struct greeting greeting = greeting_for(peer < 0 ? runtime_job.rank : peer);
     fi_reject(fabric.listener, request->handle, &greeting, peer < 0 ? 0 : sizeof greeting);
     fabric_library.freeinfo(request);
 }
@@ -190,7 +193,7 @@ static void read_error(void)
     const bool asking = !connection->accepted && !connection->stands;
     const bool crossed = asking && (has_accepted(peer) || sender_of(data, entry.err_data_size) == peer);
     const bool again = asking && !crossed && may_ask_again(peer, entry.err);
-    if (!crossed && !again && !fabric.shutting_down)
+    if (!crossed && !again && !fabric.shutting_down && !(connection->stands && peer_is_guest(peer)))
         fail(peer, entry.err);
     if (connection->stands)
         return;
@@ -199,6 +202,18 @@ static void read_error(void)
     connection->ep = NULL;
     if (again)
         ask(peer);
+}
+
+/* A guest finishes when it likes. Whoever started or connected it notices if it has died. */
+static void on_hangup(struct connection *connection)
+{
+    struct fabric_peer *peer = &fabric.peers[connection->peer];
+    if (!peer_is_guest(connection->peer))
+        fabric_fail(connection->peer, "the connection", "it was lost");
+    if (peer->in_flight[POOL_TRANSFER] || peer->in_flight[POOL_SEND])
+        return;
+    fi_close(&connection->ep->fid);
+    connection->ep = peer->ep = NULL;
 }
 
 bool connections_poll(void)
@@ -228,7 +243,7 @@ bool connections_poll(void)
             establish(entry->fid->context);
             established = true;
         } else if (event == FI_SHUTDOWN && !fabric.shutting_down) {
-            fabric_fail(((struct connection *)entry->fid->context)->peer, "the connection", "it was lost");
+            on_hangup(entry->fid->context);
         }
     }
 }

@@ -1,8 +1,6 @@
 /* This rank's endpoint, which open.c sets up, and the checks that all its users share. */
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/random.h>
 
 #include "transport/fabric/internal.h"
 
@@ -32,12 +30,4 @@ void fabric_check(ssize_t result, const char *call)
 struct fid *fabric_named(void)
 {
     return fabric.listener ? &fabric.listener->fid : &fabric.ep->fid;
-}
-
-uint64_t fabric_random(void)
-{
-    uint64_t value;
-    if (getentropy(&value, sizeof value) != 0)
-        runtime_fatal("getentropy failed: %s", strerror(errno));
-    return value;
 }

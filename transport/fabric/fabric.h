@@ -1,4 +1,4 @@
-/* What Oriel needs of libfabric, with none of its names. Peers are world ranks, this one included.
+/* What Oriel needs of libfabric, with none of its names. This process is one of its own peers.
  *
  * All but fabric_sleep and fabric_interrupt need the progress lock, and none waits. A call that returns false
  * has done nothing: poll and retry. A transfer that fails ends the job with a message that names the peer.

@@ -10,13 +10,18 @@ enum { CONTACT_SECONDS = 20 };
 void fabric_fail(int peer, const char *what, const char *cause)
 {
     char host[HOST_NAME_MAX + 1] = "";
-    if (peer >= 0 && peer != runtime_job.rank)
+    const struct peer_identity *guest = peer_is_guest(peer) ? peer_guest(peer) : NULL;
+    if (peer >= 0 && runtime_job.node_of[peer] != runtime_job.node_of[runtime_job.rank] && !guest)
         runtime_lookup(peer, FABRIC_HOST_KEY, host, sizeof host - 1);
     runtime_await_verdict();
     if (peer < 0)
         runtime_fatal("%s over %s (%s) failed: %s", what, fabric_traits.provider, fabric_traits.device,
                       cause);
-    runtime_fatal("%s to rank %d on %s over %s (%s) failed: %s", what, peer, *host ? host : runtime_job.host,
+    runtime_fatal("%s to rank %d%s on %s over %s (%s) failed: %s", what, guest ? guest->rank : peer,
+                  guest ? " of another job" : "",
+                  guest   ? guest->host_name
+                  : *host ? host
+                          : runtime_job.host,
                   fabric_traits.provider, fabric_traits.device, cause);
 }
 
@@ -32,7 +37,7 @@ uint32_t fabric_seconds_refused(int peer)
 
 void fabric_refused(ssize_t result, int peer)
 {
-    if (result != -FI_EAGAIN && !fabric.shutting_down)
+    if (result != -FI_EAGAIN && !fabric.shutting_down && !fabric.peers[peer].leaving)
         fabric_fail(peer, "a transfer", fabric_library.strerror((int)-result));
     sleep_retry_due = true;
     sleep_end();
@@ -48,7 +53,7 @@ void fabric_read_error(void)
     if (fi_cq_readerr(fabric.cq, &entry, 0) != 1)
         return;
     struct slot *slot = slot_of_context(entry.op_context);
-    if (slot && slot->pool == POOL_SEND && fabric.shutting_down) {
+    if (slot && slot->pool == POOL_SEND && (fabric.shutting_down || fabric.peers[slot->peer].leaving)) {
         /* Credits or news for a peer that has closed. One that has not sees its connection end, and fails. */
         if (fabric.listener)
             fi_shutdown(fabric.peers[slot->peer].ep, 0);

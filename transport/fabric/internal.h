@@ -12,7 +12,7 @@
 #include <stdalign.h>
 #include <sys/param.h>
 
-#include "runtime/runtime.h"
+#include "runtime/peers.h"
 #include "transport/fabric/fabric.h"
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
@@ -57,6 +57,8 @@ enum slot_pool { POOL_TRANSFER, POOL_SEND, POOL_RECEIVE, POOLS };
 struct fabric_peer {
     struct fid_ep *ep; /* what we send through: fabric.ep, or else NULL until a connection stands */
     fi_addr_t address;
+    uint64_t secret; /* that it expects of us; 0 until its address is known */
+    uint32_t alias;  /* our number among its peers */
     uint32_t packets_out, packets_in;
     uint32_t refused_since; /* in seconds, while it has never answered */
     bool contacted;
@@ -64,6 +66,8 @@ struct fabric_peer {
     uint8_t in_flight[POOL_RECEIVE]; /* slots of each outgoing pool */
     uint8_t injected;                /* packets since the last that had a completion entry */
     bool awaited;                    /* knock.c last saw a transfer in flight */
+    bool leaving;                    /* it or we have said farewell */
+    uint8_t credits;                 /* of its connection; 0 for an unconnected endpoint */
     uint8_t credits_used;            /* on a connection: packets to it whose credits have not come back */
     uint8_t credits_owed;
 };
@@ -85,6 +89,7 @@ struct fabric_endpoint {
     bool atomics_must_fetch;
     bool operands_by_value; /* verbs takes an atomic's pointers for its operands, in libfabric before 2.2 */
     bool shutting_down;
+    bool several_hosts;     /* otherwise a software provider keeps to the loopback interface */
     bool needs_descriptors; /* FI_MR_LOCAL */
 };
 extern struct fabric_endpoint fabric;
@@ -93,7 +98,6 @@ extern struct fabric_endpoint fabric;
     "/etc/security/limits.conf, or under Slurm LimitMEMLOCK=infinity for slurmd"
 /* A negative result of the named libfabric call is fatal. */
 void fabric_check(ssize_t result, const char *call);
-uint64_t fabric_random(void);
 /* What fi_getname gives the address of, at which peers reach this rank. */
 struct fid *fabric_named(void);
 
@@ -150,8 +154,9 @@ struct slot_pools {
     size_t taken[POOLS], size[POOLS];
     size_t in_flight;
     size_t receives, receives_most; /* that should be posted: now, and with all peers connected */
-    size_t credits;                 /* of each connection; 0 for an unconnected endpoint */
+    size_t credits;                 /* of each connection within the job; 0 for an unconnected endpoint */
     size_t crowded, crowded_share;  /* with that many in flight, no share is larger than this */
+    size_t in_flight_most;          /* which only guests that came later could pass */
 };
 extern struct slot_pools slots;
 /* Settles the shares. Returns how many slots can be in flight or posted for receives at once. */
@@ -161,7 +166,7 @@ void slots_close(void);
 /* Keeps every receive buffer posted. */
 void slots_post_receives(void);
 /* Posts receives for all that one more peer may send. If memory lacks, the adapter's retries must serve. */
-void slots_admit_peer(void);
+void slots_admit_peer(int peer);
 /* False if the pool cannot grow. */
 bool slots_grow(enum slot_pool pool);
 /* NULL if a completion's context is not a slot. */
@@ -194,7 +199,8 @@ static inline bool share_is_full(int peer, enum slot_pool pool)
 {
     size_t held = fabric.peers[peer].in_flight[pool];
     return held >= (pool == POOL_SEND ? SEND_SHARE : TRANSFER_SHARE) ||
-           (slots.in_flight >= slots.crowded && held >= slots.crowded_share);
+           (slots.in_flight >= slots.crowded &&
+            (held >= slots.crowded_share || slots.in_flight >= slots.in_flight_most));
 }
 
 static inline void share_add(const struct slot *slot)

@@ -32,8 +32,8 @@ void knock_on_slow_peers(void)
     const uint64_t now = runtime_now();
     if (now < next_round)
         return;
-    next_round = now + KNOCK_ROUND_NS + KNOCK_ROUND_NS_PER_PEER * (uint64_t)runtime_job.size;
-    for (int peer = 0; peer < runtime_job.size; peer++) {
+    next_round = now + KNOCK_ROUND_NS + KNOCK_ROUND_NS_PER_PEER * (uint64_t)runtime_job.peer_count;
+    for (int peer = 0; peer < runtime_job.peer_count; peer++) {
         struct fabric_peer *to = &fabric.peers[peer];
         const bool awaited_before = to->awaited;
         to->awaited = to->in_flight[POOL_TRANSFER] > 0;

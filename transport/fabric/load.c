@@ -83,9 +83,7 @@ static void turn_cache_off(void)
 static void set_job_uuid(void)
 {
     const char *name = getenv("PMIX_NAMESPACE");
-    uint64_t hash = UINT64_C(0xcbf29ce484222325) ^ (name ? 0 : (uint64_t)getpid());
-    for (; name && *name; name++)
-        hash = (hash ^ (unsigned char)*name) * UINT64_C(0x100000001b3);
+    const uint64_t hash = name ? runtime_hash("%s", name) : (uint64_t)getpid();
     char plain[33], dashed[37];
     snprintf(plain, sizeof plain, "%016" PRIx64 "%016" PRIx64, hash, (uint64_t)getuid());
     snprintf(dashed, sizeof dashed, "%.8s-%.4s-%.4s-%.4s-%.12s", plain, plain + 8, plain + 12, plain + 16,
@@ -102,7 +100,8 @@ static void set_parameters(void)
     for (size_t i = 0; i < COUNT_OF(defaults); i++)
         setenv(defaults[i][0], defaults[i][1], 0);
     char ranks[16];
-    snprintf(ranks, sizeof ranks, "%d", runtime_job.size + 1); /* a rank is at both ends of its own link */
+    snprintf(ranks, sizeof ranks, "%d",
+             runtime_job.peer_count + 1); /* a rank is at both ends of its own link */
     setenv("FI_UNIVERSE_SIZE", ranks, 0);
     /* A thread of the provider would apply atomics outside the progress lock. */
     unsetenv("FI_OFI_RXM_DATA_AUTO_PROGRESS");
@@ -114,7 +113,7 @@ static void set_parameters(void)
         if (value)
             setenv(aliases[i][1], value, 0);
     }
-    if (runtime_job.host_count == 1) {
+    if (!fabric.several_hosts) {
         setenv("FI_TCP_IFACE", "lo", 1);
         setenv("FI_NET_IFACE", "lo", 1);
     }

@@ -135,7 +135,7 @@ static bool assess(const struct fi_info *entry, const struct ifaddrs *interfaces
     const struct ifaddrs *interface = address->sa_family == AF_UNSPEC ? NULL : interfaces;
     while (interface && !(interface->ifa_addr && compare_hosts(interface->ifa_addr, address) == 0))
         interface = interface->ifa_next;
-    bool one_host = runtime_job.host_count <= 1;
+    const bool one_host = !fabric.several_hosts;
     candidate->offer.prefix = prefix_length(address, interface);
     if (interface) {
         candidate->offer.speed = link_speed(interface->ifa_name);
@@ -173,7 +173,7 @@ void offers_gather(const struct fi_info *entries, struct offers *offers)
             candidates = runtime_realloc(candidates, ++count + 1, sizeof *candidates);
     qsort(candidates, count, sizeof *candidates, compare_candidates);
     struct adapter adapter;
-    *offers = (struct offers){.token = fabric_random(),
+    *offers = (struct offers){.token = runtime_random(),
                               .named = setting_text(SETTING_IFACE) && *setting_text(SETTING_IFACE) != '^',
                               .has_adapter = adapters_find(&adapter) > 0};
     for (size_t i = 0; i < count && offers->count < OFFERS_MOST; i++)

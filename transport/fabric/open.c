@@ -5,6 +5,7 @@
 
 #include "runtime/descriptors.h"
 #include "runtime/settings.h"
+#include "runtime/tuning.h"
 #include "transport/fabric/internal.h"
 
 enum { CQ_ENTRIES = 1024, COPIED_LEAST = 64 };
@@ -43,7 +44,7 @@ static struct fid_cntr *open_counter(uint64_t events)
 
 static void open_unconnected(void)
 {
-    struct fi_av_attr av_attr = {.type = FI_AV_TABLE, .count = (size_t)runtime_job.size};
+    struct fi_av_attr av_attr = {.type = FI_AV_TABLE, .count = (size_t)runtime_job.peer_count};
     fabric_check(fi_av_open(fabric.domain, &av_attr, &fabric.av, NULL), "fi_av_open");
     fabric_check(fi_endpoint(fabric.domain, fabric.info, &fabric.ep, NULL), "fi_endpoint");
     fabric_check(fi_ep_bind(fabric.ep, &fabric.av->fid, 0), "fi_ep_bind of the address vector");
@@ -119,10 +120,12 @@ static void settle_traits(void)
 static void open_with(struct fi_info *info)
 {
     fabric.info = info;
-    fabric.secret = fabric_random(); /* until rank 0 tells its own */
-    fabric.peers = runtime_alloc((size_t)runtime_job.size, sizeof *fabric.peers);
+    fabric.secret = runtime_random(); /* until rank 0 tells its own */
+    peer_table_open(&fabric.peers, sizeof *fabric.peers);
     open_endpoint();
     settle_traits();
+    fabric.peers[runtime_job.rank] = (struct fabric_peer){
+        .secret = fabric.secret, .alias = (uint32_t)runtime_job.rank, .credits = (uint8_t)slots.credits};
     slots_open();
     atomic_open();
     fabric_traits.open = true;
@@ -151,6 +154,21 @@ static void fall_back_without_atomics(void)
     open_with(info);
 }
 
+/* Both ends must count the same credits, and jobs differ in size. */
+static void add_peer(int peer, int alias, uint64_t secret, const void *address, size_t size)
+{
+    struct fabric_peer *to = &fabric.peers[peer];
+    to->secret = secret;
+    to->alias = (uint32_t)alias;
+    to->credits = (uint8_t)(slots.credits && peer_is_guest(peer) ? CREDITS_LEAST : slots.credits);
+    if (fabric.listener)
+        connection_set_address(peer, address, size);
+    else if (fi_av_insert(fabric.av, address, 1, &to->address, 0, NULL) == 1)
+        to->ep = fabric.ep;
+    else
+        runtime_fatal("provider %s does not accept the address of rank %d", fabric_traits.provider, peer);
+}
+
 static void exchange_addresses(void)
 {
     char address[ADDRESS_MOST];
@@ -164,18 +182,14 @@ static void exchange_addresses(void)
     runtime_lookup(0, "fabric.secret", &fabric.secret, sizeof fabric.secret);
     for (int peer = 0; peer < runtime_job.size; peer++) {
         size = runtime_lookup(peer, "fabric.address", address, sizeof address);
-        if (fabric.listener)
-            connection_set_address(peer, address, size);
-        else if (fi_av_insert(fabric.av, address, 1, &fabric.peers[peer].address, 0, NULL) == 1)
-            fabric.peers[peer].ep = fabric.ep;
-        else
-            runtime_fatal("provider %s does not accept the address of rank %d", fabric_traits.provider, peer);
+        add_peer(peer, runtime_job.rank, fabric.secret, address, size);
     }
 }
 
 void fabric_open(void)
 {
     int *guard = descriptors_guard();
+    fabric.several_hosts = runtime_job.host_count > 1;
     const char *failure = fabric_load();
     if (failure)
         runtime_fatal("a job on several nodes needs libfabric, and %s cannot be loaded: %s",
@@ -221,6 +235,6 @@ void fabric_close(void)
     packet_close();
     slots_close();
     fabric_library.freeinfo(fabric.info);
-    free(fabric.peers);
-    fabric = (struct fabric_endpoint){0};
+    peer_table_close(&fabric.peers);
+    fabric = (struct fabric_endpoint){.several_hosts = fabric.several_hosts};
 }

@@ -1,7 +1,8 @@
 /* Packets: small messages into buffers that stay posted, handed over in the order in which they were sent.
  *
- * One word goes before each: the sender and a sequence number, under an exclusive or with the job's secret. A
- * stranger's word all but certainly decodes to no rank, or to a number that is not due, and is dropped.
+ * One word goes before each: the sender and a sequence number, under an exclusive or with the receiver's
+ * secret. A stranger's word all but certainly decodes to no rank, or to a number that is not due, and is
+ * dropped.
  *
  * On a connection each packet takes a credit, for which its peer keeps a receive posted. An adapter that
  * finds none would stall all of that connection, reads and atomics too, and send again. Credits return in
@@ -9,11 +10,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/tuning.h"
 #include "transport/fabric/internal.h"
 
 enum { STAMP = sizeof(uint64_t), AHEAD_MOST = 1 << 16, INJECTED_MOST = 15 };
 /* Above the sequence number's 32 bits. */
-enum { CREDITS_AT = 32, CREDITS_MASK = 0x7f, ONLY_CREDITS_AT = 39, RANK_AT = 40 };
+enum { CREDITS_AT = 32, CREDITS_MASK = 0x7f, ONLY_CREDITS_AT = 39, RANK_AT = 64 - PEER_BITS };
 _Static_assert(STAMP + FABRIC_PACKET_MOST <= SLOT_BYTES, "a packet fits a slot, and rxm's eager size");
 
 /* A packet whose completion overtook that of an earlier one. It is copied, to keep the buffers posted. */
@@ -52,8 +54,8 @@ static bool send_slot(int peer, struct slot *slot, size_t size, bool only_credit
         return false;
     struct fabric_peer *to = &fabric.peers[peer];
     const uint64_t stamp =
-        fabric.secret ^ ((uint64_t)runtime_job.rank << RANK_AT | (uint64_t)only_credits << ONLY_CREDITS_AT |
-                         (uint64_t)to->credits_owed << CREDITS_AT | to->packets_out);
+        to->secret ^ ((uint64_t)to->alias << RANK_AT | (uint64_t)only_credits << ONLY_CREDITS_AT |
+                      (uint64_t)to->credits_owed << CREDITS_AT | to->packets_out);
     memcpy(slot->data, &stamp, STAMP);
     struct iovec bytes = {slot->data, STAMP + size};
     if (may_inject(to, bytes.iov_len)) {
@@ -78,16 +80,20 @@ bool fabric_packet_send(int peer, void *packet, size_t size)
 {
     struct fabric_peer *to = &fabric.peers[peer];
     struct slot *slot = (struct slot *)((char *)packet - STAMP - offsetof(struct slot, data));
-    if ((slots.credits && to->credits_used == slots.credits) || !send_slot(peer, slot, size, false))
+    if ((!to->credits || to->credits_used < to->credits) && send_slot(peer, slot, size, false)) {
+        to->credits_used += to->credits > 0;
+        return true;
+    }
+    if (!to->leaving || fabric_seconds_refused(peer) < FAREWELL_SECONDS)
         return false;
-    if (slots.credits)
-        to->credits_used++;
+    slot_give(slot); /* it has died, or has stopped waiting for this */
     return true;
 }
 
 static void return_credits(int peer)
 {
-    if (2 * (size_t)fabric.peers[peer].credits_owed < slots.credits)
+    const struct fabric_peer *from = &fabric.peers[peer];
+    if (2 * from->credits_owed < from->credits || !from->credits || from->leaving)
         return;
     struct slot *slot = slot_take(POOL_SEND);
     if (slot && send_slot(peer, slot, 0, true))
@@ -102,7 +108,7 @@ void packet_resume(void)
     if (!credits_overdue)
         return;
     credits_overdue = false;
-    for (int peer = 0; peer < runtime_job.size; peer++)
+    for (int peer = 0; peer < runtime_job.peer_count; peer++)
         return_credits(peer);
 }
 
@@ -144,7 +150,7 @@ void packet_arrived(struct slot *slot, size_t size, packet_receiver *receive)
     uint64_t stamp;
     memcpy(&stamp, slot->data, STAMP);
     stamp ^= fabric.secret;
-    if (size < STAMP || stamp >> RANK_AT >= (uint64_t)runtime_job.size)
+    if (size < STAMP || stamp >> RANK_AT >= (uint64_t)runtime_job.peer_count)
         return;
     size -= STAMP;
     int peer = (int)(stamp >> RANK_AT);

@@ -36,7 +36,7 @@ static uint64_t choose_key(void)
     if (attr->mr_mode & FI_MR_PROV_KEY)
         return 0;
     const size_t bytes = attr->mr_key_size;
-    const uint64_t key = fabric.secret << 32 | fabric_random() >> 32;
+    const uint64_t key = fabric.secret << 32 | runtime_random() >> 32;
     return bytes > 0 && bytes < sizeof key ? key & ((UINT64_C(1) << 8 * bytes) - 1) : key;
 }
 

@@ -56,19 +56,20 @@ bool slots_grow(enum slot_pool pool)
  * length of a common one is our choice. */
 size_t slots_plan(void)
 {
-    const size_t peers = (size_t)runtime_job.size;
+    const size_t peers = (size_t)runtime_job.peer_count;
     const size_t queue = fabric_is_verbs()                         ? VERBS_QUEUE
                          : fabric.info->ep_attr->type == FI_EP_MSG ? CONNECTED_QUEUE
                                                                    : fabric.info->tx_attr->size;
     /* A buffer counts as free again once its packet is handed over, so those of one poll are spares. */
     slots.receives = slots.receives_most = ENTRIES_AT_ONCE;
     if (fabric.info->ep_attr->type == FI_EP_MSG) {
-        slots.credits = MAX(MIN(CREDITS_IN_ALL / peers, CREDITS_MOST), CREDITS_LEAST);
+        slots.credits = MAX(MIN(CREDITS_IN_ALL / (size_t)runtime_job.size, CREDITS_MOST), CREDITS_LEAST);
         slots.receives_most = MIN(slots.receives + peers * (slots.credits + CREDIT_MESSAGES), RECEIVES_MOST);
     }
     slots.crowded = queue / 2;
     slots.crowded_share = MAX(slots.crowded / 2 / peers, 1);
-    return slots.receives_most + slots.crowded + 2 * peers * slots.crowded_share;
+    slots.in_flight_most = slots.crowded + 2 * peers * slots.crowded_share;
+    return slots.receives_most + slots.in_flight_most;
 }
 
 void slots_open(void)
@@ -92,9 +93,9 @@ void slots_post_receives(void)
     }
 }
 
-void slots_admit_peer(void)
+void slots_admit_peer(int peer)
 {
-    slots.receives = MIN(slots.receives + slots.credits + CREDIT_MESSAGES, slots.receives_most);
+    slots.receives = MIN(slots.receives + fabric.peers[peer].credits + CREDIT_MESSAGES, slots.receives_most);
     if (slots.size[POOL_RECEIVE] < slots.receives)
         slots_grow(POOL_RECEIVE);
     slots_post_receives();

@@ -1,10 +1,12 @@
 /* Opens the mailboxes, drains our own, and wakes other ranks' threads. */
 #include "transport/node/node.h"
 
+#include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "runtime/runtime.h"
+#include "runtime/peers.h"
 #include "runtime/settings.h"
 #include "runtime/tuning.h"
 #include "transport/futex.h"
@@ -15,9 +17,10 @@ enum { BURST = 128, SMALLEST_PAGE = 4096 };
 
 enum node_copying node_copying;
 struct node_mailbox *node_self;
-struct node_peer **node_peer_of;
+struct node_peer **_Atomic node_peer_of;
 atomic_uint node_timer;
-static struct node_peer *wanted;
+static struct node_peer *wanted, *present;
+static size_t table_size;
 static uint64_t received; /* our ring's head, kept apart from the line that senders poll */
 
 void node_announce(void)
@@ -26,29 +29,104 @@ void node_announce(void)
         arena_announce();
 }
 
+static void add_peer(int number, struct node_peer *peer, struct node_mailbox *mailbox)
+{
+    peer->mailbox = mailbox;
+    peer->sender.ring = &mailbox->ring;
+    peer->attach = node_copying != COPY_BY_RING ? ATTACH_UNTRIED : ATTACH_FORBIDDEN;
+    peer->alias = (unsigned)runtime_job.rank;
+    peer->next = present;
+    node_peer_of[number] = present = peer;
+}
+
+/* Where Yama restricts attaching, this admits the launcher's other children and no one else. */
+static void allow_attach(void)
+{
+    if (node_copying != COPY_BY_RING)
+        (void)prctl(PR_SET_PTRACER, getppid());
+}
+
 /* Once for the process: shared memory that the program holds outlives MPI_Finalize. */
 void node_open(void)
 {
-    if (node_self)
+    if (node_self) {
+        node_self->gone = false;
         return;
+    }
     const size_t count = (size_t)runtime_job.node_size;
     struct node_mailbox *mailboxes = node_memory_open(count * sizeof *mailboxes);
     struct node_peer *peers = runtime_alloc(count, sizeof *peers);
     node_copying = (enum node_copying)setting_number(SETTING_CMA, COPY_BY_ATTACH);
-    const bool attach = node_copying != COPY_BY_RING;
-    node_peer_of = runtime_alloc((size_t)runtime_job.size, sizeof(void *));
-    for (size_t i = 0; i < count; i++) {
-        peers[i].mailbox = &mailboxes[i];
-        peers[i].sender.ring = &mailboxes[i].ring;
-        peers[i].attach = attach ? ATTACH_UNTRIED : ATTACH_FORBIDDEN;
-        node_peer_of[runtime_job.node_peers[i]] = &peers[i];
-    }
+    table_size = (size_t)runtime_job.size;
+    node_peer_of = runtime_alloc(table_size, sizeof(void *));
+    for (size_t i = 0; i < count; i++)
+        add_peer(runtime_job.node_peers[i], &peers[i], &mailboxes[i]);
     node_self = &mailboxes[runtime_job.node_rank];
     node_self->pid = getpid();
     node_self->address = node_self;
-    /* Where Yama restricts attaching, this admits the launcher's other children and no one else. */
-    if (attach && count > 1)
-        (void)prctl(PR_SET_PTRACER, getppid());
+    if (count > 1)
+        allow_attach();
+}
+
+bool node_uses_file(uint32_t file)
+{
+    const struct node_peer *peer = present;
+    while (peer && peer->place.file != file)
+        peer = peer->next;
+    return peer || file == arena_own;
+}
+
+void node_admit(int peer, const struct node_place *mailbox)
+{
+    struct node_mailbox *mapped = node_memory_map(mailbox);
+    if (!mapped)
+        runtime_fatal("cannot map another job's memory: the process has no address space or mappings left");
+    add_peer(peer, runtime_alloc(1, sizeof(struct node_peer)), mapped);
+    present->place = *mailbox;
+    allow_attach();
+}
+
+/* A guest's messages may outlive it, so its record stays, with a mailbox that nobody reads. */
+static void drop_guests(bool all)
+{
+    static struct node_mailbox nobody;
+    for (struct node_peer **link = &present, *peer; (peer = *link);) {
+        if (!peer->place.segment || !(all || peer->mailbox->gone)) {
+            link = &peer->next;
+            continue;
+        }
+        *link = peer->next;
+        peer->mailbox = &nobody;
+        peer->sender = (struct ring_sender){.ring = &nobody.ring};
+        node_memory_unmap(&peer->place);
+        if (!node_uses_file(peer->place.file))
+            node_memory_release(peer->place.file);
+    }
+}
+
+void node_update(void)
+{
+    static void *replaced[PEER_BITS];
+    static size_t replacements;
+    drop_guests(false);
+    if ((size_t)runtime_job.peer_count <= table_size)
+        return;
+    void *larger = runtime_alloc(2 * (size_t)runtime_job.peer_count, sizeof(void *));
+    replaced[replacements] = (void *)node_peer_of;
+    node_peer_of = memcpy(larger, replaced[replacements++], table_size * sizeof(void *));
+    table_size = 2 * (size_t)runtime_job.peer_count;
+}
+
+void node_close(void)
+{
+    drop_guests(true);
+    for (; wanted; wanted = wanted->next_wanted)
+        wanted->wake_gap = 0;
+    for (size_t peer = (size_t)runtime_job.size; peer < table_size; peer++) {
+        free(node_peer_of[peer]);
+        node_peer_of[peer] = NULL;
+    }
+    node_self->gone = true;
 }
 
 /* Otherwise each page of the bulk area would stall some message of the first lap, on both sides. */
@@ -67,7 +145,7 @@ bool node_poll(am_handler *const *handlers)
         char *message;
         const size_t size = cell->size;
         received = ring_advance(ring, received, size, &message);
-        handlers[cell->kind](runtime_job.node_peers[cell->sender], message, size);
+        handlers[cell->kind](cell->sender, message, size);
         ring_release(ring, received);
     }
     return handled;
@@ -108,11 +186,9 @@ static void want_debtors(uint64_t now)
     if (!atomic_load_explicit(&node_self->owed, memory_order_relaxed) ||
         !atomic_exchange(&node_self->owed, false))
         return;
-    for (int i = 0; i < runtime_job.node_size; i++) {
-        struct node_peer *peer = node_peer_of[runtime_job.node_peers[i]];
+    for (struct node_peer *peer = present; peer; peer = peer->next)
         if (!peer->wake_gap && peer->mailbox->backlog)
             node_want_handlers(peer, now + WAKE_GRACE_NS);
-    }
 }
 
 static bool has_work(const struct node_mailbox *mailbox)

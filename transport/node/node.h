@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include "transport/node/memory.h"
 #include "transport/node/ring.h"
 
 /* A futex that a sleeper sets to 1 before its last look for work, and that a waker clears. */
@@ -16,6 +17,7 @@ struct node_mailbox {
     _Alignas(RING_APART) node_bell helper;
     atomic_bool backlog; /* it has tasks that only its own progress can finish */
     atomic_bool owed;    /* some rank's backlog is for this one */
+    atomic_bool gone;    /* its owner has finished */
     pid_t pid;
     const void *address;                         /* of this mailbox in its owner's process */
     _Alignas(RING_APART) _Atomic uint64_t polls; /* rises as the program polls, and is odd inside a poll */
@@ -33,18 +35,30 @@ struct node_peer {
     uint64_t polls_seen, looked_at, wake_at, wake_gap; /* the gap is 0 unless it is listed */
     uint64_t sent_at;                                  /* our own polls, when we last sent to it */
     struct node_peer *next_wanted;
-    bool warm; /* its ring's pages are in our page table */
+    struct node_peer *next;  /* of those that have not gone */
+    struct node_place place; /* of a guest's mailbox */
+    unsigned alias;          /* our number among its peers */
+    bool warm;               /* its ring's pages are in our page table */
     enum { ATTACH_UNTRIED, ATTACH_ALLOWED, ATTACH_FORBIDDEN } attach;
 };
 
 /* The values of ORIEL_CMA. */
 extern enum node_copying { COPY_BY_RING, COPY_BY_TRIAL, COPY_BY_ATTACH } node_copying;
 extern struct node_mailbox *node_self;
-extern struct node_peer **node_peer_of; /* by world rank; NULL for other nodes */
+/* NULL for other nodes. It is read without the lock, so it grows by a copy, and the old one stays. */
+extern struct node_peer **_Atomic node_peer_of HIDDEN;
 
 /* A runtime_exchange goes between the two. */
 void node_announce(void);
 void node_open(void);
+void node_close(void);
+
+/* Follows the table of peers, and lets go of the memory of guests that have finished. */
+void node_update(void);
+/* Whether a peer's mailbox lies in that file. */
+bool node_uses_file(uint32_t file);
+/* Maps a guest's mailbox. Its file has been adopted, and is released when its last guest has gone. */
+void node_admit(int peer, const struct node_place *mailbox);
 
 void node_warm(struct node_peer *peer);
 bool node_poll(am_handler *const *handlers);

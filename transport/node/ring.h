@@ -13,7 +13,8 @@ enum { RING_CELLS = 512, RING_LINES = 4096, RING_LINE_BITS = 24, RING_APART = 2 
 
 struct ring_cell {
     _Atomic uint16_t lap; /* written last, and tells this lap's message from the last one's */
-    uint16_t sender, kind, size;
+    uint16_t size;
+    uint32_t kind : 8, sender : 24; /* the sender's number among the receiver's peers */
     _Alignas(8) char message[AM_INLINE];
 };
 
@@ -99,8 +100,8 @@ static inline void ring_publish(const struct ring_sender *sender, unsigned from,
 {
     const uint64_t position = sender->last - (UINT64_C(1) << RING_LINE_BITS);
     struct ring_cell *cell = &sender->ring->cells[ring_cells(position) % RING_CELLS];
-    cell->sender = (uint16_t)from;
-    cell->kind = (uint16_t)kind;
+    cell->sender = from & 0xffffff;
+    cell->kind = kind & 0xff;
     cell->size = (uint16_t)size;
     atomic_store_explicit(&cell->lap, ring_lap(position), memory_order_release);
 }
