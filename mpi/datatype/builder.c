@@ -150,6 +150,38 @@ void builder_resize(struct builder *builder, wide lb, wide extent)
     builder->ub = lb + extent;
 }
 
+/* One step down, and where the next two shortcuts are equally long, along both as well. */
+static struct datatype_shortcut shortcut(const struct datatype *to, size_t before, MPI_Aint offset,
+                                         bool of_pieces)
+{
+    struct datatype_shortcut ways[3] = {{to, 1, before, offset}};
+    for (int i = 1; i < 3; i++) {
+        const struct datatype_object *object = datatype_object(ways[i - 1].to);
+        ways[i] = of_pieces ? object->through_pieces : object->through_members;
+        if (!ways[i].levels || ways[i].levels != ways[1].levels)
+            return ways[0];
+    }
+    return (struct datatype_shortcut){ways[2].to, 1 + 2 * ways[1].levels,
+                                      before + ways[1].before + ways[2].before,
+                                      (MPI_Aint)((wide)offset + ways[1].offset + ways[2].offset)};
+}
+
+/* A part whose type has more than half of the bytes is a lone copy, and the only such part. */
+static void find_shortcuts(struct datatype_object *object)
+{
+    const struct datatype *type = &object->type;
+    for (size_t i = 0; i < type->piece_count; i++) {
+        const struct datatype_piece *piece = &type->pieces[i];
+        if (piece->inner && piece->inner->size > type->size / 2)
+            object->through_pieces = shortcut(piece->inner, piece->before, piece->run.offset, true);
+    }
+    for (size_t i = 0; i < object->member_count; i++) {
+        const struct datatype_member *member = &object->members[i];
+        if (member->type->size > type->size / 2)
+            object->through_members = shortcut(member->type, member->before[IN_BYTES], 0, false);
+    }
+}
+
 struct datatype_object *builder_finish(struct builder *builder)
 {
     fold_last_piece(builder);
@@ -183,6 +215,7 @@ struct datatype_object *builder_finish(struct builder *builder)
     object->ub_source = builder->ub_source;
     object->members = trimmed(builder->members, builder->member_count, sizeof *builder->members);
     object->member_count = builder->member_count;
+    find_shortcuts(object);
     *builder = (struct builder){.overflowed = overflowed};
     return object;
 }

@@ -33,6 +33,13 @@ static void descend(struct datatype_cursor *cursor, const struct datatype_piece 
         cursor->origin = offset;
         cursor->step = run->stride;
         cursor->copies = run->count - skipped - 1;
+        for (const struct datatype_shortcut *way;
+             UNLIKELY(shortcut_leads_to(way = &datatype_object(cursor->list)->through_pieces, position));) {
+            cursor->list = way->to;
+            cursor->origin += way->offset;
+            cursor->copies = 0;
+            position -= way->before;
+        }
         piece = piece_at(cursor->list, position);
         cursor->next = (size_t)(piece - cursor->list->pieces) + 1;
         position -= piece->before;

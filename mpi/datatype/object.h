@@ -44,6 +44,15 @@ struct datatype_recipe {
     MPI_Count array_length;
 };
 
+/* A lone copy of a type that lies `levels` down the nesting, and where it lies. Each type keeps one towards
+ * its largest part. Their lengths are those of skew-binary numbers, so that a search takes a logarithm of
+ * steps to any depth: all other nesting at least halves the size. */
+struct datatype_shortcut {
+    const struct datatype *to;
+    size_t levels, before; /* bytes in type-map order */
+    MPI_Aint offset;
+};
+
 struct datatype_object {
     struct datatype type;
     /* The handle is one reference. It lasts until the user has freed each copy that was handed out. */
@@ -53,6 +62,7 @@ struct datatype_object {
     bool unsupported;
     struct datatype_member *members; /* they also keep the inner types of the pieces alive */
     size_t member_count;
+    struct datatype_shortcut through_pieces, through_members;
     struct datatype_recipe recipe;
     struct datatype_object *next; /* among the dying, or among the parameterised Fortran types */
     struct attribute_list attributes;
@@ -62,6 +72,12 @@ struct datatype_object {
 static inline struct datatype_object *datatype_object(const struct datatype *type)
 {
     return (struct datatype_object *)type;
+}
+
+/* Whether the shortcut saves a step towards that byte of one copy of its type. */
+static inline bool shortcut_leads_to(const struct datatype_shortcut *shortcut, size_t position)
+{
+    return shortcut->levels > 1 && position - shortcut->before < shortcut->to->size;
 }
 
 /* Any live type, committed or not. */

@@ -37,6 +37,12 @@ const struct datatype *datatype_scalars_at(const struct datatype *type, size_t p
     while (!type->basic || datatype_object(type->basic)->member_count) {
         const struct datatype_object *object = datatype_object(type);
         position %= type->size;
+        if (shortcut_leads_to(&object->through_members, position)) {
+            position -= object->through_members.before;
+            type = object->through_members.to;
+            *bytes = type->size - position < *bytes ? type->size - position : *bytes;
+            continue;
+        }
         const struct datatype_member *member = signature_member_at(type, IN_BYTES, position);
         const bool last = member + 1 == object->members + object->member_count;
         const size_t rest = (last ? type->size : member[1].before[IN_BYTES]) - position;
