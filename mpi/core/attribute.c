@@ -2,6 +2,7 @@
  * position in a list is kept across one. */
 #include "mpi/core/attribute.h"
 
+#include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -29,7 +30,7 @@ struct attribute {
     void *value;
     bool is_integer; /* Fortran set it, so C sees the value's address */
     bool deleting;   /* its callback is running */
-    struct attribute *older;
+    struct attribute *older, *newer;
 };
 
 int keyval_create(enum handle_kind kind, keyval_function *copy, keyval_function *delete, int *keyval,
@@ -101,12 +102,17 @@ static int callback_outcome(int code, const char *which, const struct keyval *ke
     return error_set(known, "the %s callback of keyval %d returned %d", which, key->number, code);
 }
 
-static struct attribute *find(const struct attribute_list *list, const struct keyval *key)
+static int compare_keyvals(const void *a, const void *b)
 {
-    struct attribute *attribute = list->newest;
-    while (attribute && attribute->keyval != key)
-        attribute = attribute->older;
-    return attribute;
+    const uintptr_t left = (uintptr_t)((const struct attribute *)a)->keyval,
+                    right = (uintptr_t)((const struct attribute *)b)->keyval;
+    return (left > right) - (left < right);
+}
+
+static struct attribute *find(const struct attribute_list *list, struct keyval *key)
+{
+    void *node = tfind(&(struct attribute){.keyval = key}, &list->by_keyval, compare_keyvals);
+    return node ? *(struct attribute **)node : NULL;
 }
 
 bool attribute_holds_integer(const struct attribute_list *list, int keyval, bool from_now)
@@ -154,16 +160,23 @@ static void push(struct attribute_list *list, struct keyval *key, void *value, b
     struct attribute *attribute = runtime_alloc(1, sizeof *attribute);
     *attribute =
         (struct attribute){.keyval = key, .value = value, .is_integer = is_integer, .older = list->newest};
+    void *node = tsearch(attribute, &list->by_keyval, compare_keyvals);
+    if (!node)
+        runtime_fatal("no memory for an attribute");
+    *(struct attribute **)node = attribute; /* it may hide one whose delete callback is running */
+    if (list->newest)
+        list->newest->newer = attribute;
     list->newest = attribute;
     key->references++;
 }
 
 static void discard(struct attribute_list *list, struct attribute *attribute)
 {
-    struct attribute **link = &list->newest;
-    while (*link != attribute)
-        link = &(*link)->older;
-    *link = attribute->older;
+    if (find(list, attribute->keyval) == attribute)
+        tdelete(attribute, &list->by_keyval, compare_keyvals);
+    *(attribute->newer ? &attribute->newer->older : &list->newest) = attribute->older;
+    if (attribute->older)
+        attribute->older->newer = attribute->newer;
     keyval_release(attribute->keyval);
     free(attribute);
 }

@@ -9,6 +9,7 @@
 /* Empty when zeroed. */
 struct attribute_list {
     struct attribute *newest;
+    void *by_keyval; /* a search tree */
 };
 
 /* Cast a user's callback to this. The *_NULL_COPY_FN, *_DUP_FN and *_NULL_DELETE_FN sentinels are known. */
