@@ -75,6 +75,8 @@
     X(GRANT_ORDER_NS, 100000000, "for how long a first use that is not granted holds up later locks")       \
     /* ---- Two-sided messages */                                                                           \
     X(SENDS_BETWEEN_POLLS, 256, "sends that need no wait poll once in so many")                             \
+    X(LONG_SENDS_BETWEEN_POLLS, 16, "long sends that need no wait poll once in so many")                    \
+    X(P2P_LONG_SEND_BYTES, 4096, "above this a send counts as long for that")                               \
     X(P2P_NODE_EAGER_MOST, 32 << 10, "within a node, a longer message waits for its receive")               \
     X(P2P_FABRIC_EAGER_MOST, 64 << 10, "between nodes, a longer message waits for its receive")             \
     /* On a software provider, packets cost several times what one read does, but save a round trip. The    \
@@ -84,6 +86,12 @@
     X(P2P_TIMINGS_LEAST, 2, "rendezvous before a link counts as slow; the first may include connecting")    \
     X(P2P_TIMING_PERIOD, 16, "sends between timings, since a late receiver looks like a slow link")         \
     X(P2P_UNEXPECTED_MOST, 256 << 20, "with more in unexpected messages, sends end only when received")     \
+    X(P2P_THROTTLED_EAGER_MOST, 64, "towards such a receiver, a longer message waits for its receive")      \
+    X(P2P_THROTTLED_WARNING_SECONDS, 3, "a send that waits so long for such a receiver is reported, once")  \
+    X(P2P_ORPHAN_LOOK_NS, 50000000, "between questions whether a freed send can still be received")         \
+    X(P2P_PASSED_MOST, 16, "a search that passes over more messages or receives files them by tag")         \
+    X(REQUESTS_FEW, 128, "in a longer array of requests, a call goes on from where the last one stopped")   \
+    X(REQUESTS_LINGER_NS, 32, "for each of them, a call waits this long for more of a burst of messages")   \
     /* ---- Files */                                                                                        \
     X(FILE_STAGE_BYTES, 256 << 10, "data is packed, converted and sieved in parts that stay in the cache")  \
     X(FILE_READ_PITCH, 8 << 10, "blocks that are closer than this are read through a buffer")               \

@@ -167,6 +167,15 @@ void am_defer(int peer, struct am_task *task)
     }
 }
 
+void am_defer_ahead(int peer, struct am_task *task)
+{
+    task->next = queues[peer].first;
+    if (task->next)
+        queues[peer].first = task;
+    else
+        am_defer(peer, task);
+}
+
 static bool run_waiting_tasks(void)
 {
     const uint64_t before = messages_begun;

@@ -35,6 +35,8 @@ struct am_task {
 };
 /* Runs the first step at once if nothing is queued. */
 void am_defer(int peer, struct am_task *task);
+/* The same, but ahead of the queued tasks, even of one that has begun. Not from a step. */
+void am_defer_ahead(int peer, struct am_task *task);
 bool am_has_tasks(int peer);
 
 /* am_reached(peer, am_mark(peer)) turns true once the peer's handlers have run for all that was committed

@@ -76,7 +76,7 @@ static void yield(void)
     progress_return(depth);
 }
 
-void progress_test(void)
+bool progress_test(void)
 {
     static THREAD_LOCAL unsigned in_vain;
     if (UNLIKELY(atomic_load_explicit(&yielders, memory_order_relaxed) || progress_is_contended()))
@@ -88,6 +88,7 @@ void progress_test(void)
         if (runtime_job.oversubscribed || in_vain % (16 * WAIT_POLLS_PER_LOOK) == 0)
             yield();
     }
+    return in_vain == 0;
 }
 
 void progress_ticks_over(void)

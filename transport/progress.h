@@ -11,7 +11,7 @@
 /* Runs the handlers of what has arrived, and sends what was waiting. True if anything happened. */
 bool progress_poll(void);
 /* For calls that a program spins on, such as MPI_Test: polls, and yields after many calls in vain. */
-void progress_test(void);
+bool progress_test(void);
 
 extern THREAD_LOCAL int progress_ticks_left;
 void progress_ticks_over(void);

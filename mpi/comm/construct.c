@@ -253,13 +253,6 @@ API_CONSTRUCTOR(Comm_create, ON_COMM(comm), (MPI_Comm comm, MPI_Group group, MPI
 API_CONSTRUCTOR(Intercomm_merge, ON_COMM(comm), (MPI_Comm comm, int high, MPI_Comm *newcomm),
                 merge(comm, high, newcomm))
 
-int comm_retire(struct comm *comm)
-{
-    TRY(attribute_delete_all(&comm->attributes, comm->owner.handle));
-    p2p_detach_buffer(comm->owner.handle);
-    return MPI_SUCCESS;
-}
-
 static int destroy(MPI_Comm *handle, bool together)
 {
     REQUIRE(handle);
@@ -267,7 +260,8 @@ static int destroy(MPI_Comm *handle, bool together)
     TRY(comm_check(*handle, &comm));
     if (*handle == MPI_COMM_WORLD || *handle == MPI_COMM_SELF)
         return error_set(MPI_ERR_COMM, "a predefined communicator cannot be freed");
-    TRY(comm_retire(comm));
+    TRY(attribute_delete_all(&comm->attributes, *handle));
+    p2p_detach_buffer(*handle);
     if (together)
         TRY(coll_barrier(comm));
     comm_drop_handle(comm);

@@ -27,9 +27,6 @@ static inline int comm_null_on_error(int code, MPI_Comm *newcomm)
 #define API_CONSTRUCTOR(name, owner, parameters, body) \
     API_DEFINE(name, parameters, comm_null_on_error(body, newcomm), owner)
 
-/* What MPI_Comm_free does before the handle goes: runs the attributes' callbacks, and detaches the buffer. */
-int comm_retire(struct comm *comm);
-
 /* Takes the outcome of a constructor's own messages. They fail only if the members are in different calls,
  * and then no one can go on. */
 void comm_agreed(int code);

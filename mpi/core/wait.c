@@ -2,6 +2,7 @@
 #include "mpi/core/error.h"
 #include "mpi/core/request.h"
 #include "mpi/core/status.h"
+#include "runtime/tuning.h"
 
 /* The program's requests. `ended` is the same array, or NULL if the call only looks. */
 struct request_list {
@@ -131,41 +132,98 @@ int request_wait_and_end(MPI_Request *request, MPI_Status *status)
     return end_one(WAIT, request, &flag, status);
 }
 
-enum { NONE_ACTIVE = -1, NONE_COMPLETE = -2 };
+enum { NONE_ACTIVE = -1, NONE_FOUND = -2 };
 
-static int first_complete(struct request_list list)
+/* The first request in that state, from `start` on and round the list. */
+static inline int search(struct request_list list, enum request_state state, int start)
 {
     int found = NONE_ACTIVE;
-    for (int i = 0; i < list.count; i++) {
+    for (int i = start, left = list.count; left > 0; left--, i = i + 1 < list.count ? i + 1 : 0) {
         const struct request *request = active(list.handles[i]);
-        if (request && !request_is_pending(request))
+        if (request && request->state == state)
             return i;
         if (request)
-            found = NONE_COMPLETE;
+            found = NONE_FOUND;
     }
     return found;
 }
 
-static int await_first(enum patience patience, struct request_list list)
+/* Where this thread last found a request in a long list. A program calls again and again with the same list,
+ * and to read all of it each time would take time in the square of its length. So such a call searches from
+ * here, and checks all handles only if it finds nothing. */
+static THREAD_LOCAL struct {
+    const MPI_Request *handles;
+    int count, index;
+} bookmark;
+
+static inline int resume_search(struct request_list list, enum request_state state)
 {
-    int found;
-    if (patience == WAIT) {
-        PROGRESS_UNTIL((found = first_complete(list)) != NONE_COMPLETE);
-    } else if ((found = first_complete(list)) == NONE_COMPLETE) {
+    if (list.count <= REQUESTS_FEW || list.handles != bookmark.handles || list.count != bookmark.count)
+        return NONE_FOUND;
+    return search(list, state, bookmark.index);
+}
+
+static inline void set_bookmark(struct request_list list, int index)
+{
+    if (list.count <= REQUESTS_FEW || index < 0)
+        return;
+    bookmark.handles = list.handles;
+    bookmark.count = list.count;
+    bookmark.index = index;
+}
+
+/* One poll takes only so many messages. While they come in a burst, polling goes on in proportion to the
+ * list's length, so that each reading of the list is paid for by many completions. */
+static void catch_up(int count)
+{
+    uint64_t idle_since = 0;
+    for (int busy = 0; busy < count;) {
+        if (progress_test()) {
+            busy++;
+            idle_since = 0;
+        } else if (busy < 2 ||
+                   (idle_since && runtime_now() - idle_since > (uint64_t)count * REQUESTS_LINGER_NS)) {
+            return;
+        } else if (!idle_since) {
+            idle_since = runtime_now();
+        }
+    }
+}
+
+static inline void poll_for(struct request_list list)
+{
+    if (list.count > REQUESTS_FEW)
+        catch_up(list.count);
+    else
         progress_test();
-        found = first_complete(list);
+}
+
+static ALWAYS_INLINED int await_first(enum patience patience, struct request_list list)
+{
+    struct progress_waiter waiter = {0};
+    int found = search(list, REQUEST_COMPLETE, 0);
+    for (bool again = true; again && found == NONE_FOUND; again = patience == WAIT) {
+        if (patience == WAIT)
+            progress_wait(&waiter);
+        if (patience == TEST || list.count > REQUESTS_FEW)
+            poll_for(list);
+        found = search(list, REQUEST_COMPLETE, 0);
     }
     return found;
 }
 
-static int complete_any(enum patience patience, struct request_list list, int *index, int *flag,
-                        MPI_Status *status)
+static ALWAYS_INLINED int complete_any(enum patience patience, struct request_list list, int *index,
+                                       int *flag, MPI_Status *status)
 {
-    TRY(check_list(list));
+    int found = resume_search(list, REQUEST_COMPLETE);
+    if (found < 0)
+        TRY(check_list(list));
     REQUIRE(index);
     REQUIRE(flag);
-    const int found = await_first(patience, list);
-    *flag = found != NONE_COMPLETE;
+    if (found < 0)
+        found = await_first(patience, list);
+    set_bookmark(list, found);
+    *flag = found != NONE_FOUND;
     *index = found < 0 ? MPI_UNDEFINED : found;
     if (found == NONE_ACTIVE)
         set_empty(status);
@@ -179,7 +237,9 @@ static int complete_some(enum patience patience, struct request_list list, int *
     REQUIRE(outcount);
     if (list.count > 0)
         REQUIRE(indices);
-    progress_poll(); /* requests that are always complete must not starve the others */
+    /* Requests that are always complete must not starve the others. */
+    if (progress_poll() && list.count > REQUESTS_FEW)
+        catch_up(list.count);
     const int first = await_first(patience, list);
     int done = 0, outcome = MPI_SUCCESS;
     for (int i = first; i >= 0 && i < list.count; i++) {
@@ -194,26 +254,11 @@ static int complete_some(enum patience patience, struct request_list list, int *
     return outcome;
 }
 
-static const struct request *first_pending(struct request_list list)
-{
-    for (int i = 0; i < list.count; i++) {
-        const struct request *request = active(list.handles[i]);
-        if (request && request_is_pending(request))
-            return request;
-    }
-    return NULL;
-}
-
-static int complete_all(enum patience patience, struct request_list list, int *flag, MPI_Status *statuses)
+static int wait_all(struct request_list list, MPI_Status *statuses)
 {
     TRY(check_list(list));
-    REQUIRE(flag);
-    const bool pending = patience == TEST && first_pending(list);
-    if (pending)
-        progress_test();
-    *flag = !pending || !first_pending(list);
     int outcome = MPI_SUCCESS;
-    for (int i = 0; *flag && i < list.count; i++) {
+    for (int i = 0; i < list.count; i++) {
         struct request *request = active(list.handles[i]);
         int error = MPI_SUCCESS;
         if (request) {
@@ -225,6 +270,23 @@ static int complete_all(enum patience patience, struct request_list list, int *f
         note_outcome(statuses, i, error, &outcome);
     }
     return outcome;
+}
+
+static int test_all(struct request_list list, int *flag, MPI_Status *statuses)
+{
+    int pending = resume_search(list, REQUEST_PENDING);
+    if (pending < 0) {
+        TRY(check_list(list));
+        pending = search(list, REQUEST_PENDING, 0);
+    }
+    REQUIRE(flag);
+    if (pending >= 0) {
+        progress_test();
+        pending = search(list, REQUEST_PENDING, pending);
+    }
+    set_bookmark(list, pending);
+    *flag = pending < 0;
+    return *flag ? wait_all(list, statuses) : MPI_SUCCESS;
 }
 
 /* Requests of RMA on mapped memory end with no lock. False, with nothing done, if there is any other kind. */
@@ -275,10 +337,10 @@ API(Request_get_status_some, ON_SELF,
 
 API_SHORT(Waitall, ON_SELF, (int count, MPI_Request requests[], MPI_Status *statuses),
           (count, requests, statuses), SUCCEED_IF(end_mapped(count, requests, NO_FLAG, statuses)),
-          complete_all(WAIT, ENDING, NO_FLAG, statuses))
+          wait_all(ENDING, statuses))
 API_SHORT(Testall, ON_SELF, (int count, MPI_Request requests[], int *flag, MPI_Status *statuses),
           (count, requests, flag, statuses), SUCCEED_IF(end_mapped(count, requests, flag, statuses)),
-          complete_all(TEST, ENDING, flag, statuses))
+          test_all(ENDING, flag, statuses))
 API(Request_get_status_all, ON_SELF,
     (int count, const MPI_Request requests[], int *flag, MPI_Status *statuses),
-    complete_all(TEST, LOOKING, flag, statuses))
+    test_all(LOOKING, flag, statuses))

@@ -35,7 +35,7 @@ static void start(void)
 
 static void stop(void)
 {
-    p2p_drain();
+    p2p_close(NULL);
     /* A later call on a communicator that was never freed then gets an error. */
     for (int slot = 0; slot <= (int)handle_mask; slot++) {
         struct comm *comm = handle_lookup(handle_from_int(slot), HANDLE_COMM);

@@ -45,6 +45,7 @@ static int open_session(MPI_Info info, const struct error_owner *owner, MPI_Sess
     TRY(read_thread_level(info, &level));
     REQUIRE(handle);
     library_enter(USER_SESSION, level);
+    p2p_open_session();
     if (info_environment.count == 0)
         environment_describe(0, NULL, level);
     struct session *session = runtime_alloc(1, sizeof *session);
@@ -72,7 +73,7 @@ static int finalize(MPI_Session *handle)
     REQUIRE(handle);
     struct session *session;
     TRY(session_check(*handle, &session));
-    p2p_detach_buffer(*handle);
+    p2p_close(*handle);
     handle_destroy(*handle);
     error_owner_finish(&session->owner);
     free(session);

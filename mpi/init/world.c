@@ -2,7 +2,6 @@
 #include <pthread.h>
 
 #include "mpi/coll/coll.h"
-#include "mpi/comm/construct.h"
 #include "mpi/init/library.h"
 #include "mpi/p2p/p2p.h"
 #include "runtime/runtime.h"
@@ -49,9 +48,9 @@ static int finalize(void)
     TRY(comm_check(MPI_COMM_WORLD, &world));
     TRY(comm_check(MPI_COMM_SELF, &self));
     /* Libraries clean up in these callbacks, with all of MPI at hand. */
-    TRY(comm_retire(self));
-    TRY(comm_retire(world));
-    p2p_drain();
+    TRY(attribute_delete_all(&self->attributes, MPI_COMM_SELF));
+    TRY(attribute_delete_all(&world->attributes, MPI_COMM_WORLD));
+    p2p_close(NULL);
     TRY(coll_barrier(world));
 
     comm_drop_handle(self);

@@ -3,39 +3,47 @@
  * An attached buffer is an allowance: the copies live on the heap, and their sizes are charged to it. So it
  * never fragments, it takes whatever the standard's model takes, and an automatic buffer is one with no
  * limit. */
+#include <search.h>
+
 #include "mpi/p2p/call.h"
 
 /* A copy on its way, or a flush that waits for the copies before it. */
-struct entry {
+struct buffer_entry {
     struct p2p_transfer transfer;
-    TAILQ_ENTRY(entry) link;
+    TAILQ_ENTRY(buffer_entry) link;
     struct buffer *buffer;
     bool flush;
     char data[];
 };
-_Static_assert(sizeof(struct entry) <= MPI_BSEND_OVERHEAD, "the program allows this much for each message");
+_Static_assert(sizeof(struct buffer_entry) <= MPI_BSEND_OVERHEAD,
+               "the program allows this much for each message");
 
 struct buffer {
     const void *owner; /* a communicator's or a session's handle, or NULL for the process */
     void *address;
     size_t size, used;
-    TAILQ_HEAD(, entry) entries;
-    LIST_ENTRY(buffer) link;
+    TAILQ_HEAD(, buffer_entry) entries;
 };
 
-static LIST_HEAD(, buffer) buffers;
+static void *buffers; /* a search tree */
+
+static int compare_owners(const void *a, const void *b)
+{
+    const uintptr_t left = (uintptr_t)((const struct buffer *)a)->owner,
+                    right = (uintptr_t)((const struct buffer *)b)->owner;
+    return (left > right) - (left < right);
+}
 
 static struct buffer *buffer_of(const void *owner)
 {
-    struct buffer *buffer = LIST_FIRST(&buffers);
-    while (buffer && buffer->owner != owner)
-        buffer = LIST_NEXT(buffer, link);
-    return buffer;
+    struct buffer **found =
+        (struct buffer **)tfind(&(struct buffer){.owner = owner}, &buffers, compare_owners);
+    return found ? *found : NULL;
 }
 
 static void complete_flushes(struct buffer *buffer)
 {
-    struct entry *entry;
+    struct buffer_entry *entry;
     while ((entry = TAILQ_FIRST(&buffer->entries)) && entry->flush) {
         TAILQ_REMOVE(&buffer->entries, entry, link);
         request_complete(&entry->transfer.request);
@@ -44,12 +52,12 @@ static void complete_flushes(struct buffer *buffer)
 
 static int copy_sent(struct request *request)
 {
-    struct entry *entry = (struct entry *)request;
+    struct buffer_entry *entry = (struct buffer_entry *)request;
     struct buffer *buffer = entry->buffer;
     buffer->used -= sizeof *entry + entry->transfer.capacity;
     TAILQ_REMOVE(&buffer->entries, entry, link);
+    p2p_orphan_remove(&entry->transfer);
     free(entry);
-    p2p_abandoned_sends--;
     complete_flushes(buffer);
     return MPI_SUCCESS;
 }
@@ -75,7 +83,7 @@ int buffer_send(struct p2p_transfer *send, const struct comm *comm)
     send->region = NULL;
     if (send->peer == MPI_PROC_NULL)
         return MPI_SUCCESS;
-    const size_t bytes = sizeof(struct entry) + send->capacity;
+    const size_t bytes = sizeof(struct buffer_entry) + send->capacity;
     struct buffer *buffer = buffer_serving(comm);
     if (buffer && buffer->used) {
         while (progress_poll() && (buffer = buffer_serving(comm)) && !has_room(buffer, bytes)) {
@@ -89,7 +97,7 @@ int buffer_send(struct p2p_transfer *send, const struct comm *comm)
                          "a message of %zu bytes needs %zu of the attached buffer, and %zu of its "
                          "%zu are free",
                          send->capacity, bytes, buffer->size - buffer->used, buffer->size);
-    struct entry *entry = malloc(bytes);
+    struct buffer_entry *entry = malloc(bytes);
     if (!entry)
         return error_set(MPI_ERR_NO_MEM, "no memory for a copy of %zu bytes", send->capacity);
     transfer_pack(send, 0, entry->data, send->capacity);
@@ -101,7 +109,7 @@ int buffer_send(struct p2p_transfer *send, const struct comm *comm)
     entry->buffer = buffer;
     entry->flush = false;
     buffer->used += bytes;
-    p2p_abandoned_sends++;
+    p2p_orphan_add(&entry->transfer, comm);
     TAILQ_INSERT_TAIL(&buffer->entries, entry, link);
     send->serial = p2p_links[send->peer].sent;
     p2p_send_start(&entry->transfer);
@@ -117,7 +125,7 @@ static int flush_destroy(struct request *request)
 static struct request *flush_start(struct buffer *buffer)
 {
     static const struct request_kind flush_kind = {.destroy = flush_destroy, .abandon = request_drop_handle};
-    struct entry *entry = runtime_alloc(1, sizeof *entry);
+    struct buffer_entry *entry = runtime_alloc(1, sizeof *entry);
     request_init(&entry->transfer.request, &flush_kind, ON_SELF);
     entry->flush = true;
     if (buffer && !TAILQ_EMPTY(&buffer->entries))
@@ -136,7 +144,7 @@ static void flush_and_wait(struct buffer *buffer)
 
 static void buffer_remove(struct buffer *buffer)
 {
-    LIST_REMOVE(buffer, link);
+    tdelete(buffer, &buffers, compare_owners);
     flush_and_wait(buffer);
     free(buffer);
 }
@@ -150,11 +158,8 @@ void buffer_detach(const void *comm_or_session)
 
 void buffer_finish(void)
 {
-    for (struct buffer *buffer = LIST_FIRST(&buffers), *next; buffer; buffer = next) {
-        next = LIST_NEXT(buffer, link);
-        free(buffer);
-    }
-    LIST_INIT(&buffers);
+    tdestroy(buffers, free);
+    buffers = NULL;
 }
 
 #define OF_PROCESS HANDLE_FREE, NULL
@@ -178,7 +183,8 @@ static int attach(enum handle_kind kind, const void *owner, void *address, MPI_C
     struct buffer *buffer = runtime_alloc(1, sizeof *buffer);
     *buffer = (struct buffer){.owner = owner, .address = address, .size = (size_t)size};
     TAILQ_INIT(&buffer->entries);
-    LIST_INSERT_HEAD(&buffers, buffer, link);
+    if (!tsearch(buffer, &buffers, compare_owners))
+        runtime_fatal("no memory to attach a buffer");
     return MPI_SUCCESS;
 }
 

@@ -2,10 +2,45 @@
 #include "mpi/p2p/call.h"
 
 const struct request_kind p2p_unpublished;
-size_t p2p_abandoned_sends;
+static TAILQ_HEAD(, p2p_transfer) orphans = TAILQ_HEAD_INITIALIZER(orphans);
 
 int p2p_truncated(const struct p2p_transfer *receive)
 {
     return error_set(MPI_ERR_TRUNCATE, "a message of %zu bytes from world rank %d does not fit in %zu bytes",
                      receive->offered, receive->source, receive->capacity);
+}
+
+void p2p_orphan_add(struct p2p_transfer *send, const struct comm *comm)
+{
+    send->session = handle_lookup(comm->group->session, HANDLE_SESSION) ? comm->group->session : NULL;
+    TAILQ_INSERT_TAIL(&orphans, send, link);
+}
+
+void p2p_orphan_remove(struct p2p_transfer *send)
+{
+    TAILQ_REMOVE(&orphans, send, link);
+}
+
+static const struct p2p_transfer *first_orphan(MPI_Session session)
+{
+    const struct p2p_transfer *send = TAILQ_FIRST(&orphans);
+    while (send && send->session != session)
+        send = TAILQ_NEXT(send, link);
+    return send;
+}
+
+/* Only the receiver knows whether it may yet receive a message, so it is asked until it has, or cannot. */
+void p2p_orphans_drain(MPI_Session session)
+{
+    struct progress_waiter waiter = {0};
+    uint64_t asked_at = 0;
+    for (const struct p2p_transfer *send, *asked = NULL; (send = first_orphan(session));
+         progress_wait(&waiter)) {
+        if (send == asked && runtime_now() - asked_at < P2P_ORPHAN_LOOK_NS)
+            continue;
+        asked = send;
+        asked_at = runtime_now();
+        const struct p2p_orphan orphan = {send->envelope.context, send->serial, session != NULL};
+        p2p_tell(send->peer, P2P_ORPHAN, &orphan, sizeof orphan);
+    }
 }

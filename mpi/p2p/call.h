@@ -114,9 +114,11 @@ static inline int operation_destroy(struct request *request)
     return MPI_SUCCESS;
 }
 
-/* Buffered sends, and those whose request was freed: MPI_Finalize waits for them. */
-extern size_t p2p_abandoned_sends __attribute__((visibility("hidden")));
-void p2p_abandon_send(struct request *request, MPI_Request handle);
+/* Orphans are pending sends that the program cannot wait for: buffered ones, and those whose request was
+ * freed. The end of their session, or MPI_Finalize, does. */
+void p2p_orphan_add(struct p2p_transfer *send, const struct comm *comm);
+void p2p_orphan_remove(struct p2p_transfer *send);
+void p2p_orphans_drain(MPI_Session session);
 
 /* Sends a copy of the data, at the cost of the buffer that serves the communicator. The transfer itself is
  * not started, but is left as one that can be cancelled. */

@@ -30,8 +30,11 @@ static int half_finished(struct request *request)
     struct exchange_half *half = (struct exchange_half *)request;
     struct exchange *exchange = half->whole;
     transfer_release_type(&half->transfer);
-    if (half == &exchange->send)
+    if (half == &exchange->send) {
         free(exchange->copy);
+        if (exchange->request.abandoned)
+            p2p_orphan_remove(&half->transfer);
+    }
     if (--exchange->halves_pending == 0)
         request_complete(&exchange->request);
     return MPI_SUCCESS;
@@ -85,9 +88,38 @@ static int sendrecv(const struct exchange_arguments *call, MPI_Status *status)
 
 static int destroy(struct request *request)
 {
-    p2p_abandoned_sends -= request->abandoned;
     comm_release(((struct exchange *)request)->comm);
     free(request);
+    return MPI_SUCCESS;
+}
+
+static void abandon(struct request *request, MPI_Request handle)
+{
+    struct exchange *exchange = (struct exchange *)request;
+    request_drop_handle(request, handle);
+    if (request_is_pending(&exchange->send.transfer.request))
+        p2p_orphan_add(&exchange->send.transfer, exchange->comm);
+}
+
+/* Once the receive has its message the send goes on too, or that message would be lost with it. */
+static int cancel(struct request *request)
+{
+    struct exchange *exchange = (struct exchange *)request;
+    struct p2p_transfer *send = &exchange->send.transfer, *receive = &exchange->receive.transfer;
+    if (!receive->channel && receive->peer != MPI_PROC_NULL)
+        return MPI_SUCCESS;
+    if (send->peer != MPI_PROC_NULL && !request_is_pending(&send->request)) {
+        *send = (struct p2p_transfer){.envelope = send->envelope,
+                                      .peer = send->peer,
+                                      .cancelled = send->cancelled,
+                                      .serial = send->serial};
+        exchange->copy = NULL;
+        exchange->halves_pending++;
+        request->state = REQUEST_PENDING;
+        half_prepare(exchange, &exchange->send);
+    }
+    p2p_send_cancel(send);
+    p2p_receive_cancel(receive);
     return MPI_SUCCESS;
 }
 
@@ -95,6 +127,7 @@ static int report(struct request *request, MPI_Status *status)
 {
     const struct exchange *exchange = (struct exchange *)request;
     const int error = receive_outcome(&exchange->receive.transfer, status);
+    status_set_cancelled(status, exchange->receive.transfer.cancelled || exchange->send.transfer.cancelled);
     if (error)
         error_redirect(&exchange->comm->owner);
     return error;
@@ -102,15 +135,19 @@ static int report(struct request *request, MPI_Status *status)
 
 static int isendrecv(const struct exchange_arguments *call, MPI_Request *request)
 {
-    static const struct request_kind kind = {
-        .destroy = destroy, .report = report, .abandon = p2p_abandon_send};
+    static const struct request_kind kind = {destroy, NULL, cancel, report, abandon};
     REQUIRE(request);
     struct exchange *exchange = runtime_realloc(NULL, 1, sizeof *exchange);
+    struct p2p_transfer *send = &exchange->send.transfer;
+    send->request.state = REQUEST_COMPLETE; /* a short send is never started */
+    send->cancelled = false;
     const int error = exchange_start(exchange, &kind, call);
     if (error) {
         free(exchange);
         return error;
     }
+    if (send->peer != MPI_PROC_NULL)
+        send->serial = p2p_links[send->peer].sent - 1;
     comm_retain(exchange->comm);
     *request = request_publish(&exchange->request);
     return MPI_SUCCESS;

@@ -1,4 +1,4 @@
-/* Matching: a hash table from context and peer to their two queues. */
+/* Matching: a hash table from a context and a key to two queues. */
 #include "mpi/p2p/match.h"
 
 #include <stdlib.h>
@@ -6,38 +6,51 @@
 #include "runtime/runtime.h"
 
 struct match_channel {
-    uint64_t context;
-    int peer;
+    uint64_t context, key;
     struct match_channel *next;
     TAILQ_HEAD(, p2p_transfer) posted;
-    TAILQ_HEAD(, p2p_message) unexpected;
+    TAILQ_HEAD(message_queue, p2p_message) unexpected;
 };
 
 enum { FIRST_BITS = 6, CHANNELS_PER_PEER = 4 };
+
+/* A key is a peer and, for what is filed, one of these: all its messages in order, or what has one tag. */
+enum { FILED = 1 << 29, BY_TAG = 1 << 30 };
 
 static struct match_channel **buckets;
 static unsigned bits; /* of the number of buckets */
 static size_t channel_count;
 static size_t wildcards; /* posted receives from MPI_ANY_SOURCE */
+static size_t filed_receives, filed_messages;
 static uint64_t next_order;
 
-static inline struct match_channel **bucket_of(uint64_t context, int peer)
+static inline uint64_t key_of(int peer)
 {
-    const uint64_t golden_ratio = UINT64_C(0x9e3779b97f4a7c15);
-    return &buckets[(context * golden_ratio + (uint32_t)peer) * golden_ratio >> (64 - bits)];
+    return (uint32_t)(peer - MPI_ANY_SOURCE);
 }
 
-static inline struct match_channel *find(uint64_t context, int peer)
+static inline uint64_t by_tag(uint64_t key, uint32_t tag)
 {
-    struct match_channel *channel = *bucket_of(context, peer);
-    while (channel && UNLIKELY(channel->context != context || channel->peer != peer))
+    return key | BY_TAG | (uint64_t)tag << 32;
+}
+
+static inline struct match_channel **bucket_of(uint64_t context, uint64_t key)
+{
+    const uint64_t golden_ratio = UINT64_C(0x9e3779b97f4a7c15);
+    return &buckets[(context * golden_ratio + key) * golden_ratio >> (64 - bits)];
+}
+
+static inline struct match_channel *find(uint64_t context, uint64_t key)
+{
+    struct match_channel *channel = *bucket_of(context, key);
+    while (channel && UNLIKELY(channel->context != context || channel->key != key))
         channel = channel->next;
     return channel;
 }
 
 static void insert(struct match_channel *channel)
 {
-    struct match_channel **bucket = bucket_of(channel->context, channel->peer);
+    struct match_channel **bucket = bucket_of(channel->context, channel->key);
     channel->next = *bucket;
     *bucket = channel;
 }
@@ -70,13 +83,13 @@ static void make_room(void)
     }
 }
 
-__attribute__((noinline)) static struct match_channel *create(uint64_t context, int peer)
+__attribute__((noinline)) static struct match_channel *create(uint64_t context, uint64_t key)
 {
     if (channel_count >> bits)
         make_room();
     struct match_channel *channel = runtime_alloc(1, sizeof *channel);
     channel->context = context;
-    channel->peer = peer;
+    channel->key = key;
     TAILQ_INIT(&channel->posted);
     TAILQ_INIT(&channel->unexpected);
     insert(channel);
@@ -85,10 +98,10 @@ __attribute__((noinline)) static struct match_channel *create(uint64_t context, 
 }
 
 /* While it is empty, the channel lasts only until the next call. */
-static inline struct match_channel *find_or_create(uint64_t context, int peer)
+static inline struct match_channel *find_or_create(uint64_t context, uint64_t key)
 {
-    struct match_channel *channel = find(context, peer);
-    return LIKELY(channel) ? channel : create(context, peer);
+    struct match_channel *channel = find(context, key);
+    return LIKELY(channel) ? channel : create(context, key);
 }
 
 static inline bool takes_tag(const struct p2p_transfer *receive, uint32_t tag)
@@ -96,65 +109,149 @@ static inline bool takes_tag(const struct p2p_transfer *receive, uint32_t tag)
     return receive->envelope.tag == tag || receive->any_tag;
 }
 
-static inline struct p2p_message *first_message(const struct match_channel *channel,
-                                                const struct p2p_transfer *receive)
+static inline struct p2p_message *oldest_message(uint64_t context, uint64_t key)
 {
-    const enum match_queue queue = channel->peer == MPI_ANY_SOURCE ? MATCH_BY_CONTEXT : MATCH_BY_PEER;
-    struct p2p_message *message = TAILQ_FIRST(&channel->unexpected);
-    while (message && !takes_tag(receive, message->offer.envelope.tag))
+    const struct match_channel *channel = find(context, key);
+    return channel ? TAILQ_FIRST(&channel->unexpected) : NULL;
+}
+
+/* Both searches file all but the last of what they pass over, so the channel does not run empty and go. */
+__attribute__((noinline)) static struct p2p_message *search_messages(struct match_channel *channel,
+                                                                     const struct p2p_transfer *receive)
+{
+    const uint64_t context = channel->context, key = channel->key;
+    const enum match_queue queue = receive->peer == MPI_ANY_SOURCE ? MATCH_BY_CONTEXT : MATCH_BY_PEER;
+    const uint64_t filed_key = receive->any_tag ? key | FILED : by_tag(key, receive->envelope.tag);
+    struct p2p_message *message = filed_messages ? oldest_message(context, filed_key) : NULL;
+    if (message)
+        return message;
+    size_t passed = 0;
+    message = TAILQ_FIRST(&channel->unexpected);
+    for (; message && !takes_tag(receive, message->offer.envelope.tag); passed++)
         message = TAILQ_NEXT(message, links[queue]);
+    for (size_t left = passed > P2P_PASSED_MOST ? passed - 1 : 0; left; left--, filed_messages++) {
+        struct p2p_message *old = TAILQ_FIRST(&channel->unexpected);
+        TAILQ_REMOVE(&channel->unexpected, old, links[queue]);
+        old->channels[queue] = find_or_create(context, key | FILED);
+        TAILQ_INSERT_TAIL(&old->channels[queue]->unexpected, old, links[queue]);
+        struct match_channel *tagged = find_or_create(context, by_tag(key, old->offer.envelope.tag));
+        TAILQ_INSERT_TAIL(&tagged->unexpected, old, links[MATCH_QUEUES + queue]);
+    }
     return message;
 }
 
-static inline struct p2p_transfer *first_receive(int peer, const struct p2p_envelope *envelope)
+/* A receive of any tag is never passed over, and so never filed. */
+static struct p2p_transfer *search_receives(int peer, const struct p2p_envelope *envelope)
 {
-    const struct match_channel *channel = find(envelope->context, peer);
+    const uint64_t context = envelope->context, key = key_of(peer);
+    struct match_channel *channel = filed_receives ? find(context, by_tag(key, envelope->tag)) : NULL;
+    if (!channel || TAILQ_EMPTY(&channel->posted))
+        channel = find(context, key);
+    size_t passed = 0;
     struct p2p_transfer *receive = channel ? TAILQ_FIRST(&channel->posted) : NULL;
-    while (receive && !takes_tag(receive, envelope->tag))
+    for (; receive && !takes_tag(receive, envelope->tag); passed++)
         receive = TAILQ_NEXT(receive, link);
+    for (size_t left = passed > P2P_PASSED_MOST ? passed - 1 : 0; left; left--, filed_receives++) {
+        struct p2p_transfer *old = TAILQ_FIRST(&channel->posted);
+        TAILQ_REMOVE(&channel->posted, old, link);
+        old->channel = find_or_create(context, by_tag(key, old->envelope.tag));
+        TAILQ_INSERT_TAIL(&old->channel->posted, old, link);
+    }
     return receive;
 }
 
-struct p2p_message *match_or_post(struct p2p_transfer *receive)
+static inline struct p2p_message *first_message(struct match_channel *channel,
+                                                const struct p2p_transfer *receive)
 {
-    struct match_channel *channel = find_or_create(receive->envelope.context, receive->peer);
-    struct p2p_message *message = first_message(channel, receive);
-    if (message) {
-        match_remove_message(message);
+    struct p2p_message *message = TAILQ_FIRST(&channel->unexpected);
+    if (LIKELY(!filed_messages && (!message || takes_tag(receive, message->offer.envelope.tag))))
         return message;
-    }
+    return search_messages(channel, receive);
+}
+
+static inline struct p2p_message *post(struct match_channel *channel, struct p2p_transfer *receive)
+{
     receive->channel = channel;
     receive->order = next_order++;
-    wildcards += receive->peer == MPI_ANY_SOURCE;
+    if (channel->key == key_of(MPI_ANY_SOURCE))
+        wildcards++;
     TAILQ_INSERT_TAIL(&channel->posted, receive, link);
     return NULL;
 }
 
-void match_unpost(struct p2p_transfer *receive)
+/* Apart, like search_arrival, so that the short path saves no registers. */
+__attribute__((noinline)) static struct p2p_message *search_or_post(struct match_channel *channel,
+                                                                    struct p2p_transfer *receive)
+{
+    if (!channel)
+        channel = create(receive->envelope.context, key_of(receive->peer));
+    struct p2p_message *message = first_message(channel, receive);
+    if (!message)
+        return post(channel, receive);
+    match_remove_message(message);
+    return message;
+}
+
+struct p2p_message *match_or_post(struct p2p_transfer *receive)
+{
+    struct match_channel *channel = find(receive->envelope.context, key_of(receive->peer));
+    if (LIKELY(channel && TAILQ_EMPTY(&channel->unexpected) && !filed_messages))
+        return post(channel, receive);
+    return search_or_post(channel, receive);
+}
+
+static inline struct p2p_transfer *unpost(struct p2p_transfer *receive)
 {
     TAILQ_REMOVE(&receive->channel->posted, receive, link);
     receive->channel = NULL;
-    wildcards -= receive->peer == MPI_ANY_SOURCE;
+    if (receive->peer == MPI_ANY_SOURCE)
+        wildcards--;
+    return receive;
 }
 
-__attribute__((flatten)) struct p2p_transfer *match_arrival(int peer, const struct p2p_envelope *envelope)
+void match_unpost(struct p2p_transfer *receive)
 {
-    struct p2p_transfer *receive = first_receive(peer, envelope);
-    if (wildcards) {
-        struct p2p_transfer *wildcard = first_receive(MPI_ANY_SOURCE, envelope);
-        if (wildcard && (!receive || wildcard->order < receive->order))
-            receive = wildcard;
-    }
+    filed_receives -= (receive->channel->key & BY_TAG) != 0;
+    unpost(receive);
+}
+
+static inline struct p2p_transfer *earlier(struct p2p_transfer *named, struct p2p_transfer *wildcard)
+{
+    return wildcard && (!named || wildcard->order < named->order) ? wildcard : named;
+}
+
+__attribute__((noinline)) static struct p2p_transfer *search_arrival(int peer,
+                                                                     const struct p2p_envelope *envelope)
+{
+    struct p2p_transfer *receive = search_receives(peer, envelope);
+    if (wildcards)
+        receive = earlier(receive, search_receives(MPI_ANY_SOURCE, envelope));
     if (receive)
         match_unpost(receive);
     return receive;
+}
+
+static inline struct p2p_transfer *oldest_receive(uint64_t context, int peer)
+{
+    const struct match_channel *channel = find(context, key_of(peer));
+    return channel ? TAILQ_FIRST(&channel->posted) : NULL;
+}
+
+struct p2p_transfer *match_arrival(int peer, const struct p2p_envelope *envelope)
+{
+    struct p2p_transfer *receive = oldest_receive(envelope->context, peer);
+    if (wildcards)
+        receive = earlier(receive, oldest_receive(envelope->context, MPI_ANY_SOURCE));
+    if (UNLIKELY(filed_receives || (receive && !takes_tag(receive, envelope->tag))))
+        return search_arrival(peer, envelope);
+    return receive ? unpost(receive) : NULL;
 }
 
 void match_add_message(struct p2p_message *message)
 {
     for (int queue = 0; queue < MATCH_QUEUES; queue++) {
         const int peer = queue == MATCH_BY_PEER ? message->peer : MPI_ANY_SOURCE;
-        struct match_channel *channel = find_or_create(message->offer.envelope.context, peer);
+        struct match_channel *channel = find_or_create(message->offer.envelope.context, key_of(peer));
         message->channels[queue] = channel;
         TAILQ_INSERT_TAIL(&channel->unexpected, message, links[queue]);
     }
@@ -164,21 +261,42 @@ void match_remove_message(struct p2p_message *message)
 {
     for (int queue = 0; queue < MATCH_QUEUES; queue++)
         TAILQ_REMOVE(&message->channels[queue]->unexpected, message, links[queue]);
+    for (int queue = 0; UNLIKELY(filed_messages) && queue < MATCH_QUEUES; queue++) {
+        const struct match_channel *channel = message->channels[queue];
+        if (!(channel->key & FILED))
+            continue;
+        const uint64_t key = by_tag(channel->key - FILED, message->offer.envelope.tag);
+        TAILQ_REMOVE(&find(channel->context, key)->unexpected, message, links[MATCH_QUEUES + queue]);
+        filed_messages--;
+    }
 }
 
 struct p2p_message *match_probe(const struct p2p_transfer *pattern)
 {
-    const struct match_channel *channel = find(pattern->envelope.context, pattern->peer);
-    return channel ? first_message(channel, pattern) : NULL;
+    return first_message(find_or_create(pattern->envelope.context, key_of(pattern->peer)), pattern);
+}
+
+/* From the nearer end, since serial numbers ascend. */
+static struct p2p_message *find_serial(const struct match_channel *channel, uint32_t serial)
+{
+    if (!channel || TAILQ_EMPTY(&channel->unexpected))
+        return NULL;
+    struct p2p_message *first = TAILQ_FIRST(&channel->unexpected),
+                       *last = TAILQ_LAST(&channel->unexpected, message_queue);
+    if (serial - first->serial > last->serial - first->serial)
+        return NULL;
+    const bool forwards = serial - first->serial < last->serial - serial;
+    struct p2p_message *message = forwards ? first : last;
+    while (message && message->serial != serial)
+        message = forwards ? TAILQ_NEXT(message, links[MATCH_BY_PEER])
+                           : TAILQ_PREV(message, message_queue, links[MATCH_BY_PEER]);
+    return message;
 }
 
 struct p2p_message *match_serial(int peer, uint64_t context, uint32_t serial)
 {
-    const struct match_channel *channel = find(context, peer);
-    struct p2p_message *message = channel ? TAILQ_FIRST(&channel->unexpected) : NULL;
-    while (message && message->serial != serial)
-        message = TAILQ_NEXT(message, links[MATCH_BY_PEER]);
-    return message;
+    struct p2p_message *message = find_serial(find(context, key_of(peer)), serial);
+    return message ? message : find_serial(find(context, key_of(peer) | FILED), serial);
 }
 
 void match_start(int peers)
@@ -194,8 +312,8 @@ void match_finish(void)
     for (size_t i = 0; i < (size_t)1 << bits; i++) {
         for (struct match_channel *channel = buckets[i], *next; channel; channel = next) {
             next = channel->next;
-            struct p2p_message *message =
-                channel->peer == MPI_ANY_SOURCE ? TAILQ_FIRST(&channel->unexpected) : NULL;
+            const bool owns = (channel->key | FILED) == (key_of(MPI_ANY_SOURCE) | FILED);
+            struct p2p_message *message = owns ? TAILQ_FIRST(&channel->unexpected) : NULL;
             for (struct p2p_message *later; message; message = later) {
                 later = TAILQ_NEXT(message, links[MATCH_BY_CONTEXT]);
                 free(message);
@@ -205,5 +323,5 @@ void match_finish(void)
     }
     free((void *)buckets);
     buckets = NULL;
-    channel_count = wildcards = 0;
+    channel_count = wildcards = filed_receives = filed_messages = 0;
 }

@@ -1,7 +1,8 @@
 /* The queues of posted receives and of unexpected messages.
  *
  * Each pair of a context and a peer has queues of its own, and so has each context's MPI_ANY_SOURCE. A search
- * therefore passes over other tags only, never over other communicators or other sources. */
+ * therefore passes over other tags only. If it passes over many, it files them in queues by tag, so that no
+ * search passes over them again. What is filed is older than what is not, and so is searched first. */
 #ifndef ORIEL_P2P_MATCH_H
 #define ORIEL_P2P_MATCH_H
 
@@ -11,7 +12,7 @@ enum match_queue { MATCH_BY_PEER, MATCH_BY_CONTEXT, MATCH_QUEUES };
 
 /* A message that came before its receive. It stands in its peer's queue and in that of MPI_ANY_SOURCE. */
 struct p2p_message {
-    TAILQ_ENTRY(p2p_message) links[MATCH_QUEUES];
+    TAILQ_ENTRY(p2p_message) links[2 * MATCH_QUEUES]; /* the second half once it is filed by tag */
     struct match_channel *channels[MATCH_QUEUES];
     struct p2p_offer offer;
     int peer;

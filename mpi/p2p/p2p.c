@@ -25,9 +25,20 @@ void p2p_start(void)
     p2p_fetch_start();
 }
 
-void p2p_drain(void)
+void p2p_open_session(void)
 {
-    PROGRESS_UNTIL(p2p_abandoned_sends == 0);
+    p2p_users.sessions++;
+}
+
+void p2p_close(MPI_Session session)
+{
+    if (session)
+        p2p_users.sessions--;
+    else
+        p2p_users.world_has_ended = true;
+    p2p_orphans_drain(session);
+    if (session)
+        buffer_detach(session);
 }
 
 void p2p_finish(void)
@@ -40,9 +51,9 @@ void p2p_finish(void)
     peer_table_close(&p2p_links);
 }
 
-void p2p_detach_buffer(const void *comm_or_session)
+void p2p_detach_buffer(MPI_Comm comm)
 {
-    buffer_detach(comm_or_session);
+    buffer_detach(comm);
 }
 
 static inline void prepare(struct p2p_transfer *transfer, const void *buffer, size_t count,

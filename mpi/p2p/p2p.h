@@ -9,13 +9,14 @@
 void p2p_start(void);
 /* Before the first message to or from a guest. It may be repeated. */
 void p2p_admit(int peer);
-/* Before the last barrier and transport_finish: waits for buffered sends, and those whose request was freed.
- */
-void p2p_drain(void);
+void p2p_open_session(void);
+/* That session, or the world model if it is NULL, will post no more receives. Waits for its buffered sends
+ * and those whose request was freed, until each is received or its receiver has closed too. */
+void p2p_close(MPI_Session session);
 /* After transport_finish. */
 void p2p_finish(void);
-/* For MPI_Comm_free and MPI_Session_finalize, while the handle is live: flushes and detaches its buffer. */
-void p2p_detach_buffer(const void *comm_or_session);
+/* For MPI_Comm_free, while the handle is live: flushes and detaches its buffer. */
+void p2p_detach_buffer(MPI_Comm comm);
 
 /* Nonblocking transfers in the caller's storage, which must stay in place, like the buffer and the datatype,
  * until p2p_is_done. They have no handle, need no clean-up and never wait, so a poller may start them.

@@ -7,7 +7,7 @@
 #include "runtime/runtime.h"
 #include "transport/progress.h"
 
-enum { POOL_BLOCK = 256, POOL_SPARES_MOST = 1024 };
+enum { POOL_BLOCK = 288, POOL_SPARES_MOST = 1024 };
 
 struct pool_block {
     struct pool_block *next;

@@ -31,6 +31,7 @@ enum p2p_kind {
     P2P_CANCEL,
     P2P_VERDICT,
     P2P_THROTTLE,
+    P2P_ORPHAN,
 };
 
 struct p2p_offer {
@@ -64,6 +65,12 @@ struct p2p_cancel {
     uint64_t sender, context, serial;
 };
 
+/* Nobody waits for this send. The receiver drops it, with a TAKEN, if it can no longer receive it. */
+struct p2p_orphan {
+    uint64_t context;
+    uint32_t serial, of_session;
+};
+
 struct p2p_link {
     uint32_t short_below;    /* 0 while the peer throttles this rank */
     uint32_t sent, received; /* serial numbers, which both sides count and so need not send */
@@ -76,6 +83,11 @@ struct p2p_link {
 };
 
 extern struct p2p_link *p2p_links __attribute__((visibility("hidden")));
+/* Who may still post a receive. */
+extern struct p2p_users {
+    int sessions;
+    bool world_has_ended;
+} p2p_users __attribute__((visibility("hidden")));
 
 static inline uint64_t transfer_token(const struct p2p_transfer *transfer)
 {
@@ -90,6 +102,13 @@ static inline struct p2p_transfer *transfer_of(uint64_t token)
 /* Sends a message of the protocol that carries no data. */
 void p2p_tell(int peer, enum p2p_kind kind, const void *message, size_t size);
 void p2p_send_receipt(int peer, enum p2p_kind kind, uint64_t token, uint64_t amount);
+
+/* A rank that only sends must still hear that it is throttled, before it has sent much more. */
+static inline bool p2p_poll_is_due(uint32_t sends, size_t bytes)
+{
+    return UNLIKELY(sends % LONG_SENDS_BETWEEN_POLLS == 0) &&
+           (bytes > P2P_LONG_SEND_BYTES || sends % SENDS_BETWEEN_POLLS == 0);
+}
 
 /* The whole of a standard send that is short and finds room. False if nothing was done. */
 static inline bool p2p_send_short(int peer, struct p2p_envelope envelope, const void *data, size_t size)

@@ -6,13 +6,27 @@
 static size_t unexpected_bytes;
 static int throttled_peers;
 
+static bool tell_throttle(struct am_task *task, int peer)
+{
+    struct p2p_receipt *message = am_begin(peer, P2P_THROTTLE, sizeof *message);
+    if (!message)
+        return false;
+    *message = (struct p2p_receipt){.amount = p2p_links[peer].throttled};
+    am_commit(peer);
+    pool_give(task);
+    return true;
+}
+
+/* The news must not wait behind our own sends, of which there may be as many. */
 static void throttle(int peer, bool throttled)
 {
     if (p2p_links[peer].throttled == throttled)
         return;
     p2p_links[peer].throttled = throttled;
     throttled_peers += throttled ? 1 : -1;
-    p2p_send_receipt(peer, P2P_THROTTLE, 0, throttled);
+    struct am_task *task = pool_take();
+    task->step = tell_throttle;
+    am_defer_ahead(peer, task);
 }
 
 static size_t message_bytes(const struct p2p_offer *offer)
@@ -181,6 +195,15 @@ static void on_written(int peer, const void *message, size_t size)
     p2p_receive_advance(transfer_of(receipt->token), receipt->amount);
 }
 
+static void drop(struct p2p_message *message)
+{
+    const struct p2p_offer *offer = &message->offer;
+    if (offer->sender)
+        p2p_send_receipt(message->peer, P2P_TAKEN, offer->sender, (offer->eager ? 0 : offer->size) + 1);
+    match_remove_message(message);
+    message_free(message);
+}
+
 /* The request follows all of the message's fragments, so none is still to come. */
 static void on_cancel(int peer, const void *message, size_t size)
 {
@@ -188,14 +211,28 @@ static void on_cancel(int peer, const void *message, size_t size)
     const struct p2p_cancel *cancel = message;
     struct p2p_message *found = match_serial(peer, cancel->context, (uint32_t)cancel->serial);
     const bool cancelled = found;
-    if (found) {
-        const struct p2p_offer *offer = &found->offer;
-        if (offer->sender)
-            p2p_send_receipt(peer, P2P_TAKEN, offer->sender, (offer->eager ? 0 : offer->size) + 1);
-        match_remove_message(found);
-        message_free(found);
-    }
+    if (found)
+        drop(found);
     p2p_send_receipt(peer, P2P_VERDICT, cancel->sender, cancelled);
+}
+
+static void on_orphan(int peer, const void *message, size_t size)
+{
+    (void)size;
+    static bool warned;
+    const struct p2p_orphan *orphan = message;
+    if (orphan->of_session ? p2p_users.sessions > 0 : !p2p_users.world_has_ended)
+        return;
+    struct p2p_message *found = match_serial(peer, orphan->context, orphan->serial);
+    if (!found)
+        return;
+    if (!warned)
+        runtime_warn("warning: a message from world rank %d, of %zu bytes with tag %u, was never received "
+                     "before MPI_%s; it is dropped, like any other such freed or buffered send",
+                     peer, (size_t)found->offer.size, found->offer.envelope.tag,
+                     orphan->of_session ? "Session_finalize" : "Finalize");
+    warned = true;
+    drop(found);
 }
 
 void p2p_receiver_start(void)
@@ -207,4 +244,5 @@ void p2p_receiver_start(void)
     am_register(P2P_FRAGMENT, on_fragment);
     am_register(P2P_WRITTEN, on_written);
     am_register(P2P_CANCEL, on_cancel);
+    am_register(P2P_ORPHAN, on_orphan);
 }

@@ -3,10 +3,9 @@
 
 enum send_mode { STANDARD, SYNCHRONOUS, BUFFERED };
 
-/* A rank that only sends must still hear that it is throttled. */
-static inline void poll_now_and_then(int peer)
+static inline void poll_now_and_then(int peer, size_t bytes)
 {
-    if (peer >= 0 && UNLIKELY(p2p_links[peer].sent % SENDS_BETWEEN_POLLS == 0))
+    if (peer >= 0 && p2p_poll_is_due(p2p_links[peer].sent, bytes))
         progress_poll();
 }
 
@@ -25,7 +24,7 @@ __attribute__((noinline)) static int send_and_wait(enum send_mode mode, const vo
     request_wait(&send.request);
     HOOK(message_sent, &send);
     transfer_release_type(&send);
-    poll_now_and_then(send.peer);
+    poll_now_and_then(send.peer, send.capacity);
     return MPI_SUCCESS;
 }
 
@@ -39,7 +38,7 @@ static ALWAYS_INLINE int send_blocking(enum send_mode mode, const void *buffer, 
         TRY(check_send(&send, buffer, count, datatype, dest, tag, comm));
         if (LIKELY(!send.type && send.peer >= 0 &&
                    p2p_send_short(send.peer, send.envelope, send.buffer, send.capacity))) {
-            poll_now_and_then(send.peer);
+            poll_now_and_then(send.peer, send.capacity);
             return MPI_SUCCESS;
         }
     }
@@ -48,7 +47,8 @@ static ALWAYS_INLINE int send_blocking(enum send_mode mode, const void *buffer, 
 
 static int destroy(struct request *request)
 {
-    p2p_abandoned_sends -= request->abandoned;
+    if (UNLIKELY(request->abandoned))
+        p2p_orphan_remove((struct p2p_transfer *)request);
     return operation_destroy(request);
 }
 
@@ -56,7 +56,7 @@ static int start(struct request *request)
 {
     struct p2p_transfer *send = (struct p2p_transfer *)request;
     p2p_send_start(send);
-    poll_now_and_then(send->peer);
+    poll_now_and_then(send->peer, send->capacity);
     return MPI_SUCCESS;
 }
 
@@ -82,16 +82,17 @@ static int report(struct request *request, MPI_Status *status)
     return MPI_SUCCESS;
 }
 
-void p2p_abandon_send(struct request *request, MPI_Request handle)
+static void abandon(struct request *request, MPI_Request handle)
 {
+    struct p2p_operation *operation = (struct p2p_operation *)request;
     request_drop_handle(request, handle);
-    p2p_abandoned_sends++;
+    p2p_orphan_add(&operation->transfer, operation->comm);
 }
 
-static const struct request_kind send_kind = {destroy, NULL, cancel, report, p2p_abandon_send};
-static const struct request_kind persistent_kind = {destroy, start, cancel, report, p2p_abandon_send};
+static const struct request_kind send_kind = {destroy, NULL, cancel, report, abandon};
+static const struct request_kind persistent_kind = {destroy, start, cancel, report, abandon};
 static const struct request_kind persistent_buffered_kind = {destroy, start_buffered, cancel, report,
-                                                             p2p_abandon_send};
+                                                             abandon};
 
 static int send_request(enum send_mode mode, const struct request_kind *kind, const void *buffer,
                         MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm handle,

@@ -25,6 +25,54 @@ static struct timing {
     uint32_t skipped;
 } * timings;
 
+/* The latest send that waits only because its receiver throttles us, while that has not been reported. */
+static struct {
+    const struct p2p_transfer *send;
+    uint64_t since;
+    bool reported;
+} held;
+
+static bool report_held(void);
+static struct progress_poller held_poller = {.poll = report_held};
+
+static void forget_held(void)
+{
+    progress_remove_poller(&held_poller);
+    held.send = NULL;
+}
+
+static bool report_held(void)
+{
+    if (runtime_now() - held.since < P2P_THROTTLED_WARNING_SECONDS * UINT64_C(1000000000))
+        return false;
+    runtime_warn(
+        "warning: a send has waited %d s for its receive, because world rank %d has taken its limit of "
+        "%d MiB of messages that it has not asked for; it must receive them sooner",
+        P2P_THROTTLED_WARNING_SECONDS, held.send->peer, P2P_UNEXPECTED_MOST >> 20);
+    held.reported = true;
+    forget_held();
+    return false;
+}
+
+/* Makes an eager offer wait for its receive. This is settled only as it leaves, since any number of them may
+ * be queued by the time that a throttle comes. */
+static void hold_back(struct stream *stream, int peer)
+{
+    if (stream->end > P2P_THROTTLED_EAGER_MOST)
+        stream->end = stream->offer.eager = 0;
+    if (stream->offer.sender)
+        return;
+    stream->offer.sender = transfer_token(stream->send);
+    stream->send->outstanding++;
+    am_wake_later(peer);
+    if (held.reported)
+        return;
+    if (!held.send)
+        progress_add_poller(&held_poller);
+    held.send = stream->send;
+    held.since = runtime_now();
+}
+
 static void advance(struct p2p_transfer *send, size_t amount)
 {
     send->outstanding -= amount;
@@ -38,7 +86,12 @@ static void advance(struct p2p_transfer *send, size_t amount)
 
 static bool stream_step(struct am_task *task, int peer)
 {
+    static uint32_t queued_offers;
     struct stream *stream = (struct stream *)task;
+    if (stream->offering && task->next && p2p_poll_is_due(++queued_offers, stream->end))
+        return false;
+    if (stream->offering && UNLIKELY(p2p_links[peer].short_below == 0))
+        hold_back(stream, peer);
     do {
         const size_t left = stream->end - stream->next;
         const size_t size = left < P2P_FRAGMENT_MOST ? left : P2P_FRAGMENT_MOST;
@@ -102,7 +155,7 @@ static bool choose_eager(const struct p2p_transfer *send, const struct p2p_link 
     struct timing *timing = &timings[send->peer];
     const bool slow =
         timing->count >= P2P_TIMINGS_LEAST && timing->fastest > send->size * P2P_SLOW_LINK_NS_PER_BYTE;
-    /* One at a time, since a throttle cannot stop what is queued. */
+    /* One at a time, so that few are on their way when a throttle comes. */
     if (slow && !timing->leaving && ++timing->skipped % P2P_TIMING_PERIOD) {
         timing->leaving = send;
         return true;
@@ -126,7 +179,7 @@ __attribute__((noinline)) static void send_offer(struct p2p_transfer *send)
 {
     struct p2p_link *link = &p2p_links[send->peer];
     const bool eager = choose_eager(send, link);
-    const bool answered = !eager || send->synchronous || link->short_below == 0;
+    const bool answered = !eager || send->synchronous;
     send->outstanding = send->size + answered;
     struct stream *stream = stream_new(send, 0, 0, eager ? send->size : 0);
     stream->offering = true;
@@ -194,6 +247,8 @@ static void on_taken(int peer, const void *message, size_t size)
     struct p2p_transfer *send = transfer_of(receipt->token);
     if (timings[peer].send == send)
         end_timing(&timings[peer]);
+    if (UNLIKELY(held.send == send))
+        forget_held();
     advance(send, receipt->amount);
 }
 
@@ -225,5 +280,7 @@ void p2p_sender_start(void)
 
 void p2p_sender_finish(void)
 {
+    if (held.send)
+        forget_held();
     peer_table_close(&timings);
 }

@@ -28,17 +28,18 @@ struct p2p_transfer {
     bool any_tag, synchronous;
 
     bool cancelled;
-    uint64_t note;      /* the hooks' */
-    size_t size;        /* the bytes that move */
-    size_t outstanding; /* bytes and answers that are still awaited */
+    uint64_t note;                  /* the hooks' */
+    size_t size;                    /* the bytes that move */
+    size_t outstanding;             /* bytes and answers that are still awaited */
+    TAILQ_ENTRY(p2p_transfer) link; /* among the posted receives, or the orphans */
     union {
         struct {             /* a send */
             uint32_t serial; /* its number among the messages to that peer */
             struct fabric_region *region;
+            MPI_Session session; /* of an orphan */
         };
         struct {                           /* a receive */
             struct match_channel *channel; /* set while it is posted */
-            TAILQ_ENTRY(p2p_transfer) link;
             uint64_t order;
             struct p2p_envelope matched;
             int source;     /* the world rank that it matched, or MPI_PROC_NULL */

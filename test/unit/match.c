@@ -91,7 +91,9 @@ static int below(unsigned *seed, int limit)
 START_TEST(agrees_with_two_lists)
 {
     unsigned seed = (unsigned)_i;
-    const int contexts = 1 << (3 * _i), peers = 5, tags = 3;
+    /* With many tags and few wildcards, searches grow long and file what they pass over. */
+    const bool filing = _i >= 4;
+    const int contexts = filing ? 1 : 1 << (3 * _i), peers = filing ? 2 : 5, tags = filing ? 20 << _i : 3;
     receive_count = message_count = 0;
     match_start(peers);
     for (int step = 0; step < STEPS / 4; step++) {
@@ -99,7 +101,7 @@ START_TEST(agrees_with_two_lists)
         const int peer = below(&seed, peers), tag = below(&seed, tags), action = below(&seed, 9);
         if (action < 4)
             post(new_receive(context, below(&seed, 4) ? peer : MPI_ANY_SOURCE,
-                             below(&seed, 4) ? tag : MPI_ANY_TAG));
+                             below(&seed, filing ? 40 : 4) ? tag : MPI_ANY_TAG));
         else if (action < 8)
             arrive(new_message(context, peer, tag));
         else
@@ -133,7 +135,7 @@ int main(void)
 {
     TCase *cases = tcase_create("match");
     tcase_set_timeout(cases, 30);
-    tcase_add_loop_test(cases, agrees_with_two_lists, 0, 4);
+    tcase_add_loop_test(cases, agrees_with_two_lists, 0, 8);
     tcase_add_test(cases, passes_over_other_sources_and_contexts);
     return run_cases("match", cases);
 }

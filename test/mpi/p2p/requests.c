@@ -121,6 +121,38 @@ static void cancel_sends(void)
     EXPECT(address == MPI_BUFFER_AUTOMATIC, "the automatic buffer comes back");
 }
 
+static void cancel_exchanges(void)
+{
+    static char in[LARGE];
+    MPI_Request request;
+    int flag;
+    for (int i = 0; i < 6; i++) {
+        const int size = i % 2 ? LARGE : 8;
+        if (i < 4)
+            MPI_Isendrecv(large, size, MPI_BYTE, other, 6, in, LARGE, MPI_BYTE, i < 2 ? other : MPI_PROC_NULL,
+                          7, MPI_COMM_WORLD, &request);
+        else
+            MPI_Isendrecv_replace(in, size, MPI_BYTE, other, 6, other, 7, MPI_COMM_WORLD, &request);
+        MPI_Cancel(&request);
+        MPI_Cancel(&request);
+        EXPECT(cancelled_on_wait(&request), "exchange %d", i);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Iprobe(other, 6, MPI_COMM_WORLD, &flag, MPI_STATUS_IGNORE);
+    EXPECT(!flag, "a cancelled exchange left its message");
+
+    /* Once one half is over, the receive decides. */
+    MPI_Isendrecv(large, 8, MPI_BYTE, 0, 6, in, 8, MPI_BYTE, 0, 7, MPI_COMM_SELF, &request);
+    MPI_Recv(large, 8, MPI_BYTE, 0, 6, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+    MPI_Cancel(&request);
+    EXPECT(cancelled_on_wait(&request), "its receive had no message");
+    MPI_Isendrecv(large, LARGE, MPI_BYTE, 0, 6, &flag, 1, MPI_INT, 0, 7, MPI_COMM_SELF, &request);
+    MPI_Ssend(&(int){42}, 1, MPI_INT, 0, 7, MPI_COMM_SELF);
+    MPI_Cancel(&request);
+    MPI_Recv(in, LARGE, MPI_BYTE, 0, 6, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+    EXPECT(!cancelled_on_wait(&request) && flag == 42, "its receive had a message");
+}
+
 static void buffers(void)
 {
     static char space[2 * (LARGE + MPI_BSEND_OVERHEAD)];
@@ -257,6 +289,7 @@ int main(void)
     no_process();
     persistent();
     cancel_sends();
+    cancel_exchanges();
     buffers();
     session_buffer();
     generalised();

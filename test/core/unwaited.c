@@ -1,0 +1,104 @@
+/* Sends that no call of the program waits for, and one that the receiver's limit stops. For unwaited.sh. */
+#include <stdbool.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "test/mpi/expect.h"
+
+enum { BYTES = 1 << 21, PIECE = 32 << 10, PIECES = 9000, LATE_US = 200000 };
+
+static char data[BYTES];
+static MPI_Session session = MPI_SESSION_NULL;
+
+static MPI_Comm open_session(MPI_Session *opened)
+{
+    MPI_Group group;
+    MPI_Comm comm;
+    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, opened);
+    MPI_Group_from_session_pset(*opened, "mpi://WORLD", &group);
+    MPI_Comm_create_from_group(group, "unwaited", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
+    MPI_Group_free(&group);
+    MPI_Comm_rank(comm, &rank);
+    return comm;
+}
+
+enum { KINDS = 4 };
+
+/* Tags 0 to KINDS - 1. */
+static void send_unwaited(MPI_Comm comm)
+{
+    MPI_Request request;
+    memset(data, 1, BYTES);
+    MPI_Isend(data, BYTES, MPI_BYTE, 1 - rank, 0, comm, &request);
+    MPI_Request_free(&request);
+    MPI_Issend(data, 1, MPI_BYTE, 1 - rank, 1, comm, &request);
+    MPI_Request_free(&request);
+    MPI_Isendrecv(data, BYTES, MPI_BYTE, 1 - rank, 2, NULL, 0, MPI_BYTE, MPI_PROC_NULL, 0, comm, &request);
+    MPI_Request_free(&request);
+    MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
+    MPI_Bsend(data, BYTES, MPI_BYTE, 1 - rank, 3, comm);
+}
+
+static void receive_late(MPI_Comm comm)
+{
+    usleep(LATE_US);
+    for (int tag = 0; tag < KINDS; tag++) {
+        MPI_Recv(data, BYTES, MPI_BYTE, 0, tag, comm, MPI_STATUS_IGNORE);
+        EXPECT(!memchr(data, 2, BYTES), "message %d has bytes that were written after the end", tag);
+    }
+}
+
+/* The end of one session does not wait for the sends of another. */
+static void end_other_session_first(MPI_Session other, MPI_Comm comm)
+{
+    if (rank == 1)
+        MPI_Barrier(comm);
+    MPI_Session_finalize(&other);
+    if (rank == 0)
+        MPI_Barrier(comm);
+}
+
+/* The receiver begins only once something stands in the file that the job's errors go to. */
+static void overwhelm(MPI_Comm comm, const char *errors)
+{
+    for (struct stat file; rank == 1 && (stat(errors, &file) || !file.st_size);)
+        usleep(10000);
+    for (int i = 0; i < PIECES; i++)
+        if (rank == 0)
+            MPI_Send(data, PIECE, MPI_BYTE, 1, 0, comm);
+        else
+            MPI_Recv(data, PIECE, MPI_BYTE, 0, 0, comm, MPI_STATUS_IGNORE);
+}
+
+int main(int argc, char **argv)
+{
+    EXPECT(argc > 2, "usage: unwaited world|session late|never|overwhelm FILE");
+    const bool world = !strcmp(argv[1], "world"), never = !strcmp(argv[2], "never");
+    MPI_Session other = MPI_SESSION_NULL;
+    MPI_Comm comm = MPI_COMM_WORLD;
+    if (world) {
+        test_start(MPI_THREAD_SINGLE);
+    } else {
+        comm = open_session(&other);
+        MPI_Comm_free(&comm);
+        comm = open_session(&session);
+    }
+    if (argc > 3)
+        overwhelm(comm, argv[3]);
+    else if (rank == 0 || never)
+        send_unwaited(comm);
+    if (!world)
+        end_other_session_first(other, comm);
+    if (argc == 3 && rank == 1 && !never)
+        receive_late(comm);
+    if (world) {
+        MPI_Finalize();
+    } else {
+        MPI_Comm_free(&comm);
+        MPI_Session_finalize(&session);
+    }
+    for (volatile char *byte = data; byte < data + BYTES; byte++)
+        *byte = 2;
+    return 0;
+}
