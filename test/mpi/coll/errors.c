@@ -36,6 +36,7 @@ static void test_refusals(MPI_Comm comm)
     EXPECT_ERROR(MPI_Allreduce(a, MPI_IN_PLACE, 1, MPI_INT, MPI_SUM, comm), MPI_ERR_BUFFER);
     EXPECT_ERROR(MPI_Allreduce(a, b, 1, MPI_INT, MPI_OP_NULL, comm), MPI_ERR_OP);
     EXPECT_ERROR(MPI_Allreduce(a, b, 1, MPI_INT, MPI_REPLACE, comm), MPI_ERR_OP);
+    EXPECT_ERROR(MPI_Allreduce(a, b, 1, MPI_BYTE, MPI_SUM, comm), MPI_ERR_OP);
     EXPECT_ERROR(MPI_Reduce(a, b, 1, MPI_FLOAT, MPI_BAND, 0, comm), MPI_ERR_OP);
     EXPECT_ERROR(MPI_Reduce_scatter(a, b, negative, MPI_INT, MPI_SUM, comm), MPI_ERR_COUNT);
     EXPECT_ERROR(MPI_Exscan(a, a, 1, MPI_INT, MPI_SUM, comm), MPI_ERR_BUFFER);
