@@ -276,6 +276,14 @@ static void overflow(void)
     MPI_Error_string(MPI_Put(origin, 1, MPI_LONG, 4321, 0, 1, MPI_LONG, w.win), text, &length);
     EXPECT(strstr(text, "MPI_Put") && strstr(text, "4321"), "'%s' lacks the call or the value", text);
     raised[WINDOW]--;
+
+    MPI_Request request;
+    long got;
+    MPI_Rget(&got, 1, MPI_LONG, w.next, 0, 1, MPI_LONG, w.win, &request);
+    /* The request of an operation that is complete already names no window. */
+    const int code = MPI_Request_free(&request);
+    REFUSED_ON(raised[WINDOW] ? WINDOW : SELF, code, MPI_ERR_REQUEST);
+    MPI_Wait(&request, MPI_STATUS_IGNORE); // NOLINT(clang-analyzer-optin.mpi.MPI-Checker)
     MPI_Win_unlock_all(w.win);
     expect_unharmed(&w);
     window_close(&w);
