@@ -22,7 +22,7 @@ expect_cases() {
     diff <(oriel-bench --list "${@:2}" | cut -d' ' -f1) <(awk -F, '$8 == "ok" && $5 > 0 { print $1 "/" $2 "/" $3 }' output)
 }
 
-expect_cases 2 main origins '*/10' '*/malloc/4194304' '*/none/1024'
+expect_cases 2 main origins files '*/10' '*/malloc/4194304' '*/none/1024'
 ORIEL_NODE_SIZE=2 expect_cases 3 '*/dynamic/8' ping-pong/none/64
 
 cat >lossy.c <<'EOF_C'

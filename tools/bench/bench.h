@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 enum memory { MEMORY_ALLOCATED, MEMORY_ALLOC_MEM, MEMORY_MALLOC, MEMORY_DYNAMIC, MEMORY_NONE };
-enum group { GROUP_MAIN, GROUP_SIZES, GROUP_ORIGINS, GROUP_SCALING, GROUP_BUFFERS, GROUPS };
+enum group { GROUP_MAIN, GROUP_SIZES, GROUP_ORIGINS, GROUP_SCALING, GROUP_BUFFERS, GROUP_FILES, GROUPS };
 
 /* Who issues a row's operations, and at whom. */
 enum traffic {
@@ -30,6 +30,9 @@ enum effect {
 /* What a row's size counts. */
 enum measure { SIZE_BYTES, SIZE_WINDOWS, SIZE_ATTACHMENTS };
 
+/* How the ranks' words lie in a row's file. */
+enum file_layout { LAYOUT_NO_FILE, LAYOUT_CONTIGUOUS, LAYOUT_SUBARRAY, LAYOUT_INTERLEAVED, LAYOUT_SHARED };
+
 union word {
     int64_t integer;
     double real;
@@ -44,6 +47,7 @@ struct row {
     enum effect effect;
     enum measure measure;
     enum group group;
+    enum file_layout layout;
     unsigned memories;  /* a bit for each enum memory */
     size_t sizes[8];    /* those in its group; 0 ends the list */
     bool sweeps;        /* also belongs to GROUP_SIZES, from 8 B to 4 MiB */
@@ -71,6 +75,10 @@ struct trial {
     union word *local;
     int64_t first; /* what the target's first word holds when a batch begins */
     bool wrong;
+    char path[32];
+    MPI_File file;
+    MPI_Datatype filetype;
+    int block; /* of the filetype, in words */
 };
 
 struct schedule {
@@ -87,6 +95,17 @@ struct result {
 enum { MOST_BATCHES = 1000 };
 
 extern const struct row bench_rows[]; /* ends with a row that has no name */
+
+/* For the rows that have a file. All are collective, and the loops are for the table. */
+void bench_file_set_up(struct trial *t, enum file_layout layout);
+void bench_file_prepare(struct trial *t, const struct row *row, int ranks);
+void bench_file_verify(struct trial *t, const struct row *row, int ranks, long times);
+void bench_file_tear_down(struct trial *t);
+void repeat_write_all(struct trial *t, long times);
+void repeat_read_all(struct trial *t, long times);
+void repeat_read(struct trial *t, long times);
+void repeat_append(struct trial *t, long times);
+void repeat_open(struct trial *t, long times);
 
 /* Collective over MPI_COMM_WORLD. */
 struct result bench_measure(const struct bench_case *what, const struct schedule *schedule);

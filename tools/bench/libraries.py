@@ -71,7 +71,8 @@ def version(peers: Path, peer: str) -> str:
 def build(library: str, prefix: Path, peers: Path, program: Path) -> None:
     """Every library gets the same source, compiler and flags."""
     arguments = ["-O2", "-D_GNU_SOURCE", '-DPACKAGE_VERSION=""', f"-I{SOURCES.parent.parent}", "-o", str(program)]
-    arguments += [*(str(SOURCES / name) for name in ("main.c", "measure.c", "rows.c")), f"-Wl,-rpath,{prefix / 'lib'}"]
+    arguments += [str(SOURCES / name) for name in ("files.c", "main.c", "measure.c", "rows.c")]
+    arguments += [f"-Wl,-rpath,{prefix / 'lib'}"]
     if library == "impi":
         run(["gcc", f"-I{peers / 'mpich/include'}", *arguments, str(prefix / "lib/libmpi.so.12")])
     else:

@@ -11,15 +11,16 @@
 enum { MOST_CASES = 512, NAME_BYTES = 64, LARGEST_SIZE = 4 << 20, EXIT_USAGE = 2 };
 
 static const char *const memory_names[] = {"allocated", "alloc_mem", "malloc", "dynamic", "none"};
-static const char *const group_names[GROUPS] = {"main", "sizes", "origins", "scaling", "buffers"};
+static const char *const group_names[GROUPS] = {"main", "sizes", "origins", "scaling", "buffers", "files"};
 
 static const char usage[] =
     "Usage: mpiexec -n RANKS oriel-bench [OPTION]... [CASES]...\n"
     "Times one-sided communication on 2 or more ranks, and verifies what it moves.\n"
     "\n"
-    "A case is named ROW/MEMORY/SIZE. CASES is a group (main, sizes, origins, scaling, buffers), or a\n"
-    "shell pattern for a name or for its first parts, such as 'put', 'get/malloc' or '*/allocated/8'.\n"
-    "The default is every case. MEMORY is allocated, alloc_mem, malloc, dynamic or none.\n"
+    "A case is named ROW/MEMORY/SIZE. CASES is a group (main, sizes, origins, scaling, buffers, files),\n"
+    "or a shell pattern for a name or for its first parts, such as 'put', 'get/malloc' or '*/allocated/8'.\n"
+    "The default is every group but files, which writes in the current directory.\n"
+    "MEMORY is allocated, alloc_mem, malloc, dynamic or none.\n"
     "\n"
     "  --memory MEMORY   only this kind of memory; may be repeated\n"
     "  --quick           3 batches of 2 ms for each case\n"
@@ -177,8 +178,8 @@ static void make_catalogue(char *const patterns[])
         for (enum memory memory = 0; memory <= MEMORY_NONE; memory++)
             if ((row->memories & (options.memories ? options.memories : ~0U)) >> memory & 1)
                 add_sizes(row, memory);
-    if (!*patterns)
-        choose("*");
+    for (int i = 0; !*patterns && i < catalogue_length; i++)
+        catalogue[i].chosen = !catalogue[i].what.row->layout;
     for (; *patterns; patterns++)
         choose(*patterns);
     int kept = 0;

@@ -100,6 +100,8 @@ static struct fixture set_up(const struct bench_case *what)
         if (i < f.idle_count)
             MPI_Win_allocate(sizeof(union word), 1, MPI_INFO_NULL, comm, &base, &f.idle[i]);
     }
+    if (row->layout)
+        bench_file_set_up(t, row->layout);
     return f;
 }
 
@@ -109,6 +111,8 @@ static void tear_down(struct fixture *f)
         MPI_Win_free(&f->idle[i]);
     if (f->memory != MEMORY_NONE)
         close_window(f);
+    if (f->row->layout)
+        bench_file_tear_down(&f->trial);
     MPI_Group_free(&f->trial.partner);
     MPI_Type_free(&f->trial.strided);
     free(f->trial.local);
@@ -138,6 +142,8 @@ static void prepare(struct fixture *f)
     t->first = target_value(f, 0);
     for (int i = 0; i < t->words; i++)
         t->local[i] = word_of(f, origin_value(f, i));
+    if (f->row->layout)
+        bench_file_prepare(t, f->row, f->ranks);
     if (f->memory == MEMORY_NONE)
         return;
     MPI_Win_lock(MPI_LOCK_EXCLUSIVE, t->rank, 0, t->window);
@@ -163,6 +169,10 @@ static int64_t expected_at_target(const struct fixture *f, int index, long times
 static void verify(struct fixture *f, long times)
 {
     struct trial *t = &f->trial;
+    if (f->row->layout) {
+        bench_file_verify(t, f->row, f->ranks, times);
+        return;
+    }
     for (int i = 0; f->row->effect == EFFECT_FETCHES && t->rank == 0 && i < t->words; i++)
         t->wrong |= t->local[i].integer != target_value(f, i);
     if (f->memory == MEMORY_NONE)

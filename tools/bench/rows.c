@@ -222,6 +222,10 @@ enum { EVERY_MEMORY = (1 << MEMORY_NONE) - 1, NO_MEMORY = 1 << MEMORY_NONE };
 #define BUFFER_SIZES 64, 1 << 10, 16 << 10, 256 << 10, 512 << 10, 2 << 20, 16 << 20, 64 << 20
 
 // clang-format off
+#define FILE_ROW(how, where, size) \
+    .traffic = TRAFFIC_RING, .effect = EFFECT_##how, .group = GROUP_FILES, .layout = LAYOUT_##where, \
+    .memories = NO_MEMORY, .sizes = {size}
+
 const struct row bench_rows[] = {
     {"resident", "the largest rank's resident memory, with one window in use", NULL,
      .traffic = TRAFFIC_RING, .memories = NO_MEMORY, .sizes = {8}},
@@ -274,6 +278,18 @@ const struct row bench_rows[] = {
      .group = GROUP_BUFFERS, .memories = NO_MEMORY, .sizes = {BUFFER_SIZES}},
     {"malloc", "malloc, fill and free", repeat_malloc,
      .group = GROUP_BUFFERS, .memories = NO_MEMORY, .sizes = {BUFFER_SIZES}},
+    {"write-contiguous", "every rank writes one block of a file, collectively", repeat_write_all,
+     FILE_ROW(COPIES, CONTIGUOUS, 4 << 20)},
+    {"read-contiguous", "the same read", repeat_read_all, FILE_ROW(FETCHES, CONTIGUOUS, 4 << 20)},
+    {"write-subarray", "every rank writes its part of a 3-D array, in rows of 1 KiB", repeat_write_all,
+     FILE_ROW(COPIES, SUBARRAY, 4 << 20)},
+    {"read-subarray", "the same read", repeat_read_all, FILE_ROW(FETCHES, SUBARRAY, 4 << 20)},
+    {"write-interleaved", "the ranks write blocks of 64 bytes in turn, collectively", repeat_write_all,
+     FILE_ROW(COPIES, INTERLEAVED, 1 << 20)},
+    {"read-interleaved", "the same read", repeat_read_all, FILE_ROW(FETCHES, INTERLEAVED, 1 << 20)},
+    {"read-strided", "the same read, but each rank by itself", repeat_read, FILE_ROW(FETCHES, INTERLEAVED, 1 << 20)},
+    {"append", "every rank writes a record at the shared pointer", repeat_append, FILE_ROW(COUNTS, SHARED, 64)},
+    {"open", "open a file and close it", repeat_open, FILE_ROW(CHECKED_IN_LOOP, SHARED, 8)},
     {0},
 };
 // clang-format on
