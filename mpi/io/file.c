@@ -3,7 +3,7 @@
 
 #include "mpi/coll/coll.h"
 #include "mpi/comm/construct.h"
-#include "mpi/rma/rwlock.h"
+#include "mpi/rma/lock.h"
 
 enum { HOME = 0, WORD_SHARED_POINTER = WORD_TOOL, MOST_VALUES = 8 };
 
@@ -65,21 +65,14 @@ int64_t file_move_shared(struct file *file, int64_t bytes)
 
 void file_lock(struct file *file, bool exclusive)
 {
-    struct rma_target *home = window_target(file->win, HOME);
     PROGRESS_UNTIL(!file->locking);
     file->locking = true;
-    if (!rwlock_acquire(&home->agent, &home->link, file->comm->rank, exclusive))
-        PROGRESS_UNTIL(rwlock_advance(&home->agent));
+    lock_internal(file->win, HOME, exclusive ? LOCKED_EXCLUSIVE : LOCKED_SHARED);
 }
 
 void file_unlock(struct file *file)
 {
-    struct rma_target *home = window_target(file->win, HOME);
-    PROGRESS_UNTIL(rwlock_is_quiet(&home->agent));
-    rwlock_release(&home->agent);
-    PROGRESS_UNTIL(rwlock_advance(&home->agent) && rwlock_is_quiet(&home->agent));
-    if (home->link.stream)
-        link_push(&home->link);
+    lock_internal(file->win, HOME, UNLOCKED);
     file->locking = false;
     progress_wake();
 }

@@ -111,6 +111,16 @@ static void unlock_one(const struct rma_sync *sync)
     count_locks(win, -1);
 }
 
+void lock_internal(struct window *win, int rank, enum rma_lock lock)
+{
+    struct rma_target *target = window_target(win, rank);
+    if (!lock)
+        release(win, target);
+    target->lock = (uint8_t)lock;
+    if (lock)
+        grant_await(win, target);
+}
+
 void lock_mapped_targets(struct window *win)
 {
     const struct gate_users *neighbours = &win->set.neighbours;

@@ -10,5 +10,7 @@ void lock_mapped_targets(struct window *win);
 void lock_take_put_off(const struct window *win);
 /* Until no unlock of ours has anything left to do. */
 void lock_await_releases(struct window *win);
+/* In an internal window: takes a lock and waits for it, or with UNLOCKED releases it. */
+void lock_internal(struct window *win, int rank, enum rma_lock lock);
 
 #endif
