@@ -24,7 +24,8 @@ liboriel_la_LIBADD = $(PMIX_LIBS) $(HWLOC_LIBS)
 lib_LTLIBRARIES = libmpi_abi.la
 libmpi_abi_la_SOURCES =
 libmpi_abi_la_LIBADD = liboriel.la
-libmpi_abi_la_LDFLAGS = -version-info 1:0:0 -Wl,--version-script=$(srcdir)/include/exports.map
+# It is never unloaded, since a leak checker keeps a hook into it.
+libmpi_abi_la_LDFLAGS = -version-info 1:0:0 -Wl,-z,nodelete -Wl,--version-script=$(srcdir)/include/exports.map
 EXTRA_libmpi_abi_la_DEPENDENCIES = include/exports.map
 
 include include/module.am

@@ -9,7 +9,6 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <pmix.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdio_ext.h>
 #include <stdlib.h>
@@ -17,6 +16,7 @@
 #include <unistd.h>
 
 static const char slurm_job_prefix[] = "slurm.pmix.", arrived_key[] = "oriel.arrived";
+static const char joined_variable[] = "ORIEL_JOINED";
 
 static pmix_proc_t self;
 static bool exchanged; /* since we connected */
@@ -85,12 +85,9 @@ static void on_lost_launcher(size_t id, pmix_status_t status, const pmix_proc_t 
 
 static void connect_to_launcher(void)
 {
-    /* PMIx's thread inherits the mask, and must not take the program's signals. */
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
+    const struct runtime_thread_defaults before = runtime_begin_threads();
     pmix_status_t status = PMIx_Init(&self, NULL, 0);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    runtime_end_threads(&before);
     if (status != PMIX_SUCCESS)
         runtime_fatal("cannot reach the launcher that PMIX_NAMESPACE names (%s); to run without one, unset "
                       "the PMIX_* variables",
@@ -122,6 +119,22 @@ __attribute__((constructor)) static void buffer_output_by_lines(void)
     errno = error;
 }
 
+/* A program that a rank runs inherits the launcher's variables, but is a job of its own. So the rank leaves
+ * the name of its job, and its own process id, in the environment. */
+static bool is_launched(void)
+{
+    const char *job = getenv("PMIX_NAMESPACE"), *joined = getenv(joined_variable);
+    if (!job)
+        return false;
+    char mark[PMIX_MAX_NSLEN + 32];
+    const int name_length = snprintf(mark, sizeof mark, "%.*s ", PMIX_MAX_NSLEN, job);
+    (void)snprintf(mark + name_length, sizeof mark - (size_t)name_length, "%d", (int)getpid());
+    if (joined && !strncmp(joined, mark, (size_t)name_length))
+        return !strcmp(joined, mark);
+    setenv(joined_variable, mark, 1);
+    return true;
+}
+
 /* Under these launchers each process would otherwise take itself for a whole job. */
 static void refuse_launcher_without_pmix(void)
 {
@@ -133,6 +146,8 @@ static void refuse_launcher_without_pmix(void)
         {"OMPI_COMM_WORLD_SIZE", "use Oriel's mpiexec"},
         {"MV2_COMM_WORLD_SIZE", "use Oriel's mpiexec"},
     };
+    if (getenv("ORIEL_SIZE") || getenv(joined_variable)) /* a rank runs us, and the variables are its own */
+        return;
     for (size_t i = 0; i < sizeof launchers / sizeof *launchers; i++) {
         const char *size = getenv(launchers[i].size);
         if (size && strtol(size, NULL, 10) > 1)
@@ -231,7 +246,7 @@ void runtime_start(void)
     free((void *)runtime_job.node_peers);
     gethostname(host_name, sizeof host_name - 1);
     runtime_job = (struct runtime_job){.host = host_name};
-    if (getenv("PMIX_NAMESPACE")) {
+    if (is_launched()) {
         connect_to_launcher();
     } else {
         refuse_launcher_without_pmix();

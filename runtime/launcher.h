@@ -14,6 +14,9 @@
  * its connection meanwhile, even a peer that finished properly and is about to join again. */
 #define LAUNCHER_KEY_ALL_JOINED "oriel.joined"
 
+/* The stack of each thread that mpiexec or the library starts. */
+enum { LAUNCHER_THREAD_STACK = 8 << 20 };
+
 /* An affinity mask as wide as Linux's largest. */
 struct launcher_processors {
     cpu_set_t mask[8192 / CPU_SETSIZE];

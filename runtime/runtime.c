@@ -6,7 +6,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <link.h>
 #include <pmix.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -68,6 +70,47 @@ uint64_t runtime_machine_id(void)
     stat("/proc/self/ns/net", &network);
     return runtime_hash("%s %.*s %ju", runtime_job.host, size > 0 ? (int)size : 0, boot,
                         (uintmax_t)network.st_ino);
+}
+
+static int add_thread_locals(struct dl_phdr_info *object, size_t size, void *sum)
+{
+    (void)size;
+    for (int i = 0; i < object->dlpi_phnum; i++)
+        if (object->dlpi_phdr[i].p_type == PT_TLS)
+            *(size_t *)sum += object->dlpi_phdr[i].p_memsz;
+    return 0;
+}
+
+/* Returns the former size. */
+static size_t set_default_stack(size_t size)
+{
+    pthread_attr_t attributes;
+    size_t former = 0;
+    pthread_getattr_default_np(&attributes);
+    pthread_attr_getstacksize(&attributes, &former);
+    pthread_attr_setstacksize(&attributes, size);
+    pthread_setattr_default_np(&attributes);
+    pthread_attr_destroy(&attributes);
+    return former;
+}
+
+/* PMIx starts its thread with the process's default size, and the program's thread-local data comes out of
+ * it. */
+struct runtime_thread_defaults runtime_begin_threads(void)
+{
+    size_t stack = LAUNCHER_THREAD_STACK;
+    dl_iterate_phdr(add_thread_locals, &stack);
+    struct runtime_thread_defaults before = {.stack = set_default_stack(stack)};
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before.mask);
+    return before;
+}
+
+void runtime_end_threads(const struct runtime_thread_defaults *before)
+{
+    pthread_sigmask(SIG_SETMASK, &before->mask, NULL);
+    set_default_stack(before->stack);
 }
 
 void runtime_await_verdict(void)

@@ -2,6 +2,7 @@
 #ifndef ORIEL_RUNTIME_H
 #define ORIEL_RUNTIME_H
 
+#include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -38,6 +39,15 @@ struct runtime_tree runtime_tree(void);
 
 /* Lets the calling thread run on every processor that the job has on this host. */
 void runtime_unbind_thread(void);
+
+/* These go round code that starts threads. Those take none of the program's signals, and get a modest stack
+ * however large `ulimit -s` is, since that much address space may not be had under `ulimit -v`. */
+struct runtime_thread_defaults {
+    sigset_t mask;
+    size_t stack;
+};
+struct runtime_thread_defaults runtime_begin_threads(void);
+void runtime_end_threads(const struct runtime_thread_defaults *before);
 
 /* What a rank published before runtime_exchange, a barrier over the job, every rank can look up after it. */
 void runtime_publish(const char *key, const void *value, size_t size);

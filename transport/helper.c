@@ -4,7 +4,6 @@
 
 #include <pthread.h>
 #include <sched.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -162,16 +161,14 @@ void helper_take_over(void)
     node_bell_ring(&fabric_bell);
 }
 
-/* With all signals blocked, so that the program's handlers run on its own threads. */
 static void spawn(void *(*body)(void *))
 {
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
+    const struct runtime_thread_defaults before = runtime_begin_threads();
     const int failure = pthread_create(&threads[thread_count], NULL, body, NULL);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    runtime_end_threads(&before);
     if (failure)
-        runtime_fatal("cannot start a helper thread: %s", strerror(failure));
+        runtime_fatal("cannot start a helper thread (%s); raise 'ulimit -v' or 'ulimit -u'",
+                      strerror(failure));
     pthread_setname_np(threads[thread_count++], "oriel-helper");
 }
 

@@ -20,8 +20,10 @@
 #ifdef ORIEL_INVARIANTS
 #include <assert.h>
 #define INVARIANT(condition) assert(condition)
+#define TEST_BUILD true
 #else
 #define INVARIANT(condition) ((void)sizeof(condition))
+#define TEST_BUILD false
 #endif
 
 enum { CACHE_LINE = 64 };

@@ -4,6 +4,7 @@
  * times, so once there has been a session the library stays up until the process exits. */
 #include "mpi/init/library.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -15,12 +16,45 @@
 #include "runtime/peers.h"
 #include "transport/transport.h"
 
-static enum { STOPPED, STARTING, RUNNING } state;
+static _Atomic enum { STOPPED, STARTING, RUNNING } state;
 static int users;
 static pid_t stays_in; /* the process that stops it at exit; a forked child must not */
 
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the sanitizers' own names
+__attribute__((weak)) void __lsan_ignore_object(const void *memory);
+__attribute__((weak)) int __sanitizer_install_malloc_and_free_hooks(void (*)(const void *, size_t),
+                                                                    void (*)(const void *));
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+
+/* PMIx and libfabric lose a few blocks that no call of ours can free, some on PMIx's own thread. That one is
+ * known by its mask, which it has from runtime_begin_threads. */
+static void disown(const void *memory, size_t size)
+{
+    (void)size;
+    static THREAD_LOCAL bool on_our_thread;
+    sigset_t blocked;
+    if (state == STARTING && !progress_depth && !pthread_sigmask(SIG_BLOCK, NULL, &blocked))
+        on_our_thread |= sigismember(&blocked, SIGSEGV) == 1;
+    if (progress_depth || on_our_thread)
+        __lsan_ignore_object(memory);
+}
+
+static void ignore_free(const void *memory)
+{
+    (void)memory;
+}
+
+/* In a program that has LeakSanitizer, only its own leaks are reported. The test build reports ours too. */
+static void inform_leak_checker(void)
+{
+    static bool informed;
+    if (!informed && !TEST_BUILD && __lsan_ignore_object)
+        informed = __sanitizer_install_malloc_and_free_hooks(disown, ignore_free);
+}
+
 static void start(void)
 {
+    inform_leak_checker();
     state = STARTING;
     int *guard = descriptors_guard();
     runtime_start();

@@ -16,6 +16,13 @@ prints '0/1 program 0 node of 1|0/1 program 0 node of 1' mpiexec -n 2 mpiexec -n
 run mpiexec -n 3 sh -c 'for i in 1 2; do "$0" ring || exit; done' "$actor"
 same "$status $err $(wc -l <out)" '0  6'
 
+# A rank runs a serial tool that is linked with MPI, or a job of its own.
+mpicc -I"$top" "$top/test/launch/hello.c" -o hello
+prints '0/1|0/2|1/2' mpiexec -n 2 ./hello ./hello
+prints '0/1|0/2|1/2' mpiexec -n 2 ./hello 'env -u PMIX_NAMESPACE SLURM_STEP_NUM_TASKS=2 ./hello'
+prints '0/1|0/1' mpiexec -n 2 env -u PMIX_NAMESPACE ./hello
+prints '0/2|0/3|1/2|1/3|2/3' mpiexec -n 2 ./hello 'mpiexec -n 3 ./hello'
+
 read -ra pmix < <(pkg-config --cflags --libs pmix)
 cc -D_GNU_SOURCE -I"$top" "$top"/test/launch/client.c "$top"/runtime/{job,runtime,settings,memory}.c "${pmix[@]}" -o client
 count=$(nproc) one_core=(taskset -c "$(sed -n 's/^Cpus_allowed_list:.*[^0-9]//p' /proc/self/status)")

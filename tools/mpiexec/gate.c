@@ -6,9 +6,13 @@
 
 #include "tools/mpiexec/gate.h"
 
+#include "tools/mpiexec/this_host.h"
+
+#include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -44,6 +48,10 @@ static int knows_secret(int fd)
 EXPORTED int accept(int fd, struct sockaddr *address, socklen_t *length)
 {
     int connection = (int)syscall(SYS_accept4, fd, address, length, SOCK_CLOEXEC);
+    if (connection < 0 && errno == EMFILE) /* PMIx would stop listening, and leave the ranks waiting */
+        this_host_fail(this_host.ranks[0], EXIT_FAILURE,
+                       text_format("too many open files for %d ranks on this host; raise 'ulimit -n'",
+                                   this_host.rank_count));
     if (connection < 0 || knows_secret(connection))
         return connection;
     close(connection);

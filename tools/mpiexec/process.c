@@ -8,6 +8,7 @@
 #include <event2/thread.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,12 +22,49 @@ static sigset_t handled, inherited_mask;
 static int signal_descriptor;
 static void (*signal_handler)(int signal);
 
+static void *do_nothing(void *unused)
+{
+    return unused;
+}
+
+/* PMIx starts two threads, and does not notice if its listener cannot. The C library keeps their stacks for
+ * it. */
+bool process_allow_threads(void)
+{
+    pthread_attr_t defaults;
+    pthread_attr_init(&defaults);
+    pthread_attr_setstacksize(&defaults, LAUNCHER_THREAD_STACK);
+    pthread_setattr_default_np(&defaults);
+    pthread_t threads[2];
+    size_t count = 0;
+    while (count < LENGTH(threads) && !pthread_create(&threads[count], NULL, do_nothing, NULL))
+        count++;
+    for (size_t i = 0; i < count; i++)
+        pthread_join(threads[i], NULL);
+    return count == LENGTH(threads);
+}
+
+/* With fewer, libevent and PMIx fail in words that point elsewhere. */
+static void require_descriptors(void)
+{
+    enum { FEWEST = 20 };
+    process_allow_descriptors(0);
+    const long limit = sysconf(_SC_OPEN_MAX);
+    int unused = 0;
+    for (int fd = 0; fd < limit && unused < FEWEST; fd++)
+        unused += fcntl(fd, F_GETFD) < 0;
+    if (unused < FEWEST)
+        die(EXIT_FAILURE, "too many open files: only %d of %ld descriptors are free; raise 'ulimit -n'",
+            unused, limit);
+}
+
 void process_prepare(void)
 {
     /* A pipe of ours must never take the place of a standard descriptor that the caller closed. */
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0)
             open("/dev/null", O_RDWR);
+    require_descriptors();
 
     static const int signals[] = {SIGCHLD, SIGINT,  SIGTERM, SIGQUIT, SIGUSR1,
                                   SIGUSR2, SIGALRM, SIGPIPE, SIGTSTP};

@@ -19,6 +19,9 @@ struct child {
 /* Blocks the signals that we handle, and adopts orphaned descendants. Call before any thread or child. */
 void process_prepare(void);
 void process_allow_descriptors(int count);
+/* Gives new threads a modest stack, whatever 'ulimit -s' is. False if the PMIx server's still cannot start.
+ */
+bool process_allow_threads(void);
 /* An event loop that calls `handler` for each signal. Only a slower kind of loop can watch regular files. */
 struct event_base *process_loop(void (*handler)(int signal), bool regular_files);
 /* Calls the handler now for the signals that have arrived. */

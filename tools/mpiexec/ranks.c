@@ -195,6 +195,11 @@ bool ranks_prepare(void)
     process_allow_descriptors(3 * this_host.rank_count + 2 * this_host.plan.size);
     pids = allocate((size_t)this_host.rank_count, sizeof *pids);
     binding_prepare();
+    if (!process_allow_threads()) {
+        this_host_fail(this_host.ranks[0], EXIT_FAILURE,
+                       text_format("cannot start a thread; raise 'ulimit -v' or 'ulimit -u'"));
+        return false;
+    }
     const char *error = server_start();
     if (error)
         this_host_fail(
