@@ -88,6 +88,8 @@ static void connect_to_launcher(void)
     const struct runtime_thread_defaults before = runtime_begin_threads();
     pmix_status_t status = PMIx_Init(&self, NULL, 0);
     runtime_end_threads(&before);
+    if (status == PMIX_ERROR)
+        runtime_fatal("PMIx cannot start; if it lacks a thread or a file, raise 'ulimit -v', '-u' or '-n'");
     if (status != PMIX_SUCCESS)
         runtime_fatal("cannot reach the launcher that PMIX_NAMESPACE names (%s); to run without one, unset "
                       "the PMIX_* variables",

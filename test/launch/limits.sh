@@ -15,13 +15,18 @@ if (ulimit -s 2000000 2>/dev/null); then
     done
 fi
 
-# Where each limit begins to bite depends on the libraries, so these pass through it.
-for ((kib = 12000; kib <= 36000; kib += 4000)); do
+# Where each limit begins to bite depends on the libraries. Under the lowest, mpiexec cannot even be loaded.
+for ((kib = 8000; kib <= 100000; kib += 4000)); do
     run "${under[@]}" "-v $kib" mpiexec -n 2 ./hello
-    ((status != 124)) || complain "a job hangs under 'ulimit -v $kib'"
+    [[ $status != 0 && $status != 124 && $err != *thread* ]] || break
 done
-for ((count = 6; count <= 52; count += 2)); do
+matches "$status $err" "^1 .*cannot start a thread; raise 'ulimit -v'"
+
+refuses 1 "too many open files: .*raise 'ulimit -n'" "${under[@]}" '-n 18' mpiexec -n 2 ./hello
+# Here the pipes of 8 ranks, or else their connections to PMIx, are too many.
+for count in 36 39 42; do
     run "${under[@]}" "-n $count" mpiexec -n 8 ./hello
-    matches "$count: $status $err" '^[0-9]+: (0 $|(1|126) .*[Tt]oo many open files)'
-    [[ $err != *loopback* ]] || complain "$err"
+    matches "$status $err" '^(0 $|(1|126) .*[Tt]oo many open files)'
 done
+run mpiexec -x ORIEL_NODE_SIZE=1 -x FI_PROVIDER='tcp;ofi_rxm' -n 2 "${under[@]}" '-n 32' ./hello
+matches "$err" "warning: 'ulimit -n' is 32"

@@ -8,7 +8,7 @@
 #include "runtime/descriptors.h"
 #include "transport/fabric/internal.h"
 
-enum { DESCRIPTORS_MOST = 1 << 20 };
+enum { DESCRIPTORS_MOST = 1 << 20, DESCRIPTORS_OF_OUR_OWN = 32 };
 
 struct end {
     struct sockaddr_storage address;
@@ -41,6 +41,11 @@ void sockets_limit_greetings(void)
 {
     struct end own;
     const int end = find_own(&own) ? (int)MIN(sysconf(_SC_OPEN_MAX), DESCRIPTORS_MOST) : 0;
+    const int needed = runtime_job.size - runtime_job.node_size + DESCRIPTORS_OF_OUR_OWN;
+    if (end && end < needed && runtime_job.rank == 0) /* the provider would wait in silence for a free one */
+        runtime_warn(
+            "warning: 'ulimit -n' is %d, but a rank that talks to all others needs %d; the job may hang", end,
+            needed);
     for (int fd = 0, listens = 0; fd < end && !listens; fd++)
         if (has_end(fd, false, &own) &&
             getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &(socklen_t){sizeof listens}) == 0 && listens)
