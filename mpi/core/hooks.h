@@ -35,10 +35,10 @@ struct hooks {
     /* One that the library started for itself is not `seen`, and then the hook may not wait. */
     void (*collective_ended)(uint64_t context, uint32_t tag, bool seen);
 
-    /* One of the sender's partitions, in a round of its request. The first may not wait. The program may
-     * learn of an arrival several times, up to the `last`. */
+    /* One of the sender's partitions, in a round of its request. The program may learn of an arrival several
+     * times, each asked again until it gives true. Only those may wait. The `last` call then forgets it. */
     void (*partition_ready)(int peer, MPI_Request send, uint64_t round, size_t partition);
-    void (*partition_arrived)(int peer, MPI_Request send, uint64_t round, size_t partition, bool last);
+    bool (*partition_arrived)(int peer, MPI_Request send, uint64_t round, size_t partition, bool last);
 };
 
 extern const struct hooks *hooks __attribute__((visibility("hidden")));

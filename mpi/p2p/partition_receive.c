@@ -100,11 +100,14 @@ static int start_receive(struct request *request)
     return MPI_SUCCESS;
 }
 
+/* Another thread may end the round while this one waits. */
 static void tell_hooks(const struct receiver *receive, size_t first, size_t end, bool last)
 {
     const struct partitioned *base = &receive->base;
-    for (size_t i = first; UNLIKELY(hooks) && receive->reported < base->round && i < end; i++)
-        hooks->partition_arrived(base->data.peer, receive->offer.sender, base->round, i, last);
+    for (size_t i = first; UNLIKELY(hooks) && i < end; i++)
+        PROGRESS_UNTIL(
+            receive->reported == base->round ||
+            hooks->partition_arrived(base->data.peer, receive->offer.sender, base->round, i, last));
 }
 
 /* Programs written for MPICH read MPI_ERROR, also where the standard leaves it unset. */
@@ -112,6 +115,7 @@ static int report_receive(struct request *request, MPI_Status *status)
 {
     struct receiver *receive = (struct receiver *)request;
     const struct p2p_transfer *data = &receive->base.data;
+    tell_hooks(receive, 0, receive->offer.partitions, false); /* all have come before any is forgotten */
     tell_hooks(receive, 0, receive->offer.partitions, true);
     receive->reported = receive->base.round;
     status_fill(status, receive->source, data->peer == MPI_PROC_NULL ? MPI_ANY_TAG : (int)data->envelope.tag,

@@ -16,6 +16,7 @@ struct sender {
     uint64_t tried_at;
     struct link_task task;
     struct link_client client; /* counts one more than its pieces, until the last signal has left */
+    uint64_t bits[];           /* zeros, but in signal_batch */
 };
 
 static void pack(struct link_client *client, size_t position, void *packed, size_t bytes)
@@ -45,7 +46,7 @@ static bool carry_batch(struct sender *send)
                 .run = {room->start + at, 0, end - at, 1},
                 .position = at,
                 .sends = true,
-                .whole = true,
+                .whole = send->carried == send->signalled && next == send->batch_end,
                 .client = &send->client};
             if (!(taken = link_carry(send->link, &piece)))
                 return false;
@@ -56,16 +57,16 @@ static bool carry_batch(struct sender *send)
     return true;
 }
 
+/* One signal for each word that the batch touches. */
 static void signal_batch(struct sender *send)
 {
-    uint64_t bits = 0;
+    for (size_t i = send->signalled; i < send->batch_end; i++)
+        send->bits[send->order[i] / WORD_BITS] |= UINT64_C(1) << send->order[i] % WORD_BITS;
     while (send->signalled < send->batch_end) {
-        const size_t partition = (size_t)send->order[send->signalled++], word = partition / WORD_BITS;
-        bits |= UINT64_C(1) << partition % WORD_BITS;
-        if (send->signalled < send->batch_end && (size_t)send->order[send->signalled] / WORD_BITS == word)
-            continue;
-        link_signal(send->link, word, send->base.round % 2 ? bits : -bits);
-        bits = 0;
+        const size_t word = (size_t)send->order[send->signalled++] / WORD_BITS;
+        if (send->bits[word])
+            link_signal(send->link, word, send->base.round % 2 ? send->bits[word] : -send->bits[word]);
+        send->bits[word] = 0;
     }
 }
 
@@ -153,7 +154,8 @@ static int send_init(PARTITIONED_PARAMETERS(const void *, MPI_Count))
     static const struct request_kind greeting_kind = {.destroy = end_greeting};
     struct partitioned base = {0};
     TRY(partitioned_check(&base, PARTITIONED_ARGUMENTS));
-    struct sender *send = runtime_alloc(1, sizeof *send);
+    struct sender *send =
+        runtime_alloc(1, sizeof *send + (base.partitions / WORD_BITS + 1) * sizeof *send->bits);
     *send = (struct sender){base, .order = runtime_alloc(base.partitions, sizeof(int)), .task.step = step};
     *request = send->handle = partitioned_publish(&send->base, &send_kind, SENDER);
     if (rank == MPI_PROC_NULL)

@@ -116,7 +116,7 @@ void message_sent(const struct p2p_transfer *send);
 void collective_begun(uint64_t context, uint32_t tag);
 void collective_ended(uint64_t context, uint32_t tag, bool seen);
 void partition_ready(int peer, MPI_Request send, uint64_t round, size_t partition);
-void partition_arrived(int peer, MPI_Request send, uint64_t round, size_t partition, bool last);
+bool partition_arrived(int peer, MPI_Request send, uint64_t round, size_t partition, bool last);
 
 /* ---- report.c */
 

@@ -116,10 +116,14 @@ void partition_ready(int peer, MPI_Request send, uint64_t round, size_t partitio
     mail_send(peer, of_partition(runtime_job.rank, send, round, partition), now, 0);
 }
 
-void partition_arrived(int peer, MPI_Request send, uint64_t round, size_t partition, bool last)
+bool partition_arrived(int peer, MPI_Request send, uint64_t round, size_t partition, bool last)
 {
-    if (check_is_on && last)
-        mail_acquire(of_partition(peer, send, round, partition));
-    else if (check_is_on)
-        clock_acquire(mail_await(of_partition(peer, send, round, partition))->clock);
+    struct mail *mail = mail_find(of_partition(peer, send, round, partition));
+    if (!mail)
+        return !check_is_on;
+    if (last)
+        mail_drop(mail);
+    else
+        clock_acquire(mail->clock);
+    return true;
 }
