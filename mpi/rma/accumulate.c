@@ -21,7 +21,7 @@ static ALWAYS_INLINED bool find_mapped(struct rma_place *place, struct link_work
     work->type = (uint8_t)((uintptr_t)datatype - DATATYPE_FIRST);
     const bool valid = work->action == LINK_COMPARE_SWAP ? basic->comparable && work->compare
                                                          : basic->operations >> work->action & 1;
-    return LIKELY(valid && (work->operand || work->action == LINK_NO_OP));
+    return LIKELY(valid) && (LIKELY(work->operand) || work->action == LINK_NO_OP);
 }
 
 static ALWAYS_INLINED bool update_element(struct link_work work, MPI_Datatype datatype, int rank,

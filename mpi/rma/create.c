@@ -93,6 +93,7 @@ static void window_destroy(struct window *win)
         free(((struct rma_target *)link)->proxy);
     }
     link_set_close(&win->set);
+    arrivals_return(&win->arrivals);
     if (win->shared.segment)
         node_memory_unmap(&win->shared);
     node_memory_free(win->allocation);
@@ -129,7 +130,8 @@ static int map_under_limit(struct window *win, struct comm *comm, const struct l
         return MPI_SUCCESS;
     int error = MPI_SUCCESS;
     if (all[win->rank].above.limited &&
-        !(link_set_map_neighbours(&win->set, all, win->flavor == MPI_WIN_FLAVOR_SHARED) &&
+        !(win->arrivals.word &&
+          link_set_map_neighbours(&win->set, all, win->flavor == MPI_WIN_FLAVOR_SHARED) &&
           node_memory_has_slack()))
         error = error_set(MPI_ERR_NO_MEM, "cannot map the other ranks' parts: %s", arena_refusal);
     struct link_address *again;
@@ -141,12 +143,17 @@ static int map_under_limit(struct window *win, struct comm *comm, const struct l
 static int exchange(struct window *win, struct comm *comm, MPI_Aint unit, int error)
 {
     struct link_address *all, mine = {.above.limited = runtime_limit(RLIMIT_AS) != RLIM_INFINITY};
-    if (!error && !link_set_open(&win->set, win->first_mail_word + (size_t)win->size))
+    const int leader = win->leaders[win->node];
+    if (!error && (!link_set_open(&win->set, win->first_mail_word + (size_t)win->size) ||
+                   (leader == win->rank && !arrivals_lend(&win->arrivals, win->set.neighbours.count))))
         error = error_set(MPI_ERR_NO_MEM, "cannot allocate the window's control block: %s", arena_refusal);
     if (!error)
         link_set_expose(&win->set, memory_to_expose(win, win->base, (size_t)win->bytes), (size_t)win->bytes,
                         (uint64_t)unit, win->shared_offset, &mine);
+    mine.arrivals = win->arrivals.place;
     TRY(gather_addresses(win, comm, &mine, error, &all));
+    if (leader != win->rank && !arrivals_borrow(&win->arrivals, &all[leader].arrivals) && !mine.above.limited)
+        runtime_fatal("cannot map rank %d's part of a window: %s", all[leader].peer, arena_refusal);
     error = map_under_limit(win, comm, all);
     if (!error)
         link_set_connect(&win->set, all);
@@ -192,7 +199,7 @@ static void shut_down(const struct rma_sync *sync)
     lock_await_releases(sync->win);
     link_complete_all(&sync->win->set, LINK_WHOLLY);
     link_await_handover(&sync->win->set);
-    fence_last_barrier(sync->win);
+    fence_barrier(sync->win);
     link_await_handover(&sync->win->set);
 }
 

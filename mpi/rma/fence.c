@@ -20,43 +20,25 @@ static void disseminate(struct window *win)
     }
 }
 
-static _Atomic uint64_t *leaders_word(struct window *win, size_t word)
-{
-    const int leader = win->leaders[win->node];
-    return leader == win->rank ? &win->set.control->words[word]
-                               : link_node_word(window_link(win, leader), word);
-}
-
 /* A node's ranks all watch one word, so none waits for more than the last arrival, which matters when they
  * share processors. Where there are other nodes that is the leader's, once it has heard from them. */
 void fence_barrier(struct window *win)
 {
     const struct gate_users *neighbours = &win->set.neighbours;
-    _Atomic uint64_t *arrivals = leaders_word(win, WORD_NODE_ARRIVALS);
-    const uint64_t all = ++win->fences * (uint64_t)neighbours->count;
+    const uint64_t count = (uint64_t)neighbours->count;
+    _Atomic uint64_t *arrivals = win->arrivals.word;
     const bool awaits_leader = win->node_count > 1 && win->rank != win->leaders[win->node];
+    win->fences++;
     if (win->node_count > 1 && !awaits_leader) {
-        PROGRESS_UNTIL(*arrivals + 1 == all);
+        PROGRESS_UNTIL((*arrivals + 1) % count == 0);
         disseminate(win);
     }
-    const uint64_t missing = all - ++*arrivals;
+    const uint64_t before = (*arrivals)++, missing = count - 1 - before % count;
     if (missing == 1 && awaits_leader)
         transport_wake(neighbours->world_ranks[0]);
     for (int i = 0; !missing && i < neighbours->count; i++)
         transport_wake(neighbours->world_ranks[i]);
-    PROGRESS_UNTIL(!missing || *arrivals >= all);
-}
-
-void fence_last_barrier(struct window *win)
-{
-    fence_barrier(win);
-    _Atomic uint64_t *departures = leaders_word(win, WORD_NODE_DEPARTURES);
-    if (win->rank == win->leaders[win->node]) { /* the others may still be watching its word */
-        PROGRESS_UNTIL(*departures + 1 == (uint64_t)win->set.neighbours.count);
-    } else {
-        ++*departures;
-        transport_wake(win->set.neighbours.world_ranks[0]);
-    }
+    PROGRESS_UNTIL(!missing || *arrivals > before + missing);
 }
 
 /* Where each rank tells each other one anyway, and every link can hold, an arrival need not wait for the

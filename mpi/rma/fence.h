@@ -8,8 +8,6 @@
 void fence_open(struct window *win, int assertions);
 /* A barrier over the window's control words. */
 void fence_barrier(struct window *win);
-/* The last one, after which no other rank reaches this one's side of the window. */
-void fence_last_barrier(struct window *win);
 /* At the target of a CALL_FENCE. Always true: the origin's next epoch has to wait for ours. */
 bool fence_take_arrival(struct window *win, int origin);
 

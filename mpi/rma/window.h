@@ -17,16 +17,15 @@
 #include "mpi/core/attribute.h"
 #include "mpi/core/group.h"
 #include "mpi/core/hooks.h"
+#include "mpi/rma/arrivals.h"
 #include "transport/link/link.h"
 
 /* The control words that each rank has in each window. Those that different ranks watch lie a line apart. */
 enum control_word {
     WORD_COMPLETES = 0,
-    WORD_NODE_ARRIVALS = 8, /* of a fence, at the node's leader */
-    WORD_NODE_DEPARTURES = 16,
-    WORD_TOOL,      /* for mpi/lab, or in an internal window for its maker */
-    WORD_ARRIVALS,  /* of the other leaders: two for each round */
-    WORD_LOCK = 32, /* followed by its slots, and those by a mail word for each rank */
+    WORD_TOOL = 8,  /* for mpi/lab, or in an internal window for its maker */
+    WORD_ARRIVALS,  /* of a fence's other leaders: two for each round */
+    WORD_LOCK = 24, /* followed by its slots, and those by a mail word for each rank */
 };
 
 /* A mail word counts each kind of news in a field of its own. The last two are for a rank's proxy. */
@@ -110,6 +109,7 @@ struct window {
     /* The first rank of each node leads it. */
     int node, node_count;
     int *leaders;
+    struct arrivals arrivals;
 
     struct link_set set;
     struct lab_window *lab; /* the hooks' own state */

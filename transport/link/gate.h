@@ -34,6 +34,27 @@ static inline bool gate_suits_atomic(size_t size, uintptr_t address)
     return size - 1 < sizeof(uint64_t) && ((size | address) & (size - 1)) == 0;
 }
 
+#define GATE_ADD(real)                                    \
+    do {                                                  \
+        real sum, more;                                   \
+        memcpy(&sum, element, sizeof sum);                \
+        memcpy(&more, work.operand, sizeof more);         \
+        memcpy(element, &(real){sum + more}, sizeof sum); \
+    } while (0)
+
+/* Updates a copy of an element. To find a real sum's loop would take longer than the atomic that follows. */
+static ALWAYS_INLINED void gate_reduce(struct link_work work, void *element, size_t size)
+{
+    const unsigned summed = work.action == LINK_SUM ? link_types[work.type].number : FABRIC_TYPES;
+    if (size == sizeof(double) && summed == FABRIC_DOUBLE)
+        GATE_ADD(double);
+    else if (size == sizeof(float) && summed == FABRIC_FLOAT)
+        GATE_ADD(float);
+    else
+        link_apply(&(struct link_work){work.action, work.type, work.operand, NULL, NULL},
+                   &(struct link_run){(uintptr_t)element, 0, size, 1});
+}
+
 #define GATE_ATOMIC(bits)                                                                               \
     static ALWAYS_INLINED void gate_atomic_##bits(struct link_work work, _Atomic uint##bits##_t *place) \
     {                                                                                                   \
@@ -51,8 +72,7 @@ static inline bool gate_suits_atomic(size_t size, uintptr_t address)
             uint##bits##_t seen = atomic_load(place);                                                   \
             while (work.action != LINK_NO_OP) {                                                         \
                 uint##bits##_t new = seen;                                                              \
-                link_apply(&(struct link_work){work.action, work.type, work.operand, NULL, NULL},       \
-                           &(struct link_run){(uintptr_t) & new, 0, sizeof new, 1});                    \
+                gate_reduce(work, &new, sizeof new);                                                    \
                 if (atomic_compare_exchange_weak(place, &seen, new))                                    \
                     break;                                                                              \
             }                                                                                           \

@@ -81,12 +81,6 @@ static inline _Atomic uint64_t *link_word(const struct link *link, size_t word)
     return link->control ? &link->control->words[word] : NULL;
 }
 
-/* For a word that only ranks of its own node ever update, all by this means. */
-static inline _Atomic uint64_t *link_node_word(const struct link *link, size_t word)
-{
-    return &((struct link_control *)link->card.control.mapped)->words[word];
-}
-
 void link_send_atomic(struct link *link, size_t word, enum link_action action, uint64_t operand,
                       uint64_t expected, uint64_t *old, struct link_client *client);
 

@@ -8,6 +8,7 @@
 /* What each rank tells the others. Of this a peer keeps one row, the near one or the far one. */
 struct link_address {
     struct node_place near;
+    struct node_place arrivals; /* the floor above's */
     struct directory_row far;
     uint64_t granularity;
     int32_t peer;
