@@ -7,7 +7,7 @@
 static ALWAYS_INLINED enum link_action action_of(MPI_Op op)
 {
     const uintptr_t action = (uintptr_t)op - (uintptr_t)MPI_OP_NULL;
-    return action < LINK_REDUCTIONS ? (enum link_action)action : 0;
+    return LIKELY(action < LINK_REDUCTIONS) ? (enum link_action)action : 0;
 }
 
 /* rma_find_mapped, for an update that is valid and that we may apply ourselves. */

@@ -59,9 +59,9 @@ static ALWAYS_INLINED void gate_reduce(struct link_work work, void *element, siz
     static ALWAYS_INLINED void gate_atomic_##bits(struct link_work work, _Atomic uint##bits##_t *place) \
     {                                                                                                   \
         uint##bits##_t operand = 0, old;                                                                \
-        if (work.action != LINK_NO_OP)                                                                  \
+        if (LIKELY(work.action != LINK_NO_OP))                                                          \
             memcpy(&operand, work.operand, sizeof operand);                                             \
-        if (work.action == LINK_SUM && link_types[work.type].number <= FABRIC_UINT64) {                 \
+        if (LIKELY(work.action == LINK_SUM && link_types[work.type].number <= FABRIC_UINT64)) {         \
             old = atomic_fetch_add(place, operand);                                                     \
         } else if (work.action == LINK_COMPARE_SWAP) {                                                  \
             memcpy(&old, work.compare, sizeof old);                                                     \
@@ -90,7 +90,7 @@ GATE_ATOMIC(64)
 /* One element, for which gate_suits_atomic holds. */
 static ALWAYS_INLINED void gate_atomic(struct link_work work, void *place, size_t size)
 {
-    if (size == sizeof(uint64_t))
+    if (LIKELY(size == sizeof(uint64_t)))
         gate_atomic_64(work, place);
     else if (size == sizeof(uint32_t))
         gate_atomic_32(work, place);
