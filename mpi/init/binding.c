@@ -53,7 +53,8 @@ bool oriel_private_holds_integer(enum handle_kind kind, int object, int keyval, 
     return holds;
 }
 
-/* A request that is followed has a kind of its own, which passes each step on to the kind that it had. */
+/* A request that is followed has a kind of its own, which passes each step on to the kind that it had. That
+ * may be another follower's. */
 struct followed {
     struct request_kind kind;
     const struct request_kind *inner;
@@ -61,11 +62,20 @@ struct followed {
     void *argument;
 };
 
+static int destroy(struct request *request);
+
+/* Tells every follower, and gives the request's first kind. */
 static const struct request_kind *tell(const struct request *request, enum request_event event)
 {
-    const struct followed *followed = (const struct followed *)request->kind;
-    followed->follow(followed->argument, event);
-    return followed->inner;
+    const struct request_kind *kind = request->kind;
+    while (kind->destroy == destroy) {
+        struct followed *followed = (struct followed *)kind;
+        followed->follow(followed->argument, event);
+        kind = followed->inner;
+        if (event == REQUEST_IS_GONE)
+            free(followed);
+    }
+    return kind;
 }
 
 static int start(struct request *request)
@@ -80,9 +90,7 @@ static int report(struct request *request, MPI_Status *status)
 
 static int destroy(struct request *request)
 {
-    void *followed = (void *)request->kind;
     request->kind = tell(request, REQUEST_IS_GONE);
-    free(followed);
     return request->kind->destroy(request);
 }
 

@@ -5,6 +5,7 @@ source_tree=$PWD
 cd "$TEST_TMP"
 cp "$source_tree/test/build/ring.c" ring.c
 cp ring.c ring.cpp
+cp "$source_tree/test/build/ring.f90" ring.f90
 unset LD_LIBRARY_PATH
 
 fail() {
@@ -37,4 +38,8 @@ expect_refusal() {
 # The command is a build of ring.c, and must run as a job of two ranks.
 expect_ring() {
     expect_output 'Oriel: rank 0 of 2 holds 101' mpiexec -n 2 "$@"
+}
+
+require_fortran() {
+    [[ -e $TEST_PREFIX/include/mpif.h ]] || { echo "Oriel was built without Fortran" && exit 77; }
 }

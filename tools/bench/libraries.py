@@ -73,8 +73,13 @@ def build(library: str, prefix: Path, peers: Path, program: Path) -> None:
     arguments = ["-O2", "-D_GNU_SOURCE", '-DPACKAGE_VERSION=""', f"-I{SOURCES.parent.parent}", "-o", str(program)]
     arguments += [str(SOURCES / name) for name in ("files.c", "main.c", "measure.c", "rows.c")]
     arguments += [f"-Wl,-rpath,{prefix / 'lib'}"]
+    include = peers / "mpich/include" if library == "impi" else prefix / "include"
+    if (include / "mpif.h").exists() and shutil.which("gfortran"):
+        run(["gfortran", "-O2", f"-I{include}", "-c", str(SOURCES / "put.f90"), "-o", f"{program}.o"])
+        binding = {"oriel": "mpifort_abi", "openmpi": "mpi_mpifh"}.get(library, "mpifort")
+        arguments += ["-DBENCH_FORTRAN", f"{program}.o", f"-L{prefix / 'lib'}", f"-l{binding}"]
     if library == "impi":
-        run(["gcc", f"-I{peers / 'mpich/include'}", *arguments, str(prefix / "lib/libmpi.so.12")])
+        run(["gcc", f"-I{include}", *arguments, str(prefix / "lib/libmpi.so.12")])
     else:
         run([str(prefix / "bin/mpicc"), *arguments], {"OMPI_CC": "gcc", "MPICH_CC": "gcc", "ORIEL_CC": "gcc"})
 

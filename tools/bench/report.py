@@ -14,6 +14,7 @@ MEMORY_TITLES = {"allocated": "allocated", "alloc_mem": "MPI_Alloc_mem", "malloc
 COLOURS = {"allocated": "#0072b2", "alloc_mem": "#009e73", "malloc": "#d55e00", "dynamic": "#cc79a7", "none": "#555"}
 TITLES = {
     ("put", 8): "8-byte put",
+    ("fortran-put", 8): "8-byte put, Fortran",
     ("get", 8): "8-byte get",
     ("accumulate", 8): "8-byte accumulate",
     ("fetch-and-op", 8): "Fetch-and-op",
@@ -68,7 +69,8 @@ class Case(NamedTuple):
     @property
     def rival(self) -> "Case":
         """Over TCP a peer may end a flush before the data has arrived, so a put is held against their get."""
-        return self._replace(row="get") if (self.path, self.row, self.size) == ("tcp", "put", 8) else self
+        is_small_put = self.row in ("put", "fortran-put") and self.size == 8
+        return self._replace(row="get") if self.path == "tcp" and is_small_put else self
 
     @property
     def target(self) -> float | None:

@@ -14,6 +14,15 @@ static void repeat_put(struct trial *t, long times)
     }
 }
 
+#ifdef BENCH_FORTRAN
+void bench_put_from_fortran(long times, void *local, int words, int target, MPI_Aint start, int window);
+
+static void repeat_fortran_put(struct trial *t, long times)
+{
+    bench_put_from_fortran(times, t->local, t->words, t->target, t->start, MPI_Win_c2f(t->window));
+}
+#endif
+
 static void repeat_get(struct trial *t, long times)
 {
     for (long i = 0; i < times; i++) {
@@ -231,6 +240,10 @@ const struct row bench_rows[] = {
      .traffic = TRAFFIC_RING, .memories = NO_MEMORY, .sizes = {8}},
     {"put", "put and flush", repeat_put,
      .effect = EFFECT_COPIES, .memories = EVERY_MEMORY, .sizes = {8, 1 << 20}, .sweeps = true},
+#ifdef BENCH_FORTRAN
+    {"fortran-put", "put and flush, through mpif.h", repeat_fortran_put,
+     .effect = EFFECT_COPIES, .memories = 1 << MEMORY_ALLOCATED, .sizes = {8}},
+#endif
     {"get", "get and flush", repeat_get,
      .effect = EFFECT_FETCHES, .memories = EVERY_MEMORY, .sizes = {8}, .sweeps = true},
     {"accumulate", "add one integer, and flush", repeat_accumulate,
