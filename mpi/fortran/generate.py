@@ -17,7 +17,7 @@ NUMBERS = {'int': 'integer(c_int)', 'MPI_Fint': 'integer(c_int)', 'double': 'rea
            **dict.fromkeys(('MPI_Aint', 'MPI_Count', 'MPI_Offset'), 'integer(c_int64_t)')}
 OWNERS = {'MPI_Comm', 'MPI_Win', 'MPI_File', 'MPI_Session'}  # of error handlers
 BUFFERS = {'staged', 'typed', 'whole', 'single', 'address'}
-MARKS = BUFFERS | set('logical index inout int pointer detached attribute state list room verbatim matrix'.split())
+MARKS = BUFFERS | set('logical index in inout int pointer detached attribute state list room verbatim matrix'.split())
 NOTICE = 'Made by generate.py from functions.txt and mpi.h.'
 
 
@@ -66,7 +66,7 @@ def read_argument(function: str, entry: str, parameter: str) -> Argument:
     is_array = bool(declared[5]) or 'list' in marks or declared[4] == 'array_of_statuses'
     if declared[2] == 'void' and not marks - {'inout'}:
         marks.add('staged')
-    return Argument(listed[1], declared[2], bool(declared[1]), bool(declared[3]) or is_array,
+    return Argument(listed[1], declared[2], bool(declared[1]) or 'in' in marks, bool(declared[3]) or is_array,
                     is_array and declared[2] != 'char', listed[3] or '', marks | ({'triples'} if declared[6] else set()))
 
 

@@ -1,7 +1,8 @@
 ! Oriel's constants for all three bindings, in both source forms.
 ! The library takes 4-byte integers. Any other default ends here.
-      INTEGER(8 - KIND(0)) MPI_INTEGER_KIND ! Oriel needs INTEGER*4
-      PARAMETER (MPI_INTEGER_KIND = 4)
+      INTEGER(8 - KIND(0)), PARAMETER :: ORIEL_NEEDS_4_BYTE_INTEGERS = 4
+      INTEGER(4) MPI_INTEGER_KIND
+      PARAMETER (MPI_INTEGER_KIND = ORIEL_NEEDS_4_BYTE_INTEGERS)
       INTEGER(4), PARAMETER :: MPI_STATUS_SIZE = 8, MPI_SOURCE = 1
       INTEGER(4), PARAMETER :: MPI_TAG = 2, MPI_ERROR = 3
 ! The library knows these by their addresses.

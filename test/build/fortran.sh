@@ -23,7 +23,7 @@ mpif77 -w -c two.f
 for source in modern ring legacy; do
     expect_refusal 'take 4-byte integers' mpifort -fdefault-integer-8 -c $source.f90
 done
-expect_refusal 'Oriel needs INTEGER*4' gfortran -I"$TEST_PREFIX/include" -fdefault-integer-8 -c legacy.f90
+expect_refusal oriel_needs_4_byte_integers gfortran -I"$TEST_PREFIX/include" -fdefault-integer-8 -c legacy.f90
 echo end >plain.f90
 mpifort -fdefault-integer-8 -c plain.f90
 mkdir other

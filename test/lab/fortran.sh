@@ -9,10 +9,10 @@ prints "$answer" mpiexec --check -n 3 ./halo
 run mpiexec --weak=1 -n 3 ./halo
 same "$status $out" "0 $answer"
 
-# The halos are read before the fence that ends the puts.
+# The plate is changed before the fence that ends the puts.
 sed '/MPI_MODE_NOSUCCEED/{h;d}; /cshift/G; s/steps = 100/steps = 1/' "$source" >early.f90
 mpifort --check early.f90 -o early || exit
 run mpiexec --check -n 3 ./early
 same "$status" 66
 matches "$err" "MPI_Put at [^ ]*early.f90:$(grep -n -m1 'call MPI_Put' early.f90 | cut -d: -f1)\b"
-matches "$err" "a load at [^ ]*early.f90:$(grep -n cshift early.f90 | cut -d: -f1)\b"
+matches "$err" "a store at [^ ]*early.f90:$(grep -n cshift early.f90 | cut -d: -f1)\b"
