@@ -42,7 +42,7 @@
     X(HEAP_PAGES_SEGMENT, 4 << 20, "a segment for whole pages; over a quarter of it gets its own")          \
     X(HEAP_CACHE, 72 << 20, "freed shared memory that keeps its pages")                                     \
     X(HEAP_IDLE_MAPPED_MIB, 4096, "peers' segments that stay mapped with no window in them")                \
-    X(HEAP_SHARE_OF_LIMIT, 16, "under a limit, caches take this fraction of a rank's part")                 \
+    X(HEAP_SHARE_OF_LIMIT, 8, "under a limit, caches take this fraction of a rank's part")                  \
     X(HEAP_SPARES, 1 << 20, "freed blocks that a thread keeps for itself")                                  \
     X(HEAP_SPARE_LARGEST, 256 << 10, "a thread keeps no larger block for itself")                           \
     X(HEAP_BLINDLY_ZEROED, 64 << 10, "in a larger window, only pages that exist are zeroed")                \

@@ -142,7 +142,7 @@ static int map_under_limit(struct window *win, struct comm *comm, const struct l
 
 static int exchange(struct window *win, struct comm *comm, MPI_Aint unit, int error)
 {
-    struct link_address *all, mine = {.above.limited = runtime_limit(RLIMIT_AS) != RLIM_INFINITY};
+    struct link_address *all, mine = {0};
     const int leader = win->leaders[win->node];
     if (!error && (!link_set_open(&win->set, win->first_mail_word + (size_t)win->size) ||
                    (leader == win->rank && !arrivals_lend(&win->arrivals, win->set.neighbours.count))))
@@ -151,6 +151,7 @@ static int exchange(struct window *win, struct comm *comm, MPI_Aint unit, int er
         link_set_expose(&win->set, memory_to_expose(win, win->base, (size_t)win->bytes), (size_t)win->bytes,
                         (uint64_t)unit, win->shared_offset, &mine);
     mine.arrivals = win->arrivals.place;
+    mine.above.limited = node_memory_is_limited;
     TRY(gather_addresses(win, comm, &mine, error, &all));
     if (leader != win->rank && !arrivals_borrow(&win->arrivals, &all[leader].arrivals) && !mine.above.limited)
         runtime_fatal("cannot map rank %d's part of a window: %s", all[leader].peer, arena_refusal);

@@ -264,8 +264,7 @@ void arena_return(uint64_t offset, size_t size)
 
 void arena_discard(uint64_t offset, size_t size)
 {
-    require(fallocate(arena, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset, (off_t)size) == 0,
-            "fallocate");
+    (void)fallocate(arena, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset, (off_t)size);
 }
 
 void arena_zero(uint64_t offset, size_t size, char *mapping)

@@ -173,8 +173,6 @@ static struct block *split(struct block *block, size_t size)
 /* Gives the area's one block, claimed. */
 static struct block *area_create(size_t size, size_t grain)
 {
-    const size_t usual = grain > CACHE_LINE ? HEAP_PAGES_SEGMENT : HEAP_LINES_SEGMENT;
-    size = size > usual / 4 ? roundup(size, (size_t)getpagesize()) : usual;
     struct area *area =
         size >> LARGEST_BITS ? NULL : calloc(1, sizeof *area + (size / grain + 1) * sizeof(void *));
     struct block *block = malloc(sizeof *block);
@@ -268,14 +266,12 @@ static void make_spares_key(void)
     pthread_key_create(&spares_key, end_spares);
 }
 
-static bool cover(size_t more)
+static bool ask_for(size_t total)
 {
     size_t share;
-    if (used + more <= promised)
-        return true;
-    if (!arena_promise(used + more + HEAP_PROMISE_STEP - promised, &share))
+    if (!arena_promise(total - promised, &share))
         return false;
-    promised = used + more + HEAP_PROMISE_STEP;
+    promised = total;
     cache_most = MIN(share / HEAP_SHARE_OF_LIMIT, HEAP_CACHE);
     return true;
 }
@@ -287,12 +283,16 @@ static struct block *take(size_t size, size_t alignment)
     struct block *block = NULL;
     for (unsigned bin = bin_of(least - 1) + 1; bin < BINS && !block; bin++)
         block = LIST_FIRST(&bins[grain == page][bin]);
-    if (!cover(block ? size - MIN(block->dirty, size) : size))
+    const size_t needed = used + size - (block ? MIN(block->dirty, size) : 0);
+    if ((needed > promised || !block) && !ask_for(MAX(needed + HEAP_PROMISE_STEP, promised)))
         return NULL;
     arena_refusal = "the process has no address space (ulimit -v) left";
+    const size_t usual = grain == page ? HEAP_PAGES_SEGMENT : HEAP_LINES_SEGMENT;
     if (block)
         claim(block);
-    else if (!(block = area_create(least, grain)))
+    else if (least <= usual / 4)
+        block = area_create(usual, grain);
+    if (!block && !(block = area_create(roundup(least, page), grain)))
         return NULL;
     struct block *unused = block;
     if (block->span.start % alignment) {
@@ -359,10 +359,9 @@ void *node_memory_alloc(size_t size, size_t alignment)
         return NULL;
     char *base = (char *)block->span.start;
     const struct segment *segment = block->area->segment;
-    const size_t dirty = block->area->grain_bits > LINE_BITS ? MIN(size, block->dirty) : size;
-    if (dirty <= HEAP_BLINDLY_ZEROED)
-        return memset(base, 0, dirty);
-    arena_zero(segment->place.segment + (block->span.start - segment->span.start), dirty, base);
+    if (size <= HEAP_BLINDLY_ZEROED && (block->dirty || block->area->grain_bits == LINE_BITS))
+        return memset(base, 0, size);
+    arena_zero(segment->place.segment + (block->span.start - segment->span.start), size, base);
     return base;
 }
 

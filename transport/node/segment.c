@@ -5,7 +5,6 @@
 #include <pthread.h>
 #include <search.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -18,6 +17,7 @@
 
 static const char no_room[] = "the process has no address space (ulimit -v) or mappings left";
 segment_leaf *_Atomic segment_root[SEGMENT_LEVEL];
+atomic_bool node_memory_is_limited;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static void *by_place;
 static TAILQ_HEAD(, segment) idle = TAILQ_HEAD_INITIALIZER(idle);
@@ -25,7 +25,12 @@ static size_t idle_bytes, idle_most;
 
 static int compare(const void *left, const void *right)
 {
-    return memcmp(left, right, offsetof(struct node_place, within));
+    const struct node_place *a = left, *b = right;
+    if (a->segment != b->segment)
+        return a->segment < b->segment ? -1 : 1;
+    if (a->file != b->file)
+        return a->file < b->file ? -1 : 1;
+    return (a->segment_pages > b->segment_pages) - (a->segment_pages < b->segment_pages);
 }
 
 static struct segment *segment_at(const struct node_place *place)
@@ -87,7 +92,9 @@ static char *find_room(size_t size)
 static struct segment *map(const struct node_place *place)
 {
     const size_t size = (size_t)place->segment_pages * (size_t)getpagesize(), whole = roundup(size, GRANULE);
-    idle_most = MIN((size_t)HEAP_IDLE_MAPPED_MIB << 20, runtime_limit(RLIMIT_AS) / HEAP_SHARE_OF_LIMIT);
+    const uint64_t limit = runtime_limit(RLIMIT_AS);
+    node_memory_is_limited = limit != RLIM_INFINITY;
+    idle_most = MIN((size_t)HEAP_IDLE_MAPPED_MIB << 20, limit / HEAP_SHARE_OF_LIMIT);
     struct segment *segment = malloc(sizeof *segment);
     char *room = segment ? find_room(whole) : NULL;
     if (!room) {

@@ -27,6 +27,8 @@ struct node_place node_memory_find(const void *base, size_t size);
 /* NULL if it cannot be mapped. Each success needs its node_memory_unmap. */
 void *node_memory_map(const struct node_place *place);
 void node_memory_unmap(const struct node_place *place);
+/* The address space had a limit when a segment was last to be mapped. Asking would double a window's cost. */
+extern atomic_bool node_memory_is_limited;
 /* Is there address space left for the library's own records? */
 bool node_memory_has_slack(void);
 
