@@ -24,6 +24,15 @@ int descriptors_next_inherited(int descriptor)
     return -1;
 }
 
+int descriptors_lift(int descriptor)
+{
+    if (descriptor < 0 || descriptor > STDERR_FILENO)
+        return descriptor;
+    const int lifted = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    close(descriptor);
+    return lifted;
+}
+
 int *descriptors_guard(void)
 {
     depth++;

@@ -10,6 +10,10 @@
 int *descriptors_guard(void);
 void descriptors_settle(int *guard, bool more_will_open);
 
+/* For the result of one call, such as open: gives a descriptor above 2 in its place, or passes a failure on.
+ */
+int descriptors_lift(int descriptor);
+
 /* The next one above that, which exec would leave open; or -1. */
 int descriptors_next_inherited(int descriptor);
 

@@ -9,6 +9,7 @@
 #include "mpi/io/hints.h"
 #include "mpi/rma/create.h"
 #include "mpi/rma/rwlock.h"
+#include "runtime/descriptors.h"
 #include "runtime/runtime.h"
 
 static int check_amode(int amode)
@@ -75,7 +76,7 @@ static int start(struct file *file, const struct info *info)
     if (file->comm->rank == 0) {
         file_move_shared(file, (int64_t)file->position);
         if (file->amode & MPI_MODE_DELETE_ON_CLOSE)
-            file->directory = open(".", O_PATH | O_CLOEXEC);
+            file->directory = descriptors_lift(open(".", O_PATH | O_CLOEXEC));
     }
     hints_set_defaults(file);
     hints_propose(file, info, hints);

@@ -10,6 +10,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "runtime/descriptors.h"
 #include "runtime/tuning.h"
 
 static int class_of(int cause)
@@ -90,7 +91,8 @@ static int inspect(struct storage *storage, int flags, bool alone)
 io_fault storage_open(struct storage *storage, const char *name, int flags, mode_t permissions, bool alone)
 {
     int result;
-    const int cause = CALL(storage->descriptor, open(path_of(name), flags | O_CLOEXEC, permissions));
+    const int cause =
+        CALL(storage->descriptor, descriptors_lift(open(path_of(name), flags | O_CLOEXEC, permissions)));
     return fault_of(cause ? cause : CALL(result, inspect(storage, flags, alone)));
 }
 

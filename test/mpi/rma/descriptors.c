@@ -35,6 +35,12 @@ int main(void)
     MPI_Win win;
     test_start(MPI_THREAD_SINGLE);
     MPI_Win_allocate(BYTES, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &win);
+    MPI_File file;
+    char name[64];
+    snprintf(name, sizeof name, P_tmpdir "/oriel-descriptors-%d", getpid());
+    const int opened =
+        MPI_File_open(MPI_COMM_SELF, name, MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE,
+                      MPI_INFO_NULL, &file);
     meet_everyone(win);
     int leaked = -1;
     for (int descriptor = 0; descriptor < MOST; descriptor++) {
@@ -45,6 +51,8 @@ int main(void)
         }
     }
     dup2(errors, STDERR_FILENO);
+    EXPECT_EQUAL(opened, MPI_SUCCESS);
+    MPI_File_close(&file);
 
     MPI_Comm node = node_of(MPI_COMM_WORLD);
     int on_node;
