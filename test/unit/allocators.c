@@ -111,20 +111,21 @@ START_TEST(too_much_is_refused)
 }
 END_TEST
 
+/* A window has no generation, and its slot is not reused at once. */
 START_TEST(only_live_handles_of_the_kind_are_found)
 {
     static void *handles[HANDLES];
     size_t wrong = 0;
     for (size_t i = 0; i < HANDLES; i++)
-        handles[i] = handle_create(HANDLE_WIN, &handles[i]);
+        handles[i] = handle_create(HANDLE_GROUP, &handles[i]);
     for (size_t i = 0; i < HANDLES; i++) {
         wrong +=
-            handle_lookup(handles[i], HANDLE_WIN) != &handles[i] || handle_lookup(handles[i], HANDLE_COMM);
+            handle_lookup(handles[i], HANDLE_GROUP) != &handles[i] || handle_lookup(handles[i], HANDLE_COMM);
         wrong += handle_from_int(handle_to_int(handles[i])) != handles[i];
         handle_destroy(handles[i]);
-        const void *successor = handle_create(HANDLE_WIN, handles);
+        const void *successor = handle_create(HANDLE_GROUP, handles);
         wrong +=
-            handle_to_int(successor) != handle_to_int(handles[i]) || handle_lookup(handles[i], HANDLE_WIN);
+            handle_to_int(successor) != handle_to_int(handles[i]) || handle_lookup(handles[i], HANDLE_GROUP);
     }
     for (intptr_t wild = -100; wild <= 16; wild++)
         for (enum handle_kind kind = HANDLE_COMM; kind < HANDLE_KINDS; kind++)
