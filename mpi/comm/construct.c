@@ -261,9 +261,12 @@ static int destroy(MPI_Comm *handle, bool together)
     if (*handle == MPI_COMM_WORLD || *handle == MPI_COMM_SELF)
         return error_set(MPI_ERR_COMM, "a predefined communicator cannot be freed");
     TRY(attribute_delete_all(&comm->attributes, *handle));
-    p2p_detach_buffer(*handle);
-    if (together)
+    if (together) {
         TRY(coll_barrier(comm));
+        p2p_disconnect(comm);
+        TRY(coll_barrier(comm)); /* no member leaves while it may still be asked for something */
+    }
+    p2p_detach_buffer(*handle);
     comm_drop_handle(comm);
     *handle = MPI_COMM_NULL;
     return MPI_SUCCESS;

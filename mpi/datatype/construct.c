@@ -286,7 +286,7 @@ static int construct(int combiner, bool large, const struct argument *arguments,
     }
     struct datatype_recipe recipe = {.combiner = combiner, .large = large};
     struct builder builder = {0};
-    int code = record_types(&recipe, types, combiner == MPI_COMBINER_STRUCT ? (size_t)at(arguments, 0) : 1);
+    int code = record_types(&recipe, types, combiner == MPI_COMBINER_STRUCT ? (size_t)arguments[2].count : 1);
     if (!code)
         code = add_all(&builder, arguments, &recipe);
     struct datatype_object *object = builder_finish(&builder);

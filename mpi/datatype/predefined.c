@@ -153,8 +153,7 @@ static void define(struct datatype_object *object, MPI_Datatype handle, const ch
 static void define_marker(MPI_Datatype handle, const char *name)
 {
     struct datatype_object *object = builder_finish(&(struct builder){0});
-    object->lb_source = handle == MPI_LB ? BOUND_BY_MARKER : BOUND_BY_DATA;
-    object->ub_source = handle == MPI_UB ? BOUND_BY_MARKER : BOUND_BY_DATA;
+    *(handle == MPI_LB ? &object->lb_source : &object->ub_source) = BOUND_BY_MARKER;
     define(object, handle, name, ELEMENT_UINT8, OPAQUE);
     object->type.basic = datatype_named(MPI_BYTE);
 }

@@ -21,26 +21,27 @@ void p2p_orphan_remove(struct p2p_transfer *send)
     TAILQ_REMOVE(&orphans, send, link);
 }
 
-static const struct p2p_transfer *first_orphan(MPI_Session session)
+static const struct p2p_transfer *first_orphan(const struct comm *comm, MPI_Session session)
 {
     const struct p2p_transfer *send = TAILQ_FIRST(&orphans);
-    while (send && send->session != session)
+    while (send && (comm ? send->envelope.context != comm->context + CHANNEL_P2P : send->session != session))
         send = TAILQ_NEXT(send, link);
     return send;
 }
 
 /* Only the receiver knows whether it may yet receive a message, so it is asked until it has, or cannot. */
-void p2p_orphans_drain(MPI_Session session)
+void p2p_orphans_drain(const struct comm *comm, MPI_Session session)
 {
+    const enum p2p_ending ending = comm ? ENDING_COMM : session ? ENDING_SESSION : ENDING_WORLD;
     struct progress_waiter waiter = {0};
     uint64_t asked_at = 0;
-    for (const struct p2p_transfer *send, *asked = NULL; (send = first_orphan(session));
+    for (const struct p2p_transfer *send, *asked = NULL; (send = first_orphan(comm, session));
          progress_wait(&waiter)) {
         if (send == asked && runtime_now() - asked_at < P2P_ORPHAN_LOOK_NS)
             continue;
         asked = send;
         asked_at = runtime_now();
-        const struct p2p_orphan orphan = {send->envelope.context, send->serial, session != NULL};
+        const struct p2p_orphan orphan = {send->envelope.context, send->serial, ending};
         p2p_tell(send->peer, P2P_ORPHAN, &orphan, sizeof orphan);
     }
 }

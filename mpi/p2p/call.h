@@ -115,10 +115,11 @@ static inline int operation_destroy(struct request *request)
 }
 
 /* Orphans are pending sends that the program cannot wait for: buffered ones, and those whose request was
- * freed. The end of their session, or MPI_Finalize, does. */
+ * freed. Whatever ends their communicator for good does. */
 void p2p_orphan_add(struct p2p_transfer *send, const struct comm *comm);
 void p2p_orphan_remove(struct p2p_transfer *send);
-void p2p_orphans_drain(MPI_Session session);
+/* Those of the communicator, or without one those of the session, which is NULL for the world model. */
+void p2p_orphans_drain(const struct comm *comm, MPI_Session session);
 
 /* Sends a copy of the data, at the cost of the buffer that serves the communicator. The transfer itself is
  * not started, but is left as one that can be cancelled. */

@@ -36,9 +36,14 @@ void p2p_close(MPI_Session session)
         p2p_users.sessions--;
     else
         p2p_users.world_has_ended = true;
-    p2p_orphans_drain(session);
+    p2p_orphans_drain(NULL, session);
     if (session)
         buffer_detach(session);
+}
+
+void p2p_disconnect(const struct comm *comm)
+{
+    p2p_orphans_drain(comm, NULL);
 }
 
 void p2p_finish(void)

@@ -13,6 +13,8 @@ void p2p_open_session(void);
 /* That session, or the world model if it is NULL, will post no more receives. Waits for its buffered sends
  * and those whose request was freed, until each is received or its receiver has closed too. */
 void p2p_close(MPI_Session session);
+/* The same for one communicator, once all of its members have posted their last receives. */
+void p2p_disconnect(const struct comm *comm);
 /* After transport_finish. */
 void p2p_finish(void);
 /* For MPI_Comm_free, while the handle is live: flushes and detaches its buffer. */

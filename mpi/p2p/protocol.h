@@ -68,7 +68,8 @@ struct p2p_cancel {
 /* Nobody waits for this send. The receiver drops it, with a TAKEN, if it can no longer receive it. */
 struct p2p_orphan {
     uint64_t context;
-    uint32_t serial, of_session;
+    uint32_t serial;
+    enum p2p_ending { ENDING_WORLD, ENDING_SESSION, ENDING_COMM } ending;
 };
 
 struct p2p_link {

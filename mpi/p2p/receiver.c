@@ -219,18 +219,19 @@ static void on_cancel(int peer, const void *message, size_t size)
 static void on_orphan(int peer, const void *message, size_t size)
 {
     (void)size;
+    static const char *const calls[] = {"MPI_Finalize", "MPI_Session_finalize", "MPI_Comm_disconnect"};
     static bool warned;
     const struct p2p_orphan *orphan = message;
-    if (orphan->of_session ? p2p_users.sessions > 0 : !p2p_users.world_has_ended)
+    if ((orphan->ending == ENDING_WORLD && !p2p_users.world_has_ended) ||
+        (orphan->ending == ENDING_SESSION && p2p_users.sessions > 0))
         return;
     struct p2p_message *found = match_serial(peer, orphan->context, orphan->serial);
     if (!found)
         return;
     if (!warned)
         runtime_warn("warning: a message from world rank %d, of %zu bytes with tag %u, was never received "
-                     "before MPI_%s; it is dropped, like any other such freed or buffered send",
-                     peer, (size_t)found->offer.size, found->offer.envelope.tag,
-                     orphan->of_session ? "Session_finalize" : "Finalize");
+                     "before %s; it is dropped, like any other such freed or buffered send",
+                     peer, (size_t)found->offer.size, found->offer.envelope.tag, calls[orphan->ending]);
     warned = true;
     drop(found);
 }

@@ -73,12 +73,13 @@ static void overwhelm(MPI_Comm comm, const char *errors)
 
 int main(int argc, char **argv)
 {
-    EXPECT(argc > 2, "usage: unwaited world|session late|never|overwhelm FILE");
-    const bool world = !strcmp(argv[1], "world"), never = !strcmp(argv[2], "never");
+    EXPECT(argc > 2, "usage: unwaited world|session|comm late|never|overwhelm FILE");
+    const bool world = strcmp(argv[1], "session") != 0, never = !strcmp(argv[2], "never");
     MPI_Session other = MPI_SESSION_NULL;
-    MPI_Comm comm = MPI_COMM_WORLD;
+    MPI_Comm comm;
     if (world) {
         test_start(MPI_THREAD_SINGLE);
+        MPI_Comm_dup(MPI_COMM_WORLD, &comm);
     } else {
         comm = open_session(&other);
         MPI_Comm_free(&comm);
@@ -92,13 +93,11 @@ int main(int argc, char **argv)
         end_other_session_first(other, comm);
     if (argc == 3 && rank == 1 && !never)
         receive_late(comm);
-    if (world) {
-        MPI_Finalize();
-    } else {
-        MPI_Comm_free(&comm);
-        MPI_Session_finalize(&session);
-    }
+    const bool disconnects = !strcmp(argv[1], "comm");
+    (disconnects ? MPI_Comm_disconnect : MPI_Comm_free)(&comm);
+    if (!disconnects)
+        world ? MPI_Finalize() : MPI_Session_finalize(&session);
     for (volatile char *byte = data; byte < data + BYTES; byte++)
         *byte = 2;
-    return 0;
+    return disconnects ? MPI_Finalize() : 0;
 }

@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
-# The end of MPI or of a session waits for freed and buffered sends, but not for ever. A long stop is explained.
+# The end of MPI, a session or a connection waits for freed and buffered sends, but not for ever. A long stop is
+# explained.
 . test/launch/common.sh
 mpicc -I"$top" "$top/test/core/unwaited.c" -o unwaited || exit
 
 for node_size in 0 1; do
-    for model in world:Finalize session:Session_finalize; do
+    for model in world:Finalize session:Session_finalize comm:Comm_disconnect; do
         job=(mpiexec -x ORIEL_NODE_SIZE="$node_size" -n 2 ./unwaited "${model%:*}")
         prints '' "${job[@]}" late
         run "${job[@]}" never

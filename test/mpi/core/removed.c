@@ -38,6 +38,9 @@ static void markers(void)
     expect_bounds(beyond, 4, 6);
     expect_bounds(both, 5, 6);
 
+    MPI_Datatype empty = pair(MPI_UB, 16, MPI_UB, 8); /* as in MPICH, it says nothing of the other bound */
+    expect_bounds(empty, 0, 16);
+
     MPI_Datatype column = pair(MPI_INT, 0, MPI_UB, 2 * sizeof(int));
     MPI_Type_commit(&column);
     int got[3], elements;
@@ -51,7 +54,7 @@ static void markers(void)
     MPI_Type_get_contents(column, 3, 2, 2, (int[3]){0}, (MPI_Aint[2]){0}, members);
     EXPECT(members[1] == MPI_UB, "decoding loses MPI_UB");
     EXPECT(MPI_Type_fromint(MPI_Type_toint(MPI_LB)) == MPI_LB, "MPI_LB has no integer");
-    MPI_Datatype made[] = {upper, lower, around, beyond, both, column};
+    MPI_Datatype made[] = {upper, lower, around, beyond, both, empty, column};
     for (size_t i = 0; i < sizeof made / sizeof(MPI_Datatype); i++)
         MPI_Type_free(&made[i]);
 }
