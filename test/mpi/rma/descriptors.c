@@ -15,6 +15,22 @@ static bool is_inherited(int descriptor)
     return fcntl(descriptor, F_GETFD) == 0;
 }
 
+/* Where two ranks have connected to each other at once, one socket lives for a moment without a message. */
+static int find_changed(const bool *before)
+{
+    int descriptor = 0;
+    for (int naps = 0; descriptor < MOST && naps < 1000;) {
+        if (is_inherited(descriptor) == before[descriptor]) {
+            descriptor++;
+        } else {
+            MPI_Iprobe(0, 0, MPI_COMM_WORLD, &(int){0}, MPI_STATUS_IGNORE);
+            nap(10);
+            naps++;
+        }
+    }
+    return descriptor;
+}
+
 static void meet_everyone(MPI_Win win)
 {
     int sent[3] = {0}, received[3];
@@ -42,13 +58,10 @@ int main(void)
         MPI_File_open(MPI_COMM_SELF, name, MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE,
                       MPI_INFO_NULL, &file);
     meet_everyone(win);
-    int leaked = -1;
-    for (int descriptor = 0; descriptor < MOST; descriptor++) {
-        leaked = is_inherited(descriptor) == before[descriptor] ? leaked : descriptor;
-        if (descriptor <= STDERR_FILENO) {
-            harmless &= write(descriptor, text, sizeof text) < 0 && errno == EBADF;
-            closed &= fcntl(descriptor, F_GETFD) < 0;
-        }
+    const int changed = find_changed(before);
+    for (int descriptor = 0; descriptor <= STDERR_FILENO; descriptor++) {
+        harmless &= write(descriptor, text, sizeof text) < 0 && errno == EBADF;
+        closed &= fcntl(descriptor, F_GETFD) < 0;
     }
     dup2(errors, STDERR_FILENO);
     EXPECT_EQUAL(opened, MPI_SUCCESS);
@@ -59,7 +72,7 @@ int main(void)
     MPI_Comm_size(node, &on_node);
     EXPECT(harmless, "a closed descriptor can be written");
     EXPECT(closed || on_node < ranks, "a closed descriptor is open, though no fabric needs it taken");
-    EXPECT(leaked < 0, "exec would not treat descriptor %d as it did before MPI_Init", leaked);
+    EXPECT(changed == MOST, "exec would not treat descriptor %d as it did before MPI_Init", changed);
     meet_everyone(win);
     MPI_Win_free(&win);
     MPI_Comm_free(&node);

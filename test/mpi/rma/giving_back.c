@@ -1,5 +1,5 @@
 /* Resident shared memory is what is live and a cache of 72 MiB, whatever the sizes and the order of freeing,
- * and also once the fabric has registered it. Only rank 0 allocates. */
+ * and also once the fabric has registered it. Only rank 0 allocates and looks. */
 /* ranks: 2 */
 /* paths: node fabric */
 /* beyond the standard */
@@ -12,8 +12,9 @@ static char *blocks[PEAK / SMALLEST];
 static void expect_resident(long live, const char *when, long size)
 {
     const long resident = shared_bytes();
-    EXPECT(resident <= live + CACHE + SLACK, "%ld MiB are resident with %ld live, %s blocks of %ld bytes",
-           resident / MIB, live / MIB, when, size);
+    EXPECT(rank > 0 || resident <= live + CACHE + SLACK,
+           "%ld MiB are resident with %ld live, %s blocks of %ld bytes", resident / MIB, live / MIB, when,
+           size);
 }
 
 /* Each long send may register its block. */

@@ -88,13 +88,13 @@ static void address_space(void)
 static void file_size(void)
 {
     void *block;
-    limit(RLIMIT_FSIZE, (rlim_t)160 * MIB);
-    expect_cause(MPI_Alloc_mem(200L * MIB, MPI_INFO_NULL, &block), MPI_ERR_NO_MEM, "ulimit -f");
+    limit(RLIMIT_FSIZE, (rlim_t)400 * MIB);
+    expect_cause(MPI_Alloc_mem(500L * MIB, MPI_INFO_NULL, &block), MPI_ERR_NO_MEM, "ulimit -f");
     exhaust(ALLOCATE, 3L * MIB, "ulimit -f");
     for (int turn = 0; turn < 3 * ranks; turn++) {
         MPI_Barrier(MPI_COMM_WORLD);
         if (turn % ranks == rank) {
-            EXPECT_EQUAL(MPI_Alloc_mem((30L + turn) * MIB, MPI_INFO_NULL, &block), MPI_SUCCESS);
+            EXPECT_EQUAL(MPI_Alloc_mem((80L + turn) * MIB, MPI_INFO_NULL, &block), MPI_SUCCESS);
             MPI_Free_mem(block);
         }
     }
