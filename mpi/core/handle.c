@@ -10,6 +10,9 @@ _Static_assert(sizeof(void *) == sizeof(uint64_t), "a handle holds a slot and a 
 
 enum { FIRST_CAPACITY = 8192, GENERATION_SHIFT = 32 };
 
+/* What mpif.h adds to some predefined handles where the default INTEGER has 8 bytes. */
+static const uint32_t WIDE_FORTRAN_MARK = 0xc0000000;
+
 struct handle_table *_Atomic handle_table;
 _Atomic size_t handle_mask;
 static uint32_t never_used = HANDLE_FIRST_USER_SLOT, first_free;
@@ -97,5 +100,11 @@ void handle_destroy(const void *handle)
 void *handle_from_int(int value)
 {
     const uint32_t index = (uint32_t)value;
-    return index <= handle_mask ? handle_of(index) : NULL;
+    if (index <= handle_mask)
+        return handle_of(index);
+    if (index - WIDE_FORTRAN_MARK < HANDLE_FIRST_USER_SLOT)
+        runtime_fatal(
+            "Oriel's Fortran bindings take 4-byte integers: compile the files that call MPI without "
+            "-fdefault-integer-8");
+    return NULL;
 }

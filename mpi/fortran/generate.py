@@ -18,6 +18,7 @@ NUMBERS = {'int': 'integer(c_int)', 'MPI_Fint': 'integer(c_int)', 'double': 'rea
 OWNERS = {'MPI_Comm', 'MPI_Win', 'MPI_File', 'MPI_Session'}  # of error handlers
 BUFFERS = {'staged', 'typed', 'whole', 'single', 'address'}
 MARKS = BUFFERS | set('logical index in inout int pointer detached attribute state list room verbatim matrix'.split())
+REFUSED_IF_WIDE = r'MPI_(COMM_WORLD|COMM_SELF|ERRORS_\w+|2?INTEGER|LOGICAL)'  # see shared.inc
 NOTICE = 'Made by generate.py from functions.txt and mpi.h.'
 
 
@@ -188,7 +189,8 @@ def constants(functions: List[Function], header: str, f08: bool) -> Iterator[str
             yield f'type({cast[1]}), parameter :: {name} = {cast[1]}({int(cast[3], 0)})'
         elif not cast or cast[1] in HANDLES:
             yield f'INTEGER({8 if "INT64_C" in value else 4}) {name}'
-            yield f'PARAMETER ({name} = {int(cast[3] if cast else re.sub("INT64_C|[()]", "", value), 0)})'
+            number = int(cast[3] if cast else re.sub('INT64_C|[()]', '', value), 0)
+            yield f'PARAMETER ({name} = {number}{" + ORIEL_WIDE" * bool(re.fullmatch(REFUSED_IF_WIDE, name))})'
 
 
 def indented(lines: Iterator[str]) -> str:

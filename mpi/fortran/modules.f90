@@ -2,7 +2,7 @@
 module oriel_shared
   use, intrinsic :: iso_c_binding, only: c_int
   implicit none
-  private :: c_int, to_type, to_array, ORIEL_NEEDS_4_BYTE_INTEGERS
+  private :: c_int, to_type, to_array
   include 'shared.inc'
   include 'types.inc'
 

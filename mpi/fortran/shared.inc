@@ -1,8 +1,9 @@
 ! Oriel's constants for all three bindings, in both source forms.
-! The library takes 4-byte integers. Any other default ends here.
-      INTEGER(8 - KIND(0)), PARAMETER :: ORIEL_NEEDS_4_BYTE_INTEGERS = 4
-      INTEGER(4) MPI_INTEGER_KIND
-      PARAMETER (MPI_INTEGER_KIND = ORIEL_NEEDS_4_BYTE_INTEGERS)
+! The library takes 4-byte integers. With 8-byte ones this marks some
+! handles, such as MPI_COMM_WORLD, and a call that gets one says so.
+! A program that only starts and ends MPI for a C library still runs.
+      INTEGER(4), PARAMETER :: ORIEL_WIDE = (4 - KIND(0)) * 2**28
+      INTEGER(4), PARAMETER :: MPI_INTEGER_KIND = 4
       INTEGER(4), PARAMETER :: MPI_STATUS_SIZE = 8, MPI_SOURCE = 1
       INTEGER(4), PARAMETER :: MPI_TAG = 2, MPI_ERROR = 3
 ! The library knows these by their addresses.

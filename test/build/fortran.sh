@@ -19,13 +19,13 @@ expect_output chosen env OMPI_FC=other mpifort -fc=chosen --showme:command
 printf '      %s\n' "INCLUDE 'mpif.h'" 'CALL MPI_BCAST('{X,I}', 1, MPI_BYTE, 0, MPI_COMM_WORLD, I)' END >two.f
 mpif77 -w -c two.f
 
-# Wide integers are refused where MPI is used, and only there.
-for source in modern ring legacy; do
-    expect_refusal 'take 4-byte integers' mpifort -fdefault-integer-8 -c $source.f90
-done
-expect_refusal oriel_needs_4_byte_integers gfortran -I"$TEST_PREFIX/include" -fdefault-integer-8 -c legacy.f90
-echo end >plain.f90
-mpifort -fdefault-integer-8 -c plain.f90
+# Wide integers are refused, unless the program only starts and ends MPI.
+for source in modern ring; do expect_refusal 'take 4-byte integers' mpifort -fdefault-integer-8 -c $source.f90; done
+mpifort -fdefault-integer-8 legacy.f90 -o wide
+expect_refusal 'take 4-byte integers' mpiexec -n 1 ./wide
+sed '/MPI_COMM_WORLD/d; /Sendrecv/d; /print/d' legacy.f90 >start_only.f90
+mpifort -fdefault-integer-8 start_only.f90 -o start_only
+mpiexec -n 1 ./start_only
 mkdir other
 zcat "$TEST_PREFIX/include/mpi.mod" | sed "1s/version '[0-9]*'/version '1'/" | gzip >other/mpi.mod
 expect_refusal 'different version of GNU Fortran' env -C other mpifort -c ../ring.f90
