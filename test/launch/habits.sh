@@ -33,9 +33,15 @@ LSF_BINDIR=$PWD/bin LSB_JOBID=1 LSB_MCPU_HOSTS='far 1' reaches_by blaunch
 LSF_BINDIR=$PWD/bin reaches_by ssh
 reaches_by 'agent -a -b' --mca plm_rsh_agent 'agent -a' --mca plm_rsh_args -b
 OMPI_MCA_plm_rsh_agent='ssh : rsh' reaches_by ssh
+OMPI_MCA_plm_rsh_agent='absent:agent -a' reaches_by 'agent -a'
 OMPI_MCA_plm_rsh_agent=absent OMPI_MCA_plm_rsh_args=-b reaches_by agent --ssh agent
 I_MPI_HYDRA_BOOTSTRAP=rsh reaches_by rsh
 HYDRA_LAUNCHER_EXTRA_ARGS=-b reaches_by 'agent -b' -launcher-exec agent
+mkdir only_ssh && cp bin/ssh only_ssh
+for setting in OMPI_MCA_plm_rsh_agent=absent I_MPI_HYDRA_BOOTSTRAP=lsf; do
+    refuses 0 "$setting is .*--ssh" env PATH="$PWD/only_ssh:$PATH" "$setting" mpiexec -host far printenv LOGIN_HOST
+    same "$out" far
+done
 # Slurm sets these two in every job.
 HYDRA_BOOTSTRAP=slurm HYDRA_LAUNCHER_EXTRA_ARGS=--external-launcher reaches_by ssh -launcher ssh
 prints '0 1|1 1' mpiexec -launcher fork -hosts a,b sh -c 'echo $ORIEL_RANK $ORIEL_LOCAL_SIZE'
@@ -44,7 +50,9 @@ export A=1 B=2 AB=3
 show=(sh -c 'echo ${A-_} ${B-_} ${AB-_} ${C-_}')
 prints '1 2 3 _|_ _ _ 4' mpiexec -n 1 -envnone -env C 4 "${show[@]}" : "${show[@]}"
 prints '_ 2 _ _|_ 2 _ _' mpiexec "${pretend[@]}" -host far,localhost -genvnone -x B "${show[@]}"
-prints '1 2 3 _|1 2 _ _|1 _ _ _' mpiexec -genvlist A "${show[@]}" : -envlist B "${show[@]}" : -envall "${show[@]}"
+prints '1 2 3 _|1 2 _ _|1 _ _ _' mpiexec -genvnone -genvlist A "${show[@]}" : -envlist B "${show[@]}" : -envall "${show[@]}"
+prints '1 2 3 _' mpiexec -n 1 -genvlist A -envlist B "${show[@]}"
+prints '1 _ _ _' env HYDRA_ENV=none mpiexec -n 1 -genvlist A "${show[@]}"
 prints '_ _ _ _' env HYDRA_ENV=none mpiexec -n 1 "${show[@]}"
 prints '1 2 3 _' env HYDRA_ENV=none mpiexec -n 1 -genvall "${show[@]}"
 prints '1 _ 3 _' mpiexec -n 1 -genvnone -x 'A*' "${show[@]}"
@@ -90,6 +98,10 @@ matches "$out" '^\[... ... .. ..:..:.. [0-9]{4}\]\[0\] a$'
 same "$(cat many/f.1.{00,79}.out | paste -sd' ')" '0 79'
 refuses 1 "cannot write 'table/x'" mpiexec -n 1 -outfile-pattern table/x true
 refuses 1 "cannot write '/dev/full': No space" mpiexec -n 1 -outfile-pattern /dev/full echo x
+refuses 0 "nocopy is overruled: cannot write" env OMPI_MCA_orte_output_filename=table/x:nocopy mpiexec -n 2 echo x
+same "$out" $'x\nx'
+prints '' mpiexec -n 1 -outfile "a '\$b\" %%s.%r" -prepend-pattern '$(c) "%%n\ ' echo x
+holds "a '\$b\" %s.0" '$(c) "%n\ x'
 refuses 2 "does not know '%x'" mpiexec -prepend-pattern %x true
 run mpiexec "${pretend[@]}" -host localhost:2,far -print-all-exitcodes sh -c 'exit $ORIEL_RANK'
 same "$out" "mpiexec: Exit codes: [$here] 0,1 [far] 2"

@@ -16,6 +16,7 @@ PE_HOSTFILE=queues places 'a b' -ppn 1
 PE_HOSTFILE=queues places 'c d' -f others
 PE_HOSTFILE=queues places "$here $here" -rmk user -n 2
 LSB_MCPU_HOSTS='a 2 b 1 ' LSB_HOSTS=c places 'a a b'
+LSB_MCPU_HOSTS=$'a\t2 b 1\r\n' places 'a a b'
 LSB_HOSTS='a a b' places 'a a b'
 PBS_NODEFILE=others LSB_HOSTS='a a b' places 'a a b' -rmk lsf
 for name in LSB_DJOB_HOSTFILE LOADL_HOSTFILE COBALT_NODEFILE I_MPI_HYDRA_HOST_FILE OMPI_MCA_orte_default_hostfile \
@@ -26,6 +27,9 @@ for name in LSB_DJOB_HOSTFILE LOADL_HOSTFILE COBALT_NODEFILE I_MPI_HYDRA_HOST_FI
     unset "$name"
 done
 OMPI_MCA_orte_default_hostfile=hosts places 'c d' --mca orte_default_hostfile others
+PBS_NODEFILE=others OMPI_MCA_orte_default_hostfile=hosts places 'c d'
+PBS_NODEFILE=others places 'a a b' --default-hostfile hosts
+places 'a b' -hostlist a,b
 
 # A setting that makes no sense stops nothing, and leaves nothing half done.
 advises "PE_HOSTFILE is ignored: cannot read 'absent'" env PE_HOSTFILE=absent mpiexec -n 1 true
@@ -36,6 +40,29 @@ same "$(cut -d' ' -f2 out | paste -sd' ')" 'a a b'
 advises 'rank-by moon is ignored: give slot' mpiexec --rank-by moon -n 1 true
 prints '' mpiexec -q --rank-by moon -n 1 true
 refuses 2 "cannot read 'absent'" env HYDRA_HOST_FILE=absent mpiexec true
+
+# Nor does one that forbids the job. overruled 'HOST...' PATTERN OPTION...
+overruled() {
+    advises "$2" mpiexec --dry-run "${@:3}" true
+    same "$(cut -d' ' -f2 out | paste -sd' ')" "$1"
+}
+OMPI_MCA_rmaps_base_no_oversubscribe=1 overruled 'a a' 'subscribe=1 is overruled: 2 ranks do not fit' -host a -n 2
+OMPI_MCA_rmaps_base_no_oversubscribe=1 places 'a a' -host a -n 2 --oversubscribe
+overruled 'a a' 'overruled: 2 ranks' -host a -n 2 --mca rmaps_base_mapping_policy core:nooversubscribe
+overruled "$here" 'overruled: .*name another' -n 1 --mca rmaps_base_no_schedule_local 1
+refuses 2 'once this one is left out' mpiexec --nolocal true
+printf 'a slots=0\n' >faulty
+I_MPI_HYDRA_HOST_FILE=faulty PBS_NODEFILE=others overruled 'c d' 'ignored: the hosts have no slots'
+printf 'a max_slots=1\nb max_slots=1\n' >faulty
+I_MPI_HYDRA_HOST_FILE=faulty overruled 'a b a b' 'overruled: .*max_slots' -n 4
+for text in 'rank 0=a' 'rank 0=a\nrank 1=a\nrank 1=b' 'rank 0=a\nrank 1=+n2'; do
+    printf %b "$text" >faulty
+    OMPI_MCA_orte_rankfile=faulty overruled 'c d' 'overruled: the rank file' -n 2 -f others
+done
+printf 'a:2 binding=user:0,1 ifhn=a-ib\nb port=22\n' >faulty
+overruled 'a a b' 'ifhn= and port= are ignored: give' -f faulty
+overruled "$here $here" 'LIST=1 is ignored: .*--rankfile' \
+    -env I_MPI_PIN_PROCESSOR_LIST 0 true : -env I_MPI_PIN_PROCESSOR_LIST 1
 
 I_MPI_PERHOST=$'2\r' places 'a a b b' -hosts a,b
 I_MPI_PERHOST=2 places 'a b' -hosts a,b -ppn 1
@@ -84,6 +111,8 @@ binds '6-7 2-3' --cpu-list 3,1 --bind-to cpu-list:ordered
 binds '0-1 2-3 8-9 10-11' -n 4 --map-by socket --bind-to core --rank-by core
 binds '0-7 0-7 8-15' -n 3 --map-by socket --rank-by fill
 binds '0-1 8-9 2-3 10-11' --map-by ppr:2:socket --bind-to core --rank-by socket
+binds '3 0' -n 2 -binding user:3,0
+binds '0-3 8-11' -n 2 --bind-to core --mca rmaps_base_mapping_policy socket:PE=2
 binds '0 2 4' -n 3 -bind-to rr
 binds '0-3 4-7' -n 2 --cpus-per-rank 2
 binds '0-1 2-3' -n 2 --mca hwloc_base_binding_policy core
@@ -108,6 +137,7 @@ bound|bound I_MPI_PIN=off I_MPI_PIN_DOMAIN=core
 bound|bound MV2_ENABLE_AFFINITY=0 MV2_CPU_MAPPING=1:2
 0,4|9-11 MVP_CPU_MAPPING=0,4:9-11
 0-1|8-9 MV2_CPU_BINDING_POLICY=scatter
+0-3|4-7 MV2_CPU_BINDING_POLICY=hybrid MV2_THREADS_PER_PROCESS=2
 0-7|0-7 MV2_CPU_BINDING_POLICY=bunch MV2_CPU_BINDING_LEVEL=socket
 END
 refuses 2 "takes processors such as 0-3,8, not 'one'" mpiexec --cpu-set one true

@@ -31,6 +31,13 @@ static bool in_slurm(void)
     return variable("SLURM_JOB_ID") && variable("SLURM_JOB_NODELIST");
 }
 
+static bool is_present(const struct allocation *allocation)
+{
+    const char *system = reader.request->batch_system;
+    return variable(allocation->variable) && (allocation->form != SLURM || in_slurm()) &&
+           (!system || text_matches(system, allocation->system));
+}
+
 static void read_allocation(const void *context)
 {
     const struct allocation *allocation = context;
@@ -56,6 +63,39 @@ static void split_command(struct strings *words, const char *text, int least)
         reader_refuse("%s needs a command with its quotes closed, not '%s'", reader.option, text);
 }
 
+/* ssh is what is left when all else is missing, so it need not be there. */
+static bool is_installed(const char *command)
+{
+    if (strchr(command, '/'))
+        return !access(command, X_OK);
+    bool found = !strcmp(command, "ssh");
+    char *rest = text_format("%s", getenv("PATH") ? getenv("PATH") : "/usr/bin:/bin");
+    for (const char *directory; !found && (directory = strsep(&rest, ":"));)
+        found = !access(text_format("%s/%s", *directory ? directory : ".", command), X_OK);
+    return found;
+}
+
+/* The first that is installed, of commands with colons between them. */
+static void choose_agent(struct strings *command, const char *list)
+{
+    for (char *rest = text_format("%s", list), *text; (text = strsep(&rest, ":"));) {
+        split_command(command, text, 1);
+        if (is_installed(command->items[0]))
+            return;
+    }
+    reader_refuse("no such command is installed; name one with --ssh");
+}
+
+/* As under Open MPI, a site's default yields to the batch system. */
+static void take_default_hosts(const char *path)
+{
+    for (const struct allocation *at = allocations; at < allocations + LENGTH(allocations); at++)
+        if (reader.setting && is_present(at))
+            return;
+    if (reader_may(SUBJECT_HOSTS))
+        layout_add_file(&reader.request->hosts, path, HOSTS_PLAIN);
+}
+
 static void take_launcher(const char *name)
 {
     if (text_matches(name, "pbs pbsdsh pdsh ll manual persist"))
@@ -70,11 +110,13 @@ static void take_launcher(const char *name)
 bool batch_take_option(void)
 {
     struct request *request = reader.request;
-    if (!reader_is("ssh ssh-args launcher rmk"))
+    if (!reader_is("ssh ssh-args launcher rmk default-hostfile"))
         return false;
     const char *value = reader_take();
     if (reader_is("launcher")) {
         take_launcher(value);
+    } else if (reader_is("default-hostfile")) {
+        take_default_hosts(value);
     } else if (reader_is("rmk")) {
         if (!text_matches(value, "user pbs slurm sge lsf ll cobalt"))
             reader_advise(value, "give user, pbs, slurm, sge, lsf, ll or cobalt, or a host file");
@@ -84,7 +126,10 @@ bool batch_take_option(void)
         if (reader_may(SUBJECT_SSH_ARGUMENTS))
             split_command(&request->ssh_arguments, value, 0);
     } else if (reader_may(SUBJECT_SSH)) {
-        split_command(&request->launch.ssh, value, 1);
+        if (reader.lenient)
+            choose_agent(&request->launch.ssh, value);
+        else
+            split_command(&request->launch.ssh, value, 1);
         /* A setting leaves Slurm its step, as it does under the other MPIs. --ssh is a whole command. */
         if (!reader.setting && reader_may(SUBJECT_LAUNCHER) && !request->launcher)
             request->launcher = "ssh";
@@ -96,27 +141,29 @@ bool batch_take_option(void)
 
 /* The batch system's own command is taken where it is installed, so that the system accounts for the ranks.
  */
-static void choose_command(struct strings *command, const char *launcher)
+static const char *choose_command(const char *launcher)
 {
     const char *root = variable("SGE_ROOT"), *architecture = variable("ARC"), *bin = variable("LSF_BINDIR");
     char *qrsh = root && architecture ? text_format("%s/bin/%s/qrsh", root, architecture) : "",
          *blaunch = bin ? text_format("%s/blaunch", bin) : "";
     bool has_qrsh = !access(qrsh, X_OK), has_blaunch = !access(blaunch, X_OK);
-    if (launcher ? text_matches(launcher, "sge qrsh") : has_qrsh && variable("PE_HOSTFILE")) {
-        strings_add(command, has_qrsh ? qrsh : "qrsh");
-    } else if (launcher ? text_matches(launcher, "lsf blaunch") : has_blaunch && variable("LSB_JOBID")) {
-        strings_add(command, has_blaunch ? blaunch : "blaunch");
-    } else {
-        strings_add(command, launcher && text_matches(launcher, "rsh") ? "rsh" : "ssh");
-    }
+    const char *command = launcher && text_matches(launcher, "rsh") ? "rsh" : "ssh";
+    if (launcher ? text_matches(launcher, "sge qrsh") : has_qrsh && variable("PE_HOSTFILE"))
+        command = has_qrsh ? qrsh : "qrsh";
+    else if (launcher ? text_matches(launcher, "lsf blaunch") : has_blaunch && variable("LSB_JOBID"))
+        command = has_blaunch ? blaunch : "blaunch";
+    if (!is_installed(command) &&
+        reader_overrule(SUBJECT_LAUNCHER,
+                        text_format("%s is not in PATH; name a command with --ssh", command)))
+        return "ssh";
+    return command;
 }
 
 void batch_finish(void)
 {
     struct request *request = reader.request;
     for (const struct allocation *at = allocations; at < allocations + LENGTH(allocations); at++)
-        if (!request->hosts.count && variable(at->variable) && (at->form != SLURM || in_slurm()) &&
-            (!request->batch_system || text_matches(request->batch_system, at->system)))
+        if (!request->hosts.count && is_present(at))
             reader_read_setting(at->variable, !text_matches(at->system, "pbs slurm"), read_allocation, at);
 
     struct strings *command = &request->launch.ssh;
@@ -127,7 +174,7 @@ void batch_finish(void)
         split_command(command, "sh -c 'eval \"exec $*\"'", 1);
     } else {
         if (!command->count)
-            choose_command(command, launcher);
+            strings_add(command, choose_command(launcher));
         if (text_matches(command->items[command->count - 1], "qrsh */qrsh")) /* or it would submit a job */
             strings_add(command, "-inherit");
         for (int i = 0; i < request->ssh_arguments.count; i++)

@@ -45,10 +45,18 @@ static void obey(const struct spelling *spelling, const char *value, bool rename
 /* The first of a name stands. */
 static void add_setting(struct setting setting)
 {
-    for (int i = 0; i < setting_count; i++)
-        if (!strcmp(settings[i].name, setting.name))
-            return;
     setting.spelling = *setting.value ? spellings_find(setting.name, setting.value) : NULL;
+    for (int i = 0; i < setting_count; i++) {
+        if (strcmp(settings[i].name, setting.name) != 0)
+            continue;
+        if (setting.spelling && !setting.inherited && reader.request->plan.program_count > 1 &&
+            strcmp(settings[i].value, setting.value) != 0)
+            strings_add(&reader.advice,
+                        text_format("%s is ignored: %s holds for every program; --rankfile places "
+                                    "and binds each rank",
+                                    setting.text, settings[i].text));
+        return;
+    }
     settings = grow(settings, setting_count, sizeof *settings);
     settings[setting_count++] = setting;
 }
@@ -64,7 +72,7 @@ static void take_parameter(void)
 
 bool foreign_take_option(void (*take_own)(void))
 {
-    if (reader_is("mca gmca omca gomca prtemca pmixmca gpmixmca")) {
+    if (reader_is("mca gmca omca gomca prtemca gprtemca pmixmca gpmixmca")) {
         take_parameter();
         return true;
     }

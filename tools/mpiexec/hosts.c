@@ -15,7 +15,7 @@
 
 enum { NAME_MAX_LENGTH = 255 };
 
-#define BLANKS " \t\v\f"
+#define BLANKS " \t\v\f\r\n"
 
 static bool is_ipv6(const char *text)
 {
@@ -84,9 +84,13 @@ static char *parse_setting(struct host_entry *entry, char *word)
         entry->name = complaint ? entry->name : name;
         return complaint;
     }
-    if (!strcasecmp(key, "slots") || !strcasecmp(key, "cpu") || !strcasecmp(key, "count"))
+    if (value && text_matches(key, "binding ifhn port")) {
+        entry->unheeded = true;
+        return NULL;
+    }
+    if (text_matches(key, "slots cpu count"))
         field = &entry->slots;
-    else if (!strcasecmp(key, "max_slots") || !strcasecmp(key, "max-slots"))
+    else if (text_matches(key, "max[_-]slots"))
         field = &entry->max_slots;
     if (!field || !value)
         return text_format("expected slots=N or max_slots=N after the host, not '%.40s'", key);
@@ -215,7 +219,7 @@ char *hosts_parse_list(struct host_list *list, const char *text)
     bool bracketed = false;
     for (char *c = copy, *end = copy + strlen(copy); c <= end && !complaint; c++) {
         bracketed = *c == '[' || (bracketed && *c != ']');
-        if (c < end && (bracketed || !strchr(",\r\n" BLANKS, *c)))
+        if (c < end && (bracketed || !strchr("," BLANKS, *c)))
             continue;
         *c = '\0';
         if (*item)

@@ -12,6 +12,7 @@ struct host_list {
     struct host_entry {
         char *name;
         int slots, max_slots; /* or UNSTATED */
+        bool unheeded;        /* it has a binding, an interface or a port of its own */
         int rank;             /* in a rank file, where the name may be +nN for the job's Nth host */
         char *place;          /* in a rank file, if it has one; see places.h */
     } * entries;

@@ -13,11 +13,22 @@
 static struct request *request;
 static struct plan *plan;
 
+/* Lets the next source give the hosts. */
+static void require_slots(const struct host_list *list)
+{
+    for (int i = 0; i < list->count; i++)
+        if (list->entries[i].slots)
+            return;
+    if (reader.lenient)
+        reader_refuse("the hosts have no slots; give them some");
+}
+
 void layout_add_hosts(struct host_list *list, const char *text)
 {
     char *complaint = hosts_parse_list(list, text);
     if (complaint)
         reader_refuse("%s: %s", reader.option, complaint);
+    require_slots(list);
 }
 
 void layout_add_file(struct host_list *list, const char *path, enum hosts_format format)
@@ -32,6 +43,14 @@ void layout_add_file(struct host_list *list, const char *path, enum hosts_format
     if (list->count == before)
         reader_refuse("%s: no host is named", path);
     free(text);
+    require_slots(list);
+    while (before < list->count && !list->entries[before].unheeded)
+        before++;
+    if (before < list->count)
+        strings_add(&reader.advice,
+                    text_format("%s: binding=, ifhn= and port= are ignored: give --bind-to, -iface "
+                                "or --ssh 'ssh -p PORT'",
+                                path));
 }
 
 /* UNSTATED if it is none. */
@@ -114,7 +133,9 @@ static void take_places(const char *kind, char *list)
 
 static void set_width(const char *text)
 {
-    if (!reader_may(SUBJECT_BINDING))
+    /* An earlier source that binds to cores or threads has left their number open. */
+    if (!reader_may(SUBJECT_BINDING) &&
+        (plan->width || (plan->bind_to != LEVEL_CORE && plan->bind_to != LEVEL_HWTHREAD)))
         return;
     const char *threads = variables_lookup("OMP_NUM_THREADS");
     if (!text_matches(text, "omp"))
@@ -132,10 +153,10 @@ static void take_modifiers(char *rest)
             set_width(word + strlen("pe="));
         else if (text_matches(word, "omp [0-9]*"))
             set_width(word);
-        else if (text_matches(word, "nooversub*"))
-            request->within_slots = true;
+        else if (text_matches(word, "?(no)oversub*"))
+            request->within_slots |= reader_may(SUBJECT_OVERSUBSCRIPTION) && text_matches(word, "no*");
         else if (text_matches(word, "nolocal"))
-            request->not_here = true;
+            request->not_here |= reader_may(SUBJECT_LOCAL_HOST);
         else if (text_matches(word, "hwtcpus"))
             plan->hwthreads = true;
         else if (text_matches(word, "report"))
@@ -144,9 +165,8 @@ static void take_modifiers(char *rest)
             request->ordered |= reader_may(SUBJECT_BINDING);
         else if (text_matches(word, "span"))
             request->map_spans |= !request->per_host && reader_may(SUBJECT_SPREAD);
-        else if (*word &&
-                 !text_matches(word, "oversub* overload* no-overload if-supported corecpus ?(no)inherit "
-                                     "compact platform"))
+        else if (*word && !text_matches(word, "overload* no-overload if-supported corecpus ?(no)inherit "
+                                              "compact platform"))
             reader_refuse("%s does not know the modifier '%s'", reader.option, word);
 }
 

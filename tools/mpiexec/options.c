@@ -61,7 +61,7 @@ static const char usage[] =
     "  -host, -H A,B:2      run on these hosts\n"
     "  -wdir DIR            run in DIR\n"
     "  -env NAME VALUE      set a variable\n"
-    "  -envlist A,B         pass on only these of mpiexec's variables (-genvlist: for the job)\n"
+    "  -envnone             pass on only the variables that -envlist A,B names (-genv...: for the job)\n"
     "\n"
     "For the job:\n"
     "  -hostfile, -f FILE   hosts, as lines of 'HOST', 'HOST:N' or 'HOST slots=N max_slots=M'\n"
@@ -157,6 +157,7 @@ static void set_files(const char *path, bool directory)
     output->files[STDOUT_FILENO] = text_format(directory ? "%s/1/rank.%%R/stdout" : "%s.1.%%R.out", plain);
     output->files[STDERR_FILENO] = text_format(directory ? "%s/1/rank.%%R/stderr" : "%s.1.%%R.err", plain);
     output->copied = true;
+    output->setting = reader.lenient ? reader.setting : NULL;
 }
 
 static void take_output(void)
@@ -333,6 +334,5 @@ void options_parse(struct request *result, char **arguments)
     struct output *output = &request->launch.output;
     if (dated)
         output->label = text_format("[%%d]%s", output->label ? output->label : " ");
-    for (int i = 0; i < reader.advice.count && !request->quiet; i++)
-        fprintf(stderr, "mpiexec: %s\n", reader.advice.items[i]);
+    reader_print_advice();
 }

@@ -102,8 +102,9 @@ static struct file *open_file(int rank, int fd)
 
 bool output_divert(int rank, int fd, const char *data, size_t size, char **error)
 {
+    static bool given_up;
     *error = NULL;
-    if (rank < 0 || !output->files[fd])
+    if (rank < 0 || given_up || !output->files[fd])
         return true;
     struct file *file = open_file(rank, fd);
     struct evbuffer *buffer = evbuffer_new();
@@ -112,14 +113,18 @@ bool output_divert(int rank, int fd, const char *data, size_t size, char **error
         output_format(buffer, &file->end, rank, data, size);
     while (good && evbuffer_get_length(buffer))
         good = evbuffer_write(buffer, file->fd) > 0;
-    if (!good)
+    given_up = !good && output->setting;
+    if (given_up)
+        fprintf(stderr, "mpiexec: %s is overruled: cannot write '%s': %s; name another path\n",
+                output->setting, file->path, strerror(errno));
+    else if (!good)
         *error = text_format("cannot write '%s': %s", file->path, strerror(errno));
     evbuffer_free(buffer);
     if (file->fd >= FILES_OPEN_MAX) {
         close(file->fd);
         file->fd = -1;
     }
-    return output->copied;
+    return output->copied || given_up;
 }
 
 void output_start(const struct plan *job_plan, const struct output *job_output)

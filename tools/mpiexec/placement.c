@@ -2,6 +2,7 @@
 #include "tools/mpiexec/request.h"
 
 #include "tools/mpiexec/binding.h"
+#include "tools/mpiexec/reader.h"
 
 #include <limits.h>
 #include <search.h>
@@ -35,6 +36,13 @@ struct pool {
 };
 
 static struct request *request;
+
+/* Returns only if it is another MPI's setting that stands in the job's way. */
+static void overrule(enum subject subject, const char *complaint)
+{
+    if (!reader_overrule(subject, complaint))
+        die(EXIT_USAGE, "%s", complaint);
+}
 
 static int compare_names(const void *a, const void *b)
 {
@@ -92,7 +100,12 @@ static struct pool *make_pool(const struct host_list *list)
         pool->slots += share->slots;
         pool->widest = share->slots > pool->widest ? share->slots : pool->widest;
     }
-    return pool;
+    if (pool->slots || !request->not_here || request->rank_file.count)
+        return pool;
+    overrule(SUBJECT_LOCAL_HOST,
+             "the hosts have no slots, once this one is left out; name another with -host");
+    request->not_here = false;
+    return make_pool(list);
 }
 
 static struct host *take_slot(struct pool *pool)
@@ -119,39 +132,66 @@ static int compare_ranks(const void *a, const void *b)
     return ((const struct host_entry *)a)->rank - ((const struct host_entry *)b)->rank;
 }
 
-/* The Nth of the pool's hosts, each of which counts once. */
-static struct host *nth_host(const struct pool *pool, const char *name)
+/* Of a program that follows `placed` ranks. */
+static long ranks_of(const struct demand *demand, long placed, long slots)
 {
-    static struct host **hosts;
-    static int count;
-    if (!hosts) {
-        hosts = allocate((size_t)pool->count, sizeof(struct host *));
-        for (int i = 0; i < pool->count; i++)
-            if (!pool->shares[i].host->counted) {
-                hosts[count] = pool->shares[i].host;
-                hosts[count++]->counted = true;
-            }
-    }
-    long number = text_number(name + strlen("+n"), count - 1);
-    if (number < 0)
-        die(EXIT_USAGE, "the rank file names host %s, but the job's last is +n%d", name, count - 1);
-    return hosts[number];
+    if (demand->ranks || (request->plan.program_count > 1 && !demand->hosts.count))
+        return demand->ranks ? demand->ranks : 1;
+    if (!request->rank_file.count)
+        return slots;
+    return request->rank_file.count > placed ? request->rank_file.count - placed : 1;
 }
 
-static struct host *take_from_rank_file(const struct pool *pool)
+/* Puts the lines in the order of the ranks, and names the hosts +nN. Returns NULL, or a complaint. */
+static char *resolve_rank_file(const struct host_list *common)
 {
+    struct strings names = {0};
+    for (int i = 0; i < common->count; i++) {
+        struct host *host = host_named(common->entries[i].name);
+        if (!host->counted)
+            strings_add(&names, host->name);
+        host->counted = true;
+    }
+    long size = 0;
+    for (int program = 0; program < request->plan.program_count; program++)
+        size += ranks_of(&request->demands[program], size, 0);
     const struct host_list *file = &request->rank_file;
-    int rank = request->plan.size;
-    if (!rank)
-        qsort(file->entries, (size_t)file->count, sizeof *file->entries, compare_ranks);
-    if (rank >= file->count || file->entries[rank].rank != rank)
-        die(EXIT_USAGE, "the rank file has no line for rank %d", rank);
-    if (rank + 1 < file->count && file->entries[rank + 1].rank == rank)
-        die(EXIT_USAGE, "the rank file has two lines for rank %d", rank);
-    const struct host_entry *entry = &file->entries[rank];
-    if (request->plan.places_by_rank)
-        strings_add(&request->plan.places, entry->place ? entry->place : "");
-    return *entry->name == '+' ? nth_host(pool, entry->name) : host_named(entry->name);
+    qsort(file->entries, (size_t)file->count, sizeof *file->entries, compare_ranks);
+    for (int rank = 0; rank < size; rank++) {
+        struct host_entry *entry = &file->entries[rank];
+        if (rank == file->count || entry->rank != rank)
+            return text_format("the rank file has no line for rank %d; give each rank one", rank);
+        if (rank + 1 < file->count && entry[1].rank == rank)
+            return text_format("the rank file has two lines for rank %d; give each rank one", rank);
+        if (*entry->name != '+')
+            continue;
+        long number = text_number(entry->name + strlen("+n"), names.count - 1);
+        if (number < 0)
+            return text_format("the rank file names host %s, but the job's last is +n%d; give more hosts",
+                               entry->name, names.count - 1);
+        entry->name = names.items[number];
+    }
+    return NULL;
+}
+
+static struct host *take_host(struct pool *pool)
+{
+    struct plan *plan = &request->plan;
+    if (request->rank_file.count) {
+        const struct host_entry *entry = &request->rank_file.entries[plan->size];
+        if (plan->places_by_rank)
+            strings_add(&plan->places, entry->place ? entry->place : "");
+        return host_named(entry->name);
+    }
+    struct host *host;
+    while (!(host = take_slot(pool))) {
+        overrule(SUBJECT_HOSTS,
+                 text_format("there is no room for rank %d: every host is at its max_slots; raise them",
+                             plan->size));
+        for (int i = 0; i < pool->count; i++)
+            pool->shares[i].host->limit = UNSTATED;
+    }
+    return host;
 }
 
 /* Keeps the number of ranks on each host, and has the hosts take turns at the rank stride. */
@@ -180,11 +220,9 @@ static void place(struct pool *pool, int program, long ranks)
     if (ranks > RANKS_MAX - plan->size)
         die(EXIT_USAGE, "a job can have at most %d ranks", RANKS_MAX);
     if (!pool->slots && !request->rank_file.count)
-        die(EXIT_USAGE, "the hosts have no slots%s", request->not_here ? ", once this one is left out" : "");
+        die(EXIT_USAGE, "the hosts have no slots");
     for (long i = 0; i < ranks; i++) {
-        struct host *host = request->rank_file.count ? take_from_rank_file(pool) : take_slot(pool);
-        if (!host)
-            die(EXIT_USAGE, "there is no room for rank %d: every host is at its max_slots", plan->size);
+        struct host *host = take_host(pool);
         if (!host->ranks++) {
             host->number = plan->hosts.count;
             strings_add(&plan->hosts, host->name);
@@ -212,7 +250,13 @@ void placement_make(struct request *job_request)
         here.slots = binding_slots(plan);
         here.slots = plan->width < here.slots ? here.slots / (plan->width ? plan->width : 1) : 1;
     }
-    struct pool *shared = make_pool(common->count ? common : &(struct host_list){&here, 1});
+    const struct host_list *hosts = common->count ? common : &(struct host_list){&here, 1};
+    const char *complaint = request->rank_file.count ? resolve_rank_file(hosts) : NULL;
+    if (complaint) {
+        overrule(SUBJECT_SPREAD, complaint);
+        request->rank_file.count = plan->places_by_rank = 0;
+    }
+    struct pool *shared = make_pool(hosts);
     long slots = request->rank_file.count ? request->rank_file.count : shared->slots;
     if (request->show_hosts)
         show_hosts(shared);
@@ -223,17 +267,14 @@ void placement_make(struct request *job_request)
         if (request->show_hosts && pool != shared)
             show_hosts(pool);
         slots += pool == shared || request->hosts.count ? 0 : pool->slots;
-        bool fills = plan->program_count == 1 || demand->hosts.count;
-        place(pool, program,
-              demand->ranks              ? demand->ranks
-              : !fills                   ? 1
-              : request->rank_file.count ? request->rank_file.count - plan->size
-                                         : pool->slots);
+        place(pool, program, ranks_of(demand, plan->size, pool->slots));
     }
 
     if (request->within_slots && plan->size > slots)
-        die(EXIT_USAGE, "%d ranks do not fit in %ld slots, and oversubscribing is forbidden", plan->size,
-            slots);
+        overrule(
+            SUBJECT_OVERSUBSCRIPTION,
+            text_format("%d ranks do not fit in %ld slots, and oversubscribing is forbidden; give more slots",
+                        plan->size, slots));
     if (plan->input_rank >= plan->size)
         die(EXIT_USAGE, "--stdin names rank %d, but the last is %d", plan->input_rank, plan->size - 1);
     if (plan->input_rank == UNSTATED)

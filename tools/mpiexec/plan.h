@@ -64,6 +64,7 @@ struct plan {
 struct output {
     const char *label;    /* the pattern of what starts each line */
     const char *files[3]; /* for each descriptor, the pattern of its file */
+    const char *setting;  /* of another MPI, if that names the files: the job can then do without them */
     bool copied;          /* what goes to a file goes to the console too */
     bool exit_codes;
 };

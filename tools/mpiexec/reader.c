@@ -10,8 +10,11 @@
 struct reader reader;
 
 static int source = 1; /* the command line, and then one more for each setting */
-static int owners[SUBJECT_COUNT];
-static jmp_buf *escape;
+static struct owner {
+    int source;
+    const char *lenient_setting;
+} owners[SUBJECT_COUNT];
+static jmp_buf escape;
 
 bool reader_is(const char *names)
 {
@@ -51,9 +54,25 @@ char *reader_path(const char *path)
 
 bool reader_may(enum subject subject)
 {
-    if (!owners[subject])
-        owners[subject] = source;
-    return owners[subject] == source;
+    if (!owners[subject].source)
+        owners[subject] = (struct owner){source, reader.lenient ? reader.setting : NULL};
+    return owners[subject].source == source;
+}
+
+void reader_print_advice(void)
+{
+    for (int i = 0; i < reader.advice.count && !reader.request->quiet; i++)
+        fprintf(stderr, "mpiexec: %s\n", reader.advice.items[i]);
+    strings_free(&reader.advice);
+}
+
+bool reader_overrule(enum subject subject, const char *complaint)
+{
+    const char *setting = owners[subject].lenient_setting;
+    if (setting)
+        strings_add(&reader.advice, text_format("%s is overruled: %s", setting, complaint));
+    reader_print_advice();
+    return setting;
 }
 
 void reader_advise(const char *value, const char *remedy)
@@ -71,27 +90,27 @@ void reader_refuse(const char *format, ...)
     va_start(arguments, format);
     complaint = checked(vasprintf(&complaint, format, arguments) < 0 ? NULL : complaint);
     va_end(arguments);
-    if (!escape)
+    if (!reader.lenient)
         die(EXIT_USAGE, "%s", complaint);
     reader_advise(NULL, complaint);
-    longjmp(*escape, 1);
+    longjmp(escape, 1);
 }
 
 void reader_read_setting(const char *setting, bool lenient, void (*read)(const void *), const void *context)
 {
     /* A setting replaces no list that has items, and adds only to the exports. */
     struct request before = *reader.request;
-    jmp_buf here;
     source++;
     reader.setting = setting;
-    escape = lenient ? &here : NULL;
-    if (!setjmp(here)) {
+    reader.lenient = lenient;
+    if (!setjmp(escape)) {
         read(context);
     } else {
         before.plan.exports = reader.request->plan.exports;
         *reader.request = before;
         for (int subject = 0; subject < SUBJECT_COUNT; subject++)
-            owners[subject] = owners[subject] == source ? 0 : owners[subject];
+            if (owners[subject].source == source)
+                owners[subject] = (struct owner){0};
     }
-    escape = NULL;
+    reader.lenient = false;
 }

@@ -9,6 +9,8 @@
 enum subject {
     SUBJECT_HOSTS,
     SUBJECT_SPREAD, /* of the ranks over the hosts */
+    SUBJECT_OVERSUBSCRIPTION,
+    SUBJECT_LOCAL_HOST,
     SUBJECT_MAPPING,
     SUBJECT_RANKING,
     SUBJECT_BINDING,
@@ -32,6 +34,7 @@ extern struct reader {
     const char *option;   /* what a complaint calls it */
     const char *attached; /* the value of --option=value, until it is taken */
     const char *setting;  /* the variable or --mca pair being read; NULL on the command line */
+    bool lenient;         /* the setting is one that must not stop the job */
     struct strings advice;
 } reader;
 
@@ -47,6 +50,10 @@ bool reader_may(enum subject subject);
 _Noreturn void reader_refuse(const char *format, ...) PRINTF(1);
 /* Notes that the option with this value, which may be NULL, is not obeyed. */
 void reader_advise(const char *value, const char *remedy);
+/* Those noted since the last call, unless -q is given. */
+void reader_print_advice(void);
+/* For what turns out to be impossible. True, with advice, if a lenient setting has the subject. */
+bool reader_overrule(enum subject subject, const char *complaint);
 /* Calls `read` as a source of its own. If that is lenient, a refusal undoes it and becomes advice. */
 void reader_read_setting(const char *setting, bool lenient, void (*read)(const void *), const void *context);
 

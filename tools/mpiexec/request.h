@@ -15,9 +15,11 @@ struct request {
     struct demand {
         int ranks; /* 0 if unstated */
         struct host_list hosts;
-        const char *inherited; /* the patterns of mpiexec's variables that it gets, or NULL for the job's */
+        bool bare;             /* of mpiexec's variables, it gets only those that it or the job lists */
+        const char *inherited; /* their patterns, or NULL */
     } * demands;
-    const char *inherited;      /* NULL for all */
+    bool bare; /* this and the next are as in a demand, for every program */
+    const char *inherited;
     const char *withheld;       /* the patterns of variables that no rank gets, or NULL */
     struct host_list hosts;     /* for the programs that name none */
     struct host_list rank_file; /* in place of all other hosts, if it has entries */

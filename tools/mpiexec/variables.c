@@ -90,9 +90,12 @@ bool variables_take_option(void)
     } else if (reader_is("envlist")) {
         add_patterns(&request->demands[last].inherited, reader_take());
     } else if (reader_is("genvlist")) {
-        const char *patterns = reader_take();
-        if (reader_may(SUBJECT_INHERITANCE) && strcmp(patterns, "*") != 0)
-            add_patterns(&request->inherited, patterns);
+        add_patterns(&request->inherited, reader_take());
+    } else if (reader_is("envnone")) {
+        request->demands[last].bare = true;
+    } else if (reader_is("genvnone genvall")) {
+        if (reader_may(SUBJECT_INHERITANCE))
+            request->bare = reader_is("genvnone");
     } else {
         return false;
     }
@@ -114,11 +117,12 @@ void variables_withhold(void)
     const struct plan *plan = &request->plan;
     for (int i = 0; i < plan->program_count; i++) {
         const char *own = request->demands[i].inherited;
+        bool bare = request->bare || request->demands[i].bare;
         struct strings *environment = &plan->programs[i].environment;
-        for (char **item = environ; (own || request->inherited || request->withheld) && *item; item++) {
+        for (char **item = environ; (bare || request->withheld) && *item; item++) {
             char *name = text_format("%.*s", (int)strcspn(*item, "="), *item);
-            bool inherited = (!own && !request->inherited) || is_listed(name, own) ||
-                             is_listed(name, request->inherited) || is_listed(name, always_inherited);
+            bool inherited = !bare || is_listed(name, own) || is_listed(name, request->inherited) ||
+                             is_listed(name, always_inherited);
             if ((!inherited || is_listed(name, request->withheld)) && !strings_lookup(environment, name) &&
                 !strings_lookup(&plan->exports, name))
                 strings_add(environment, name);
