@@ -16,7 +16,7 @@ struct request;
 /* Each member may be left out, but for a published request's destroy. */
 struct request_kind {
     /* Frees the record. Runs on the program's thread unless the request was freed while pending: then it runs
-     * inside request_complete. Returns an error code, which only a generalised request has. */
+     * inside request_complete. Returns an error code, which only a generalised request or a file's has. */
     int (*destroy)(struct request *request);
     /* Makes the request persistent. MPI_Start has already marked it pending and cleared its error. */
     int (*start)(struct request *request);

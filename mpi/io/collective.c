@@ -319,7 +319,8 @@ static size_t power_of_two_in(size_t number)
     return (size_t)1 << (63 - __builtin_clzl(number));
 }
 
-/* Chunks are powers of two and lie at multiples of their size, so aggregators do not share a stripe. */
+/* Chunks are powers of two and lie at multiples of their size, so aggregators share no block of the file
+ * system. */
 static bool plan(struct collective *it)
 {
     const struct file *file = it->access.file;

@@ -40,7 +40,7 @@ int file_agree_on(struct file *file, struct agreement terms)
         values[i] = terms.values[i];
         complements[i] = ~terms.values[i];
     }
-    PROGRESS_UNTIL(file->buffer.turn == file->buffer.tickets);
+    file_await_collectives(file);
     comm_agreed(coll_allreduce(file->comm, all, 1 + terms.count + terms.same, MPI_INT64_T, MPI_MAX));
     TRY(terms.error);
     TRY(fault_report(all[0], &file->label));

@@ -49,6 +49,11 @@ int file_check(MPI_File handle, struct file **file);
 int file_check_seekable(const struct file *file);
 int file_check_writable(const struct file *file);
 
+static inline void file_await_collectives(const struct file *file)
+{
+    PROGRESS_UNTIL(file->buffer.turn == file->buffer.tickets);
+}
+
 /* Marks a fault as this rank's, before ranks compare theirs. */
 static inline io_fault file_sign(const struct file *file, io_fault fault)
 {

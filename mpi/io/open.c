@@ -136,7 +136,7 @@ static int close_file(MPI_File *fh)
     REQUIRE(fh);
     TRY(file_check(*fh, &file));
     const bool deletes = file->amode & MPI_MODE_DELETE_ON_CLOSE;
-    PROGRESS_UNTIL(file->buffer.turn == file->buffer.tickets);
+    file_await_collectives(file);
     const io_fault unsynced = file->storage.dirty && !deletes ? storage_sync(&file->storage) : 0;
     const io_fault unclosed = storage_close(&file->storage);
     int error = FILE_AGREE(file, .fault = unsynced ? unsynced : unclosed);
@@ -167,7 +167,7 @@ static int sync_file(MPI_File handle)
 {
     struct file *file;
     TRY(file_check(handle, &file));
-    PROGRESS_UNTIL(file->buffer.turn == file->buffer.tickets);
+    file_await_collectives(file);
     return FILE_AGREE(file, .fault = storage_sync(&file->storage));
 }
 

@@ -105,6 +105,7 @@ struct file_request {
     struct request request;
     struct collective it;
     MPI_Count bytes;
+    bool reported;
     struct file_label label; /* it may outlive the file */
 };
 
@@ -118,17 +119,21 @@ static void complete(struct collective *it)
 
 static int report(struct request *request, MPI_Status *status)
 {
-    const struct file_request *mine = (struct file_request *)request;
+    struct file_request *mine = (struct file_request *)request;
+    mine->reported = true;
     status_fill(status, MPI_ANY_SOURCE, MPI_ANY_TAG, mine->bytes);
     if (request->error) /* in case the file is closed */
         error_redirect(handle_lookup(MPI_FILE_NULL, HANDLE_FILE));
     return fault_report(mine->it.access.fault, &mine->label);
 }
 
+/* A program that frees a request still hears of its failure. */
 static int destroy(struct request *request)
 {
+    const bool unheard = request->error && !((struct file_request *)request)->reported;
+    const int error = unheard ? request_blame(request, report(request, MPI_STATUS_IGNORE)) : MPI_SUCCESS;
     free(request);
-    return MPI_SUCCESS;
+    return error;
 }
 
 /* It has been done already. */
@@ -152,7 +157,7 @@ static int nonblocking(struct call call, MPI_Request *request)
                               request ? MPI_SUCCESS : error_set(MPI_ERR_ARG, "request is a null pointer"));
     if (request)
         *request = error ? MPI_REQUEST_NULL : request_publish(&mine->request);
-    mine->request.abandoned = error;
+    mine->request.abandoned = mine->reported = error;
     if (call.flags & ALL) {
         collective_launch(&mine->it, complete);
     } else {

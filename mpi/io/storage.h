@@ -29,7 +29,7 @@ struct storage {
     int descriptor; /* -1 unless it is open */
     bool nfs;
     bool dirty;   /* changed since the last sync */
-    size_t block; /* the size of access that the file system prefers: on Lustre and GPFS, a stripe or more */
+    size_t block; /* the size of access that the file system prefers */
 };
 
 /* `alone` says that no other host has the file open. */

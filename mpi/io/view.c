@@ -129,7 +129,7 @@ struct footprint view_footprint(const struct view *view, size_t start, size_t en
                          (tile->extent >= tile->true_extent || start / tile->size == (end - 1) / tile->size);
     const bool solid = ascends && (size_t)(high - low) == end - start;
     const uint64_t bits =
-        solid ? (uint64_t)(low | high) : view->bits | (uint64_t)view->displacement | start | end;
+        tile->dense ? (uint64_t)(low | high) : view->bits | (uint64_t)view->displacement | start | end;
     const size_t blocks = solid ? 1 : (size_t)((wide)(end - start) * view->blocks / tile->size) + 2;
     return (struct footprint){low, high, blocks, bits & -bits, ascends};
 }

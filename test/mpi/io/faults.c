@@ -132,7 +132,8 @@ static void expect_cause(int code, int class, int cause)
     int length;
     EXPECT_EQUAL(code, class);
     MPI_Error_string(code, text, &length);
-    EXPECT(strstr(text, strrchr(path, '/')) && strstr(text, strerror(cause)), "'%s' lacks the file or the cause", text);
+    EXPECT(strstr(text, strrchr(path, '/')) && strstr(text, strerror(cause)),
+           "'%s' lacks the file or the cause", text);
 }
 
 static void short_calls_are_continued(MPI_File file)
@@ -166,7 +167,8 @@ static void failures_reach_all(MPI_File file)
         if (rank == 0) {
             expect_cause(MPI_File_write_shared(file, data, 1, MPI_BYTE, MPI_STATUS_IGNORE), class, cause);
             EXPECT_SUCCESS(MPI_File_iwrite(file, data, 1, MPI_BYTE, &request));
-            expect_cause(MPI_Wait(&request, MPI_STATUS_IGNORE), class, cause);
+            expect_cause(i % 2 ? MPI_Wait(&request, MPI_STATUS_IGNORE) : MPI_Request_free(&request), class,
+                         cause);
         }
     }
 

@@ -68,6 +68,19 @@ static void arrays(MPI_File file)
         EXPECT_EQUAL(raw[3 + cell], -cell - 1);
 }
 
+/* Rank 0's two bytes are one aligned block in the file, but lie in two tiles. The others' blocks are even. */
+static void block_across_tiles(MPI_File file)
+{
+    MPI_Datatype ends;
+    char raw[16];
+    MPI_File_set_size(file, 0);
+    MPI_Type_vector(2, rank ? 2 : 1, rank ? 4 : 3, MPI_CHAR, &ends);
+    set_view(file, rank ? 8 : 1, MPI_CHAR, ends);
+    MPI_File_write_at_all(file, rank ? 0 : 1, rank ? "wxyz" : "ab", rank ? 4 : 2, MPI_CHAR, &status);
+    EXPECT(read_raw(raw, sizeof raw, 0) == 14 && memcmp(raw, "\0\0\0\0ab\0\0wx\0\0yz", 14) == 0,
+           "bytes were lost");
+}
+
 static MPI_Aint extent_in(MPI_File file, MPI_Datatype type)
 {
     MPI_Aint extent;
@@ -142,6 +155,7 @@ int main(void)
     files_start(MPI_THREAD_SINGLE);
     MPI_File file = open_scratch(MPI_INFO_NULL);
     arrays(file);
+    block_across_tiles(file);
     external32(file);
     failed_conversion(file);
     MPI_File_close(&file);
