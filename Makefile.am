@@ -43,7 +43,6 @@ include mpi/rma/module.am
 include mpi/io/module.am
 include mpi/lab/module.am
 include mpi/init/module.am
-include mpi/init/unbuilt.am
 include mpi/fortran/module.am
 include tools/mpiexec/module.am
 include tools/bench/module.am

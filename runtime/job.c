@@ -9,6 +9,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <pmix.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdio_ext.h>
 #include <stdlib.h>
@@ -101,6 +102,7 @@ static void connect_to_launcher(void)
     PMIx_Register_event_handler(&lost, 1, NULL, 0, on_lost_launcher, NULL, NULL);
 
     runtime_job.rank = (int)self.rank;
+    runtime_job.spawned = runtime_connection.ours && strchr(self.nspace, LAUNCHER_SPAWNED_MARK);
     runtime_job.size = get_number(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, 0);
     if (runtime_job.size <= runtime_job.rank)
         runtime_fatal("the launcher gave no job size");
@@ -274,6 +276,27 @@ void runtime_finish(void)
         runtime_connection.pid = 0;
         PMIx_Finalize(NULL, 0);
     }
+}
+
+/* One at a time, since PMIx's server lets its host queue a client's answers without a lock. */
+bool runtime_ask(const char *question, size_t size, char *answer, size_t capacity)
+{
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    if (!under_our_mpiexec()) {
+        (void)snprintf(answer, capacity, "this needs Oriel's mpiexec, and the program was started %s",
+                       connected() ? "by another launcher" : "without a launcher; use 'mpiexec -n 1'");
+        return false;
+    }
+    pmix_pdata_t found = {.key = LAUNCHER_KEY_QUESTION};
+    const pmix_info_t info = {.key = LAUNCHER_KEY_QUESTION,
+                              .value = {PMIX_BYTE_OBJECT, .data.bo = {(char *)question, size}}};
+    pthread_mutex_lock(&mutex);
+    check(PMIx_Lookup(&found, 1, &info, 1), "a question to mpiexec");
+    pthread_mutex_unlock(&mutex);
+    const bool granted = *found.value.data.string == '+';
+    (void)snprintf(answer, capacity, "%s", found.value.data.string + 1);
+    free(found.value.data.string);
+    return granted;
 }
 
 uint64_t runtime_host_id(void)

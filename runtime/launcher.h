@@ -17,6 +17,25 @@
 /* The stack of each thread that mpiexec or the library starts. */
 enum { LAUNCHER_THREAD_STACK = 8 << 20 };
 
+/* A spawned job's name is the first job's, this, and a number. */
+#define LAUNCHER_SPAWNED_MARK '+'
+
+/* PMIx_Lookup of this key asks mpiexec the question that a directive of the same key holds: a verb and its
+ * fields, each ended by NUL. The answer is a string that starts with '+', or with '-' for why not. */
+#define LAUNCHER_KEY_QUESTION "oriel.question"
+/* A directory, and then pairs: a program's number of ranks, each of its words, and its hints' keys and
+ * values. The answer is the port that the children have opened. Hints whose keys start with a blank are left
+ * out. */
+#define LAUNCHER_SPAWN "spawn"
+#define LAUNCHER_PROGRAM " program"
+#define LAUNCHER_WORD " word"
+/* These have two fields, which may be empty. */
+#define LAUNCHER_FIND_PARENTS "find parents" /* gives the address to listen on for them, or "" for any */
+#define LAUNCHER_CALL_PARENTS "call parents" /* a port */
+#define LAUNCHER_PUBLISH "publish"           /* a service and its port */
+#define LAUNCHER_UNPUBLISH "unpublish"       /* the same */
+#define LAUNCHER_LOOK_UP "look up"           /* a service; gives its port */
+
 /* An affinity mask as wide as Linux's largest. */
 struct launcher_processors {
     cpu_set_t mask[8192 / CPU_SETSIZE];

@@ -61,7 +61,7 @@ const struct peer_identity *peer_self(void)
     if (job->name)
         return &self;
     runtime_lookup(0, job_key, &job->name, sizeof job->name);
-    job->name |= UINT64_C(1) << 62;
+    job->name = job->name >> 2 | UINT64_C(1) << 62; /* far from 0 and from overflow, for comm_context_new */
     self = (struct peer_identity){job->name, runtime_host_id(), .rank = job->rank, .job_size = job->size};
     (void)snprintf(self.host_name, sizeof self.host_name, "%s", job->host);
     node_names = runtime_alloc((size_t)job->node_count, sizeof *node_names);

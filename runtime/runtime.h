@@ -21,6 +21,7 @@ struct runtime_job {
     int spare_processors;        /* of this host, once each of the job's ranks has one */
     _Atomic bool oversubscribed; /* the processes of this host cannot have a processor each */
     bool exchange_times_out;     /* so ranks must come to each runtime_exchange but the first together */
+    bool spawned;
     const char *host;
 };
 
@@ -54,6 +55,9 @@ void runtime_publish(const char *key, const void *value, size_t size);
 void runtime_exchange(void);
 /* Returns the value's size. A missing value, or one larger than capacity, is fatal. */
 size_t runtime_lookup(int peer, const char *key, void *value, size_t capacity);
+
+/* Puts a question of launcher.h to Oriel's mpiexec, and waits. False if the answer says why not. */
+bool runtime_ask(const char *question, size_t size, char *answer, size_t capacity);
 
 /* The same in all processes that share a kernel and its loopback interface. */
 uint64_t runtime_machine_id(void);

@@ -5,19 +5,20 @@
 #include <stdbool.h>
 
 /* X(NAME, default or NULL, meaning) stands for ORIEL_NAME. */
-#define SETTINGS(X)                                                                           \
-    X(NODE_SIZE, "0", "treat each k ranks of a host as one node; 0 takes the whole host")     \
-    X(IFACE, NULL, "the network interface between hosts (mpiexec -iface)")                    \
-    X(IFACE_FROM, NULL, "set by mpiexec: the other MPI's setting that gave ORIEL_IFACE")      \
-    X(CMA, "1", "long copies in a node: 0 by the ring, 2 by cross-memory attach, 1 by trial") \
-    X(FABRIC_DIRECT, "0", "1 drives a software provider like hardware, with no batching")     \
-    X(FABRIC_CONNECTED, "0", "1 uses tcp's connected endpoints, as verbs does its own")       \
-    X(LIBFABRIC, "libfabric.so.1", "the libfabric to load")                                   \
-    X(CC, NULL, "the compiler that mpicc runs")                                               \
-    X(CXX, NULL, "the compiler that mpicxx runs")                                             \
-    X(CHECK, "0", "1 runs the race checker (mpiexec --check)")                                \
-    X(WEAK, NULL, "the seed of weak mode (mpiexec --weak)")                                   \
-    X(SEPARATE, "0", "1 gives weak mode the separate memory model (mpiexec --separate)")      \
+#define SETTINGS(X)                                                                                   \
+    X(NODE_SIZE, "0", "treat each k ranks of a host as one node; 0 takes the whole host")             \
+    X(IFACE, NULL, "the network interface between hosts (mpiexec -iface)")                            \
+    X(IFACE_FROM, NULL, "set by mpiexec: the other MPI's setting that gave ORIEL_IFACE")              \
+    X(CMA, "1", "long copies in a node: 0 by the ring, 2 by cross-memory attach, 1 by trial")         \
+    X(FABRIC_DIRECT, "0", "1 drives a software provider like hardware, with no batching")             \
+    X(FABRIC_CONNECTED, "0", "1 uses tcp's connected endpoints, as verbs does its own")               \
+    X(CONNECT_TIMEOUT, "120", "the seconds that MPI_Comm_connect waits for an accept; 0 is for ever") \
+    X(LIBFABRIC, "libfabric.so.1", "the libfabric to load")                                           \
+    X(CC, NULL, "the compiler that mpicc runs")                                                       \
+    X(CXX, NULL, "the compiler that mpicxx runs")                                                     \
+    X(CHECK, "0", "1 runs the race checker (mpiexec --check)")                                        \
+    X(WEAK, NULL, "the seed of weak mode (mpiexec --weak)")                                           \
+    X(SEPARATE, "0", "1 gives weak mode the separate memory model (mpiexec --separate)")              \
     X(TRACE, NULL, "set by mpiexec --trace: where events go")
 
 enum setting {

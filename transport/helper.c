@@ -1,5 +1,5 @@
 /* One helper sleeps until a rank of this node or its own timer wakes it. The other sleeps on the fabric, and
- * exists only in a job of several nodes. */
+ * exists only once that is open. */
 #include "transport/helper.h"
 
 #include <pthread.h>
@@ -161,24 +161,24 @@ void helper_take_over(void)
     node_bell_ring(&fabric_bell);
 }
 
-static void spawn(void *(*body)(void *))
+void helper_thread(pthread_t *thread, void *(*body)(void *), void *argument)
 {
     const struct runtime_thread_defaults before = runtime_begin_threads();
-    const int failure = pthread_create(&threads[thread_count], NULL, body, NULL);
+    const int failure = pthread_create(thread, NULL, body, argument);
     runtime_end_threads(&before);
     if (failure)
         runtime_fatal("cannot start a helper thread (%s); raise 'ulimit -v' or 'ulimit -u'",
                       strerror(failure));
-    pthread_setname_np(threads[thread_count++], "oriel-helper");
+    pthread_setname_np(*thread, "oriel-helper");
 }
 
 void helper_start(void)
 {
     stopping = false;
     if (runtime_job.peer_count > 1 && thread_count == 0)
-        spawn(serve_node);
+        helper_thread(&threads[thread_count++], serve_node, NULL);
     if (fabric_traits.open && thread_count == 1)
-        spawn(serve_fabric);
+        helper_thread(&threads[thread_count++], serve_fabric, NULL);
 }
 
 void helper_stop(void)

@@ -2,6 +2,8 @@
 #ifndef ORIEL_HELPER_H
 #define ORIEL_HELPER_H
 
+#include <pthread.h>
+
 #include "transport/machine.h"
 
 /* How many of the program's threads are asleep in a wait. */
@@ -9,7 +11,10 @@ extern atomic_uint helper_sleepers;
 /* Rises whenever the fabric has woken the helper. */
 extern atomic_uint helper_services;
 
-/* Starts those that are needed and do not run yet. */
+/* Any thread of the library's own. */
+void helper_thread(pthread_t *thread, void *(*body)(void *), void *argument);
+
+/* Starts the helpers that are needed and do not run yet. */
 void helper_start(void);
 void helper_stop(void);
 /* The program is about to sleep, so the helper must watch the fabric. */

@@ -9,6 +9,7 @@ enum am_kind {
     AM_RMA_FIRST = 12,
     AM_LAB_FIRST = 24,
     AM_BARRIER = 40,
+    AM_FAREWELL,
     AM_PARTITION,
     AM_KINDS,
 };

@@ -4,8 +4,10 @@
 #include "runtime/runtime.h"
 #include "transport/barrier.h"
 #include "transport/fabric/fabric.h"
+#include "transport/guest.h"
 #include "transport/helper.h"
 #include "transport/node/node.h"
+#include "transport/port.h"
 
 bool transport_has_started(void)
 {
@@ -39,6 +41,7 @@ void transport_start(void)
 {
     am_start();
     barrier_start();
+    guests_start();
     node_announce();
     if (runtime_job.node_count > 1)
         fabric_open();
@@ -52,6 +55,8 @@ void transport_finish(void)
 {
     if (runtime_job.exchange_times_out)
         barrier_wait();
+    guests_take_leave();
+    ports_finish();
     PROGRESS_UNTIL(am_is_idle() && (!fabric_traits.open || (fabric_packets_sent() && fabric_is_quiet())));
     fabric_begin_shutdown();
     /* The helpers serve slower ranks while this one is in the launcher's barrier. */
@@ -62,5 +67,6 @@ void transport_finish(void)
     if (fabric_traits.open)
         fabric_close();
     am_finish();
+    guests_finish();
     node_close();
 }

@@ -1,11 +1,15 @@
 /* The constructors that no one communicator spans: from a group, and between two groups. They talk point to
  * point, on channels that no message of the program's can match. */
+#include "mpi/comm/bridge.h"
+
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "mpi/comm/construct.h"
+#include "mpi/comm/meet.h"
 #include "mpi/p2p/p2p.h"
-#include "runtime/runtime.h"
+#include "runtime/peers.h"
 
 struct channel {
     uint64_t context;
@@ -23,15 +27,6 @@ static void receive_from(int peer, struct channel channel, void *data, size_t si
 {
     struct p2p_transfer transfer;
     p2p_irecv_from(&transfer, data, size, NULL, peer, channel.context, channel.tag);
-    comm_agreed(p2p_wait(&transfer));
-}
-
-static void exchange_with(int peer, struct channel channel, const void *out, size_t out_size, void *in,
-                          size_t in_size)
-{
-    struct p2p_transfer transfer;
-    p2p_irecv_from(&transfer, in, in_size, NULL, peer, channel.context, channel.tag);
-    send_to(peer, channel, out, out_size);
     comm_agreed(p2p_wait(&transfer));
 }
 
@@ -104,42 +99,96 @@ static int create_group(MPI_Comm handle, MPI_Group members, int tag, MPI_Comm *n
 
 /* What the leaders tell each other, and then their groups. */
 struct greeting {
+    uint64_t build; /* of the library, since jobs that differ in it cannot talk */
     uint64_t context;
     int size, error;
+    int64_t several_jobs;
 };
 
-/* The leader gives the other leader's world rank, or the error that its arguments have. */
-static int new_between(struct group *group, const struct tree *tree, int error, int peer,
-                       struct channel bridge, struct comm **comm)
+/* All members get the leader's words, since any of them may be the first to end the job. */
+static int share_error(const struct tree *tree, int error)
 {
-    const bool leading = group->rank == tree->root;
-    const struct greeting ours = {comm_context_new(), group->size, MPI_SUCCESS};
+    char cause[MPI_MAX_ERROR_STRING] = "";
+    (void)snprintf(cause, sizeof cause, "%s", error_cause());
+    tree_spread(tree, cause, sizeof cause);
+    return error_set(error, "%s", cause);
+}
+
+/* Gives the other group's peers. */
+static int find_members(struct group *group, const struct tree *tree, const struct bridge *bridge,
+                        const struct greeting *theirs, int *members)
+{
+    if (theirs->several_jobs) {
+        struct comm *local = new_from_group(group, tree->channel);
+        const int code = meet(local, tree->root, bridge, theirs->size, members);
+        comm_release(local);
+        return code;
+    }
+    const size_t size = (size_t)theirs->size * sizeof *members;
+    int *own = members + theirs->size;
+    for (int rank = 0; rank < group->size; rank++)
+        own[rank] = group_world_rank(group, rank);
+    if (group->rank == tree->root)
+        bridge_exchange(bridge, own, (size_t)group->size * sizeof *own, members, size);
+    tree_spread(tree, members, size);
+    return MPI_SUCCESS;
+}
+
+/* The leader gives the way to the other leader, or the error that it has met. */
+static int new_between(struct group *group, const struct tree *tree, int error, const struct bridge *bridge,
+                       struct comm **comm)
+{
     struct greeting theirs = {.error = error};
     tree_gather(tree);
-    if (leading && !error) {
-        exchange_with(peer, bridge, &ours, sizeof ours, &theirs, sizeof theirs);
+    if (group->rank == tree->root && !error) {
+        if (bridge->peer == MPI_PROC_NULL)
+            peer_self(); /* so that the context is one that no job has */
+        const struct greeting ours = {runtime_hash("%s %zu", PACKAGE_VERSION, sizeof(void *)),
+                                      comm_context_new(), group->size,
+                                      .several_jobs = bridge->peer == MPI_PROC_NULL ||
+                                                      peer_is_guest(bridge->peer) || group_has_guests(group)};
+        bridge_exchange(bridge, &ours, sizeof ours, &theirs, sizeof theirs);
+        theirs.several_jobs |= ours.several_jobs;
         if (ours.context > theirs.context)
             theirs.context = ours.context;
+        if (ours.build != theirs.build)
+            theirs.error = error_set(MPI_ERR_PORT, "the other job runs another version of Oriel");
     }
     tree_spread(tree, &theirs, sizeof theirs);
     if (theirs.error)
-        return leading ? error : error_set(theirs.error, "the leader's arguments are wrong");
+        return share_error(tree, theirs.error);
 
-    const size_t size = (size_t)theirs.size * sizeof(int);
     int *members = runtime_alloc((size_t)theirs.size + (size_t)group->size, sizeof *members);
-    if (leading) {
-        int *own = members + theirs.size;
-        for (int rank = 0; rank < group->size; rank++)
-            own[rank] = group_world_rank(group, rank);
-        exchange_with(peer, bridge, own, (size_t)group->size * sizeof *own, members, size);
-    }
-    tree_spread(tree, members, size);
+    int code = find_members(group, tree, bridge, &theirs, members);
     struct group *remote = group_derive(group, theirs.size, members);
     const int common = group_count_common(group, remote);
-    *comm = common ? NULL : comm_new(theirs.context, group, remote);
+    if (common)
+        code = error_set(MPI_ERR_COMM, "the two groups have %d members in common", common);
+    *comm = code ? NULL : comm_new(theirs.context, group, remote);
     group_release(remote);
     free(members);
-    return common ? error_set(MPI_ERR_COMM, "the two groups have %d members in common", common) : MPI_SUCCESS;
+    return code;
+}
+
+/* No tag of the program's is that large. */
+static int new_beside(struct comm *comm, int leader, int error, const struct bridge *bridge,
+                      struct comm **inter)
+{
+    const struct tree tree = {comm->group, leader, {comm->context + CHANNEL_CONSTRUCT, UINT32_MAX}};
+    return new_between(comm->group, &tree, error, bridge, inter);
+}
+
+int comm_bridge(struct comm *comm, int leader, int error, int socket, struct comm **inter)
+{
+    return new_beside(comm, leader, error, &(struct bridge){MPI_PROC_NULL, .socket = socket}, inter);
+}
+
+int comm_check_rooted(MPI_Comm handle, int root, struct comm **comm)
+{
+    TRY(comm_check_intra(handle, comm));
+    if (root < 0 || root >= (*comm)->size)
+        return error_set(MPI_ERR_ROOT, "the root %d is not in a group of %d", root, (*comm)->size);
+    return MPI_SUCCESS;
 }
 
 static int check_leader(const struct group *group, int leader, const char *which)
@@ -150,14 +199,14 @@ static int check_leader(const struct group *group, int leader, const char *which
     return MPI_SUCCESS;
 }
 
-static int find_bridge(MPI_Comm handle, int leader, int tag, int *peer, struct channel *bridge)
+static int find_bridge(MPI_Comm handle, int leader, int tag, struct bridge *bridge)
 {
     struct comm *comm;
     TRY(comm_check(handle, &comm));
     TRY(check_leader(comm->peers, leader, "remote"));
     TRY(check_tag(tag));
-    *peer = comm_world_rank(comm, leader);
-    *bridge = (struct channel){comm->context + CHANNEL_BRIDGE, (uint32_t)tag};
+    *bridge =
+        (struct bridge){comm_world_rank(comm, leader), -1, comm->context + CHANNEL_BRIDGE, (uint32_t)tag};
     return MPI_SUCCESS;
 }
 
@@ -168,12 +217,9 @@ static int create_inter(MPI_Comm handle, int leader, MPI_Comm peer_comm, int rem
     TRY(comm_check_intra(handle, &comm));
     TRY(check_leader(comm->group, leader, "local"));
     REQUIRE(newcomm);
-    int peer = MPI_PROC_NULL;
-    struct channel bridge = {0};
-    const int error = comm->rank == leader ? find_bridge(peer_comm, remote_leader, tag, &peer, &bridge) : 0;
-    /* No tag of the program's is that large. */
-    const struct tree tree = {comm->group, leader, {comm->context + CHANNEL_CONSTRUCT, UINT32_MAX}};
-    const int code = new_between(comm->group, &tree, error, peer, bridge, &inter);
+    struct bridge bridge = {0};
+    const int error = comm->rank == leader ? find_bridge(peer_comm, remote_leader, tag, &bridge) : 0;
+    const int code = new_beside(comm, leader, error, &bridge, &inter);
     *newcomm = comm_publish(inter, &comm->owner, NULL);
     return code;
 }
@@ -187,15 +233,6 @@ struct from_groups {
     const char *stringtag;
     MPI_Info info;
 };
-
-/* FNV-1a. The string only tells apart calls that threads make at the same time with the same peers. */
-static uint32_t tag_of(const char *stringtag)
-{
-    uint32_t hash = 2166136261U;
-    for (; *stringtag; stringtag++)
-        hash = (hash ^ (unsigned char)*stringtag) * 16777619U;
-    return hash;
-}
 
 static int find_remote_leader(const struct from_groups *call, int *peer)
 {
@@ -225,15 +262,16 @@ static int build_from_groups(const struct from_groups *call, const struct error_
     if (!handle_lookup(group->session, HANDLE_SESSION) && world_state != WORLD_RUNNING)
         return error_set(MPI_ERR_GROUP, "the group has outlived its session, or MPI_Finalize");
 
-    const struct channel channel = {CONTEXT_GROUPS + CHANNEL_CONSTRUCT, tag_of(stringtag)};
+    /* The string only tells apart calls that threads make at the same time with the same peers. */
+    const struct channel channel = {CONTEXT_GROUPS + CHANNEL_CONSTRUCT,
+                                    (uint32_t)runtime_hash("%s", stringtag)};
     struct comm *comm = NULL;
     if (call->local_leader) {
         const struct tree tree = {group, *call->local_leader, channel};
         TRY(check_leader(group, tree.root, "local"));
-        int peer = MPI_PROC_NULL;
-        const int error = group->rank == tree.root ? find_remote_leader(call, &peer) : MPI_SUCCESS;
-        const struct channel bridge = {CONTEXT_GROUPS + CHANNEL_BRIDGE, channel.tag};
-        TRY(new_between(group, &tree, error, peer, bridge, &comm));
+        struct bridge bridge = {.context = CONTEXT_GROUPS + CHANNEL_BRIDGE, .tag = channel.tag};
+        const int error = group->rank == tree.root ? find_remote_leader(call, &bridge.peer) : MPI_SUCCESS;
+        TRY(new_between(group, &tree, error, &bridge, &comm));
     } else {
         comm = new_from_group(group, channel);
     }

@@ -22,6 +22,10 @@ MPI_Comm comm_publish(struct comm *comm, const struct error_owner *parent, const
         return MPI_COMM_NULL;
     if (hints)
         comm_set_hints(comm, hints);
+    struct comm *origin = parent ? handle_lookup(parent->handle, HANDLE_COMM) : NULL;
+    origin = origin && !origin->lifeline.state ? origin->origin : origin;
+    if (origin && (group_has_guests(comm->group) || group_has_guests(comm->peers)))
+        comm->origin = comm_retain(origin);
     return comm_new_handle(comm, parent);
 }
 
@@ -268,6 +272,8 @@ static int destroy(MPI_Comm *handle, bool together)
     }
     p2p_detach_buffer(*handle);
     comm_drop_handle(comm);
+    if (*handle == comm_parent)
+        comm_parent = MPI_COMM_NULL;
     *handle = MPI_COMM_NULL;
     return MPI_SUCCESS;
 }

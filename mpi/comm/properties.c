@@ -6,6 +6,8 @@
 #include "mpi/core/error_code.h"
 #include "runtime/runtime.h"
 
+MPI_Comm comm_parent = MPI_COMM_NULL;
+
 enum side { LOCAL, REMOTE };
 
 static int check_side(MPI_Comm handle, enum side side, struct group **group)
@@ -66,11 +68,10 @@ static int compare(MPI_Comm comm1, MPI_Comm comm2, int *result)
     return MPI_SUCCESS;
 }
 
-/* No job is spawned by another. */
 static int get_parent(MPI_Comm *parent)
 {
     REQUIRE(parent);
-    *parent = MPI_COMM_NULL;
+    *parent = comm_parent;
     return MPI_SUCCESS;
 }
 

@@ -8,4 +8,7 @@
 /* Keeps those of the hints that Oriel knows. */
 void comm_set_hints(struct comm *comm, const struct info *hints);
 
+/* What MPI_Comm_get_parent gives. */
+extern MPI_Comm comm_parent;
+
 #endif

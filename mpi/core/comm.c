@@ -54,6 +54,10 @@ void comm_destroy(struct comm *comm)
 {
     if (comm->coll.destroy)
         comm->coll.destroy(comm, comm->coll.state);
+    if (comm->lifeline.destroy)
+        comm->lifeline.destroy(comm, comm->lifeline.state);
+    if (comm->origin)
+        comm_release(comm->origin);
     if (comm->topology && --comm->topology->references == 0)
         free(comm->topology);
     error_owner_finish(&comm->owner);

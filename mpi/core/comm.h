@@ -63,6 +63,9 @@ struct comm {
     struct comm_topology *topology; /* or NULL */
     uint32_t coll_sequence;         /* mpi/coll counts the collectives that were started */
     struct comm_slot coll;
+    /* To a job that a port has connected. What is made from such a communicator retains it as its origin. */
+    struct comm_slot lifeline;
+    struct comm *origin;
     struct attribute_list attributes;
     struct info *hints; /* or NULL */
     char name[MPI_MAX_OBJECT_NAME];

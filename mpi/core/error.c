@@ -84,6 +84,11 @@ void error_describe(int class, const char *format, ...)
     cause = next;
 }
 
+const char *error_cause(void)
+{
+    return cause.words;
+}
+
 void error_redirect(const struct error_owner *owner)
 {
     if (!owner)

@@ -15,6 +15,9 @@
 enum world_state { WORLD_UNSTARTED, WORLD_RUNNING, WORLD_FINISHED };
 extern _Atomic enum world_state world_state;
 
+/* The words of this thread's latest error_set. */
+const char *error_cause(void);
+
 struct errhandler;
 
 /* The first member of every object in the handle table that can have an error handler. */

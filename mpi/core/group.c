@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/runtime.h"
+#include "runtime/peers.h"
 
 static struct group empty = {.references = 1, .rank = MPI_UNDEFINED, .stride = 1};
 
@@ -76,6 +76,16 @@ void group_release(struct group *group)
 MPI_Group group_new_handle(struct group *group)
 {
     return group->size ? handle_create(HANDLE_GROUP, group_retain(group)) : MPI_GROUP_EMPTY;
+}
+
+bool group_has_guests(const struct group *group)
+{
+    if (runtime_job.peer_count == runtime_job.size || !group->size)
+        return false;
+    const int last = group->size - 1, highest = group->world        ? group->ascending[last]
+                                                : group->stride > 0 ? last
+                                                                    : 0;
+    return peer_is_guest(group_world_rank(group, highest));
 }
 
 int group_count_common(const struct group *a, const struct group *b)

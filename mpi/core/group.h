@@ -50,6 +50,7 @@ static inline int group_check(MPI_Group handle, struct group **group)
     return MPI_ERR_GROUP;
 }
 
+bool group_has_guests(const struct group *group);
 /* How many of the first group's members are in the second. */
 int group_count_common(const struct group *a, const struct group *b);
 /* MPI_IDENT, MPI_SIMILAR or MPI_UNEQUAL. */

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "mpi/comm/spawn.h"
 #include "mpi/core/comm.h"
 #include "mpi/lab/lab.h"
 #include "mpi/p2p/p2p.h"
@@ -64,6 +65,7 @@ static void start(void)
     lab_start();
     transport_start();
     descriptors_settle(guard, false);
+    spawn_meet_parents();
     state = RUNNING;
 }
 

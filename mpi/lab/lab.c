@@ -37,9 +37,15 @@ const void *lab_caller(void)
     return api_call.caller;
 }
 
-#define EACH_TOOL(member, ...)                 \
-    for (size_t i_ = 0; i_ < tool_count; i_++) \
-        if (tools[i_]->member)                 \
+/* The checker's clocks have room for one job, so it leaves alone a window that spans more. */
+static bool is_checked(const struct window *win)
+{
+    return check_is_on && !(win && group_has_guests(win->group));
+}
+
+#define EACH_TOOL(win, member, ...)                                             \
+    for (size_t i_ = 0; i_ < tool_count; i_++)                                  \
+        if (tools[i_]->member && (tools[i_] != &check_tool || is_checked(win))) \
     tools[i_]->member(__VA_ARGS__)
 
 /* The request looks complete from the start, and the operation is completed when the program asks. That is
@@ -57,10 +63,10 @@ static int report_request(struct request *request, MPI_Status *status)
     status_fill(status, MPI_ANY_SOURCE, MPI_ANY_TAG, 0);
     if (!win)
         return MPI_SUCCESS;
-    EACH_TOOL(before_request, win, mine->rank, mine->ticket);
+    EACH_TOOL(win, before_request, win, mine->rank, mine->ticket);
     const int error = weak ? weak_request(win, mine->ticket) : MPI_SUCCESS;
     link_complete(window_link(win, mine->rank), LINK_LOCALLY);
-    EACH_TOOL(after_request, win, mine->rank, mine->ticket);
+    EACH_TOOL(win, after_request, win, mine->rank, mine->ticket);
     return error;
 }
 
@@ -76,7 +82,7 @@ static int operation(const struct rma_op *op, MPI_Request *handle)
     static uint64_t tickets;
     const uint64_t ticket = handle ? ++tickets : 0;
     op_hold_types(op, datatype_retain);
-    EACH_TOOL(operation, op, ticket);
+    EACH_TOOL(op->win, operation, op, ticket);
     if (weak)
         weak_operation(op, ticket);
     const int error = weak ? MPI_SUCCESS : rma_issue(op, NULL);
@@ -95,12 +101,12 @@ static int synchronise(const struct rma_sync *given)
 {
     struct rma_sync sync = *given;
     int error = MPI_SUCCESS;
-    EACH_TOOL(before_sync, &sync);
+    EACH_TOOL(sync.win, before_sync, &sync);
     if (weak)
         error = weak_synchronise(&sync);
     else
         sync.act(&sync);
-    EACH_TOOL(after_sync, given);
+    EACH_TOOL(sync.win, after_sync, given);
     return error;
 }
 
@@ -109,19 +115,21 @@ static void window_opening(struct window *win)
     static unsigned windows;
     win->lab = runtime_alloc(1, sizeof *win->lab);
     win->lab->number = windows++;
+    if (check_is_on && !is_checked(win) && win->rank == 0)
+        runtime_warn("--check passes over a window whose ranks are of several jobs");
     if (weak)
         weak_open(win);
-    EACH_TOOL(window_opening, win);
+    EACH_TOOL(win, window_opening, win);
 }
 
 static void window_made(struct window *win)
 {
-    EACH_TOOL(window_made, win);
+    EACH_TOOL(win, window_made, win);
 }
 
 static void window_closing(struct window *win)
 {
-    EACH_TOOL(window_closing, win);
+    EACH_TOOL(win, window_closing, win);
     if (weak)
         weak_close(win);
     free(win->lab);
@@ -131,14 +139,14 @@ static void window_closing(struct window *win)
 static void *memory_exposed(struct window *win, void *base, size_t size)
 {
     void *exposed = win->model == MPI_WIN_SEPARATE ? copies_add(win, base, size) : base;
-    if (check_is_on)
+    if (is_checked(win))
         history_expose(win, (uintptr_t)(win->flavor == MPI_WIN_FLAVOR_DYNAMIC ? base : exposed), size);
     return exposed;
 }
 
 static void memory_withdrawn(struct window *win, void *base, size_t size)
 {
-    if (check_is_on)
+    if (is_checked(win))
         history_withdraw(win, win->flavor == MPI_WIN_FLAVOR_DYNAMIC ? (uintptr_t)base : exposed_start(win),
                          size);
     if (win->model == MPI_WIN_SEPARATE)
@@ -162,7 +170,7 @@ void lab_start(void)
 
 void lab_conclude(void)
 {
-    EACH_TOOL(conclude, );
+    EACH_TOOL(NULL, conclude, );
 }
 
 void lab_finish(void)

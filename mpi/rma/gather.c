@@ -41,6 +41,8 @@ int gather_addresses(const struct window *win, struct comm *comm, struct link_ad
     for (int rank = 0; rank < win->size; rank++)
         (*all)[rank].above.call = 0;
     const int exchanged = coll_allgather_bytes(comm, mine, *all, sizeof *mine);
+    for (int rank = 0; rank < win->size; rank++)
+        (*all)[rank].peer = group_world_rank(win->group, rank);
     error = judge(*all, win->size, mine->above.call, error ? error : exchanged);
     if (error)
         free(*all);

@@ -18,17 +18,10 @@ for path in "$TEST_PREFIX"/bin/*; do
 done
 
 ORIEL_NODE_SIZE=3 oriel-info >info
-for text in "Oriel $version" ' Core' tcp 'ORIEL_NODE_SIZE=3 (default: 0)' MPI_File_open; do
+for text in "Oriel $version" ' Core' tcp 'ORIEL_NODE_SIZE=3 (default: 0)'; do
     grep -qF "$text" info || fail "oriel-info does not say '$text'"
 done
 expect_refusal --help oriel-info --colour
 expect_refusal "'extra' is not an option" oriel-info extra
 
-# The page writes names as the table does: with * for any ending, and without the _c forms.
-sed -n '/^## Not built/,/^## /{/^|/p}' "$source_tree/docs/supported.md" | cut -d'|' -f3 |
-    grep -oE 'MPI_[A-Za-z_*]+' | sed 's/\*/.*/; s/$/(_c)?/' >patterns
-sed -nE 's/^\w+ (MPI_\w+)\(.*/\1/p' "$TEST_PREFIX/include/mpi.h" | grep -xEf patterns | sort >documented
-oriel-info --unbuilt | grep '^    ' | xargs -n1 | sort >unbuilt
-diff documented unbuilt || fail "docs/supported.md (<) and the table of unbuilt functions (>) differ"
-count="Oriel builds $((664 - $(wc -l <unbuilt))) of"
-grep -q "$count" "$source_tree/docs/supported.md" || fail "docs/supported.md should say '$count'"
+[[ -z $(oriel-info --unbuilt) ]] || fail "oriel-info --unbuilt prints something"

@@ -4,7 +4,7 @@
 . test/launch/common.sh
 tests=("$top/test/run" --kinds mpi --launcher 'mpiexec --check' --without 'beyond the standard' --slow 2 --jobs 1)
 "${tests[@]}" --paths mixed --cflags --check mpi/rma/ || complain 'a report on an RMA test'
-"${tests[@]}" --paths node mpi/core/ mpi/p2p/requests mpi/coll/pending || complain 'a report on another test'
+"${tests[@]}" --paths node mpi/core/ mpi/p2p/requests mpi/coll/pending mpi/processes/spawn || complain 'a report on another test'
 
 mpicc -O1 -g -I"$top" "$top"/test/mpi/rma/random*.c -o random -lm && mpicc -I"$top" "$top/test/lab/long_run.c" -o long_run || exit
 for seed in {1..20}; do

@@ -62,29 +62,6 @@ static void print_settings(void)
     SETTINGS(PRINT_SETTING)
 }
 
-static void print_unbuilt(void)
-{
-    static const struct {
-        const char *chapter, *name;
-    } functions[] = {
-#define UNBUILT(chapter, name, ...) {chapter, "MPI_" #name},
-#include "mpi/init/unbuilt.inc"
-    };
-    enum { WIDTH = 100 };
-    size_t column = 0;
-    for (size_t i = 0; i < LENGTH(functions); i++) {
-        const size_t width = 1 + strlen(functions[i].name);
-        if (i == 0 || strcmp(functions[i].chapter, functions[i - 1].chapter) != 0) {
-            printf("%s  %s", i ? "\n" : "", functions[i].chapter);
-            column = WIDTH;
-        }
-        if (column + width > WIDTH)
-            column = (size_t)printf("\n     ");
-        column += (size_t)printf(" %s", functions[i].name);
-    }
-    putchar('\n');
-}
-
 static const struct {
     const char *option, *title;
     void (*print)(void);
@@ -93,7 +70,6 @@ static const struct {
     {"topology", "Topology of this host", print_topology},
     {"providers", "Providers of libfabric", print_providers},
     {"settings", "Settings", print_settings},
-    {"unbuilt", "Functions that are not built, and give MPI_ERR_UNSUPPORTED_OPERATION", print_unbuilt},
 };
 
 static void print_help(void)
@@ -104,7 +80,7 @@ static void print_help(void)
          "  --topology    this host's processors and caches\n"
          "  --providers   the libfabric providers that can serve, and what the others lack\n"
          "  --settings    the ORIEL_* variables, with their values and meanings\n"
-         "  --unbuilt     the MPI functions that are not built\n"
+         "  --unbuilt     the MPI functions that are not built, of which there are none\n"
          "  --selftest[=SECONDS]\n"
          "                under mpiexec: check and time the job's paths, in under a minute or that time\n"
          "  --version     print the version\n"
@@ -124,12 +100,13 @@ static int parse_seconds(const char *text)
 
 int main(int argc, char **argv)
 {
-    enum { HELP = 'h', VERSION_ONLY = 'V', SELFTEST = 't' };
-    struct option options[LENGTH(sections) + 4] = {{"help", no_argument, NULL, HELP},
+    enum { HELP = 'h', VERSION_ONLY = 'V', SELFTEST = 't', UNBUILT = 'u' };
+    struct option options[LENGTH(sections) + 5] = {{"help", no_argument, NULL, HELP},
                                                    {"selftest", optional_argument, NULL, SELFTEST},
+                                                   {"unbuilt", no_argument, NULL, UNBUILT},
                                                    {"version", no_argument, NULL, VERSION_ONLY}};
     for (size_t i = 0; i < LENGTH(sections); i++)
-        options[3 + i] = (struct option){sections[i].option, no_argument, NULL, (int)i};
+        options[4 + i] = (struct option){sections[i].option, no_argument, NULL, (int)i};
 
     unsigned chosen = 0;
     int selftest_seconds = 0;
@@ -141,6 +118,9 @@ int main(int argc, char **argv)
         case VERSION_ONLY:
             puts("oriel-info (Oriel) " PACKAGE_VERSION);
             return EXIT_SUCCESS;
+        case UNBUILT:
+            chosen |= 1U << LENGTH(sections); /* a section with nothing in it */
+            break;
         case SELFTEST:
             selftest_seconds = optarg ? parse_seconds(optarg) : SELFTEST_SECONDS;
             break;

@@ -32,7 +32,7 @@ static void on_errors(evutil_socket_t fd, short what, void *context)
     (void)fd, (void)what;
     struct carrier *carrier = context;
     if (read_errors(carrier) && carrier->complained)
-        carrier->complained();
+        carrier->complained(carrier);
 }
 
 char *carrier_quote(struct carrier *carrier, const char *event)
@@ -91,6 +91,16 @@ void carrier_kill(struct carrier *carrier)
     if (carrier->pid && !kill(carrier->pid, SIGKILL))
         waitpid(carrier->pid, NULL, 0);
     carrier->pid = 0;
+}
+
+void carrier_release(struct carrier *carrier)
+{
+    if (!carrier->errors)
+        return;
+    const int fd = event_get_fd(carrier->errors);
+    event_free(carrier->errors);
+    close(fd);
+    carrier->errors = NULL;
 }
 
 char *carrier_own_path(void)

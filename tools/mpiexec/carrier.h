@@ -9,7 +9,7 @@
 enum { COMPLAINT_MAX = 1024 };
 
 struct carrier {
-    void (*complained)(void); /* optional, and set by the owner */
+    void (*complained)(struct carrier *carrier); /* optional, and set by the owner */
 
     char *name;
     int input, output; /* our ends of its standard output and input */
@@ -28,6 +28,8 @@ char *carrier_quote(struct carrier *carrier, const char *event);
 /* The same, where the event is how it ended. */
 char *carrier_explain(struct carrier *carrier);
 void carrier_kill(struct carrier *carrier);
+/* Closes its standard error, and leaves the other two pipes to whoever reads and writes them. */
+void carrier_release(struct carrier *carrier);
 /* Where other hosts are taken to have mpiexec too. */
 char *carrier_own_path(void);
 

@@ -147,7 +147,7 @@ static void on_input(evutil_socket_t fd, short what, void *context)
             console_read_for(input_host);
         else
             fleet_send(
-                input_host,
+                NULL, input_host,
                 (struct message){.type = MESSAGE_INPUT, .data = data, .size = size > 0 ? (size_t)size : 0});
     }
 }

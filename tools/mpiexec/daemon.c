@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 enum {
@@ -126,6 +127,9 @@ static bool on_message(struct link *link, const struct message *message)
         return stopping || take_plan(message);
     case MESSAGE_FENCE:
         return server_finish_fence(message->data, message->size);
+    case MESSAGE_ANSWER:
+        server_answer(message);
+        return true;
     case MESSAGE_INPUT:
         streams_give_input(message->data, message->size);
         return true;
@@ -158,6 +162,8 @@ void daemon_run(int input, int output, bool remote)
     if (write(output, WIRE_GREETING, sizeof WIRE_GREETING - 1) < 0)
         _exit(EXIT_FAILURE);
     this_host.remote = remote;
+    if (!remote) /* it must outlive mpiexec, to end the ranks and what they started */
+        prctl(PR_SET_PDEATHSIG, 0);
     this_host.base = process_loop(on_signal, false);
     this_host.link =
         (struct link){.received = on_message, .lost = on_lost, .drained = on_drained, .greeted = true};

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 
 #define DAEMON_OPTION "--daemon"
+/* For a spawned job on mpiexec's own host, which is past the time to fork one. */
+#define LOCAL_DAEMON_OPTION "--local-daemon"
 
 _Noreturn void daemon_run(int input, int output, bool remote);
 

@@ -1,10 +1,17 @@
-/* Follows each rank from start to exit, completes fences across hosts, and decides how the job ended. */
+/* Follows each rank from start to exit, completes fences across hosts, answers the ranks' questions, and
+ * decides how it all ended.
+ *
+ * A spawned job has daemons of its own. Until it has opened a port for its parents, its failure is only the
+ * answer to their call. After that it is like the first job: any rank's failure ends all, and mpiexec waits
+ * for all. */
 #include "tools/mpiexec/job.h"
 
 #include "tools/mpiexec/console.h"
 #include "tools/mpiexec/fleet.h"
+#include "tools/mpiexec/names.h"
 #include "tools/mpiexec/output.h"
 #include "tools/mpiexec/process.h"
+#include "tools/mpiexec/spawn.h"
 #include "tools/mpiexec/trace.h"
 
 #include <signal.h>
@@ -13,38 +20,73 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static const struct plan *plan;
-static int timeout;
-
 /* A script may run several MPI programs in turn, so a rank can join more than once. */
-static struct rank {
+struct rank {
+    struct job *job;
     int joins;
     bool inside; /* between MPI_Init and MPI_Finalize */
     int wait_status;
-} * ranks;
-static int most_joins;
-static int earliest_leaver = -1; /* of the ranks that have exited, the first with the fewest joins */
+};
+
+struct job {
+    struct job *next; /* of those that have not ended */
+    struct plan plan;
+    struct launch launch;
+    struct fleet *fleet;
+    int number;           /* 0 for the first */
+    int first_label;      /* of its ranks' output */
+    struct rank *spawner; /* until it has been answered */
+    bool abandoned;       /* the answer was a refusal */
+    int most_joins;
+    int earliest_leaver; /* of the ranks that have exited, the first with the fewest joins; or -1 */
+    struct evbuffer *fence_data;
+    int fence_arrivals;
+    struct rank ranks[];
+};
+
+static struct job *jobs, *first_job;
+static struct event_base *base;
+static int timeout;
 
 static bool failed, interrupted;
 static int exit_status;
 static char *verdict;
 
-static struct evbuffer *fence_data;
-static int fence_arrivals;
-
-static char *about_rank(int rank, const char *separator, const char *text)
+static int number_of(const struct rank *rank)
 {
-    return text_format("rank %d on %s%s%s", rank, plan->hosts.items[plan->ranks[rank].host], separator, text);
+    return (int)(rank - rank->job->ranks);
 }
 
-static char *describe_exit(int rank, const char *circumstance)
+static const char *host_of(const struct rank *rank)
 {
-    return about_rank(rank, " ",
-                      text_format("%s%s", process_describe(ranks[rank].wait_status), circumstance));
+    const struct plan *plan = &rank->job->plan;
+    return plan->hosts.items[plan->ranks[number_of(rank)].host];
 }
 
-/* Ends the job. Only the first cause is kept, and it is printed last. It may be NULL. */
-static void job_fail(int status, char *cause)
+static char *about_rank(const struct rank *rank, const char *separator, const char *text)
+{
+    const struct job *job = rank->job;
+    const struct program *program = &job->plan.programs[job->plan.ranks[number_of(rank)].program];
+    const char *whose =
+        job->number ? text_format(" of spawned job %d (%s)", job->number, *program->arguments.items) : "";
+    return text_format("rank %d%s on %s%s%s", number_of(rank), whose, host_of(rank), separator, text);
+}
+
+static char *describe_exit(const struct rank *rank, const char *circumstance)
+{
+    return about_rank(rank, " ", text_format("%s%s", process_describe(rank->wait_status), circumstance));
+}
+
+static void answer(const struct rank *rank, bool granted, const char *text)
+{
+    char *data = text_format("%c%s", granted ? '+' : '-', text);
+    fleet_send(rank->job->fleet, rank->job->plan.ranks[number_of(rank)].host,
+               (struct message){MESSAGE_ANSWER, number_of(rank), 0, data, strlen(data)});
+    free(data);
+}
+
+/* Ends every job. Only the first cause is kept, and it is printed last. It may be NULL. */
+static void fail_all(int status, char *cause)
 {
     /* Ctrl-C reaches the ranks too, and their deaths are not its cause. */
     static bool looked;
@@ -57,11 +99,34 @@ static void job_fail(int status, char *cause)
     failed = true;
     exit_status = status;
     verdict = cause;
-    fleet_stop();
+    for (struct job *job = jobs; job; job = job->next)
+        fleet_stop(job->fleet);
 }
 
-static _Noreturn void job_exit(void)
+static void job_fail(struct job *job, int status, char *cause)
 {
+    if (job->spawner) {
+        answer(job->spawner, false, cause);
+        job->spawner = NULL;
+        job->abandoned = true;
+        fleet_stop(job->fleet);
+    } else if (!job->abandoned) {
+        fail_all(status, cause);
+    }
+}
+
+static void on_job_end(struct job *job)
+{
+    struct job **link = &jobs;
+    while (*link != job)
+        link = &(*link)->next;
+    *link = job->next;
+    names_forget(job);
+    if (job->number)
+        spawn_release(&job->plan);
+    if (jobs)
+        return;
+    fleet_sweep();
     trace_close();
     const char *codes = output_exit_codes();
     console_write(-1, STDOUT_FILENO, codes, strlen(codes));
@@ -73,113 +138,197 @@ static _Noreturn void job_exit(void)
     _exit(exit_status);
 }
 
-static void job_lose_host(int host, bool reached, const char *cause)
+static void job_lose_host(struct job *job, int host, bool reached, const char *cause)
 {
     int rank = 0;
-    while (plan->ranks[rank].host != host)
+    while (job->plan.ranks[rank].host != host)
         rank++;
-    job_fail(EXIT_FAILURE,
-             about_rank(rank, reached ? ": lost the host: " : ": cannot reach the host: ", cause));
+    job_fail(
+        job, EXIT_FAILURE,
+        about_rank(&job->ranks[rank], reached ? ": lost the host: " : ": cannot reach the host: ", cause));
 }
 
-static void fail_by_exit(int rank, const char *circumstance)
+static void fail_by_exit(const struct rank *rank, const char *circumstance)
 {
-    int status = WEXITSTATUS(ranks[rank].wait_status);
-    job_fail(status ? status : EXIT_FAILURE, describe_exit(rank, circumstance));
+    int status = WEXITSTATUS(rank->wait_status);
+    job_fail(rank->job, status ? status : EXIT_FAILURE, describe_exit(rank, circumstance));
 }
 
-static void check_for_absentee(void)
+static void check_for_absentee(struct job *job)
 {
-    if (!failed && earliest_leaver >= 0 && ranks[earliest_leaver].joins < most_joins)
-        fail_by_exit(earliest_leaver, " before MPI_Init, while other ranks wait for it");
+    if (!failed && job->earliest_leaver >= 0 && job->ranks[job->earliest_leaver].joins < job->most_joins)
+        fail_by_exit(&job->ranks[job->earliest_leaver], " before MPI_Init, while other ranks wait for it");
 }
 
-static void on_rank_exit(int rank, int wait_status)
+static void on_rank_exit(struct rank *rank, int wait_status)
 {
-    ranks[rank].wait_status = wait_status;
-    output_note_exit(rank, wait_status);
-    if (failed)
+    struct job *job = rank->job;
+    rank->wait_status = wait_status;
+    output_note_exit(job->first_label + number_of(rank), wait_status);
+    if (failed || job->abandoned)
         return;
     if (WIFSIGNALED(wait_status)) {
-        job_fail(EXIT_SIGNAL + WTERMSIG(wait_status), describe_exit(rank, ""));
-    } else if (ranks[rank].inside) {
+        job_fail(job, EXIT_SIGNAL + WTERMSIG(wait_status), describe_exit(rank, ""));
+    } else if (rank->inside) {
         fail_by_exit(rank, " without calling MPI_Finalize");
+    } else if (job->spawner) {
+        fail_by_exit(rank, " before MPI_Init");
     } else {
         if (!exit_status && WEXITSTATUS(wait_status)) { /* nobody depends on it, so the others run on */
             exit_status = WEXITSTATUS(wait_status);
             verdict = describe_exit(rank, "");
         }
-        if (earliest_leaver < 0 || ranks[rank].joins < ranks[earliest_leaver].joins)
-            earliest_leaver = rank;
-        check_for_absentee();
+        if (job->earliest_leaver < 0 || rank->joins < job->ranks[job->earliest_leaver].joins)
+            job->earliest_leaver = number_of(rank);
+        check_for_absentee(job);
     }
 }
 
-static void on_fence(const struct message *message)
+static void on_fence(struct job *job, const struct message *message)
 {
-    evbuffer_add(fence_data, message->data, message->size);
-    if (++fence_arrivals < plan->hosts.count)
+    evbuffer_add(job->fence_data, message->data, message->size);
+    if (++job->fence_arrivals < job->plan.hosts.count)
         return;
-    size_t size = evbuffer_get_length(fence_data);
-    fleet_broadcast((struct message){
-        .type = MESSAGE_FENCE, .data = (char *)evbuffer_pullup(fence_data, -1), .size = size});
-    evbuffer_drain(fence_data, size);
-    fence_arrivals = 0;
+    size_t size = evbuffer_get_length(job->fence_data);
+    fleet_send(job->fleet, -1,
+               (struct message){.type = MESSAGE_FENCE,
+                                .data = (char *)evbuffer_pullup(job->fence_data, -1),
+                                .size = size});
+    evbuffer_drain(job->fence_data, size);
+    job->fence_arrivals = 0;
 }
 
 static void on_trace(const struct message *message)
 {
     char *complaint = trace_write(message->data, message->size);
     if (complaint)
-        job_fail(EXIT_FAILURE, complaint);
+        fail_all(EXIT_FAILURE, complaint);
 }
 
-static bool receive_about_rank(int rank, const struct message *message)
+static bool job_receive(struct job *job, int host, const struct message *message);
+
+static struct job *job_make(const struct plan *plan, const struct launch *launch)
 {
+    static const struct fleet_handlers handlers = {job_receive, job_lose_host, on_job_end};
+    struct job *job = allocate(1, sizeof *job + (size_t)plan->size * sizeof *job->ranks);
+    *job = (struct job){jobs, *plan, *launch, .earliest_leaver = -1, .fence_data = evbuffer_new()};
+    for (int rank = 0; rank < plan->size; rank++)
+        job->ranks[rank].job = job;
+    job->fleet = fleet_make(job, &job->plan, &job->launch, &handlers);
+    return jobs = job;
+}
+
+static void spawn(struct rank *spawner, const struct strings *fields)
+{
+    static int spawned;
+    struct plan plan = first_job->plan;
+    struct launch launch = first_job->launch;
+    char *complaint = spawn_plan(&plan, &launch, spawned + 1, fields);
+    if (complaint) {
+        answer(spawner, false, complaint);
+        spawn_release(&plan);
+        return;
+    }
+    struct job *job = job_make(&plan, &launch);
+    job->number = ++spawned;
+    job->first_label = output_add_job(&plan);
+    job->spawner = spawner;
+    fleet_start(job->fleet, base);
+}
+
+static void on_name_found(void *rank, const char *port)
+{
+    answer(rank, port, port ? port : "no service of that name is published");
+}
+
+static bool on_question(struct rank *rank, const struct strings *fields)
+{
+    struct job *job = rank->job;
+    if (fields->count < 3)
+        return false;
+    const char *verb = fields->items[0], *subject = fields->items[1], *port = fields->items[2];
+    if (!strcmp(verb, LAUNCHER_SPAWN)) {
+        spawn(rank, fields);
+    } else if (!strcmp(verb, LAUNCHER_FIND_PARENTS)) {
+        answer(rank, job->spawner,
+               job->spawner && !strcmp(host_of(job->spawner), host_of(rank)) ? "127.0.0.1" : "");
+    } else if (!strcmp(verb, LAUNCHER_CALL_PARENTS) && job->spawner) {
+        answer(job->spawner, true, subject);
+        job->spawner = NULL;
+        answer(rank, true, "");
+    } else if (!strcmp(verb, LAUNCHER_PUBLISH)) {
+        answer(rank, names_publish(base, job, subject, port), "a service of that name is published already");
+    } else if (!strcmp(verb, LAUNCHER_UNPUBLISH)) {
+        answer(rank, names_unpublish(subject, port), "no service of that name is published with that port");
+    } else if (!strcmp(verb, LAUNCHER_LOOK_UP)) {
+        names_look_up(base, subject, on_name_found, rank);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+/* A job that is being ended gets no answer. */
+static bool take_question(struct rank *rank, const struct message *message)
+{
+    struct strings fields = {0};
+    for (const char *at = message->data, *end = at + message->size; memchr(at, 0, (size_t)(end - at));
+         at += strlen(at) + 1)
+        strings_add(&fields, at);
+    const bool understood = failed || rank->job->abandoned || on_question(rank, &fields);
+    strings_free(&fields);
+    return understood;
+}
+
+static bool receive_about_rank(struct rank *rank, const struct message *message)
+{
+    struct job *job = rank->job;
     switch (message->type) {
     case MESSAGE_OUTPUT:
         if (message->value == TRACE_STREAM)
             on_trace(message);
         else if (message->value == STDOUT_FILENO || message->value == STDERR_FILENO)
-            console_write(rank, message->value, message->data, message->size);
+            console_write(job->first_label + message->rank, message->value, message->data, message->size);
         else
             return false;
         return true;
     case MESSAGE_JOINED:
-        if (ranks[rank].inside && plan->size > 1)
+        if (rank->inside && job->plan.size > 1)
             job_fail(
-                EXIT_FAILURE,
+                job, EXIT_FAILURE,
                 about_rank(rank, " ", "ran a second MPI program, but its first had not called MPI_Finalize"));
-        ranks[rank].inside = true;
-        if (++ranks[rank].joins > most_joins)
-            most_joins = ranks[rank].joins;
-        check_for_absentee();
+        rank->inside = true;
+        if (++rank->joins > job->most_joins)
+            job->most_joins = rank->joins;
+        check_for_absentee(job);
         return true;
     case MESSAGE_FINISHED:
-        ranks[rank].inside = false;
+        rank->inside = false;
         return true;
     case MESSAGE_EXITED:
         on_rank_exit(rank, message->value);
         return true;
     case MESSAGE_FAILED:
-        job_fail(message->value,
+        job_fail(job, message->value,
                  about_rank(rank, ": ", text_format("%.*s", (int)message->size, message->data)));
         return true;
+    case MESSAGE_QUESTION:
+        return take_question(rank, message);
     default:
         return false;
     }
 }
 
-static bool job_receive(int host, const struct message *message)
+static bool job_receive(struct job *job, int host, const struct message *message)
 {
     int rank = message->rank;
     if (message->type == MESSAGE_FENCE)
-        on_fence(message);
+        on_fence(job, message);
     else if (message->type == MESSAGE_INPUT)
         console_read_for(host);
     else
-        return rank >= 0 && rank < plan->size && plan->ranks[rank].host == host &&
-               receive_about_rank(rank, message);
+        return rank >= 0 && rank < job->plan.size && job->plan.ranks[rank].host == host &&
+               receive_about_rank(&job->ranks[rank], message);
     return true;
 }
 
@@ -201,7 +350,7 @@ static void on_signal(int signal)
         suspend();
     } else if (signal != SIGPIPE) {
         interrupted = true;
-        job_fail(EXIT_SIGNAL + signal,
+        fail_all(EXIT_SIGNAL + signal,
                  text_format("ended the job on signal %d (%s)", signal, strsignal(signal)));
     }
 }
@@ -209,26 +358,22 @@ static void on_signal(int signal)
 static void on_timeout(evutil_socket_t fd, short what, void *context)
 {
     (void)fd, (void)what, (void)context;
-    job_fail(EXIT_TIMEOUT, text_format("ended the job at its time limit of %d s", timeout));
+    fail_all(EXIT_TIMEOUT, text_format("ended the job at its time limit of %d s", timeout));
 }
 
-void job_run(const struct plan *job_plan, const struct launch *launch)
+void job_run(const struct plan *plan, const struct launch *launch)
 {
-    static const struct fleet_handlers handlers = {job_receive, job_lose_host, job_exit};
-    plan = job_plan;
     timeout = launch->timeout;
     process_prepare();
     output_start(plan, &launch->output);
     if (launch->trace)
         trace_open(launch->trace);
-    fleet_fork_local(plan, launch, &handlers);
-    ranks = allocate((size_t)plan->size, sizeof *ranks);
-    fence_data = evbuffer_new();
-    struct event_base *base = process_loop(on_signal, true);
-    console_start(base, job_fail);
+    first_job = job_make(plan, launch);
+    base = process_loop(on_signal, true);
+    console_start(base, fail_all);
     if (timeout)
         event_base_once(base, -1, EV_TIMEOUT, on_timeout, NULL, &(struct timeval){.tv_sec = timeout});
-    fleet_start(base);
+    fleet_start(first_job->fleet, base);
     event_base_dispatch(base);
     die(EXIT_FAILURE, "the event loop failed");
 }

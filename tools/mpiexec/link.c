@@ -5,6 +5,7 @@
 
 #include <event2/bufferevent.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { LOGIN_NOISE_MAX = 1 << 16 };
 
@@ -14,6 +15,25 @@ void link_close(struct link *link)
     if (link->input)
         bufferevent_disable(link->input, EV_READ);
     event_del(link->clock);
+}
+
+static void release(struct bufferevent **event)
+{
+    if (!*event)
+        return;
+    const int fd = bufferevent_getfd(*event);
+    bufferevent_disable(*event, EV_READ | EV_WRITE);
+    bufferevent_free(*event);
+    close(fd);
+    *event = NULL;
+}
+
+void link_release(struct link *link)
+{
+    if (link->clock)
+        link_close(link);
+    release(&link->input);
+    release(&link->output);
 }
 
 static void lose(struct link *link, const char *cause)

@@ -31,5 +31,7 @@ void link_send(struct link *link, struct message message);
 void link_flush(struct link *link);
 size_t link_backlog(const struct link *link);
 void link_close(struct link *link);
+/* Closes its descriptors too. Not for a callback of its own. */
+void link_release(struct link *link);
 
 #endif

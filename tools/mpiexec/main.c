@@ -21,9 +21,9 @@ static int print_placement(const struct plan *plan)
 
 int main(int argc, char **argv)
 {
-    if (argc == 2 && !strcmp(argv[1], DAEMON_OPTION)) {
+    if (argc == 2 && (!strcmp(argv[1], DAEMON_OPTION) || !strcmp(argv[1], LOCAL_DAEMON_OPTION))) {
         process_prepare();
-        daemon_run(STDIN_FILENO, STDOUT_FILENO, true);
+        daemon_run(STDIN_FILENO, STDOUT_FILENO, !strcmp(argv[1], DAEMON_OPTION));
     }
     if (argc > 2 && !strcmp(argv[1], RELAY_OPTION)) {
         process_prepare();

@@ -23,7 +23,9 @@ struct file {
 static const struct plan *plan;
 static const struct output *output;
 static time_t began;
-static int *exit_codes; /* each plus one, so that 0 is unknown */
+static int *exit_codes;          /* each plus one, so that 0 is unknown */
+static const char **later_hosts; /* of the spawned ranks */
+static int later_count;
 
 static char *finish_text(struct evbuffer *buffer)
 {
@@ -42,7 +44,8 @@ static char *expand(const char *pattern, int rank, time_t now)
         if (*c != '%' || *++c == '%')
             evbuffer_add(text, c, 1);
         else if (*c == 'h')
-            evbuffer_add_printf(text, "%s", plan->hosts.items[host]);
+            evbuffer_add_printf(text, "%s",
+                                rank < plan->size ? plan->hosts.items[host] : later_hosts[rank - plan->size]);
         else if (*c == 'd')
             evbuffer_add_printf(text, "%.24s", ctime_r(&now, date));
         else if (*c == 't')
@@ -139,6 +142,15 @@ void output_start(const struct plan *job_plan, const struct output *job_output)
             output_divert(rank, fd, NULL, 0, &error);
     if (error)
         die(EXIT_FAILURE, "%s", error);
+}
+
+int output_add_job(const struct plan *spawned)
+{
+    for (int rank = 0; rank < spawned->size; rank++) {
+        later_hosts = grow(later_hosts, later_count, sizeof *later_hosts);
+        later_hosts[later_count++] = spawned->hosts.items[spawned->ranks[rank].host];
+    }
+    return plan->size + later_count - spawned->size;
 }
 
 void output_note_exit(int rank, int wait_status)

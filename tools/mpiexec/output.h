@@ -15,6 +15,8 @@ struct line_end {
 
 /* Makes the files, empty. Failure is fatal. */
 void output_start(const struct plan *plan, const struct output *output);
+/* Numbers a spawned job's ranks after all before them, and returns the first's number. */
+int output_add_job(const struct plan *spawned);
 /* Adds the data, with a label on each line. A line that another rank left open is ended first. */
 void output_format(struct evbuffer *buffer, struct line_end *end, int rank, const char *data, size_t size);
 /* Writes to the rank's file, if it has one. Returns whether the console gets the data too. `error` becomes

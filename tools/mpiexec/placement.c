@@ -22,6 +22,7 @@ struct host {
     const struct pool *listed; /* the last pool that named it, and where */
     int share;
     bool counted; /* among the hosts that a rank file names by number */
+    long room;    /* its slots, if it is one of the job's hosts; ranks that are spawned go there */
 };
 
 /* The slots of one list of hosts, and how far they have been handed out. */
@@ -36,6 +37,8 @@ struct pool {
 };
 
 static struct request *request;
+static struct host **universe; /* the hosts that have room */
+static int universe_count;
 
 /* Returns only if it is another MPI's setting that stands in the job's way. */
 static void overrule(enum subject subject, const char *complaint)
@@ -65,6 +68,15 @@ static struct host *host_named(const char *name)
     if (!tsearch(host, &tree, compare_names))
         die(EXIT_FAILURE, "out of memory");
     return host;
+}
+
+static void add_room(struct host *host, long slots)
+{
+    if (slots && !host->room) {
+        universe = grow(universe, universe_count, sizeof(struct host *));
+        universe[universe_count++] = host;
+    }
+    host->room += slots;
 }
 
 static void note_limits(const struct host_list *list)
@@ -223,6 +235,7 @@ static void place(struct pool *pool, int program, long ranks)
         die(EXIT_USAGE, "the hosts have no slots");
     for (long i = 0; i < ranks; i++) {
         struct host *host = take_host(pool);
+        add_room(host, request->rank_file.count || !host->room);
         if (!host->ranks++) {
             host->number = plan->hosts.count;
             strings_add(&plan->hosts, host->name);
@@ -246,7 +259,7 @@ void placement_make(struct request *job_request)
     /* Programs that name no hosts share the job's, or else the first program's, or else this one. */
     const struct host_list *common = request->hosts.count ? &request->hosts : &request->demands[0].hosts;
     struct host_entry here = {.name = "localhost", .slots = 1, .max_slots = UNSTATED};
-    if (!common->count && (!request->demands[0].ranks || request->within_slots || request->show_hosts)) {
+    if (!common->count) {
         here.slots = binding_slots(plan);
         here.slots = plan->width < here.slots ? here.slots / (plan->width ? plan->width : 1) : 1;
     }
@@ -260,6 +273,8 @@ void placement_make(struct request *job_request)
     long slots = request->rank_file.count ? request->rank_file.count : shared->slots;
     if (request->show_hosts)
         show_hosts(shared);
+    for (int i = 0; i < shared->count && !request->rank_file.count; i++)
+        add_room(shared->shares[i].host, shared->shares[i].slots);
     for (int program = 0; program < plan->program_count; program++) {
         const struct demand *demand = &request->demands[program];
         struct pool *pool =
@@ -281,4 +296,47 @@ void placement_make(struct request *job_request)
         plan->input_rank = plan->size;
     if (!plan->universe_size)
         plan->universe_size = slots > plan->size && slots <= INT_MAX ? (int)slots : plan->size;
+}
+
+/* The first with a free slot, or else the one that is least overfull. */
+static struct host *roomiest_host(void)
+{
+    struct host *best = NULL;
+    for (int i = 0; i < universe_count && !(best && best->ranks < best->room); i++) {
+        struct host *host = universe[i];
+        if (host->ranks != host->limit && (!best || host->ranks * best->room < best->ranks * host->room))
+            best = host;
+    }
+    return best;
+}
+
+char *placement_add(struct plan *plan, struct launch *launch, const struct host_list *hosts, long ranks)
+{
+    request->not_here = request->one_per_mention = false; /* these were about the first job */
+    request->per_host = 0;
+    struct pool *pool = hosts->count ? make_pool(hosts) : NULL;
+    for (; ranks > 0; ranks--) {
+        struct host *host = pool ? take_slot(pool) : roomiest_host();
+        if (!host)
+            return text_format("there is no room for rank %d: every host is at its max_slots", plan->size);
+        if (request->within_slots && host->room && host->ranks >= host->room)
+            return text_format("there is no free slot for rank %d, and oversubscribing is forbidden",
+                               plan->size);
+        if (host->number >= plan->hosts.count || strcmp(plan->hosts.items[host->number], host->name) != 0) {
+            host->number = plan->hosts.count;
+            strings_add(&plan->hosts, host->name);
+        }
+        if (host->local)
+            launch->local_host = host->number;
+        host->ranks++;
+        plan->ranks = grow(plan->ranks, plan->size, sizeof *plan->ranks);
+        plan->ranks[plan->size++] = (struct placement){host->number, plan->program_count - 1};
+    }
+    return NULL;
+}
+
+void placement_remove(const struct plan *plan)
+{
+    for (int rank = 0; rank < plan->size; rank++)
+        host_named(plan->hosts.items[plan->ranks[rank].host])->ranks--;
 }

@@ -161,7 +161,8 @@ bool ranks_start_next(void)
     const struct program *program = &this_host.plan.programs[this_host.plan.ranks[rank].program];
     /* mpiexec's own directory may be one that this user can be in, but not walk to. */
     static bool moved;
-    moved |= this_host.remote || strcmp(program->directory, this_host.plan.directory) != 0;
+    moved |= this_host.remote || strchr(this_host.plan.name, LAUNCHER_SPAWNED_MARK) ||
+             strcmp(program->directory, this_host.plan.directory) != 0;
     if (moved && chdir(program->directory)) {
         this_host_fail(
             rank, EXIT_FAILURE,

@@ -36,5 +36,9 @@ struct request {
 
 /* placement.c: gives each rank its host. */
 void placement_make(struct request *request);
+/* For a spawned job's last program: places its ranks on those hosts, or on the first job's if there are none.
+ * Returns NULL, or a complaint. */
+char *placement_add(struct plan *plan, struct launch *launch, const struct host_list *hosts, long ranks);
+void placement_remove(const struct plan *plan);
 
 #endif

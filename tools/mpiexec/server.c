@@ -17,6 +17,12 @@
 static _Atomic(pmix_modex_cbfunc_t) fence_done;
 static void *fence_context;
 
+/* By rank. Each asks one question at a time, and storing `done` publishes the context. */
+static struct question {
+    _Atomic(pmix_lookup_cbfunc_t) done;
+    void *context;
+} * questions;
+
 static pmix_status_t tell(enum message_type type, const pmix_proc_t *proc)
 {
     link_send(&this_host.link, (struct message){.type = type, .rank = (int)proc->rank});
@@ -43,12 +49,39 @@ static pmix_status_t on_abort(const pmix_proc_t *proc, void *object, int code, c
     return PMIX_OPERATION_SUCCEEDED;
 }
 
+static pmix_status_t on_question(int rank, const pmix_info_t *info, size_t count, pmix_lookup_cbfunc_t done,
+                                 void *context)
+{
+    while (count && !(PMIX_CHECK_KEY(info, LAUNCHER_KEY_QUESTION) && info->value.type == PMIX_BYTE_OBJECT))
+        info++, count--;
+    if (!count || info->value.data.bo.size > WIRE_DATA_MAX || questions[rank].done)
+        return PMIX_ERR_BAD_PARAM;
+    questions[rank].context = context;
+    questions[rank].done = done;
+    link_send(&this_host.link, (struct message){MESSAGE_QUESTION, rank, 0, info->value.data.bo.bytes,
+                                                info->value.data.bo.size});
+    return PMIX_SUCCESS;
+}
+
+void server_answer(const struct message *message)
+{
+    if (!questions || message->rank < 0 || message->rank >= this_host.plan.size)
+        return;
+    pmix_lookup_cbfunc_t done = atomic_exchange(&questions[message->rank].done, NULL);
+    char *text = text_format("%.*s", (int)message->size, message->data);
+    pmix_pdata_t answer = {.key = LAUNCHER_KEY_QUESTION, .value = {PMIX_STRING, .data.string = text}};
+    if (done)
+        done(PMIX_SUCCESS, &answer, 1, questions[message->rank].context);
+    free(text);
+}
+
 static pmix_status_t on_lookup(const pmix_proc_t *proc, char **keys, const pmix_info_t info[],
                                size_t info_count, pmix_lookup_cbfunc_t done, void *context)
 {
-    (void)proc, (void)info, (void)info_count;
     static void **waiting;
     static int count;
+    if (keys && *keys && !strcmp(*keys, LAUNCHER_KEY_QUESTION))
+        return on_question((int)proc->rank, info, info_count, done, context);
     if (!keys || !*keys || strcmp(*keys, LAUNCHER_KEY_ALL_JOINED) != 0)
         return PMIX_ERR_NOT_SUPPORTED;
     waiting = grow(waiting, count, sizeof *waiting);
@@ -155,6 +188,7 @@ const char *server_start(void)
                                            .lookup = on_lookup,
                                            .fence_nb = on_fence};
     gate_secret = this_host.plan.name;
+    questions = allocate((size_t)this_host.plan.size, sizeof *questions);
     setenv("PMIX_MCA_gds", "hash", 1); /* the other stores make files, which a kill would leave behind */
     char *name = text_format(HOST_NAME, this_host.host);
     pmix_info_t info[2] = {{.key = PMIX_HOSTNAME, .value = {PMIX_STRING, .data.string = name}},

@@ -1,25 +1,15 @@
 /* Runs srun. Its input goes to every daemon alike, and its output is sorted by host. */
 #include "tools/mpiexec/step.h"
 
-#include "tools/mpiexec/carrier.h"
 #include "tools/mpiexec/hosts.h"
 #include "tools/mpiexec/lines.h"
 #include "tools/mpiexec/process.h"
 #include "tools/mpiexec/relay.h"
 
-#include <event2/bufferevent.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-static const struct plan *plan;
-static const struct step_handlers *handlers;
-static struct event_base *base;
-static struct carrier srun;
-static struct link to_all;
-static struct event *readable;
-static struct evbuffer *unsorted;
-static const char **nodes;          /* Slurm's name for each of the plan's hosts; NULL outside the step */
 static struct host_list allocation; /* empty if it cannot be parsed */
 
 static const char *local_node(void)
@@ -43,7 +33,7 @@ bool step_holds(const struct plan *job_plan, const struct launch *launch, int ho
     return !launch->ssh.count && (host != launch->local_host || (job_plan->hosts.count > 1 && local_node()));
 }
 
-static struct strings make_command(void)
+static struct strings make_command(const struct step *step)
 {
     /* These stand against what the site or the user's SLURM_* variables would have. */
     static const char *const fixed[] = {
@@ -56,9 +46,9 @@ static struct strings make_command(void)
         strings_add(&command, fixed[i]);
     struct evbuffer *list = evbuffer_new();
     int count = 0;
-    for (int host = 0; host < plan->hosts.count; host++)
-        if (nodes[host])
-            evbuffer_add_printf(list, "%s%s", count++ ? "," : "--nodelist=", nodes[host]);
+    for (int host = 0; host < step->plan->hosts.count; host++)
+        if (step->nodes[host])
+            evbuffer_add_printf(list, "%s%s", count++ ? "," : "--nodelist=", step->nodes[host]);
     evbuffer_add(list, "", 1);
     strings_add(&command, (char *)evbuffer_pullup(list, -1));
     evbuffer_free(list);
@@ -66,8 +56,8 @@ static struct strings make_command(void)
     strings_add(&command, text_format("--ntasks=%d", count));
     strings_add(&command, carrier_own_path());
     strings_add(&command, RELAY_OPTION);
-    for (int host = 0; host < plan->hosts.count; host++)
-        strings_add(&command, nodes[host] ? nodes[host] : plan->hosts.items[host]);
+    for (int host = 0; host < step->plan->hosts.count; host++)
+        strings_add(&command, step->nodes[host] ? step->nodes[host] : step->plan->hosts.items[host]);
     return command;
 }
 
@@ -84,28 +74,29 @@ static struct strings make_environment(void)
 }
 
 /* Returns false once there is nothing to read. */
-static bool sort_output(void)
+static bool sort_output(struct step *step)
 {
-    int got = evbuffer_read(unsorted, srun.input, -1);
+    int got = evbuffer_read(step->unsorted, step->srun.input, -1);
     if (!got)
-        event_del(readable);
+        event_del(step->readable);
     size_t size;
-    for (char *text; (text = evbuffer_readln(unsorted, &size, EVBUFFER_EOL_LF)); free(text)) {
+    for (char *text; (text = evbuffer_readln(step->unsorted, &size, EVBUFFER_EOL_LF)); free(text)) {
         struct line line;
-        if (!lines_decode(text, size, &line) || line.host >= plan->hosts.count || !nodes[line.host])
+        if (!lines_decode(text, size, &line) || line.host >= step->plan->hosts.count ||
+            !step->nodes[line.host])
             continue;
         if (line.kind == LINE_DATA)
-            handlers->received(line.host, line.data, line.size);
+            step->handlers->received(step->owner, line.host, line.data, line.size);
         else
-            handlers->lost(line.host, line.data);
+            step->handlers->lost(step->owner, line.host, line.data);
     }
     return got > 0;
 }
 
 static void on_output(evutil_socket_t fd, short what, void *context)
 {
-    (void)fd, (void)what, (void)context;
-    sort_output();
+    (void)fd, (void)what;
+    sort_output(context);
 }
 
 static bool is_among(const struct host_list *list, const char *node)
@@ -118,10 +109,11 @@ static bool is_among(const struct host_list *list, const char *node)
 
 /* srun names the nodes that failed before it ends the step, in "srun: error: n[2-3]: tasks 1-2: Killed" or
  * "srun: error: Node failure on n2". The others are not to blame. */
-static void lose_those_named(void)
+static void lose_those_named(struct carrier *srun)
 {
+    struct step *step = (struct step *)srun;
     static const char error[] = "srun: error: ", failure[] = "Node failure on ";
-    char *copy = text_format("%s", srun.complaint);
+    char *copy = text_format("%s", step->srun.complaint);
     for (char *rest = copy, *line; (line = strsep(&rest, "\n")) && rest;) {
         if (!text_starts(line, error))
             continue;
@@ -134,85 +126,88 @@ static void lose_those_named(void)
             continue;
         struct host_list named = {0};
         free(hosts_parse_list(&named, names));
-        for (int host = 0; host < plan->hosts.count; host++)
-            if (nodes[host] && is_among(&named, nodes[host]))
-                handlers->lost(host, carrier_quote(&srun, "reports"));
+        for (int host = 0; host < step->plan->hosts.count; host++)
+            if (step->nodes[host] && is_among(&named, step->nodes[host]))
+                step->handlers->lost(step->owner, host, carrier_quote(&step->srun, "reports"));
         hosts_free(&named);
     }
     free(copy);
 }
 
 /* When srun refuses a step it names nobody, and the likely cause is a host outside the allocation. */
-static void lose_all(const char *cause)
+static void lose_all(struct step *step, const char *cause)
 {
     local_node();
-    for (int host = 0; host < plan->hosts.count; host++)
-        if (nodes[host] && !is_among(&allocation, nodes[host]))
-            handlers->lost(host, cause);
-    for (int host = 0; host < plan->hosts.count; host++)
-        if (nodes[host])
-            handlers->lost(host, cause);
-    handlers->ended();
+    for (int host = 0; host < step->plan->hosts.count; host++)
+        if (step->nodes[host] && !is_among(&allocation, step->nodes[host]))
+            step->handlers->lost(step->owner, host, cause);
+    for (int host = 0; host < step->plan->hosts.count; host++)
+        if (step->nodes[host])
+            step->handlers->lost(step->owner, host, cause);
+    step->handlers->ended(step->owner);
 }
 
-void step_reaped(pid_t pid, int wait_status)
+void step_reaped(struct step *step, pid_t pid, int wait_status)
 {
-    if (pid != srun.pid)
+    if (pid != step->srun.pid)
         return;
-    srun.pid = 0;
-    srun.wait_status = wait_status;
-    while (sort_output())
+    step->srun.pid = 0;
+    step->srun.wait_status = wait_status;
+    while (sort_output(step))
         continue;
-    char *cause = carrier_explain(&srun); /* which reads its last words */
-    lose_those_named();
-    lose_all(cause);
+    char *cause = carrier_explain(&step->srun); /* which reads its last words */
+    lose_those_named(&step->srun);
+    lose_all(step, cause);
 }
 
 static void on_deadline(evutil_socket_t fd, short what, void *context)
 {
-    (void)fd, (void)what, (void)context;
-    if (srun.pid) {
-        carrier_kill(&srun);
-        handlers->ended();
+    (void)fd, (void)what;
+    struct step *step = context;
+    if (step->srun.pid) {
+        carrier_kill(&step->srun);
+        step->handlers->ended(step->owner);
     }
 }
 
-void step_finish(int milliseconds)
+void step_finish(struct step *step, int milliseconds)
 {
-    if (!srun.pid)
+    if (!step->srun.pid)
         return;
-    if (!to_all.closed) {
-        link_close(&to_all);
-        bufferevent_disable(to_all.output, EV_WRITE);
-        close(srun.output);
-    }
-    process_after(base, milliseconds, on_deadline, NULL);
+    link_release(&step->to_all);
+    process_after(step->base, milliseconds, on_deadline, step);
 }
 
-struct link *step_start(struct event_base *loop, const struct plan *job_plan, const struct launch *launch,
-                        const struct step_handlers *job_handlers)
+void step_start(struct step *step, struct event_base *loop, const struct launch *launch)
 {
-    base = loop;
-    plan = job_plan;
-    handlers = job_handlers;
-    nodes = allocate((size_t)plan->hosts.count, sizeof *nodes);
-    for (int host = 0; host < plan->hosts.count; host++)
-        if (step_holds(plan, launch, host))
-            nodes[host] = host == launch->local_host ? local_node() : plan->hosts.items[host];
-    struct strings command = make_command(), environment = make_environment();
-    srun.complained = lose_those_named;
-    char *failure = carrier_start(&srun, base, command.items, environment.items);
+    step->base = loop;
+    step->nodes = allocate((size_t)step->plan->hosts.count, sizeof *step->nodes);
+    for (int host = 0; host < step->plan->hosts.count; host++)
+        if (step_holds(step->plan, launch, host))
+            step->nodes[host] = host == launch->local_host ? local_node() : step->plan->hosts.items[host];
+    struct strings command = make_command(step), environment = make_environment();
+    step->srun.complained = lose_those_named;
+    char *failure = carrier_start(&step->srun, step->base, command.items, environment.items);
     strings_free(&command);
     strings_free(&environment);
     if (failure) {
-        lose_all(failure);
-        return &to_all;
+        lose_all(step, failure);
+        return;
     }
-    unsorted = evbuffer_new();
-    evutil_make_socket_nonblocking(srun.input);
-    readable = event_new(base, srun.input, EV_READ | EV_PERSIST, on_output, NULL);
-    event_add(readable, NULL);
-    link_open(&to_all, base, -1, srun.output);
-    link_watch(&to_all, 0);
-    return &to_all;
+    step->unsorted = evbuffer_new();
+    evutil_make_socket_nonblocking(step->srun.input);
+    step->readable = event_new(step->base, step->srun.input, EV_READ | EV_PERSIST, on_output, step);
+    event_add(step->readable, NULL);
+    link_open(&step->to_all, step->base, -1, step->srun.output);
+    link_watch(&step->to_all, 0);
+}
+
+void step_release(struct step *step)
+{
+    if (step->readable) {
+        event_free(step->readable);
+        close(step->srun.input);
+    }
+    link_release(&step->to_all);
+    carrier_release(&step->srun);
 }

@@ -203,14 +203,10 @@ struct fi_info *fabric_choose(void)
     else if (several_adapters)
         runtime_exchange();
     const struct offer *chosen = several_adapters ? nearest_offer(&offers) : offers.list;
-    for (const struct fi_info *entry = entries; entry && offers.count > 0; entry = entry->next) {
-        struct offer offer;
-        if (offer_of_entry(entry, &offer) && offer_same_place(&offer, chosen)) {
-            struct fi_info *info = fabric_query_in_order(entry);
-            fabric_library.freeinfo(entries);
-            return info;
-        }
-    }
+    struct fi_info *info = offers.count > 0 ? offer_entry(entries, chosen) : NULL;
+    fabric_library.freeinfo(entries);
+    if (info)
+        return info;
     runtime_fatal(
         "this rank lacks the provider or interface that its node chose; FI_PROVIDER and ORIEL_IFACE "
         "must be the same for all its ranks");

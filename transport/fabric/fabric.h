@@ -30,6 +30,31 @@ extern struct fabric_traits fabric_traits;
 /* Collective over the job: loads libfabric, agrees on a provider and an interface, and learns every address.
  * It calls runtime_exchange at least once. Failure is fatal. */
 void fabric_open(void);
+
+/* For a meeting with another job, where each process opens its own endpoint if it has none yet. The ways are
+ * the providers and interfaces that it could open, best first, or else the one that it has. */
+struct fabric_ways {
+    uint64_t words[1200];
+};
+void fabric_list_ways(struct fabric_ways *ways, bool several_hosts);
+/* Both sides pick the same kind, by the order of the first. If they have none in common it stays closed. */
+void fabric_open_late(const struct fabric_ways *ours, const struct fabric_ways *theirs, bool first,
+                      bool several_hosts);
+struct fabric_address {
+    uint64_t secret, size; /* 0 while the fabric is closed */
+    char kind[47];
+    bool stays_on_host;
+    char bytes[256];
+};
+void fabric_own_address(struct fabric_address *address);
+/* NULL, or what keeps its owner from talking to the other's. */
+const char *fabric_address_fault(const struct fabric_address *address, const struct fabric_address *other,
+                                 bool several_hosts);
+/* The alias is our number among that peer's peers. It does nothing for a peer that is known. */
+void fabric_admit(int peer, int alias, const struct fabric_address *address);
+/* The guest may close its endpoint from now on, and a packet that it does not take is dropped. */
+void fabric_expect_farewell(int peer);
+
 /* Before the job's last barrier. Peers that pass it first hang up, and from here on that is no failure. */
 void fabric_begin_shutdown(void);
 void fabric_close(void);

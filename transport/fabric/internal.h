@@ -51,6 +51,13 @@ _Noreturn void fabric_explain_no_provider(void);
 /* choose.c: collective. The entry that this rank opens, for freeinfo. */
 struct fi_info *fabric_choose(void);
 
+/* open.c */
+/* Takes the info over. */
+void fabric_open_entry(struct fi_info *info);
+/* For an adapter that has no atomics. False if there is no rxm to put over it. */
+bool fabric_reopen_unconnected(void);
+void fabric_add_peer(int peer, int alias, uint64_t secret, const void *address, size_t size);
+
 /* endpoint.c */
 enum { ADDRESS_MOST = 256 };
 enum slot_pool { POOL_TRANSFER, POOL_SEND, POOL_RECEIVE, POOLS };

@@ -36,10 +36,14 @@ bool offer_same_kind(const struct offer *a, const struct offer *b)
     return strcmp(a->provider, b->provider) == 0 && a->address.any.sa_family == b->address.any.sa_family;
 }
 
+bool offer_same_address(const struct offer *a, const struct offer *b)
+{
+    return compare_hosts(&a->address.any, &b->address.any) == 0;
+}
+
 bool offer_same_place(const struct offer *a, const struct offer *b)
 {
-    return offer_same_kind(a, b) && compare_hosts(&a->address.any, &b->address.any) == 0 &&
-           strcmp(a->device, b->device) == 0;
+    return offer_same_kind(a, b) && offer_same_address(a, b) && strcmp(a->device, b->device) == 0;
 }
 
 bool offer_same_network(const struct offer *a, const struct offer *b)
@@ -67,6 +71,14 @@ bool offer_of_entry(const struct fi_info *entry, struct offer *offer)
     /* A link-local address means nothing without the sender's interface, and RoCE has no InfiniBand ones. */
     return fabric_provider_rank(entry) >= 0 && format != FI_SOCKADDR_IB &&
            !(offer->address.any.sa_family == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&offer->address.v6.sin6_addr));
+}
+
+struct fi_info *offer_entry(const struct fi_info *entries, const struct offer *wanted)
+{
+    struct offer offer;
+    while (entries && !(offer_of_entry(entries, &offer) && offer_same_place(&offer, wanted)))
+        entries = entries->next;
+    return entries ? fabric_query_in_order(entries) : NULL;
 }
 
 struct candidate {

@@ -35,8 +35,11 @@ struct offers {
 void offers_gather(const struct fi_info *entries, struct offers *offers);
 /* False for an entry that this job cannot use. */
 bool offer_of_entry(const struct fi_info *entry, struct offer *offer);
+/* The entry to open for an offer, for freeinfo. NULL if there is none. */
+struct fi_info *offer_entry(const struct fi_info *entries, const struct offer *wanted);
 /* Endpoints of one kind can address each other. */
 bool offer_same_kind(const struct offer *a, const struct offer *b);
+bool offer_same_address(const struct offer *a, const struct offer *b);
 bool offer_same_place(const struct offer *a, const struct offer *b);
 /* Adapters without IP addresses all lead to one network. Those with addresses do if they share a subnet. */
 bool offer_same_network(const struct offer *a, const struct offer *b);

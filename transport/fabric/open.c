@@ -117,7 +117,7 @@ static void settle_traits(void)
     };
 }
 
-static void open_with(struct fi_info *info)
+void fabric_open_entry(struct fi_info *info)
 {
     fabric.info = info;
     fabric.secret = runtime_random(); /* until rank 0 tells its own */
@@ -129,6 +129,16 @@ static void open_with(struct fi_info *info)
     slots_open();
     atomic_open();
     fabric_traits.open = true;
+}
+
+bool fabric_reopen_unconnected(void)
+{
+    struct fi_info *info = fabric_query_unconnected(fabric.info);
+    if (info) {
+        fabric_close();
+        fabric_open_entry(info);
+    }
+    return info;
 }
 
 /* Collective. libfabric offers verbs' atomics without asking the adapter, and some have none. */
@@ -143,19 +153,16 @@ static void fall_back_without_atomics(void)
     while (able && unable + 1 < runtime_job.size);
     if (able)
         return;
-    struct fi_info *info = fabric_query_unconnected(fabric.info);
-    if (!info)
+    if (!fabric_reopen_unconnected())
         runtime_fatal("the adapter of rank %d has no atomics, and libfabric offers no verbs;ofi_rxm", unable);
     if (runtime_job.rank == unable)
         runtime_warn(
             "adapter %s has no atomics, so verbs;ofi_rxm is used, where the target's CPU applies them",
             fabric_traits.device);
-    fabric_close();
-    open_with(info);
 }
 
 /* Both ends must count the same credits, and jobs differ in size. */
-static void add_peer(int peer, int alias, uint64_t secret, const void *address, size_t size)
+void fabric_add_peer(int peer, int alias, uint64_t secret, const void *address, size_t size)
 {
     struct fabric_peer *to = &fabric.peers[peer];
     to->secret = secret;
@@ -182,7 +189,7 @@ static void exchange_addresses(void)
     runtime_lookup(0, "fabric.secret", &fabric.secret, sizeof fabric.secret);
     for (int peer = 0; peer < runtime_job.size; peer++) {
         size = runtime_lookup(peer, "fabric.address", address, sizeof address);
-        add_peer(peer, runtime_job.rank, fabric.secret, address, size);
+        fabric_add_peer(peer, runtime_job.rank, fabric.secret, address, size);
     }
 }
 
@@ -195,7 +202,7 @@ void fabric_open(void)
         runtime_fatal("a job on several nodes needs libfabric, and %s cannot be loaded: %s",
                       setting_text(SETTING_LIBFABRIC), failure);
     quirks_before_query();
-    open_with(fabric_choose());
+    fabric_open_entry(fabric_choose());
     if (fabric_is_verbs())
         fall_back_without_atomics();
     fabric_restore_process();

@@ -61,7 +61,6 @@ void link_set_expose(struct link_set *set, void *base, size_t size, uint64_t uni
     describe(&card->memory, address->far.words + FAR_MEMORY);
     describe(&card->control, address->far.words + FAR_CONTROL);
     address->granularity = set->granularity;
-    address->peer = runtime_job.rank;
 }
 
 static void *hold(struct link_set *set, const struct node_place *place)

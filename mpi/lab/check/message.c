@@ -4,7 +4,7 @@
 #include "mpi/core/comm.h"
 #include "mpi/lab/check/check.h"
 #include "mpi/p2p/transfer.h"
-#include "runtime/runtime.h"
+#include "runtime/peers.h"
 
 enum { NOTE_SYNCHRONOUS = 1 };
 
@@ -23,7 +23,7 @@ uint64_t message_leaving(const struct p2p_transfer *send)
 {
     static uint64_t messages;
     const uint64_t channel = send->envelope.context % CHANNELS;
-    if (!check_is_on || channel > CHANNEL_COLL)
+    if (!check_is_on || channel > CHANNEL_COLL || peer_is_guest(send->peer))
         return 0;
     tick now[CLOCK_MOST];
     const tick *clock = now;
@@ -109,7 +109,7 @@ static struct mail_address of_partition(int sender, MPI_Request send, uint64_t r
 
 void partition_ready(int peer, MPI_Request send, uint64_t round, size_t partition)
 {
-    if (!check_is_on)
+    if (!check_is_on || peer_is_guest(peer))
         return;
     tick now[CLOCK_MOST];
     clock_export(now);
@@ -120,7 +120,7 @@ bool partition_arrived(int peer, MPI_Request send, uint64_t round, size_t partit
 {
     struct mail *mail = mail_find(of_partition(peer, send, round, partition));
     if (!mail)
-        return !check_is_on;
+        return !check_is_on || peer_is_guest(peer);
     if (last)
         mail_drop(mail);
     else

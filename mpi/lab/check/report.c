@@ -211,6 +211,8 @@ void report_error(const char *kind, const struct site *first, const struct site 
 static void report_window_left(const struct window *win)
 {
     const struct check_window *check = win->lab->check;
+    if (!check)
+        return;
     if (win->started || win->posted || win->locks || win->lock_all || (win->fenced && win->used))
         report_error("epoch left open", check->opened_at, NULL,
                      " on %s\n  rank %d: %s at %s\n  fix: close the epoch before MPI_Finalize",
