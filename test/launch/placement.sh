@@ -70,6 +70,8 @@ I_MPI_PERHOST=3 places 'a a b b' -hosts a,b -genv I_MPI_PERHOST 2
 OMPI_MCA_rmaps_base_mapping_policy=node places 'a b a' -f hosts
 OMPI_MCA_rmaps_base_mapping_policy=ppr:1:node places 'a a b' -f hosts --map-by core
 places 'a a b b' -hosts a,b --prtemca rmaps_default_mapping_policy ppr:2:node
+places 'a b a a a a b' -host a:4,b --map-by node -n 7
+places 'a b c b b' -host a,b:3,c --map-by node
 places 'a b a a' -host a:3,b:3 -n 4 --rank-by node
 places 'a a b b' -host a:3,b:3 -n 4 --map-by node --rank-by slot
 places 'a b a b a a' -hosts a:3,b:3 --rank-by node -host a:2,b:2 true : -n 2

@@ -31,8 +31,10 @@ struct pool {
         struct host *host;
         long slots;
     } * shares;
-    int count, at;
-    long slots, widest;
+    int count;
+    long slots;
+    struct share **open; /* those that take a turn in this round; the first `kept` do in the next too */
+    int open_count, kept, at;
     long taken, round;
 };
 
@@ -60,14 +62,11 @@ static struct host *host_named(const char *name)
     if (!*own)
         gethostname(own, sizeof own - 1);
     struct host key = {.name = name, .limit = UNSTATED}, **found = tfind(&key, &tree, compare_names);
-    if (found)
-        return *found;
-    if (hosts_is_local(name))
-        return &local;
-    struct host *host = memcpy(allocate(1, sizeof key), &key, sizeof key);
-    if (!tsearch(host, &tree, compare_names))
-        die(EXIT_FAILURE, "out of memory");
-    return host;
+    if (!found) {
+        key.local = hosts_is_local(name);
+        found = checked(tsearch(memcpy(allocate(1, sizeof key), &key, sizeof key), &tree, compare_names));
+    }
+    return (*found)->local ? &local : *found;
 }
 
 static void add_room(struct host *host, long slots)
@@ -93,6 +92,7 @@ static struct pool *make_pool(const struct host_list *list)
 {
     struct pool *pool = allocate(1, sizeof *pool);
     pool->shares = allocate((size_t)list->count, sizeof *pool->shares);
+    pool->open = allocate((size_t)list->count, sizeof(struct share *));
     for (const struct host_entry *entry = list->entries; entry < list->entries + list->count; entry++) {
         struct host *host = host_named(entry->name);
         long slots = entry->slots;
@@ -110,7 +110,6 @@ static struct pool *make_pool(const struct host_list *list)
         pool->slots -= share->slots;
         *share = (struct share){host, request->per_host && slots ? request->per_host : share->slots + slots};
         pool->slots += share->slots;
-        pool->widest = share->slots > pool->widest ? share->slots : pool->widest;
     }
     if (pool->slots || !request->not_here || request->rank_file.count)
         return pool;
@@ -122,21 +121,27 @@ static struct pool *make_pool(const struct host_list *list)
 
 static struct host *take_slot(struct pool *pool)
 {
-    long stride = request->map_stride ? request->map_stride : pool->widest;
-    for (long passed = 0; pool->slots && passed <= 2L * pool->count; passed++) {
-        const struct share *share = &pool->shares[pool->at];
-        if (pool->taken < stride && pool->round * stride + pool->taken < share->slots &&
-            share->host->ranks != share->host->limit) {
-            pool->taken++;
-            return share->host;
+    long stride = request->map_stride ? request->map_stride : STRIDE_ALL;
+    for (bool afresh = false;; pool->at++, pool->taken = 0) {
+        if (pool->at == pool->open_count) {
+            pool->open_count = pool->kept;
+            pool->at = pool->kept = 0;
+            pool->round++;
         }
-        pool->taken = 0;
-        pool->at = (pool->at + 1) % pool->count;
-        if (!pool->at) /* after a round that found nothing, the next starts afresh */
-            pool->round =
-                passed + 1 >= pool->count ? 0 : (pool->round + 1) % ((pool->widest - 1) / stride + 1);
+        if (!pool->open_count) {
+            if (afresh)
+                return NULL;
+            afresh = true;
+            for (pool->round = 0; pool->open_count < pool->count; pool->open_count++)
+                pool->open[pool->open_count] = &pool->shares[pool->open_count];
+        }
+        struct share *share = pool->open[pool->at];
+        if (pool->round * stride + pool->taken >= share->slots || share->host->ranks == share->host->limit)
+            continue;
+        if (pool->taken++ < stride)
+            return share->host;
+        pool->open[pool->kept++] = share;
     }
-    return NULL;
 }
 
 static int compare_ranks(const void *a, const void *b)
