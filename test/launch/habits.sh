@@ -59,6 +59,7 @@ prints '1 _ 3 _' mpiexec -n 1 -genvnone -x 'A*' "${show[@]}"
 prints '_ 2 _ _' mpiexec -n 1 --unset-env 'A*' "${show[@]}"
 prints '0:1 2,3 3 x' mpiexec -n 1 --prepend-env 'A[:]' 0 --append-env 'B[,]' 3 --set-env C=x "${show[@]}"
 prints '5 7 3 6' mpiexec -n 1 -x B=7 --mca mca_base_env_list 'A=5;B=8;AB;C=6' "${show[@]}"
+prints '5;6 8 3 _' mpiexec -n 1 --mca mca_base_env_list 'A=5;6+B=8' --mca mca_base_env_list_delimiter + "${show[@]}"
 mkdir sub
 prints "$PWD|$PWD/sub|$PWD/sub" mpiexec -gwdir sub pwd : pwd : -wdir "$PWD" pwd
 prints '0 0 2 3|1 1 2 3' mpiexec -n 2 -usize 3 \
@@ -88,6 +89,8 @@ holds "$here.1" '[1] out1'
 holds logs/100% '[0] err0|[1] err1'
 prints 'err0|err1|out0|out1' mpiexec --output-filename a%r,b --merge-stderr-to-stdout "${speak[@]}"
 same "$(paste -sd' ' a%r,b.1.1.out a%r,b.1.1.err)" 'out1 err1'
+prints x mpiexec -n 1 --output-filename run:tagged,times echo x
+holds run:tagged,times.1.0.out x
 prints '' mpiexec --output DIR=d:nocopy,tag "${speak[@]}"
 holds d/1/rank.1/stderr '[1] err1'
 prints "0@$here: a|0@$here: b" mpiexec -n 1 -prepend-pattern '%r@%h: ' printf 'a\nb'

@@ -115,6 +115,7 @@ binds '0-7 0-7 8-15' -n 3 --map-by socket --rank-by fill
 binds '0-1 8-9 2-3 10-11' --map-by ppr:2:socket --bind-to core --rank-by socket
 binds '3 0' -n 2 -binding user:3,0
 binds '0-3 8-11' -n 2 --bind-to core --mca rmaps_base_mapping_policy socket:PE=2
+I_MPI_PIN_ORDER=scatter binds '0-3 8-11 4-7 12-15' -n 4
 binds '0 2 4' -n 3 -bind-to rr
 binds '0-3 4-7' -n 2 --cpus-per-rank 2
 binds '0-1 2-3' -n 2 --mca hwloc_base_binding_policy core

@@ -146,6 +146,15 @@ static void set_width(const char *text)
         plan->bind_to = LEVEL_DEFAULT;
 }
 
+/* Where nothing else binds, ranks keep their equal shares and only go round the objects. */
+static void share_cores(void)
+{
+    if (plan->bind_to == LEVEL_DEFAULT && !plan->width && reader_may(SUBJECT_RANKING)) {
+        plan->rank_by = plan->map_by;
+        plan->map_by = LEVEL_DEFAULT;
+    }
+}
+
 static void take_modifiers(char *rest)
 {
     for (char *word; (word = strsep(&rest, ":,"));)
@@ -163,6 +172,8 @@ static void take_modifiers(char *rest)
             plan->report_bindings = true;
         else if (text_matches(word, "ordered"))
             request->ordered |= reader_may(SUBJECT_BINDING);
+        else if (text_matches(word, "share"))
+            share_cores();
         else if (text_matches(word, "span"))
             request->map_spans |= !request->per_host && reader_may(SUBJECT_SPREAD);
         else if (*word && !text_matches(word, "overload* no-overload if-supported corecpus ?(no)inherit "

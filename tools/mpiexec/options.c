@@ -168,8 +168,9 @@ static void take_output(void)
     while (rest) {
         /* A path runs up to the next word that means something, so it may hold a comma or a colon. */
         char *word = rest, *end = rest + strcspn(rest, ",:");
-        while (*end && strchr(word, '=') && strchr(word, '=') < end &&
-               !text_matches(end + 1, "@(tag*|rank|time*|merge*|?(no)copy|raw|xml)?([,:]*)"))
+        while (
+            *end && strchr(word, '=') && strchr(word, '=') < end &&
+            !text_matches(end + 1, "@(tag?(-*)|rank|timestamp|merge?(-stderr*)|?(no)copy|raw|xml)?([,:]*)"))
             end += 1 + strcspn(end + 1, ",:");
         rest = *end ? end + 1 : NULL;
         *end = '\0';

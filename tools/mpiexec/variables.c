@@ -13,6 +13,8 @@
 static const char always_inherited[] = "PATH,LD_LIBRARY_PATH,PWD,HOME,USER,LOGNAME,SHELL,PYTHONUNBUFFERED,"
                                        "ORIEL_*,FI_*,SLURM*,SLINGSHOT_*,*_VISIBLE_DEVICES";
 
+static const char *exports_separator = ";";
+
 static void assign(struct strings *environment, const char *name, const char *value)
 {
     if (!*name || *name == '-')
@@ -78,8 +80,10 @@ bool variables_take_option(void)
         take_variable(reader_is("env") ? of_program : of_job, reader_take(), true);
     } else if (reader_is("x")) {
         take_variable(last ? of_program : of_job, reader_take(), false);
+    } else if (reader_is("exports-separator")) {
+        exports_separator = reader_take();
     } else if (reader_is("exports")) {
-        for (char *rest = text_format("%s", reader_take()), *item; (item = strsep(&rest, ";"));)
+        for (char *rest = text_format("%s", reader_take()), *item; (item = strsep(&rest, exports_separator));)
             take_variable(of_job, item, false);
     } else if (reader_is("prepend-env append-env")) {
         extend_variable(last ? of_program : of_job, reader_take(), reader_is("prepend-env"));
