@@ -53,8 +53,10 @@ overruled "$here" 'overruled: .*name another' -n 1 --mca rmaps_base_no_schedule_
 refuses 2 'once this one is left out' mpiexec --nolocal true
 printf 'a slots=0\n' >faulty
 I_MPI_HYDRA_HOST_FILE=faulty PBS_NODEFILE=others overruled 'c d' 'ignored: the hosts have no slots'
+LSB_MCPU_HOSTS='a 0' LSB_HOSTS=b overruled b 'ignored: the hosts have no slots'
 printf 'a max_slots=1\nb max_slots=1\n' >faulty
 I_MPI_HYDRA_HOST_FILE=faulty overruled 'a b a b' 'overruled: .*max_slots' -n 4
+I_MPI_PERHOST=2 overruled 'a b' 'PERHOST=2 is overruled: .*max_slots of a' -f faulty
 for text in 'rank 0=a' 'rank 0=a\nrank 1=a\nrank 1=b' 'rank 0=a\nrank 1=+n2'; do
     printf %b "$text" >faulty
     OMPI_MCA_orte_rankfile=faulty overruled 'c d' 'overruled: the rank file' -n 2 -f others

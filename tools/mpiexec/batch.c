@@ -54,6 +54,7 @@ static void read_allocation(const void *context)
         complaint = hosts_parse_counts(hosts, value);
     if (complaint)
         reader_refuse("%s: %s", reader.option, complaint);
+    layout_require_slots(hosts);
 }
 
 static void split_command(struct strings *words, const char *text, int least)

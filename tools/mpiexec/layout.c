@@ -13,8 +13,7 @@
 static struct request *request;
 static struct plan *plan;
 
-/* Lets the next source give the hosts. */
-static void require_slots(const struct host_list *list)
+void layout_require_slots(const struct host_list *list)
 {
     for (int i = 0; i < list->count; i++)
         if (list->entries[i].slots)
@@ -28,7 +27,7 @@ void layout_add_hosts(struct host_list *list, const char *text)
     char *complaint = hosts_parse_list(list, text);
     if (complaint)
         reader_refuse("%s: %s", reader.option, complaint);
-    require_slots(list);
+    layout_require_slots(list);
 }
 
 void layout_add_file(struct host_list *list, const char *path, enum hosts_format format)
@@ -43,7 +42,7 @@ void layout_add_file(struct host_list *list, const char *path, enum hosts_format
     if (list->count == before)
         reader_refuse("%s: no host is named", path);
     free(text);
-    require_slots(list);
+    layout_require_slots(list);
     while (before < list->count && !list->entries[before].unheeded)
         before++;
     if (before < list->count)

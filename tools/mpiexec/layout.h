@@ -10,5 +10,7 @@ bool layout_take_option(void);
 void layout_finish(void);
 void layout_add_hosts(struct host_list *list, const char *text);
 void layout_add_file(struct host_list *list, const char *path, enum hosts_format format);
+/* Refuses a lenient setting whose hosts have none, so that the next source gives the hosts. */
+void layout_require_slots(const struct host_list *list);
 
 #endif

@@ -95,6 +95,12 @@ static struct pool *make_pool(const struct host_list *list)
     pool->open = allocate((size_t)list->count, sizeof(struct share *));
     for (const struct host_entry *entry = list->entries; entry < list->entries + list->count; entry++) {
         struct host *host = host_named(entry->name);
+        if (host->limit != UNSTATED && request->per_host > host->limit &&
+            reader_overrule(SUBJECT_SPREAD,
+                            text_format("it exceeds the max_slots of %s; raise them", host->name))) {
+            request->per_host = 0;
+            return make_pool(list);
+        }
         long slots = entry->slots;
         if (slots == UNSTATED) /* -host picks from the host file or the allocation, with its slots */
             slots = list != &request->hosts && host->slots && host->listed != pool ? host->slots : 1;
@@ -162,11 +168,11 @@ static long ranks_of(const struct demand *demand, long placed, long slots)
 /* Puts the lines in the order of the ranks, and names the hosts +nN. Returns NULL, or a complaint. */
 static char *resolve_rank_file(const struct host_list *common)
 {
-    struct strings names = {0};
+    struct strings names = {.items = allocate((size_t)common->count, sizeof(char *))};
     for (int i = 0; i < common->count; i++) {
         struct host *host = host_named(common->entries[i].name);
         if (!host->counted)
-            strings_add(&names, host->name);
+            names.items[names.count++] = common->entries[i].name;
         host->counted = true;
     }
     long size = 0;
