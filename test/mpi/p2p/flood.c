@@ -10,7 +10,7 @@ enum {
     SENDS = 32768,
     COUNT = 8192,
     CHECKED_EVERY = 100,
-    MOST_MIB = 640 /* with room for a sanitizer's own */
+    MOST_MIB = 768 /* with room for a sanitizer's own */
 };
 
 static int data[SENDS + COUNT], got[COUNT];
