@@ -4,10 +4,10 @@
 #include "mpi/core/api.h"
 
 /* mpi.h has these inline, but a configure script links them without it. */
-#define ALSO_AS(name, function)                                                                         \
-    API_PUBLIC                                                                                          \
-        __attribute__((weak, alias(#function))) __typeof__(function) weak_##name __asm__("MPI_" #name); \
-    API_PUBLIC __attribute__((alias(#function))) __typeof__(function) strong_##name __asm__("PMPI_" #name);
+#define SYMBOL(name, function, ...)                         \
+    __attribute__((visibility("default"), alias(#function), \
+                   __VA_ARGS__)) __typeof__(function) name##_ __asm__(#name);
+#define ALSO_AS(name, function) SYMBOL(MPI_##name, function, weak) SYMBOL(PMPI_##name, function, )
 
 #define CONVERSIONS(Name, Handle)                 \
     API_AS(int, Name##_toint, (Handle handle))    \

@@ -13,7 +13,7 @@ from typing import Dict, Iterator, List, Set, Tuple
 
 HANDLES = {f'MPI_{name}': name for name in 'Comm Errhandler File Group Info Message Op Request Session Win'.split()}
 HANDLES['MPI_Datatype'] = 'Type'
-NUMBERS = {'int': 'integer(c_int)', 'MPI_Fint': 'integer(c_int)', 'double': 'real(c_double)',
+NUMBERS = {'int': 'integer(c_int)', 'double': 'real(c_double)',
            **dict.fromkeys(('MPI_Aint', 'MPI_Count', 'MPI_Offset'), 'integer(c_int64_t)')}
 OWNERS = {'MPI_Comm', 'MPI_Win', 'MPI_File', 'MPI_Session'}  # of error handlers
 BUFFERS = {'staged', 'typed', 'whole', 'single', 'address'}
@@ -65,10 +65,12 @@ def read_argument(function: str, entry: str, parameter: str) -> Argument:
     if not listed or not declared or (listed[2] or listed[1]) != declared[4] or marks - MARKS:
         sys.exit(f'functions.txt: {function} has "{entry}" where C has "{parameter}"')
     is_array = bool(declared[5]) or 'list' in marks or declared[4] == 'array_of_statuses'
-    if declared[2] == 'void' and not marks - {'inout'}:
+    if declared[2] == 'void' and not marks:
         marks.add('staged')
+    if declared[6]:
+        marks.add('triples')
     return Argument(listed[1], declared[2], bool(declared[1]) or 'in' in marks, bool(declared[3]) or is_array,
-                    is_array and declared[2] != 'char', listed[3] or '', marks | ({'triples'} if declared[6] else set()))
+                    is_array and declared[2] != 'char', listed[3] or '', marks)
 
 
 def read_functions(table: str, headers: str) -> List[Function]:
@@ -77,7 +79,7 @@ def read_functions(table: str, headers: str) -> List[Function]:
     pattern = r'^(typedef |ORIEL_REMOVED\(".*"\) )?(\w+) ((MPIX?|fortran)_\w+)\((.*)\);$'
     for prefix, result, name, family, parameters in re.findall(pattern, re.sub(r',\n +', ', ', headers), re.M):
         callee = '' if prefix == 'typedef ' else 'P' + name if family == 'MPI' else name
-        prototypes[name.replace('fortran_', 'MPI_', 1) if family == 'fortran' else name] = \
+        prototypes[re.sub('^fortran', 'MPI', name)] = \
             callee, result, [it for it in parameters.split(', ') if it not in ('void', '...')]
     rows = {words[0]: words[1:] for words in map(str.split, table.splitlines()) if words and words[0][0] != '#'}
     without_form = rows.pop('-')
@@ -203,7 +205,8 @@ def handle_types() -> Tuple[str, str]:
         types += f'  type, bind(C) :: {handle}\n    integer(c_int) :: MPI_VAL\n  end type\n'
         for word, sign in ('same', '=='), ('other', '/='):
             name = f'{word}_{handle}'
-            types += f'  interface operator({sign})\n    module procedure {name}\n  end interface\n  private :: {name}\n'
+            types += f'  interface operator({sign})\n    module procedure {name}\n  end interface\n'
+            types += f'  private :: {name}\n'
             bodies += (f'  elemental logical function {name}(a, b)\n    type({handle}), intent(in) :: a, b\n'
                        f'    {name} = a%MPI_VAL {sign} b%MPI_VAL\n  end function\n')
     return types, bodies
@@ -239,7 +242,8 @@ def cross_buffer(argument: Argument, function: Function, descriptor: str) -> Cro
                    after=f'choice_unstage(&{{n}}_, {request});')
 
 
-def cross(argument: Argument, function: Function, descriptor: str, f08: bool) -> Crossing:
+def cross(argument: Argument, function: Function, descriptor: str) -> Crossing:
+    """The descriptor is the structure of choice.h that buffers come in, if the wrapper is for mpi_f08 alone."""
     kind, marks = argument.type, argument.marks
     number = 'int' if 'int' in marks else 'MPI_Aint' if kind == 'void' else kind
     plain = Crossing(f'{number} *{{n}}', '{n}' if argument.is_pointer else '*{n}')
@@ -276,12 +280,12 @@ def cross(argument: Argument, function: Function, descriptor: str, f08: bool) ->
             return replace(plain, value='(void *)(MPI_Aint)*{n}', after=f'if (!code_) attribute_mark({which});')
         return Crossing(plain.parameter, '&{n}_', 'void *{n}_;',
                         f'if (!code_ && *flag) *{{n}} = ({number})attribute_from({which}, {{n}}_);')
-    if 'state' in marks and function.name.lower().count('keyval'):
+    if 'state' in marks and 'keyval' in function.name.lower():
         return replace(plain, value='(void *)(MPI_Aint)*{n}',
                        after=f'if (!code_) oriel_private_mark_keyval(*{function.arguments[2].name}, sizeof *{{n}});')
     if 'detached' in marks:
-        return Crossing('void **{n}', '&{n}_', 'void *{n}_;', 'if (!code_) *{n} = buffer_back({n}_);' if f08 else
-                        '(void){n};')
+        return Crossing('void **{n}', '&{n}_', 'void *{n}_;',
+                        'if (!code_) *{n} = buffer_back({n}_);' if descriptor else '(void){n};')
     if 'int' in marks and argument.is_array:
         return Crossing(plain.parameter, '{n}_', f'MPI_Aint *{{n}}_ = addresses_from({{n}}, {length});', 'free({n}_);')
     if 'int' in marks and argument.is_pointer:
@@ -320,7 +324,7 @@ def short_definition(function: Function, head: str, crossings: Dict[str, Crossin
     name, short, long, conditions = f'long_{function.name}_{descriptor}', {}, {}, []
     for argument in function.arguments:
         n, crossing = argument.name, crossings[argument.name]
-        short[n], long[n] = cross(argument, function, '', False), Crossing(crossing.parameter)
+        short[n], long[n] = cross(argument, function, ''), Crossing(crossing.parameter)
         if argument.is_buffer:
             short[n] = Crossing('', '{n}->base' if descriptor else '{n}')
             conditions += [f'is_gapless({n})'] * bool(descriptor) + [f'!is_bottom({short[n].value.format(n=n)})']
@@ -340,9 +344,9 @@ def short_definition(function: Function, head: str, crossings: Dict[str, Crossin
     return block(long_head, crossings, call(function, crossings), 'return code_;') + block(head, short, either)
 
 
-def definition(function: Function, name: str, descriptor: str, f08: bool) -> str:
+def definition(function: Function, name: str, descriptor: str) -> str:
     arguments = function.arguments
-    crossings = {it.name: cross(it, function, descriptor, f08) for it in arguments}
+    crossings = {it.name: cross(it, function, descriptor) for it in arguments}
     for place, argument in enumerate(arguments):
         if descriptor and 'typed' in argument.marks:  # a section goes as one element of a type of its own
             count, datatype = [it.name for it in arguments[place + 1:] if it.name != 'partitions'][:2]
@@ -364,15 +368,15 @@ def wrappers(function: Function) -> Iterator[str]:
     """A wrapper is defined once for all the bindings that pass the same, under the first of its PMPI_ names."""
     legacy = [] if function.name.endswith('_c') else [it.lower() + '_' for it in legacy_names(function)]
     modern = [] if 'old' in function.flags else [specific_name(function).lower() + '_']
-    forms = [(legacy + modern, '', False)]
+    forms = [(legacy + modern, '')]
     if 'async' in function.flags:
-        forms = [(legacy, '', False), ([specific_name(function)], 'cfi', True)]
+        forms = [(legacy, ''), ([specific_name(function)], 'cfi')]
     elif any(it.is_buffer or 'detached' in it.marks for it in function.arguments):
-        forms = [(legacy, '', False), (modern, 'gfc', True)]
-    for names, descriptor, f08 in forms:
+        forms = [(legacy, ''), (modern, 'gfc')]
+    for names, descriptor in forms:
         twins = [('p' if it.islower() else 'P') + it for it in names]
         if names:
-            yield definition(function, twins[0], descriptor, f08)
+            yield definition(function, twins[0], descriptor)
             yield from (f'ALIAS({it}, {twins[0]})\n' for it in names + twins[1:])
 
 

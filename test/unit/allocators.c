@@ -6,6 +6,7 @@
 
 #include "mpi/core/handle.h"
 #include "runtime/runtime.h"
+#include "runtime/tuning.h"
 #include "test/unit/suite.h"
 #include "transport/node/memory.h"
 
@@ -134,6 +135,20 @@ START_TEST(only_live_handles_of_the_kind_are_found)
 }
 END_TEST
 
+START_TEST(a_window_is_its_integer_and_its_slot_rests)
+{
+    handle_destroy(handle_create(HANDLE_GROUP, "object")); /* a free slot with a generation */
+    void *first = handle_create(HANDLE_WIN, "object"), *window = first;
+    for (int i = 0; i <= WINDOW_HANDLES_RESTING; i++) {
+        ck_assert_uint_eq((uintptr_t)window, handle_to_int(window));
+        handle_destroy(window);
+        ck_assert_ptr_null(handle_lookup(first, HANDLE_WIN));
+        window = handle_create(HANDLE_WIN, "object");
+    }
+    ck_assert_ptr_eq(window, first);
+}
+END_TEST
+
 int main(void)
 {
     TCase *cases = tcase_create("allocators");
@@ -146,5 +161,6 @@ int main(void)
     tcase_add_test(cases, returned_offsets_merge);
     tcase_add_test(cases, too_much_is_refused);
     tcase_add_test(cases, only_live_handles_of_the_kind_are_found);
+    tcase_add_test(cases, a_window_is_its_integer_and_its_slot_rests);
     return run_cases("allocators", cases);
 }
