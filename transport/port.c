@@ -20,6 +20,7 @@
 
 #include "runtime/descriptors.h"
 #include "runtime/peers.h"
+#include "transport/fabric/fabric.h"
 #include "transport/helper.h"
 #include "transport/progress.h"
 
@@ -135,10 +136,14 @@ static void list_addresses(char *list)
 const char *port_open(const char *address, int number, char name[PORT_NAME_MOST])
 {
     char list[ADDRESSES_MOST * ADDRESS_BYTES], service[12];
-    (void)sprintf(service, "%d", number);
-    int listener = open_socket(address ? address : "::", service, true);
-    if (listener < 0 && !address && errno == EAFNOSUPPORT)
-        listener = open_socket("0.0.0.0", service, true);
+    int listener, last = number;
+    number = number ? number : fabric_port_range(&last);
+    do {
+        (void)sprintf(service, "%d", number);
+        listener = open_socket(address ? address : "::", service, true);
+        if (listener < 0 && !address && errno == EAFNOSUPPORT)
+            listener = open_socket("0.0.0.0", service, true);
+    } while (listener < 0 && ++number <= last);
     if (listener < 0)
         return strerror(errno);
     struct sockaddr_storage own;

@@ -54,9 +54,10 @@ matches "$status $err" '^[1-9].*MPI_ERR_SPAWN.*without a launcher'
 server mpiexec -n 2 ./meeting offer "$TEST_MARK" work part
 prints "high 0 $here 4|high 1 $here 4" mpiexec -n 2 ./meeting find "$TEST_MARK" work part
 served 0 "low 0 $here 4\|low 1 $here 4"
-server ./meeting serve port work
+server env FI_TCP_PORT_LOW_RANGE=20000 FI_TCP_PORT_HIGH_RANGE=20999 ./meeting serve port work
 ORIEL_NODE_SIZE=1 prints "high 0 $here 1|high 1 $here 1" mpiexec -n 2 ./meeting call port work
 served 0 "low 0 $here 1"
+matches "$(<port)" '/20[0-9]{3}/'
 
 # A job's death ends one that is connected to it, but not one that has disconnected.
 server mpiexec -n 1 ./meeting serve port wait

@@ -48,6 +48,7 @@ static const struct fleet_handlers *handlers;
 static struct event_base *base;
 static int all_members;
 static bool orphans;
+static bool paused; /* a daemon that starts meanwhile must hear of it */
 
 static void start_more(struct fleet *fleet);
 
@@ -89,6 +90,7 @@ void fleet_send(struct fleet *fleet, int host, struct message message)
 
 void fleet_broadcast(struct message message)
 {
+    paused = message.type == MESSAGE_PAUSE ? message.value : paused;
     for (struct fleet *fleet = fleets; fleet; fleet = fleet->next)
         send_to_all(fleet, &message);
 }
@@ -203,6 +205,8 @@ static void send_plan(struct fleet *fleet, int host)
                                 .value = host,
                                 .data = (char *)evbuffer_pullup(fleet->encoded_plan, -1),
                                 .size = evbuffer_get_length(fleet->encoded_plan)});
+    if (paused)
+        fleet_send(fleet, host, (struct message){.type = MESSAGE_PAUSE, .value = 1});
 }
 
 static bool on_message(struct link *link, const struct message *message)

@@ -229,6 +229,11 @@ static void spawn(struct rank *spawner, const struct strings *fields)
         spawn_release(&plan);
         return;
     }
+    int running = plan.size;
+    for (const struct job *other = jobs; other; other = other->next)
+        running += other->plan.size;
+    if (plan.universe_size < running)
+        plan.universe_size = running;
     struct job *job = job_make(&plan, &launch);
     job->number = ++spawned;
     job->first_label = output_add_job(&plan);

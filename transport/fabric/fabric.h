@@ -58,6 +58,9 @@ void fabric_expect_farewell(int peer);
 /* Before the job's last barrier. Peers that pass it first hang up, and from here on that is no failure. */
 void fabric_begin_shutdown(void);
 void fabric_close(void);
+/* The first TCP port to listen on, or 0 for any. Behind a firewall, only the tcp provider's range may be
+ * open. */
+int fabric_port_range(int *last);
 /* For oriel-info: lists the providers that could serve, and what the others lack. Needs no job. */
 void fabric_describe(FILE *out);
 /* Of the libfabric that is loaded, as "1.17". */

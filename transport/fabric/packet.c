@@ -81,7 +81,8 @@ bool fabric_packet_send(int peer, void *packet, size_t size)
     struct fabric_peer *to = &fabric.peers[peer];
     struct slot *slot = (struct slot *)((char *)packet - STAMP - offsetof(struct slot, data));
     if ((!to->credits || to->credits_used < to->credits) && send_slot(peer, slot, size, false)) {
-        to->credits_used += to->credits > 0;
+        if (to->credits)
+            to->credits_used++;
         return true;
     }
     if (!to->leaving || fabric_seconds_refused(peer) < FAREWELL_SECONDS)

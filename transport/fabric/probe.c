@@ -28,18 +28,18 @@ static int open_socket(const struct offer *offer)
     return socket(offer->address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 }
 
-static long port_setting(const char *name)
+int fabric_port_range(int *last)
 {
-    const char *text = getenv(name);
-    return text ? MIN(strtol(text, NULL, 10), UINT16_MAX) : 0;
+    const char *low = getenv("FI_TCP_PORT_LOW_RANGE"), *high = getenv("FI_TCP_PORT_HIGH_RANGE");
+    *last = high ? (int)MIN(strtol(high, NULL, 10), UINT16_MAX) : 0;
+    return low ? (int)MIN(strtol(low, NULL, 10), UINT16_MAX) : 0;
 }
 
-/* Behind a firewall, only the tcp provider's range of ports may be open. */
 static int listen_on(struct offer *offer)
 {
     int fd = open_socket(offer);
     setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
-    long port = port_setting("FI_TCP_PORT_LOW_RANGE"), last = port_setting("FI_TCP_PORT_HIGH_RANGE");
+    int last, port = fabric_port_range(&last);
     socklen_t size = sizeof offer->address;
     do {
         offer->address.v4.sin_port = htons((uint16_t)port); /* at the same place in both families */

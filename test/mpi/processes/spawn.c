@@ -47,9 +47,11 @@ static void be_child(MPI_Comm parent, char **argv)
     MPI_Comm_get_name(parent, text, &(int){0});
     EXPECT(!strcmp(text, "MPI_COMM_PARENT"), "the parent is named '%s'", text);
     const int generation = strcmp(argv[1], "first child") ? 2 : 1;
-    int universe;
+    int universe, parents;
     MPI_Bcast(&universe, 1, MPI_INT, 0, parent);
-    EXPECT_EQUAL(attribute(MPI_UNIVERSE_SIZE), universe > ranks ? universe : ranks);
+    MPI_Comm_remote_size(parent, &parents);
+    EXPECT(attribute(MPI_UNIVERSE_SIZE) >= universe && attribute(MPI_UNIVERSE_SIZE) >= parents + ranks,
+           "the universe has shrunk, or lacks some who run");
     EXPECT_EQUAL(attribute(MPI_APPNUM), generation == 2 && rank > 0);
     if (attribute(MPI_APPNUM)) {
         EXPECT(!strcmp(argv[1], "") && !strcmp(argv[2], ":") && !argv[3], "the arguments have changed");
@@ -91,8 +93,9 @@ static void fail(const char *self)
     EXPECT_REASON(try(self, 1, "wdir", "/no/such/place"), MPI_ERR_SPAWN, "cannot enter the directory");
     EXPECT_REASON(try(self, 1, "host", "a[2-"), MPI_ERR_SPAWN, "the hint 'host'");
     EXPECT_REASON(try(self, -1, "unknown", "x"), MPI_ERR_ARG, "maxprocs is -1");
-    EXPECT_ERROR(MPI_Comm_spawn(self, MPI_ARGV_NULL, 1, MPI_INFO_NULL, ranks, MPI_COMM_WORLD, &children, NULL),
-                 MPI_ERR_ROOT);
+    EXPECT_ERROR(
+        MPI_Comm_spawn(self, MPI_ARGV_NULL, 1, MPI_INFO_NULL, ranks, MPI_COMM_WORLD, &children, NULL),
+        MPI_ERR_ROOT);
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
 }
 
