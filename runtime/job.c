@@ -348,7 +348,7 @@ static void await_arrival(int rank)
  * it, and so one rank can hold it back for the rest. */
 static void await_all_ranks(void)
 {
-    const struct runtime_tree tree = runtime_tree();
+    const struct runtime_tree tree = runtime_tree(runtime_job.rank, runtime_job.size);
     for (int i = 0; i < tree.children; i++)
         await_arrival(tree.first_child + i);
     runtime_publish(arrived_key, "", 1);

@@ -12,8 +12,11 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <time.h>
+
+#include "runtime/tuning.h"
 
 enum { MESSAGE_MAX = 2048 };
 
@@ -28,15 +31,10 @@ static void print(const char *message)
         dprintf(STDERR_FILENO, "oriel: %s\n", message);
 }
 
-struct runtime_tree runtime_tree(void)
+struct runtime_tree runtime_tree(int rank, int size)
 {
-    enum { RADIX = 8 };
-    const long first = (long)runtime_job.rank * RADIX + 1, left = runtime_job.size - first;
-    return (struct runtime_tree){.parent = (runtime_job.rank - 1) / RADIX,
-                                 .first_child = left > 0 ? (int)first : 0,
-                                 .children = left > RADIX ? RADIX
-                                             : left > 0   ? (int)left
-                                                          : 0};
+    const long first = MIN((long)rank * TREE_RADIX + 1, size);
+    return (struct runtime_tree){(rank - 1) / TREE_RADIX, (int)first, (int)MIN(size - first, TREE_RADIX)};
 }
 
 uint64_t runtime_random(void)

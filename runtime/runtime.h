@@ -32,11 +32,11 @@ void runtime_start(void);
 /* Tells the launcher that this rank may exit. Does nothing a second time, or in a child of the rank. */
 void runtime_finish(void);
 
-/* This rank's place in a tree of all, whose root is rank 0. */
+/* A rank's place in a tree of so many, whose root is rank 0. */
 struct runtime_tree {
     int parent, first_child, children;
 };
-struct runtime_tree runtime_tree(void);
+struct runtime_tree runtime_tree(int rank, int size);
 
 /* Lets the calling thread run on every processor that the job has on this host. */
 void runtime_unbind_thread(void);

@@ -68,7 +68,7 @@
     X(WINDOW_HANDLES_RESTING, 1024, "a freed window's handle is refused until so many more are freed")      \
     /* ---- Synchronisation */                                                                              \
     X(FENCE_RADIX, 8, "the radix of a fence among the nodes' leaders")                                      \
-    X(HANDOVER_RADIX, 8, "the radix of a hand-over's tree")                                                 \
+    X(TREE_RADIX, 8, "the radix of the trees of start-up, shutdown and hand-over")                          \
     X(WRITER_PATIENCE_NS, 2000000, "for how long a writer first holds readers back")                        \
     X(WRITER_LONGEST_LOOK_NS, 50000000, "between a writer's looks at the readers that have yet to leave")   \
     X(GRANT_UNUSED_NS, 2000000, "a lock_all gives back a lock that has waited so long for an earlier one")  \

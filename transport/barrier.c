@@ -28,7 +28,7 @@ void barrier_start(void)
 
 void barrier_wait(void)
 {
-    const struct runtime_tree tree = runtime_tree();
+    const struct runtime_tree tree = runtime_tree(runtime_job.rank, runtime_job.size);
     PROGRESS_UNTIL(heard == tree.children);
     if (runtime_job.rank > 0) {
         tell(tree.parent);

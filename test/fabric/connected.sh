@@ -24,4 +24,4 @@ ends refused 'Connection refused' &
 ends lost 'it was lost'
 wait $!
 
-test/run --kinds mpi --label connected --paths mixed test/mpi/rma/{transfer,passive_target,random,bystanders}.c
+test/run --kinds mpi --label connected --paths mixed test/mpi/rma/{transfer,passive_target,random,bystanders,descriptors}.c

@@ -68,6 +68,13 @@ void connection_set_address(int peer, const void *address, size_t size)
     memcpy(&addresses[peer], address, MIN(size, sizeof *addresses));
 }
 
+int connection_get_address(int peer, void *address, size_t *size)
+{
+    *size = MIN(fabric.info->src_addrlen, sizeof *addresses);
+    memcpy(address, &addresses[peer], *size);
+    return 0;
+}
+
 static _Noreturn void fail(int peer, int error)
 {
     char cause[400];
@@ -134,7 +141,7 @@ void connection_start(int peer)
 {
     if (!fabric.peers[peer].secret)
         fabric_fail(peer, "a transfer", "no intercommunicator has joined the two over the network");
-    fabric_seconds_refused(peer);
+    (void)fabric_seconds_refused(peer); /* starts to count them */
     if (!fabric.peers[peer].connecting)
         ask(peer);
     sleep_retry_due = true;
@@ -168,7 +175,8 @@ static void answer(struct fi_info *request, int peer)
 static void establish(struct connection *connection)
 {
     struct fabric_peer *peer = &fabric.peers[connection->peer];
-    connection->stands = peer->contacted = true;
+    connection->stands = peer->contacted = true; /* a full queue is no longer a sign of a lost peer */
+    sockets_close_on_exec(connection->peer);
     unsettled--;
     if (!peer->ep)
         peer->ep = connection->ep;

@@ -121,6 +121,7 @@ void connections_open(void);
 void connections_close(void);
 void connection_set_address(int peer, const void *address, size_t size);
 /* Asks for a connection, unless one is under way. */
+int connection_get_address(int peer, void *address, size_t *size); /* like fi_av_lookup */
 void connection_start(int peer);
 /* True if a connection has come to stand. */
 bool connections_poll(void);

@@ -14,11 +14,8 @@ static void knock(int peer)
     if (!slot)
         return;
     slot->peer = peer;
-    struct fi_msg message = {.msg_iov = &(struct iovec){slot->data, 1},
-                             .desc = &slot->descriptor,
-                             .iov_count = 1,
-                             .addr = fabric.peers[peer].address,
-                             .context = slot};
+    const struct iovec bytes = {slot->data, 1};
+    struct fi_msg message = slot_message(slot, &bytes, fabric.peers[peer].address);
     if (fi_sendmsg(fabric.ep, &message, FI_COMPLETION | FI_INJECT_COMPLETE) == 0)
         share_add(slot);
     else

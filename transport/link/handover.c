@@ -15,7 +15,7 @@
  */
 #include "transport/link/handover.h"
 
-#include "runtime/tuning.h"
+#include "runtime/runtime.h"
 #include "transport/link/wire.h"
 #include "transport/progress.h"
 
@@ -29,20 +29,9 @@ struct handover_message {
 
 static link_finder *find_link;
 
-static int parent_of(const struct link_set *set)
+static struct runtime_tree tree_of(const struct link_set *set)
 {
-    return set->rank ? (set->rank - 1) / HANDOVER_RADIX : NOBODY;
-}
-
-static int first_child_of(const struct link_set *set)
-{
-    return set->rank * HANDOVER_RADIX + 1;
-}
-
-static int count_children(const struct link_set *set)
-{
-    const int later = set->size - first_child_of(set);
-    return later < 0 ? 0 : later < HANDOVER_RADIX ? later : HANDOVER_RADIX;
+    return runtime_tree(set->rank, set->size);
 }
 
 static void tell(struct link_set *set, int rank, enum news news)
@@ -56,7 +45,7 @@ static void tell(struct link_set *set, int rank, enum news news)
 
 static void tell_children(struct link_set *set, enum news news, int except)
 {
-    for (int child = first_child_of(set), end = child + count_children(set); child < end; child++)
+    for (int child = tree_of(set).first_child, end = child + tree_of(set).children; child < end; child++)
         if (child != except)
             tell(set, child, news);
 }
@@ -64,8 +53,8 @@ static void tell_children(struct link_set *set, enum news news, int except)
 static void pause_atomics(struct link_set *set, int told_by)
 {
     set->handover.stage = HANDOVER_PAUSED;
-    if (set->rank && parent_of(set) != told_by)
-        tell(set, parent_of(set), PAUSE);
+    if (set->rank && tree_of(set).parent != told_by)
+        tell(set, tree_of(set).parent, PAUSE);
     tell_children(set, PAUSE, told_by);
     link_client_release(&set->handover.unquiet);
 }
@@ -81,7 +70,7 @@ static void report_quiet(struct link_client *unquiet)
 {
     struct link_set *set = CONTAINER_OF(unquiet, struct link_set, handover.unquiet);
     if (set->rank)
-        tell(set, parent_of(set), QUIET);
+        tell(set, tree_of(set).parent, QUIET);
     else
         move(set);
 }
@@ -111,7 +100,7 @@ void handover_start(link_finder *finder)
 void handover_prepare(struct link_set *set)
 {
     set->handover.unquiet =
-        (struct link_client){.pending = 1 + (size_t)count_children(set), .finished = report_quiet};
+        (struct link_client){.pending = 1 + (size_t)tree_of(set).children, .finished = report_quiet};
 }
 
 void handover_resume_early(struct link_set *set)

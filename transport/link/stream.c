@@ -9,7 +9,9 @@
 
 size_t stream_carry(struct link *link, const struct link_piece *piece, const struct link_region *region)
 {
-    if (piece->run.length < STREAM_RDMA_BYTES || !rdma_can_carry(piece, region))
+    /* A write that is copied would be locally complete while a packet could still overtake it. */
+    const bool copied = piece->sends && piece->run.length <= fabric_traits.copied_bytes;
+    if (piece->run.length < STREAM_RDMA_BYTES || copied || !rdma_can_carry(piece, region))
         return message_carry(link, piece);
     if (!message_may_be_held(link))
         return message_may_be_passed(link) ? rdma_carry(link, piece, region) : message_carry(link, piece);
