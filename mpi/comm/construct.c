@@ -8,7 +8,7 @@
 
 #include "mpi/coll/coll.h"
 #include "mpi/p2p/p2p.h"
-#include "runtime/runtime.h"
+#include "runtime/peers.h"
 
 void comm_agreed(int code)
 {
@@ -257,6 +257,26 @@ API_CONSTRUCTOR(Comm_create, ON_COMM(comm), (MPI_Comm comm, MPI_Group group, MPI
 API_CONSTRUCTOR(Intercomm_merge, ON_COMM(comm), (MPI_Comm comm, int high, MPI_Comm *newcomm),
                 merge(comm, high, newcomm))
 
+/* A rank that dies takes its job with it. So none may leave a barrier with other jobs until all of its own
+ * have done their part, or those would wait for ever. This one runs on the channel for some of the members.
+ */
+static int await_own_job(const struct comm *comm)
+{
+    if (!group_has_guests(comm->group) && !group_has_guests(comm->peers))
+        return MPI_SUCCESS;
+    int *members = runtime_alloc((size_t)comm->size, sizeof *members), count = 0;
+    for (int rank = 0; rank < comm->size; rank++)
+        if (!peer_is_guest(members[count] = group_world_rank(comm->group, rank)))
+            count++;
+    struct group *group = group_new(count, members);
+    struct comm *own = comm_new(comm->context + CHANNEL_CONSTRUCT - CHANNEL_COLL, group, NULL);
+    const int code = coll_barrier(own);
+    comm_release(own);
+    group_release(group);
+    free(members);
+    return code;
+}
+
 static int destroy(MPI_Comm *handle, bool together)
 {
     REQUIRE(handle);
@@ -269,6 +289,7 @@ static int destroy(MPI_Comm *handle, bool together)
         TRY(coll_barrier(comm));
         p2p_disconnect(comm);
         TRY(coll_barrier(comm)); /* no member leaves while it may still be asked for something */
+        TRY(await_own_job(comm));
     }
     p2p_detach_buffer(*handle);
     comm_drop_handle(comm);

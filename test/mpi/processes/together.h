@@ -79,7 +79,7 @@ static void use_messages(MPI_Comm all)
 }
 
 /* One side is high. Returns how many ranks of both share memory with this one. */
-static int work_together(MPI_Comm between, int high)
+static inline int work_together(MPI_Comm between, int high)
 {
     MPI_Comm all, shuffled;
     int own_rank, remote, me, theirs, one = 1;
