@@ -60,23 +60,36 @@ void handle_define(const void *predefined, enum handle_kind kind, void *object)
     *slot_of(predefined) = (struct handle_slot){.tag = (uintptr_t)predefined + kind, .object = object};
 }
 
-void *handle_create(enum handle_kind kind, void *object)
+static inline void *occupy(uint32_t index, enum handle_kind kind, void *object)
 {
-    uint32_t index = first_free;
+    void *handle = handle_of(index);
+    handle_define(handle, kind, object);
+    return handle;
+}
+
+/* Apart, so that making a request saves no registers. */
+__attribute__((noinline)) static void *create_otherwise(enum handle_kind kind, void *object)
+{
+    uint32_t index;
     if (kind == HANDLE_WIN && resting.count > WINDOW_HANDLES_RESTING) {
         index = resting.oldest;
         resting.oldest = handle_table->slots[index].next_free;
         resting.count--;
-    } else if (kind != HANDLE_WIN && index) {
-        first_free = handle_table->slots[index].next_free;
     } else {
         if (never_used > handle_mask)
             grow(2 * (size_t)never_used);
         index = never_used++;
     }
-    void *handle = handle_of(index);
-    handle_define(handle, kind, object);
-    return handle;
+    return occupy(index, kind, object);
+}
+
+void *handle_create(enum handle_kind kind, void *object)
+{
+    const uint32_t index = first_free;
+    if (kind == HANDLE_WIN || !index)
+        return create_otherwise(kind, object);
+    first_free = handle_table->slots[index].next_free;
+    return occupy(index, kind, object);
 }
 
 void handle_destroy(const void *handle)
