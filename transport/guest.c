@@ -123,6 +123,12 @@ static void on_farewell(int peer, const void *message, size_t size)
         say_farewell(peer);
 }
 
+bool guest_has_left(int peer)
+{
+    return peer_is_guest(peer) &&
+           (node_peer_of[peer] ? node_peer_of[peer]->mailbox->gone : guests[peer].told);
+}
+
 void guests_start(void)
 {
     peer_table_open(&guests, sizeof *guests);

@@ -1,6 +1,8 @@
 /* What the point-to-point calls share and do not inline. */
 #include "mpi/p2p/call.h"
 
+#include "transport/guest.h"
+
 const struct request_kind p2p_unpublished;
 static TAILQ_HEAD(, p2p_transfer) orphans = TAILQ_HEAD_INITIALIZER(orphans);
 
@@ -21,12 +23,26 @@ void p2p_orphan_remove(struct p2p_transfer *send)
     TAILQ_REMOVE(&orphans, send, link);
 }
 
-static const struct p2p_transfer *first_orphan(const struct comm *comm, MPI_Session session)
+static struct p2p_transfer *first_orphan(const struct comm *comm, MPI_Session session)
 {
-    const struct p2p_transfer *send = TAILQ_FIRST(&orphans);
+    struct p2p_transfer *send = TAILQ_FIRST(&orphans);
     while (send && (comm ? send->envelope.context != comm->context + CHANNEL_P2P : send->session != session))
         send = TAILQ_NEXT(send, link);
     return send;
+}
+
+/* It stays pending for good, in a session that never ends. */
+static void give_up(struct p2p_transfer *send)
+{
+    static bool warned;
+    if (!warned)
+        runtime_warn("warning: a message of %zu bytes with tag %u was never received, and its receiver's job "
+                     "has finished",
+                     send->size, send->envelope.tag);
+    warned = true;
+    p2p_orphan_remove(send);
+    send->session = MPI_SESSION_NULL;
+    TAILQ_INSERT_TAIL(&orphans, send, link);
 }
 
 /* Only the receiver knows whether it may yet receive a message, so it is asked until it has, or cannot. */
@@ -35,8 +51,14 @@ void p2p_orphans_drain(const struct comm *comm, MPI_Session session)
     const enum p2p_ending ending = comm ? ENDING_COMM : session ? ENDING_SESSION : ENDING_WORLD;
     struct progress_waiter waiter = {0};
     uint64_t asked_at = 0;
-    for (const struct p2p_transfer *send, *asked = NULL; (send = first_orphan(comm, session));
+    for (struct p2p_transfer *send, *asked = NULL; (send = first_orphan(comm, session));
          progress_wait(&waiter)) {
+        if (!comm && guest_has_left(send->peer)) {
+            if (!progress_poll())
+                give_up(send);
+            waiter = (struct progress_waiter){0};
+            continue;
+        }
         if (send == asked && runtime_now() - asked_at < P2P_ORPHAN_LOOK_NS)
             continue;
         asked = send;

@@ -26,18 +26,18 @@ static MPI_Comm open_session(MPI_Session *opened)
 enum { KINDS = 4 };
 
 /* Tags 0 to KINDS - 1. */
-static void send_unwaited(MPI_Comm comm)
+static void send_unwaited(MPI_Comm comm, int to)
 {
     MPI_Request request;
     memset(data, 1, BYTES);
-    MPI_Isend(data, BYTES, MPI_BYTE, 1 - rank, 0, comm, &request);
+    MPI_Isend(data, BYTES, MPI_BYTE, to, 0, comm, &request);
     MPI_Request_free(&request);
-    MPI_Issend(data, 1, MPI_BYTE, 1 - rank, 1, comm, &request);
+    MPI_Issend(data, 1, MPI_BYTE, to, 1, comm, &request);
     MPI_Request_free(&request);
-    MPI_Isendrecv(data, BYTES, MPI_BYTE, 1 - rank, 2, NULL, 0, MPI_BYTE, MPI_PROC_NULL, 0, comm, &request);
+    MPI_Isendrecv(data, BYTES, MPI_BYTE, to, 2, NULL, 0, MPI_BYTE, MPI_PROC_NULL, 0, comm, &request);
     MPI_Request_free(&request);
     MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
-    MPI_Bsend(data, BYTES, MPI_BYTE, 1 - rank, 3, comm);
+    MPI_Bsend(data, BYTES, MPI_BYTE, to, 3, comm);
 }
 
 static void receive_late(MPI_Comm comm)
@@ -71,9 +71,25 @@ static void overwhelm(MPI_Comm comm, const char *errors)
             MPI_Recv(data, PIECE, MPI_BYTE, 0, 0, comm, MPI_STATUS_IGNORE);
 }
 
+/* The child finishes without receiving, and without disconnecting. */
+static int send_to_child(char **argv)
+{
+    MPI_Comm comm;
+    test_start(MPI_THREAD_SINGLE);
+    MPI_Comm_get_parent(&comm);
+    if (comm == MPI_COMM_NULL) {
+        MPI_Comm_spawn(argv[0], argv + 1, 1, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &comm, MPI_ERRCODES_IGNORE);
+        send_unwaited(comm, 0);
+    }
+    MPI_Barrier(comm);
+    return test_finish();
+}
+
 int main(int argc, char **argv)
 {
-    EXPECT(argc > 2, "usage: unwaited world|session|comm late|never|overwhelm FILE");
+    if (argc == 2)
+        return send_to_child(argv);
+    EXPECT(argc > 2, "usage: unwaited child | world|session|comm late|never|overwhelm FILE");
     const bool world = strcmp(argv[1], "session") != 0, never = !strcmp(argv[2], "never");
     MPI_Session other = MPI_SESSION_NULL;
     MPI_Comm comm;
@@ -88,7 +104,7 @@ int main(int argc, char **argv)
     if (argc > 3)
         overwhelm(comm, argv[3]);
     else if (rank == 0 || never)
-        send_unwaited(comm);
+        send_unwaited(comm, 1 - rank);
     if (!world)
         end_other_session_first(other, comm);
     if (argc == 3 && rank == 1 && !never)

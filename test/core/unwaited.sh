@@ -11,6 +11,8 @@ for node_size in 0 1; do
         run "${job[@]}" never
         same "$status $(wc -l <err) $(grep -c "2097152 bytes with tag 0, was never received before MPI_${model#*:}" err)" '0 2 2'
     done
+    run mpiexec -x ORIEL_NODE_SIZE="$node_size" -n 1 ./unwaited child
+    matches "$status $err" '^0 .*was never received'
 done
 
 refuses 0 'rank 0 .*warning: a send has waited .*rank 1 .*256 MiB' mpiexec -n 2 ./unwaited world overwhelm err

@@ -97,6 +97,7 @@ static void drop_guests(bool all)
         }
         *link = peer->next;
         peer->mailbox = &nobody;
+        nobody.gone = true;
         peer->sender = (struct ring_sender){.ring = &nobody.ring};
         node_memory_unmap(&peer->place);
         if (!node_uses_file(peer->place.file))
