@@ -11,9 +11,9 @@ struct sender {
     uint64_t cleared; /* the latest round that may be sent */
     int *order;
     size_t signalled, carried, batch_end, ready;
-    size_t offset; /* the bytes beyond `carried` that the link has taken */
-    bool queued;   /* the task is in the link's queue */
-    uint64_t tried_at;
+    size_t offset;     /* the bytes beyond `carried` that the link has taken */
+    bool queued;       /* the task is in the link's queue */
+    uint64_t tried_at; /* when a partition last left at once, between nodes */
     struct link_task task;
     struct link_client client; /* counts one more than its pieces, until the last signal has left */
     uint64_t bits[];           /* zeros, but in signal_batch */
@@ -202,8 +202,7 @@ static int ready(MPI_Request handle, const int *list, int low, int high, const c
     const int error = fault ? error_set(MPI_ERR_ARG, "%s", fault) : mark_ready(send, list, low, high);
     if (error)
         return request_blame(request, error);
-    /* Between nodes a lone partition leaves at once, and so does the last, but a quick series shares a batch.
-     */
+    /* Between nodes a lone partition leaves at once, as does the last, but a quick series shares a batch. */
     const bool at_once = !send->base.set.spans_nodes || send->ready == send->base.partitions ||
                          runtime_now() - send->tried_at >= STREAM_PUSH_NS;
     send_ready(send, at_once);
