@@ -6,7 +6,8 @@
 #include "mpi/datatype/object.h"
 #include "runtime/runtime.h"
 
-/* A number or an array of numbers, of either width. A list of these ends with a width of 0. */
+/* A number or an array of numbers, of either width. A list of these ends with a width of 0, and with values
+ * that are not null, since the analyser cannot tell which arguments a combiner has. */
 struct argument {
     const void *values;
     size_t width;
@@ -16,7 +17,7 @@ struct argument {
 
 #define ONE(number) ((struct argument){&(number), sizeof(number), 1, #number})
 #define MANY(array, count) ((struct argument){array, sizeof *(array), count, #array})
-#define ARGUMENTS(...) ((const struct argument[]){__VA_ARGS__, {0}})
+#define ARGUMENTS(...) ((const struct argument[]){__VA_ARGS__, {.values = ""}})
 
 /* A lone number stands for every element of an array. */
 static MPI_Count at(const struct argument *argument, MPI_Count index)
@@ -200,62 +201,11 @@ static void *record_numbers(const struct argument *arguments, size_t width, size
 static void record_shapes(struct datatype_recipe *recipe, const struct argument *arguments)
 {
     for (const struct argument *argument = arguments; argument->width; argument++) {
-        const uint16_t bit = (uint16_t)(1 << recipe->argument_count++);
+        const uint16_t bit = (uint16_t)(1 << (argument - arguments));
         recipe->long_arguments |= argument->width == sizeof(MPI_Count) ? bit : 0;
         recipe->array_arguments |= argument->count != 1 ? bit : 0;
         recipe->array_length = argument->count != 1 ? argument->count : recipe->array_length;
     }
-}
-
-/* The constructor's call again, with the recipe's types. */
-static int add_recorded(struct builder *builder, const struct datatype_recipe *recipe)
-{
-    enum { MOST_ARGUMENTS = 8 };
-    struct argument arguments[MOST_ARGUMENTS + 1] = {{0}};
-    const void *next[] = {recipe->ints, recipe->longs};
-    for (size_t i = 0; i < recipe->argument_count; i++) {
-        const bool is_long = recipe->long_arguments >> i & 1;
-        arguments[i] = (struct argument){next[is_long], is_long ? sizeof(MPI_Count) : sizeof(int),
-                                         recipe->array_arguments >> i & 1 ? recipe->array_length : 1, ""};
-        next[is_long] = datatype_address(next[is_long], arguments[i].count * (MPI_Aint)arguments[i].width);
-    }
-    return add_all(builder, arguments, recipe);
-}
-
-// NOLINTNEXTLINE(misc-no-recursion): the depth is limited
-int datatype_rescale(const struct datatype *type, datatype_sizer *size_of, const void *state, unsigned depth,
-                     const struct datatype **layout)
-{
-    enum { MOST_DEPTH = 1000 };
-    if (depth > MOST_DEPTH)
-        return error_set(MPI_ERR_TYPE, "in this data representation, types nest at most %d deep", MOST_DEPTH);
-    if (type->predefined && !type->size) { /* MPI_LB or MPI_UB */
-        *layout = type;
-        return MPI_SUCCESS;
-    }
-    struct datatype_recipe recipe = datatype_object(type)->recipe;
-    const struct datatype **given = recipe.types;
-    struct builder builder = {0};
-    size_t size, done = 0;
-    int code = MPI_SUCCESS;
-    recipe.types = runtime_alloc(recipe.type_count + 1, sizeof *recipe.types);
-    for (; !code && done < recipe.type_count; done += !code)
-        code = datatype_rescale(given[done], size_of, state, depth + 1, &recipe.types[done]);
-    if (!code)
-        code = type->predefined ? size_of(state, type, &size) : add_recorded(&builder, &recipe);
-    if (!code && type->predefined)
-        builder_add(&builder, datatype_named(MPI_BYTE), 0, (MPI_Count)size, 1);
-    const struct datatype *made = &builder_finish(&builder)->type;
-    while (done)
-        datatype_release(recipe.types[--done]);
-    free(recipe.types);
-    if (!code && builder.overflowed)
-        code = error_set(MPI_ERR_TYPE, "in this data representation the datatype overflows 63 bits");
-    if (code)
-        datatype_release(made);
-    else
-        *layout = made;
-    return code;
 }
 
 static int record_types(struct datatype_recipe *recipe, const MPI_Datatype *types, size_t count)
@@ -321,6 +271,57 @@ static int type_dup(MPI_Datatype oldtype, MPI_Datatype *newtype)
 }
 
 API(Type_dup, ON_SELF, (MPI_Datatype oldtype, MPI_Datatype *newtype), type_dup(oldtype, newtype))
+
+/* The constructor's call again, with the recipe's types. */
+static int add_recorded(struct builder *builder, const struct datatype_recipe *recipe)
+{
+    enum { MOST_ARGUMENTS = 8 };
+    struct argument arguments[MOST_ARGUMENTS]; /* add_all reads only those that its combiner has */
+    const void *next[] = {recipe->ints, recipe->longs};
+    for (size_t i = 0; i < MOST_ARGUMENTS; i++) {
+        const bool is_long = recipe->long_arguments >> i & 1;
+        arguments[i] = (struct argument){next[is_long], is_long ? sizeof(MPI_Count) : sizeof(int),
+                                         recipe->array_arguments >> i & 1 ? recipe->array_length : 1, ""};
+        next[is_long] = datatype_address(next[is_long], arguments[i].count * (MPI_Aint)arguments[i].width);
+    }
+    return add_all(builder, arguments, recipe);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): the depth is limited
+int datatype_rescale(const struct datatype *type, datatype_sizer *size_of, const void *state, unsigned depth,
+                     const struct datatype **layout)
+{
+    enum { MOST_DEPTH = 1000 };
+    if (depth > MOST_DEPTH)
+        return error_set(MPI_ERR_TYPE, "in this data representation, types nest at most %d deep", MOST_DEPTH);
+    if (type->predefined && !type->size) { /* MPI_LB or MPI_UB */
+        *layout = type;
+        return MPI_SUCCESS;
+    }
+    struct datatype_recipe recipe = datatype_object(type)->recipe;
+    const struct datatype **given = recipe.types;
+    struct builder builder = {0};
+    size_t size, done = 0;
+    int code = MPI_SUCCESS;
+    recipe.types = runtime_alloc(recipe.type_count + 1, sizeof *recipe.types);
+    for (; !code && done < recipe.type_count; done += !code)
+        code = datatype_rescale(given[done], size_of, state, depth + 1, &recipe.types[done]);
+    if (!code)
+        code = type->predefined ? size_of(state, type, &size) : add_recorded(&builder, &recipe);
+    if (!code && type->predefined)
+        builder_add(&builder, datatype_named(MPI_BYTE), 0, (MPI_Count)size, 1);
+    const struct datatype *made = &builder_finish(&builder)->type;
+    while (done)
+        datatype_release(recipe.types[--done]);
+    free(recipe.types);
+    if (!code && builder.overflowed)
+        code = error_set(MPI_ERR_TYPE, "in this data representation the datatype overflows 63 bits");
+    if (code)
+        datatype_release(made);
+    else
+        *layout = made;
+    return code;
+}
 
 /* Both forms of the constructor whose parameters and combiner have that name. */
 #define CONSTRUCTOR(function, NAME, types, ...)                                                   \

@@ -40,7 +40,7 @@ struct datatype_recipe {
     const struct datatype **types;
     /* How the numbers fall into arguments: a bit for each that is 64 bits wide, and for each that is an
      * array. */
-    uint16_t argument_count, long_arguments, array_arguments;
+    uint16_t long_arguments, array_arguments;
     MPI_Count array_length;
 };
 
