@@ -67,11 +67,15 @@ void server_answer(const struct message *message)
 {
     if (!questions || message->rank < 0 || message->rank >= this_host.plan.size)
         return;
-    pmix_lookup_cbfunc_t done = atomic_exchange(&questions[message->rank].done, NULL);
+    struct question *question = &questions[message->rank];
+    pmix_lookup_cbfunc_t done = question->done;
+    if (!done)
+        return;
+    void *context = question->context;
+    question->done = NULL; /* after that read, since it lets the next question in */
     char *text = text_format("%.*s", (int)message->size, message->data);
     pmix_pdata_t answer = {.key = LAUNCHER_KEY_QUESTION, .value = {PMIX_STRING, .data.string = text}};
-    if (done)
-        done(PMIX_SUCCESS, &answer, 1, questions[message->rank].context);
+    done(PMIX_SUCCESS, &answer, 1, context);
     free(text);
 }
 

@@ -6,7 +6,6 @@
  * A request that times out is made again, for two minutes: verbs gives a subnet manager only 2 s to answer.
  * Any other refusal ends the job, and so does any loss within it before the shutdown. The progress lock
  * guards all this. */
-#include <netinet/in.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -30,8 +29,7 @@ struct greeting {
 };
 
 static struct connection *connections;
-static size_t unsettled;               /* of those */
-static struct sockaddr_in6 *addresses; /* of each peer's listener, in either family */
+static size_t unsettled; /* of those */
 
 void connections_open(void)
 {
@@ -45,9 +43,10 @@ void connections_open(void)
     /* All peers may call while this rank is not looking. A provider without the option has a long queue. */
     (void)fi_control(&fabric.listener->fid, FI_BACKLOG, &(int){MAX(runtime_job.size, SOMAXCONN)});
     fabric_check(fi_listen(fabric.listener), "fi_listen");
-    peer_table_open(&addresses, sizeof *addresses);
-    fabric_check(fi_getname(fabric_named(), &addresses[runtime_job.rank], &(size_t){sizeof *addresses}),
-                 "fi_getname");
+    peer_table_open(&fabric.listeners, sizeof *fabric.listeners);
+    fabric_check(
+        fi_getname(fabric_named(), &fabric.listeners[runtime_job.rank], &(size_t){sizeof *fabric.listeners}),
+        "fi_getname");
 }
 
 void connections_close(void)
@@ -59,20 +58,13 @@ void connections_close(void)
     }
     fi_close(&fabric.listener->fid);
     fi_close(&fabric.events->fid);
-    peer_table_close(&addresses);
+    peer_table_close(&fabric.listeners);
     unsettled = 0;
 }
 
 void connection_set_address(int peer, const void *address, size_t size)
 {
-    memcpy(&addresses[peer], address, MIN(size, sizeof *addresses));
-}
-
-int connection_get_address(int peer, void *address, size_t *size)
-{
-    *size = MIN(fabric.info->src_addrlen, sizeof *addresses);
-    memcpy(address, &addresses[peer], *size);
-    return 0;
+    memcpy(&fabric.listeners[peer], address, MIN(size, sizeof *fabric.listeners));
 }
 
 static _Noreturn void fail(int peer, int error)
@@ -131,9 +123,11 @@ static void ask(int peer)
         runtime_fatal("out of memory");
     free(info->dest_addr);
     info->dest_addrlen = info->src_addrlen;
-    info->dest_addr = memcpy(runtime_alloc(1, sizeof *addresses), &addresses[peer], sizeof *addresses);
+    info->dest_addr =
+        memcpy(runtime_alloc(1, sizeof *fabric.listeners), &fabric.listeners[peer], sizeof *fabric.listeners);
     const struct greeting greeting = greeting_for(peer);
-    check(fi_connect(open_connection(peer, info, false), &addresses[peer], &greeting, sizeof greeting), peer);
+    check(fi_connect(open_connection(peer, info, false), &fabric.listeners[peer], &greeting, sizeof greeting),
+          peer);
 }
 
 /* The wait has no limit of ours: a peer may be stopped, or busy pinning a huge window. */

@@ -2,6 +2,7 @@
 #ifndef ORIEL_FABRIC_INTERNAL_H
 #define ORIEL_FABRIC_INTERNAL_H
 
+#include <netinet/in.h>
 #include <rdma/fabric.h>
 #include <rdma/fi_atomic.h>
 #include <rdma/fi_cm.h>
@@ -30,7 +31,7 @@ struct fabric_library {
 extern struct fabric_library fabric_library;
 /* Returns NULL, or why it failed. Either way fabric_restore_process must follow, once the endpoint is open.
  */
-const char *fabric_load(void);
+const char *fabric_load(bool several_hosts);
 void fabric_restore_process(void);
 
 /* provider.c */
@@ -90,6 +91,7 @@ struct fabric_endpoint {
     struct fid_pep *listener;  /* only with connected endpoints, as is the next */
     struct fid_eq *events;
     struct fabric_peer *peers;
+    struct sockaddr_in6 *listeners; /* of each peer, in either family; only with connected endpoints */
     uint64_t secret;
     size_t atomic_bytes; /* for the operands, values to compare and results of one call */
     uint64_t write_flags;
@@ -121,7 +123,6 @@ void connections_open(void);
 void connections_close(void);
 void connection_set_address(int peer, const void *address, size_t size);
 /* Asks for a connection, unless one is under way. */
-int connection_get_address(int peer, void *address, size_t *size); /* like fi_av_lookup */
 void connection_start(int peer);
 /* True if a connection has come to stand. */
 bool connections_poll(void);

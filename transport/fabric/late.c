@@ -14,7 +14,7 @@ static struct fi_info *load_entries(bool several_hosts)
 {
     guard = descriptors_guard();
     fabric.several_hosts = several_hosts;
-    if (fabric_load())
+    if (fabric_load(several_hosts))
         return NULL;
     quirks_before_query();
     return fabric_query(NULL);

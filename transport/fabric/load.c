@@ -93,7 +93,7 @@ static void set_job_uuid(void)
     setenv("FI_PSM3_UUID", dashed, 0);
 }
 
-static void set_parameters(void)
+static void set_parameters(bool several_hosts)
 {
     turn_cache_off();
     set_job_uuid();
@@ -113,7 +113,7 @@ static void set_parameters(void)
         if (value)
             setenv(aliases[i][1], value, 0);
     }
-    if (!fabric.several_hosts) {
+    if (!several_hosts) {
         setenv("FI_TCP_IFACE", "lo", 1);
         setenv("FI_NET_IFACE", "lo", 1);
     }
@@ -127,10 +127,10 @@ static uint32_t newest_api(void)
                MAX(FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION), (uint32_t)FI_VERSION(1, 18)));
 }
 
-const char *fabric_load(void)
+const char *fabric_load(bool several_hosts)
 {
     save_process();
-    set_parameters();
+    set_parameters(several_hosts);
     /* Never closed: its dependencies leave exit handlers behind. */
     void *library = dlopen(setting_text(SETTING_LIBFABRIC), RTLD_NOW | RTLD_LOCAL);
     /* dlsym finds each function's newest version, whose fi_info may be longer than our headers'. That is safe

@@ -197,7 +197,7 @@ void fabric_open(void)
 {
     int *guard = descriptors_guard();
     fabric.several_hosts = runtime_job.host_count > 1;
-    const char *failure = fabric_load();
+    const char *failure = fabric_load(fabric.several_hosts);
     if (failure)
         runtime_fatal("a job on several nodes needs libfabric, and %s cannot be loaded: %s",
                       setting_text(SETTING_LIBFABRIC), failure);

@@ -278,7 +278,7 @@ const char *fabric_version(void)
 
 void fabric_describe(FILE *out)
 {
-    const char *failure = fabric_load();
+    const char *failure = fabric_load(true);
     if (failure) {
         fprintf(out, "  cannot load libfabric: %s\n", failure);
     } else {

@@ -56,9 +56,11 @@ void sockets_limit_greetings(void)
 void sockets_close_on_exec(int peer)
 {
     struct end own, other = {.size = sizeof other.address};
-    if (!find_own(&own) || (fabric.listener ? connection_get_address(peer, &other.address, &other.size)
-                                            : fi_av_lookup(fabric.av, fabric.peers[peer].address,
-                                                           &other.address, &other.size)) != 0)
+    if (!find_own(&own))
+        return;
+    if (fabric.listener)
+        memcpy(&other.address, &fabric.listeners[peer], other.size = MIN(own.size, sizeof *fabric.listeners));
+    else if (fi_av_lookup(fabric.av, fabric.peers[peer].address, &other.address, &other.size) != 0)
         return;
     for (int fd = STDERR_FILENO; (fd = descriptors_next_inherited(fd)) >= 0;)
         if (has_end(fd, false, &own) || has_end(fd, true, &other))
