@@ -41,14 +41,14 @@ void am_register(unsigned kind, am_handler *handler)
 
 void am_wake(int peer)
 {
-    if (node_peer_of[peer])
-        node_want_handlers(node_peer_of[peer], 0);
+    if (node_peer_of(peer))
+        node_want_handlers(node_peer_of(peer), 0);
     node_start_timer();
 }
 
 void am_wake_later(int peer)
 {
-    struct node_peer *local = node_peer_of[peer];
+    struct node_peer *local = node_peer_of(peer);
     if (local && !local->wake_gap) {
         node_want_handlers(local, runtime_now() + WAKE_GRACE_NS);
         node_start_timer();
@@ -59,7 +59,7 @@ void *am_begin(int peer, unsigned kind, size_t size)
 {
     if (UNLIKELY(waiting) && queues[peer].first && !queues[peer].running)
         return NULL;
-    struct node_peer *local = node_peer_of[peer];
+    struct node_peer *local = node_peer_of(peer);
     if (size > AM_INLINE && local && UNLIKELY(!local->warm))
         node_warm(local);
     void *room = local ? ring_reserve(&local->sender, size) : batch_append(peer, kind, size);
@@ -73,7 +73,7 @@ void *am_begin(int peer, unsigned kind, size_t size)
 
 void am_commit(int peer)
 {
-    struct node_peer *local = node_peer_of[peer];
+    struct node_peer *local = node_peer_of(peer);
     if (!local)
         return;
     ring_publish(&local->sender, local->alias, begun.kind, begun.size);
@@ -89,7 +89,7 @@ void am_commit(int peer)
 
 void am_push(int peer)
 {
-    if (!node_peer_of[peer])
+    if (!node_peer_of(peer))
         batch_push(peer);
 }
 
@@ -162,8 +162,8 @@ void am_defer(int peer, struct am_task *task)
         waiting = peer + 1;
         node_self->backlog = true;
         node_start_timer();
-        if (node_peer_of[peer])
-            node_peer_of[peer]->mailbox->owed = true;
+        if (node_peer_of(peer))
+            node_peer_of(peer)->mailbox->owed = true;
     }
 }
 
@@ -222,14 +222,14 @@ bool am_has_tasks(int peer)
 
 uint64_t am_mark(int peer)
 {
-    struct node_peer *local = node_peer_of[peer];
+    struct node_peer *local = node_peer_of(peer);
     am_wake(peer);
     return local ? local->sender.last : batch_mark(peer);
 }
 
 bool am_reached(int peer, uint64_t mark)
 {
-    struct node_peer *local = node_peer_of[peer];
+    struct node_peer *local = node_peer_of(peer);
     return local ? ring_reached(&local->sender, mark) : batch_reached(peer, mark);
 }
 

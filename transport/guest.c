@@ -65,7 +65,7 @@ static void take_files(const struct guest_card *cards, const int *peers, int cou
         progress_return(depth);
         const bool known = node_uses_file(file);
         for (int i = 0; i < count; i++)
-            if (is_neighbour(&cards[i]) && cards[i].mailbox.file == file && !node_peer_of[peers[i]])
+            if (is_neighbour(&cards[i]) && cards[i].mailbox.file == file && !node_peer_of(peers[i]))
                 node_admit(peers[i], &cards[i].mailbox);
         if (known || !node_uses_file(file))
             node_memory_release(file);
@@ -99,8 +99,8 @@ void guest_reach(int peer, int alias, const struct fabric_address *address)
     if (alias >= 0)
         guests[peer].alias = alias;
     alias = peer_is_guest(peer) ? guests[peer].alias : runtime_job.rank;
-    if (node_peer_of[peer])
-        node_peer_of[peer]->alias = (unsigned)alias;
+    if (node_peer_of(peer))
+        node_peer_of(peer)->alias = (unsigned)alias;
     if (address) {
         fabric_admit(peer, alias, address);
         helper_start();
@@ -126,7 +126,7 @@ static void on_farewell(int peer, const void *message, size_t size)
 bool guest_has_left(int peer)
 {
     return peer_is_guest(peer) &&
-           (node_peer_of[peer] ? node_peer_of[peer]->mailbox->gone : guests[peer].told);
+           (node_peer_of(peer) ? node_peer_of(peer)->mailbox->gone : guests[peer].told);
 }
 
 void guests_start(void)
@@ -140,7 +140,7 @@ void guests_start(void)
 void guests_take_leave(void)
 {
     for (int peer = runtime_job.size; peer < runtime_job.peer_count; peer++)
-        if (!guests[peer].told && (batch_was_used(peer) || (!node_peer_of[peer] && am_has_tasks(peer)))) {
+        if (!guests[peer].told && (batch_was_used(peer) || (!node_peer_of(peer) && am_has_tasks(peer)))) {
             unanswered++;
             say_farewell(peer);
         }

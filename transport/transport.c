@@ -16,19 +16,21 @@ bool transport_has_started(void)
 
 bool transport_is_local(int peer)
 {
-    return node_peer_of[peer];
+    return node_peer_of(peer);
 }
 
 void transport_wake_helper(int peer)
 {
-    if (node_peer_of[peer])
-        node_bell_ring(&node_peer_of[peer]->mailbox->helper);
+    const struct node_peer *local = node_peer_of(peer);
+    if (local)
+        node_bell_ring(&local->mailbox->helper);
 }
 
 void transport_wake(int peer)
 {
-    if (node_peer_of[peer])
-        node_bell_ring(&node_peer_of[peer]->mailbox->waiters);
+    const struct node_peer *local = node_peer_of(peer);
+    if (local)
+        node_bell_ring(&local->mailbox->waiters);
 }
 
 uint64_t transport_mark(int peer)

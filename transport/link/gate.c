@@ -45,7 +45,7 @@ static void close_to_atomics(struct gate *gate, const struct gate_users *users)
 {
     gate->closed = true; /* sequentially consistent, like the loads below, to pair with gate_try_atomic */
     for (int i = 0; i < users->count; i++) {
-        const struct node_mailbox *user = node_peer_of[users->world_ranks[i]]->mailbox;
+        const struct node_mailbox *user = node_peer_of(users->world_ranks[i])->mailbox;
         for (uint64_t slot = 0, taken = user->gate_slots_taken; slot < taken && slot < NODE_GATE_SLOTS;
              slot++)
             for (unsigned spins = 0; user->gate_slots[slot].name == gate->name;)

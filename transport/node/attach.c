@@ -44,7 +44,7 @@ static bool allowed(struct node_peer *peer)
 struct attach_turn node_attach_choose(int peer, size_t size, struct trial trials[TRIAL_CLASSES])
 {
     enum { BY_RING, BY_ATTACH, WAYS };
-    struct node_peer *other = node_peer_of[peer];
+    struct node_peer *other = node_peer_of(peer);
     struct attach_turn turn = {.attach = allowed(other),
                                .peer_can_help = !runtime_job.oversubscribed && node_has_polled(other)};
     if (turn.attach && turn.peer_can_help && node_copying == COPY_BY_TRIAL) {
@@ -62,12 +62,12 @@ void node_attach_judge(const struct attach_turn *turn, size_t size)
 
 bool node_attach_read(int peer, void *local, uint64_t remote, size_t size)
 {
-    struct node_peer *other = node_peer_of[peer];
+    struct node_peer *other = node_peer_of(peer);
     return allowed(other) && copy(process_vm_readv, other->mailbox->pid, (uintptr_t)local, remote, size);
 }
 
 bool node_attach_write(int peer, const void *local, uint64_t remote, size_t size)
 {
-    struct node_peer *other = node_peer_of[peer];
+    struct node_peer *other = node_peer_of(peer);
     return allowed(other) && copy(process_vm_writev, other->mailbox->pid, (uintptr_t)local, remote, size);
 }

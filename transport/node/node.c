@@ -17,7 +17,7 @@ enum { BURST = 128, SMALLEST_PAGE = 4096 };
 
 enum node_copying node_copying;
 struct node_mailbox *node_self;
-struct node_peer **_Atomic node_peer_of;
+struct node_peer **_Atomic node_peer_table;
 atomic_uint node_timer;
 static struct node_peer *wanted, *present;
 static size_t table_size;
@@ -36,7 +36,7 @@ static void add_peer(int number, struct node_peer *peer, struct node_mailbox *ma
     peer->attach = node_copying != COPY_BY_RING ? ATTACH_UNTRIED : ATTACH_FORBIDDEN;
     peer->alias = (unsigned)runtime_job.rank;
     peer->next = present;
-    node_peer_of[number] = present = peer;
+    node_peer_table[number] = present = peer;
 }
 
 /* Where Yama restricts attaching, this admits the launcher's other children and no one else. */
@@ -58,7 +58,7 @@ void node_open(void)
     struct node_peer *peers = runtime_alloc(count, sizeof *peers);
     node_copying = (enum node_copying)setting_number(SETTING_CMA, COPY_BY_ATTACH);
     table_size = (size_t)runtime_job.size;
-    node_peer_of = runtime_alloc(table_size, sizeof(void *));
+    node_peer_table = runtime_alloc(table_size, sizeof(void *));
     for (size_t i = 0; i < count; i++)
         add_peer(runtime_job.node_peers[i], &peers[i], &mailboxes[i]);
     node_self = &mailboxes[runtime_job.node_rank];
@@ -113,8 +113,8 @@ void node_update(void)
     if ((size_t)runtime_job.peer_count <= table_size)
         return;
     void *larger = runtime_alloc(2 * (size_t)runtime_job.peer_count, sizeof(void *));
-    replaced[replacements] = (void *)node_peer_of;
-    node_peer_of = memcpy(larger, replaced[replacements++], table_size * sizeof(void *));
+    replaced[replacements] = (void *)node_peer_table;
+    node_peer_table = memcpy(larger, replaced[replacements++], table_size * sizeof(void *));
     table_size = 2 * (size_t)runtime_job.peer_count;
 }
 
@@ -124,8 +124,8 @@ void node_close(void)
     for (; wanted; wanted = wanted->next_wanted)
         wanted->wake_gap = 0;
     for (size_t peer = (size_t)runtime_job.size; peer < table_size; peer++) {
-        free(node_peer_of[peer]);
-        node_peer_of[peer] = NULL;
+        free(node_peer_table[peer]);
+        node_peer_table[peer] = NULL;
     }
     node_self->gone = true;
 }

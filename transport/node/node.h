@@ -45,8 +45,14 @@ struct node_peer {
 /* The values of ORIEL_CMA. */
 extern enum node_copying { COPY_BY_RING, COPY_BY_TRIAL, COPY_BY_ATTACH } node_copying;
 extern struct node_mailbox *node_self;
-/* NULL for other nodes. It is read without the lock, so it grows by a copy, and the old one stays. */
-extern struct node_peer **_Atomic node_peer_of HIDDEN;
+/* It is read without the lock, so it grows by a copy, and the old one stays. */
+extern struct node_peer **_Atomic node_peer_table HIDDEN;
+
+/* NULL for other nodes. Acquire: a new table is whole. */
+static inline struct node_peer *node_peer_of(int peer)
+{
+    return atomic_load_explicit(&node_peer_table, memory_order_acquire)[peer];
+}
 
 /* A runtime_exchange goes between the two. */
 void node_announce(void);
