@@ -97,6 +97,7 @@
     X(FILE_READ_PITCH, 8 << 10, "blocks that are closer than this are read through a buffer")               \
     X(FILE_WRITE_PITCH, 32 << 10, "a collective write gathers blocks that are closer than this")            \
     X(FILE_LARGEST_BLOCK, 16 << 20, "a file system's preferred size raises these three, up to this")        \
+    X(FILE_SIEVED_SPREAD, 2, "on one node, collective readers each read up to this times their data")       \
     X(FILE_NODE_BUFFER, 1 << 20, "cb_buffer_size on one node")                                              \
     X(FILE_FABRIC_BUFFER, 16 << 20, "cb_buffer_size among several nodes")                                   \
     X(FILE_LARGEST_BUFFER, 1 << 30, "the most that a hint can make a buffer")                               \

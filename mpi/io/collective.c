@@ -354,12 +354,18 @@ static bool decide(struct collective *it)
     return conclude(it);
 }
 
+/* A reader that wants much of its range picks it from the node's page cache faster than from an aggregator,
+ * so it counts as having one block. */
 static bool compare_footprints(struct collective *it)
 {
-    const struct footprint *own = &it->access.footprint;
+    const struct access *access = &it->access;
+    const struct footprint *own = &access->footprint;
+    const bool sieves = !access->memory.writes && !access->file->win->set.spans_nodes &&
+                        !access->file->storage.nfs &&
+                        (size_t)(own->high - own->low) / FILE_SIEVED_SPREAD <= access->end - access->start;
     it->facts[FACT_LOW] = own->blocks ? -own->low : -NOWHERE;
     it->facts[FACT_HIGH] = own->high;
-    it->facts[FACT_BLOCKS] = (int64_t)own->blocks;
+    it->facts[FACT_BLOCKS] = (int64_t)(sieves ? smaller(own->blocks, 1) : own->blocks);
     it->facts[FACT_GRANULE] = own->blocks ? -(int64_t)own->granule : -NOWHERE;
     it->facts[FACT_UNORDERED] = own->blocks && !own->ascends;
     return meet(it, it->facts, FACTS, decide);
