@@ -23,7 +23,7 @@ expect_cases() {
 }
 
 expect_cases 2 main origins files '*/10' '*/malloc/4194304' '*/none/1024'
-ORIEL_NODE_SIZE=2 expect_cases 3 '*/dynamic/8' ping-pong/none/64
+ORIEL_NODE_SIZE=2 expect_cases 3 '*/dynamic/8' '*/none/64' stream face
 
 cat >lossy.c <<'EOF_C'
 #include <mpi.h>
@@ -32,11 +32,16 @@ int MPI_Put(const void *origin, int count, MPI_Datatype type, int rank, MPI_Aint
 {
     return PMPI_Put(origin, count - 1, type, rank, at, target_count - 1, target_type, win);
 }
+int MPI_Bcast(void *words, int count, MPI_Datatype type, int root, MPI_Comm comm)
+{
+    PMPI_Bcast(words, 1, type, root, comm);
+    return PMPI_Bcast((long *)words + 2, count - 2, type, root, comm);
+}
 EOF_C
 mpicc -shared -fPIC lossy.c -o lossy.so
 expect_status 1 mpiexec -n 2 env LD_PRELOAD="$PWD/lossy.so" ASAN_OPTIONS="${ASAN_OPTIONS:-}:verify_asan_link_order=0" \
-    oriel-bench "${brief[@]}" put/malloc/64 get/malloc/64
-[[ $(cut -d, -f1,8 output | xargs) == 'row,data put,wrong get,ok' ]] || fail "a lost word went unseen: $(cat output)"
+    oriel-bench "${brief[@]}" put/malloc/64 get/malloc/64 broadcast/none/64
+[[ $(cut -d, -f1,8 output | xargs) == 'row,data put,wrong get,ok broadcast,wrong' ]] || fail "a lost word went unseen: $(cat output)"
 
 for bad in nonsense --nonsense --batches=0 --memory=tape; do
     expect_status 2 mpiexec -n 2 oriel-bench "$bad"

@@ -53,6 +53,9 @@ struct row {
     bool sweeps;        /* also belongs to GROUP_SIZES, from 8 B to 4 MiB */
     bool synchronises;  /* opens its own epochs, and so runs outside lock_all */
     bool real, strided; /* its words are doubles; they lie STRIDE apart at the target */
+    /* For a row with data of its own: every rank runs these around each batch, untimed. */
+    void (*prepare)(struct trial *trial);
+    void (*verify)(struct trial *trial);
 };
 
 enum { STRIDE = 4 };
@@ -67,13 +70,14 @@ struct bench_case {
 /* A case that is being measured. */
 struct trial {
     MPI_Comm comm;
-    int rank, target, words;
+    int rank, ranks, target, words;
     MPI_Win window;
     MPI_Aint start; /* of the target's words */
     MPI_Group partner;
     MPI_Datatype strided;
     union word *local;
-    int64_t first; /* what the target's first word holds when a batch begins */
+    int64_t *out, *in; /* a row's prepare may allocate these, and they are freed after its last batch */
+    int64_t first;     /* what the target's first word holds when a batch begins */
     bool wrong;
     char path[32];
     MPI_File file;
@@ -94,7 +98,11 @@ struct result {
 
 enum { MOST_BATCHES = 1000 };
 
-extern const struct row bench_rows[]; /* ends with a row that has no name */
+/* Each table ends with a row that has no name. */
+extern const struct row bench_rows[], bench_message_rows[];
+
+/* Ends the job if there is no memory. */
+void *bench_allocate(size_t bytes);
 
 /* For the rows that have a file. All are collective, and the loops are for the table. */
 void bench_file_set_up(struct trial *t, enum file_layout layout);

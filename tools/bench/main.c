@@ -8,10 +8,12 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MOST_CASES = 512, NAME_BYTES = 64, LARGEST_SIZE = 4 << 20, EXIT_USAGE = 2 };
+enum { MOST_CASES = 1024, NAME_BYTES = 64, LARGEST_SIZE = 4 << 20, EXIT_USAGE = 2 };
 
 static const char *const memory_names[] = {"allocated", "alloc_mem", "malloc", "dynamic", "none"};
 static const char *const group_names[GROUPS] = {"main", "sizes", "origins", "scaling", "buffers", "files"};
+
+static const struct row *const tables[] = {bench_rows, bench_message_rows, NULL};
 
 static const char usage[] =
     "Usage: mpiexec -n RANKS oriel-bench [OPTION]... [CASES]...\n"
@@ -122,8 +124,9 @@ static void parse_options(int argc, char **argv)
             break;
         case 'h':
             fputs(usage, stdout);
-            for (const struct row *row = bench_rows; row->name; row++)
-                printf("  %-20s%s\n", row->name, row->meaning);
+            for (const struct row *const *table = tables; *table; table++)
+                for (const struct row *row = *table; row->name; row++)
+                    printf("  %-20s%s\n", row->name, row->meaning);
             exit(EXIT_SUCCESS);
         case 'v':
             puts("oriel-bench (Oriel) " PACKAGE_VERSION);
@@ -172,12 +175,18 @@ static void choose(const char *pattern)
         refuse("no case matches", pattern);
 }
 
-static void make_catalogue(char *const patterns[])
+static void add_rows(const struct row *table)
 {
-    for (const struct row *row = bench_rows; row->name; row++)
+    for (const struct row *row = table; row->name; row++)
         for (enum memory memory = 0; memory <= MEMORY_NONE; memory++)
             if ((row->memories & (options.memories ? options.memories : ~0U)) >> memory & 1)
                 add_sizes(row, memory);
+}
+
+static void make_catalogue(char *const patterns[])
+{
+    for (const struct row *const *table = tables; *table; table++)
+        add_rows(*table);
     for (int i = 0; !*patterns && i < catalogue_length; i++)
         catalogue[i].chosen = !catalogue[i].what.row->layout;
     for (; *patterns; patterns++)

@@ -11,14 +11,14 @@ struct fixture {
     struct trial trial;
     const struct row *row;
     enum memory memory;
-    int ranks, stride, idle_count;
+    int stride, idle_count;
     bool sits_out; /* a third rank, in a row for two */
     union word *exposed;
     MPI_Win *idle; /* windows that only exist */
     int64_t batch;
 };
 
-static void *allocate(size_t bytes)
+void *bench_allocate(size_t bytes)
 {
     void *memory = malloc(bytes);
     if (!memory) {
@@ -40,7 +40,7 @@ static void open_window(struct fixture *f)
     if (f->memory == MEMORY_ALLOC_MEM)
         MPI_Alloc_mem(bytes, MPI_INFO_NULL, &f->exposed);
     else
-        f->exposed = allocate((size_t)bytes);
+        f->exposed = bench_allocate((size_t)bytes);
     if (f->memory != MEMORY_DYNAMIC) {
         MPI_Win_create(f->exposed, bytes, 1, MPI_INFO_NULL, t->comm, &t->window);
         return;
@@ -51,7 +51,7 @@ static void open_window(struct fixture *f)
         MPI_Win_attach(t->window, f->exposed, bytes);
     for (ptrdiff_t i = 0; f->row->measure == SIZE_ATTACHMENTS && i < t->words; i++)
         MPI_Win_attach(t->window, f->exposed + i * STRIDE, sizeof(union word));
-    MPI_Aint mine, *starts = allocate((size_t)f->ranks * sizeof *starts);
+    MPI_Aint mine, *starts = bench_allocate((size_t)f->trial.ranks * sizeof *starts);
     MPI_Get_address(f->exposed, &mine);
     MPI_Allgather(&mine, 1, MPI_AINT, starts, 1, MPI_AINT, t->comm);
     t->start = starts[t->target];
@@ -75,14 +75,14 @@ static struct fixture set_up(const struct bench_case *what)
     struct trial *t = &f.trial;
     t->comm = comm;
     MPI_Comm_rank(comm, &t->rank);
-    MPI_Comm_size(comm, &f.ranks);
+    MPI_Comm_size(comm, &t->ranks);
     const bool for_two = row->traffic <= TRAFFIC_PAIR;
     f.sits_out = for_two && t->rank > 1;
-    t->target = row->traffic == TRAFFIC_CROWD ? 0 : (t->rank + 1) % (for_two ? 2 : f.ranks);
+    t->target = row->traffic == TRAFFIC_CROWD ? 0 : (t->rank + 1) % (for_two ? 2 : t->ranks);
     t->words = (int)(row->measure == SIZE_BYTES     ? what->size / sizeof(union word)
                      : row->measure == SIZE_WINDOWS ? 1
                                                     : what->size);
-    t->local = allocate((size_t)t->words * sizeof *t->local);
+    t->local = bench_allocate((size_t)t->words * sizeof *t->local);
     MPI_Type_vector(t->words, 1, STRIDE, MPI_DOUBLE, &t->strided);
     MPI_Type_commit(&t->strided);
     MPI_Group all;
@@ -92,7 +92,7 @@ static struct fixture set_up(const struct bench_case *what)
 
     /* The measured window is made halfway, so that no search from either end finds it at once. */
     f.idle_count = row->measure == SIZE_WINDOWS ? (int)what->size - 1 : 0;
-    f.idle = allocate((size_t)(f.idle_count + 1) * sizeof(MPI_Win));
+    f.idle = bench_allocate((size_t)(f.idle_count + 1) * sizeof(MPI_Win));
     for (int i = 0; i <= f.idle_count; i++) {
         void *base;
         if (i == f.idle_count / 2 && f.memory != MEMORY_NONE)
@@ -116,6 +116,8 @@ static void tear_down(struct fixture *f)
     MPI_Group_free(&f->trial.partner);
     MPI_Type_free(&f->trial.strided);
     free(f->trial.local);
+    free(f->trial.out);
+    free(f->trial.in);
     free(f->idle);
 }
 
@@ -140,10 +142,14 @@ static void prepare(struct fixture *f)
     struct trial *t = &f->trial;
     f->batch++;
     t->first = target_value(f, 0);
+    if (f->row->prepare) {
+        f->row->prepare(t);
+        return;
+    }
     for (int i = 0; i < t->words; i++)
         t->local[i] = word_of(f, origin_value(f, i));
     if (f->row->layout)
-        bench_file_prepare(t, f->row, f->ranks);
+        bench_file_prepare(t, f->row, f->trial.ranks);
     if (f->memory == MEMORY_NONE)
         return;
     MPI_Win_lock(MPI_LOCK_EXCLUSIVE, t->rank, 0, t->window);
@@ -155,7 +161,7 @@ static void prepare(struct fixture *f)
 static int64_t expected_at_target(const struct fixture *f, int index, long times)
 {
     const enum traffic traffic = f->row->traffic;
-    const int origins = traffic == TRAFFIC_CROWD  ? (f->trial.rank == 0) * f->ranks
+    const int origins = traffic == TRAFFIC_CROWD  ? (f->trial.rank == 0) * f->trial.ranks
                         : traffic == TRAFFIC_RING ? 1
                                                   : f->trial.rank == 1;
     const int64_t before = target_value(f, index), operand = origin_value(f, index / f->stride);
@@ -169,8 +175,12 @@ static int64_t expected_at_target(const struct fixture *f, int index, long times
 static void verify(struct fixture *f, long times)
 {
     struct trial *t = &f->trial;
+    if (f->row->verify) {
+        f->row->verify(t);
+        return;
+    }
     if (f->row->layout) {
-        bench_file_verify(t, f->row, f->ranks, times);
+        bench_file_verify(t, f->row, f->trial.ranks, times);
         return;
     }
     for (int i = 0; f->row->effect == EFFECT_FETCHES && t->rank == 0 && i < t->words; i++)
@@ -187,7 +197,7 @@ static void verify(struct fixture *f, long times)
 static void await_end_of_batch(const struct fixture *f)
 {
     if (f->trial.rank == 0)
-        for (int rank = 1; rank < f->ranks; rank++)
+        for (int rank = 1; rank < f->trial.ranks; rank++)
             MPI_Send(NULL, 0, MPI_BYTE, rank, 1, f->trial.comm);
     for (int ended = !f->sits_out; !ended; MPI_Iprobe(0, 1, f->trial.comm, &ended, MPI_STATUS_IGNORE))
         nanosleep(&(struct timespec){.tv_nsec = 10000000}, NULL);

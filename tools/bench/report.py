@@ -28,8 +28,24 @@ TITLES = {
     ("pscw", 8): "Start, put, complete",
     ("window", 4096): "Allocate and free a window",
     ("ping-pong", 8): "8-byte ping-pong",
+    ("ping-pong", 16 << 10): "16 KiB ping-pong",
+    ("ping-pong", 64 << 10): "64 KiB ping-pong",
+    ("ping-pong", 256 << 10): "256 KiB ping-pong",
+    ("ping-pong", 4 << 20): "4 MiB ping-pong",
+    ("stream", 8): "32 messages of 8 bytes",
+    ("stream", 512): "32 messages of 512 bytes",
+    ("face", 32 << 10): "Exchange of a 3-D face",
     ("barrier", 8): "Barrier",
     ("allreduce", 8): "8-byte allreduce",
+    ("allreduce", 1 << 10): "1 KiB allreduce",
+    ("allreduce", 64 << 10): "64 KiB allreduce",
+    ("allreduce", 1 << 20): "1 MiB allreduce",
+    ("broadcast", 1 << 10): "1 KiB broadcast",
+    ("broadcast", 64 << 10): "64 KiB broadcast",
+    ("broadcast", 1 << 20): "1 MiB broadcast",
+    ("alltoall", 1 << 10): "1 KiB alltoall",
+    ("alltoall", 64 << 10): "64 KiB alltoall",
+    ("alltoall", 1 << 20): "1 MiB alltoall",
     ("write-contiguous", 4 << 20): "Contiguous collective write",
     ("read-contiguous", 4 << 20): "Contiguous collective read",
     ("write-subarray", 4 << 20): "3-D subarray write",
@@ -44,6 +60,10 @@ TITLES = {
 }
 # The targets of small operations on allocated memory. On MPI_Alloc_mem memory each has 0.1.
 SMALL = {"put": 0.6, "get": 0.5, "accumulate": 0.6, "fetch-and-op": 0.6, "compare-and-swap": 0.6, "lock": 0.7}
+COLLECTIVES = ("allreduce", "broadcast", "alltoall")
+# The targets of messages and collectives, where they are not 1.0.
+MESSAGES = {("node", "stream", 8): 0.8, ("tcp", "stream", 8): 0.4, ("tcp", "stream", 512): 0.4}
+MESSAGES |= {("node", row, 1 << 10): 0.7 for row in COLLECTIVES}
 
 
 class Case(NamedTuple):
@@ -75,7 +95,9 @@ class Case(NamedTuple):
     @property
     def target(self) -> float | None:
         if not self.is_headline:
-            return 1.1 if self.row in ("put", "get", "sum", "ping-pong") else None
+            return 1.1 if self.row in ("put", "get", "sum", "ping-pong", *COLLECTIVES) else None
+        if (self.path, self.row, self.size) in MESSAGES:
+            return MESSAGES[self.path, self.row, self.size]
         if self.path == "tcp":
             return 0.25 if self.row == "64-puts" else 1.0
         if self.row == "64-puts":

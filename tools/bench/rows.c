@@ -194,39 +194,6 @@ static void repeat_malloc(struct trial *t, long times)
     }
 }
 
-/* A repetition is one way, which is half a round trip. Each side counts in the first and last word. */
-static void repeat_ping_pong(struct trial *t, long times)
-{
-    union word *first = t->local, *last = t->local + t->words - 1;
-    for (long i = 0; i < times; i++) {
-        if (i % 2 == t->rank) {
-            first->integer = last->integer = i;
-            MPI_Send(t->local, t->words, MPI_INT64_T, 1 - t->rank, 0, t->comm);
-        } else {
-            MPI_Recv(t->local, t->words, MPI_INT64_T, 1 - t->rank, 0, t->comm, MPI_STATUS_IGNORE);
-            if (first->integer != i || last->integer != i)
-                t->wrong = true;
-        }
-    }
-}
-
-static void repeat_barrier(struct trial *t, long times)
-{
-    for (long i = 0; i < times; i++)
-        MPI_Barrier(t->comm);
-}
-
-static void repeat_allreduce(struct trial *t, long times)
-{
-    int ranks;
-    MPI_Comm_size(t->comm, &ranks);
-    for (int64_t i = 0, sum; i < times; i++) {
-        MPI_Allreduce(&i, &sum, 1, MPI_INT64_T, MPI_SUM, t->comm);
-        if (sum != i * ranks)
-            t->wrong = true;
-    }
-}
-
 enum { EVERY_MEMORY = (1 << MEMORY_NONE) - 1, NO_MEMORY = 1 << MEMORY_NONE };
 #define BUFFER_SIZES 64, 1 << 10, 16 << 10, 256 << 10, 512 << 10, 2 << 20, 16 << 20, 64 << 20
 
@@ -266,12 +233,6 @@ const struct row bench_rows[] = {
      .effect = EFFECT_COPIES, .memories = EVERY_MEMORY, .sizes = {8}, .synchronises = true},
     {"window", "allocate a window, touch it and free it", repeat_window,
      .traffic = TRAFFIC_RING, .memories = NO_MEMORY, .sizes = {4096}},
-    {"ping-pong", "half a round trip of send and receive", repeat_ping_pong,
-     .traffic = TRAFFIC_PAIR, .memories = NO_MEMORY, .sizes = {8}, .sweeps = true},
-    {"barrier", "a barrier of all ranks", repeat_barrier,
-     .traffic = TRAFFIC_RING, .memories = NO_MEMORY, .sizes = {8}},
-    {"allreduce", "a sum over all ranks", repeat_allreduce,
-     .traffic = TRAFFIC_RING, .memories = NO_MEMORY, .sizes = {8}},
     {"crowd-fetch-and-op", "every rank does fetch-and-op on one word of rank 0", repeat_fetch_and_op,
      .traffic = TRAFFIC_CROWD, .effect = EFFECT_COUNTS, .group = GROUP_ORIGINS, .memories = EVERY_MEMORY,
      .sizes = {8}},
