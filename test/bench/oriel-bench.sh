@@ -22,8 +22,8 @@ expect_cases() {
     diff <(oriel-bench --list "${@:2}" | cut -d' ' -f1) <(awk -F, '$8 == "ok" && $5 > 0 { print $1 "/" $2 "/" $3 }' output)
 }
 
-expect_cases 2 main origins files '*/10' '*/malloc/4194304' '*/none/1024'
-ORIEL_NODE_SIZE=2 expect_cases 3 '*/dynamic/8' '*/none/64' stream face
+expect_cases 2 main origins files threads '*/10' '*/malloc/4194304' '*/none/1024'
+ORIEL_NODE_SIZE=2 expect_cases 3 '*/dynamic/8' '*/none/64' stream face '*/malloc/65536'
 
 cat >lossy.c <<'EOF_C'
 #include <mpi.h>
@@ -40,8 +40,8 @@ int MPI_Bcast(void *words, int count, MPI_Datatype type, int root, MPI_Comm comm
 EOF_C
 mpicc -shared -fPIC lossy.c -o lossy.so
 expect_status 1 mpiexec -n 2 env LD_PRELOAD="$PWD/lossy.so" ASAN_OPTIONS="${ASAN_OPTIONS:-}:verify_asan_link_order=0" \
-    oriel-bench "${brief[@]}" put/malloc/64 get/malloc/64 broadcast/none/64
-[[ $(cut -d, -f1,8 output | xargs) == 'row,data put,wrong get,ok broadcast,wrong' ]] || fail "a lost word went unseen: $(cat output)"
+    oriel-bench "${brief[@]}" put/malloc/64 get/malloc/64 broadcast/none/64 stencil/malloc
+[[ $(cut -d, -f1,8 output | xargs) == 'row,data put,wrong get,ok broadcast,wrong stencil,wrong' ]] || fail "a lost word went unseen: $(cat output)"
 
 for bad in nonsense --nonsense --batches=0 --memory=tape; do
     expect_status 2 mpiexec -n 2 oriel-bench "$bad"

@@ -8,7 +8,16 @@
 #include <stdint.h>
 
 enum memory { MEMORY_ALLOCATED, MEMORY_ALLOC_MEM, MEMORY_MALLOC, MEMORY_DYNAMIC, MEMORY_NONE };
-enum group { GROUP_MAIN, GROUP_SIZES, GROUP_ORIGINS, GROUP_SCALING, GROUP_BUFFERS, GROUP_FILES, GROUPS };
+enum group {
+    GROUP_MAIN,
+    GROUP_SIZES,
+    GROUP_ORIGINS,
+    GROUP_SCALING,
+    GROUP_BUFFERS,
+    GROUP_FILES,
+    GROUP_THREADS,
+    GROUPS
+};
 
 /* Who issues a row's operations, and at whom. */
 enum traffic {
@@ -28,7 +37,7 @@ enum effect {
 };
 
 /* What a row's size counts. */
-enum measure { SIZE_BYTES, SIZE_WINDOWS, SIZE_ATTACHMENTS };
+enum measure { SIZE_BYTES, SIZE_WINDOWS, SIZE_ATTACHMENTS, SIZE_THREADS };
 
 /* How the ranks' words lie in a row's file. */
 enum file_layout { LAYOUT_NO_FILE, LAYOUT_CONTIGUOUS, LAYOUT_SUBARRAY, LAYOUT_INTERLEAVED, LAYOUT_SHARED };
@@ -53,6 +62,9 @@ struct row {
     bool sweeps;        /* also belongs to GROUP_SIZES, from 8 B to 4 MiB */
     bool synchronises;  /* opens its own epochs, and so runs outside lock_all */
     bool real, strided; /* its words are doubles; they lie STRIDE apart at the target */
+    bool attaches_alloc_mem;
+    int block;        /* of a strided row, in words, if that is more than 1 */
+    long repetitions; /* of each batch, if a row's own pauses would make a fitted one too long */
     /* For a row with data of its own: every rank runs these around each batch, untimed. */
     void (*prepare)(struct trial *trial);
     void (*verify)(struct trial *trial);
@@ -70,14 +82,16 @@ struct bench_case {
 /* A case that is being measured. */
 struct trial {
     MPI_Comm comm;
-    int rank, ranks, target, words;
+    int rank, ranks, target, words, threads;
     MPI_Win window;
     MPI_Aint start; /* of the target's words */
     MPI_Group partner;
     MPI_Datatype strided;
-    union word *local;
+    union word *local, *exposed;
     int64_t *out, *in; /* a row's prepare may allocate these, and they are freed after its last batch */
     int64_t first;     /* what the target's first word holds when a batch begins */
+    uint64_t expected; /* a sum, for a row that verifies its own data */
+    double uncounted_seconds;
     bool wrong;
     char path[32];
     MPI_File file;
@@ -99,7 +113,12 @@ struct result {
 enum { MOST_BATCHES = 1000 };
 
 /* Each table ends with a row that has no name. */
-extern const struct row bench_rows[], bench_message_rows[];
+extern const struct row bench_rows[], bench_message_rows[], bench_pattern_rows[], bench_application_rows[];
+
+/* Loops of rows.c that other rows build on. */
+void repeat_fetch_and_op(struct trial *t, long times);
+void repeat_many_puts(struct trial *t, long times);
+void repeat_lock(struct trial *t, long times);
 
 /* Ends the job if there is no memory. */
 void *bench_allocate(size_t bytes);

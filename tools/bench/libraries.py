@@ -70,8 +70,8 @@ def version(peers: Path, peer: str) -> str:
 
 def build(library: str, prefix: Path, peers: Path, program: Path) -> None:
     """Every library gets the same source, compiler and flags."""
-    arguments = ["-O2", "-D_GNU_SOURCE", '-DPACKAGE_VERSION=""', f"-I{SOURCES.parent.parent}", "-o", str(program)]
-    arguments += [str(SOURCES / name) for name in ("files.c", "main.c", "measure.c", "messages.c", "rows.c")]
+    arguments = ["-O2", "-pthread", "-D_GNU_SOURCE", '-DPACKAGE_VERSION=""', f"-I{SOURCES.parent.parent}", "-o", str(program)]
+    arguments += [str(source) for source in sorted(SOURCES.glob("*.c")) if source.name != "trips.c"]
     arguments += [f"-Wl,-rpath,{prefix / 'lib'}"]
     include = peers / "mpich/include" if library == "impi" else prefix / "include"
     if (include / "mpif.h").exists() and shutil.which("gfortran"):

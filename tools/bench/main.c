@@ -11,17 +11,20 @@
 enum { MOST_CASES = 1024, NAME_BYTES = 64, LARGEST_SIZE = 4 << 20, EXIT_USAGE = 2 };
 
 static const char *const memory_names[] = {"allocated", "alloc_mem", "malloc", "dynamic", "none"};
-static const char *const group_names[GROUPS] = {"main", "sizes", "origins", "scaling", "buffers", "files"};
+static const char *const group_names[GROUPS] = {"main",    "sizes", "origins", "scaling",
+                                                "buffers", "files", "threads"};
 
-static const struct row *const tables[] = {bench_rows, bench_message_rows, NULL};
+static const struct row *const tables[] = {bench_rows, bench_message_rows, bench_pattern_rows,
+                                           bench_application_rows, NULL};
 
 static const char usage[] =
     "Usage: mpiexec -n RANKS oriel-bench [OPTION]... [CASES]...\n"
     "Times one-sided communication on 2 or more ranks, and verifies what it moves.\n"
     "\n"
-    "A case is named ROW/MEMORY/SIZE. CASES is a group (main, sizes, origins, scaling, buffers, files),\n"
-    "or a shell pattern for a name or for its first parts, such as 'put', 'get/malloc' or '*/allocated/8'.\n"
-    "The default is every group but files, which writes in the current directory.\n"
+    "A case is named ROW/MEMORY/SIZE. CASES is a group (main, sizes, origins, scaling, buffers, files,\n"
+    "threads), or a shell pattern for a name or its first parts, such as 'get/malloc' or '*/allocated/8'.\n"
+    "The default is every group but files, which writes in the current directory, and threads, which puts\n"
+    "the whole job under MPI_THREAD_MULTIPLE.\n"
     "MEMORY is allocated, alloc_mem, malloc, dynamic or none.\n"
     "\n"
     "  --memory MEMORY   only this kind of memory; may be repeated\n"
@@ -188,7 +191,7 @@ static void make_catalogue(char *const patterns[])
     for (const struct row *const *table = tables; *table; table++)
         add_rows(*table);
     for (int i = 0; !*patterns && i < catalogue_length; i++)
-        catalogue[i].chosen = !catalogue[i].what.row->layout;
+        catalogue[i].chosen = !(catalogue[i].groups & (1U << GROUP_FILES | 1U << GROUP_THREADS));
     for (; *patterns; patterns++)
         choose(*patterns);
     int kept = 0;
@@ -260,6 +263,17 @@ static bool run_cases(int rank, int ranks)
     return !wrong;
 }
 
+static void start_mpi(int *argc, char ***argv)
+{
+    int wanted = MPI_THREAD_SINGLE, provided;
+    for (int i = 0; i < catalogue_length; i++)
+        if (catalogue[i].what.row->group == GROUP_THREADS)
+            wanted = MPI_THREAD_MULTIPLE;
+    MPI_Init_thread(argc, argv, wanted, &provided);
+    if (provided < wanted)
+        refuse("this library lacks MPI_THREAD_MULTIPLE for the group", "threads");
+}
+
 int main(int argc, char **argv)
 {
     parse_options(argc, argv);
@@ -269,7 +283,7 @@ int main(int argc, char **argv)
         return EXIT_SUCCESS;
     }
     int rank, ranks;
-    MPI_Init(&argc, &argv);
+    start_mpi(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
     if (ranks < 2 && !options.start_only)

@@ -13,7 +13,6 @@ struct fixture {
     enum memory memory;
     int stride, idle_count;
     bool sits_out; /* a third rank, in a row for two */
-    union word *exposed;
     MPI_Win *idle; /* windows that only exist */
     int64_t batch;
 };
@@ -29,30 +28,35 @@ void *bench_allocate(size_t bytes)
     return memory;
 }
 
+static bool uses_alloc_mem(const struct fixture *f)
+{
+    return f->memory == MEMORY_ALLOC_MEM || (f->memory == MEMORY_DYNAMIC && f->row->attaches_alloc_mem);
+}
+
 static void open_window(struct fixture *f)
 {
     struct trial *t = &f->trial;
     const MPI_Aint bytes = (MPI_Aint)sizeof(union word) * t->words * f->stride;
     if (f->memory == MEMORY_ALLOCATED) {
-        MPI_Win_allocate(bytes, 1, MPI_INFO_NULL, t->comm, &f->exposed, &t->window);
+        MPI_Win_allocate(bytes, 1, MPI_INFO_NULL, t->comm, &t->exposed, &t->window);
         return;
     }
-    if (f->memory == MEMORY_ALLOC_MEM)
-        MPI_Alloc_mem(bytes, MPI_INFO_NULL, &f->exposed);
+    if (uses_alloc_mem(f))
+        MPI_Alloc_mem(bytes, MPI_INFO_NULL, &t->exposed);
     else
-        f->exposed = bench_allocate((size_t)bytes);
+        t->exposed = bench_allocate((size_t)bytes);
     if (f->memory != MEMORY_DYNAMIC) {
-        MPI_Win_create(f->exposed, bytes, 1, MPI_INFO_NULL, t->comm, &t->window);
+        MPI_Win_create(t->exposed, bytes, 1, MPI_INFO_NULL, t->comm, &t->window);
         return;
     }
 
     MPI_Win_create_dynamic(MPI_INFO_NULL, t->comm, &t->window);
     if (f->row->measure != SIZE_ATTACHMENTS)
-        MPI_Win_attach(t->window, f->exposed, bytes);
+        MPI_Win_attach(t->window, t->exposed, bytes);
     for (ptrdiff_t i = 0; f->row->measure == SIZE_ATTACHMENTS && i < t->words; i++)
-        MPI_Win_attach(t->window, f->exposed + i * STRIDE, sizeof(union word));
+        MPI_Win_attach(t->window, t->exposed + i * STRIDE, sizeof(union word));
     MPI_Aint mine, *starts = bench_allocate((size_t)f->trial.ranks * sizeof *starts);
-    MPI_Get_address(f->exposed, &mine);
+    MPI_Get_address(t->exposed, &mine);
     MPI_Allgather(&mine, 1, MPI_AINT, starts, 1, MPI_AINT, t->comm);
     t->start = starts[t->target];
     free(starts);
@@ -60,11 +64,12 @@ static void open_window(struct fixture *f)
 
 static void close_window(struct fixture *f)
 {
-    MPI_Win_free(&f->trial.window);
-    if (f->memory == MEMORY_ALLOC_MEM)
-        MPI_Free_mem(f->exposed);
+    struct trial *t = &f->trial;
+    MPI_Win_free(&t->window);
+    if (uses_alloc_mem(f))
+        MPI_Free_mem(t->exposed);
     else if (f->memory != MEMORY_ALLOCATED)
-        free(f->exposed);
+        free(t->exposed);
 }
 
 static struct fixture set_up(const struct bench_case *what)
@@ -79,9 +84,10 @@ static struct fixture set_up(const struct bench_case *what)
     const bool for_two = row->traffic <= TRAFFIC_PAIR;
     f.sits_out = for_two && t->rank > 1;
     t->target = row->traffic == TRAFFIC_CROWD ? 0 : (t->rank + 1) % (for_two ? 2 : t->ranks);
-    t->words = (int)(row->measure == SIZE_BYTES     ? what->size / sizeof(union word)
-                     : row->measure == SIZE_WINDOWS ? 1
-                                                    : what->size);
+    t->words = (int)(row->measure == SIZE_BYTES         ? what->size / sizeof(union word)
+                     : row->measure == SIZE_ATTACHMENTS ? what->size
+                                                        : 1);
+    t->threads = row->measure == SIZE_THREADS ? (int)what->size : 1;
     t->local = bench_allocate((size_t)t->words * sizeof *t->local);
     MPI_Type_vector(t->words, 1, STRIDE, MPI_DOUBLE, &t->strided);
     MPI_Type_commit(&t->strided);
@@ -154,7 +160,7 @@ static void prepare(struct fixture *f)
         return;
     MPI_Win_lock(MPI_LOCK_EXCLUSIVE, t->rank, 0, t->window);
     for (int i = 0; i < t->words * f->stride; i++)
-        f->exposed[i] = word_of(f, target_value(f, i));
+        t->exposed[i] = word_of(f, target_value(f, i));
     MPI_Win_unlock(t->rank, t->window);
 }
 
@@ -164,8 +170,10 @@ static int64_t expected_at_target(const struct fixture *f, int index, long times
     const int origins = traffic == TRAFFIC_CROWD  ? (f->trial.rank == 0) * f->trial.ranks
                         : traffic == TRAFFIC_RING ? 1
                                                   : f->trial.rank == 1;
-    const int64_t before = target_value(f, index), operand = origin_value(f, index / f->stride);
-    if (!origins || index % f->stride || f->row->effect == EFFECT_FETCHES)
+    const int block = f->row->block ? f->row->block : 1, column = index % (block * f->stride);
+    const int64_t before = target_value(f, index),
+                  operand = origin_value(f, (index - column) / f->stride + column);
+    if (!origins || column >= block || f->row->effect == EFFECT_FETCHES)
         return before;
     if (f->row->effect == EFFECT_COPIES)
         return operand;
@@ -189,7 +197,7 @@ static void verify(struct fixture *f, long times)
         return;
     MPI_Win_lock(MPI_LOCK_EXCLUSIVE, t->rank, 0, t->window);
     for (int i = 0; i < t->words * f->stride; i++)
-        t->wrong |= f->exposed[i].integer != word_of(f, expected_at_target(f, i, times)).integer;
+        t->wrong |= t->exposed[i].integer != word_of(f, expected_at_target(f, i, times)).integer;
     MPI_Win_unlock(t->rank, t->window);
 }
 
@@ -225,10 +233,11 @@ static double run_batch(struct fixture *f, long times)
         MPI_Win_fence(0, t->window);
     MPI_Barrier(t->comm);
 
+    t->uncounted_seconds = 0;
     double seconds = MPI_Wtime();
     if (issues)
         row->repeat(t, times);
-    seconds = MPI_Wtime() - seconds;
+    seconds = MPI_Wtime() - seconds - t->uncounted_seconds;
 
     if (locks)
         MPI_Win_unlock_all(t->window);
@@ -247,10 +256,10 @@ static long fit_repetitions(struct fixture *f, const struct schedule *schedule)
     long times = least;
     run_batch(f, times);
     double seconds = 0;
-    while (!schedule->repetitions && (seconds = run_batch(f, times)) < schedule->batch_seconds / 8)
+    const long fixed = schedule->repetitions ? schedule->repetitions : f->row->repetitions;
+    while (!fixed && (seconds = run_batch(f, times)) < schedule->batch_seconds / 8)
         times *= 8;
-    times = schedule->repetitions ? schedule->repetitions
-                                  : (long)((double)times * schedule->batch_seconds / seconds);
+    times = fixed ? fixed : (long)((double)times * schedule->batch_seconds / seconds);
     return times < least ? least : times;
 }
 

@@ -26,6 +26,24 @@ TITLES = {
     ("strided", 8192): "1,024 strided doubles",
     ("fence", 8): "Put and fence",
     ("pscw", 8): "Start, put, complete",
+    ("32-gets", 256): "32 gets, one flush",
+    ("32-puts", 256): "32 puts, one flush",
+    ("32-updates", 256): "32 updates, one flush",
+    ("put-stream", 16 << 10): "16 puts of 1 KiB",
+    ("put-stream", 256 << 10): "16 puts of 16 KiB",
+    ("put-stream", 4 << 20): "16 puts of 256 KiB",
+    ("get-stream", 16 << 10): "16 gets of 1 KiB",
+    ("get-stream", 256 << 10): "16 gets of 16 KiB",
+    ("get-stream", 4 << 20): "16 gets of 256 KiB",
+    ("tile-sum", 8192): "Sum through a new type",
+    ("atomic-get", 4096): "4 KiB atomic get",
+    ("lock-in-barrier", 8): "Lock beside a barrier",
+    ("first-get", 8): "Get after the target left MPI",
+    ("threaded", 1): "Fetch-and-op, one thread",
+    ("threaded", 2): "Fetch-and-op, two threads",
+    ("hash-table", 65536): "Application: hash table",
+    ("stencil", 65536): "Application: stencil",
+    ("transpose", 65536): "Application: transpose",
     ("window", 4096): "Allocate and free a window",
     ("ping-pong", 8): "8-byte ping-pong",
     ("ping-pong", 16 << 10): "16 KiB ping-pong",
@@ -95,7 +113,7 @@ class Case(NamedTuple):
     @property
     def target(self) -> float | None:
         if not self.is_headline:
-            return 1.1 if self.row in ("put", "get", "sum", "ping-pong", *COLLECTIVES) else None
+            return 1.0 if self.row in ("put", "get", "sum", "ping-pong", *COLLECTIVES) else None
         if (self.path, self.row, self.size) in MESSAGES:
             return MESSAGES[self.path, self.row, self.size]
         if self.path == "tcp":
@@ -104,7 +122,13 @@ class Case(NamedTuple):
             return 0.1 if self.memory == "alloc_mem" else 0.5
         if self.row in SMALL and self.size == 8:
             return {"allocated": SMALL[self.row], "alloc_mem": 0.1}.get(self.memory, 1.0)
-        return {"window": 0.25, "start-up": 0.4}.get(self.row, 1.0)
+        if self.row.startswith("32-") and self.memory == "dynamic":
+            return 0.12 if self.row == "32-updates" else 0.08
+        if self.row == "threaded":
+            return 0.6 / self.size
+        if self.row == "tile-sum" and self.memory == "allocated":
+            return 0.8
+        return {"lock-in-barrier": 0.7, "window": 0.25, "start-up": 0.4}.get(self.row, 1.0)
 
 
 # For each case and contender, the value of each round.

@@ -49,7 +49,7 @@ static void repeat_sum(struct trial *t, long times)
     repeat_add(t, times, MPI_DOUBLE);
 }
 
-static void repeat_fetch_and_op(struct trial *t, long times)
+void repeat_fetch_and_op(struct trial *t, long times)
 {
     const int64_t one = 1;
     int64_t seen, least = t->first;
@@ -75,7 +75,7 @@ static void repeat_compare_and_swap(struct trial *t, long times)
     }
 }
 
-static void repeat_many_puts(struct trial *t, long times)
+void repeat_many_puts(struct trial *t, long times)
 {
     for (long i = 0; i < times; i++) {
         for (MPI_Aint k = 0; k < t->words; k++)
@@ -97,7 +97,7 @@ static void put_one_word(const struct trial *t)
     MPI_Put(t->local, 1, MPI_INT64_T, t->target, t->start, 1, MPI_INT64_T, t->window);
 }
 
-static void repeat_lock(struct trial *t, long times)
+void repeat_lock(struct trial *t, long times)
 {
     for (long i = 0; i < times; i++) {
         MPI_Win_lock(MPI_LOCK_EXCLUSIVE, t->target, 0, t->window);
