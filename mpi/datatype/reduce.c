@@ -64,23 +64,26 @@
             STEP(element, SCALAR_##op, 0);                                   \
     }
 
-/* The portable loop takes the ends, so that no wide store straddles a cache line. */
-#define WIDE(op, name, type, bytes, features)                                         \
-    __attribute__((target(features))) KERNEL(op##_##name##_##bytes)                   \
-    {                                                                                 \
-        typedef type __attribute__((vector_size(bytes))) ANYWHERE vector;             \
-        const size_t lanes = bytes / sizeof(type);                                    \
-        if (count >= 8 * lanes) {                                                     \
-            const size_t head = -(uintptr_t)inout % bytes / sizeof(type);             \
-            op##_##name(inout, in, head);                                             \
-            for (ADVANCE(head, type); count >= 4 * lanes; ADVANCE(4 * lanes, type)) { \
-                STEP(vector, VECTOR_##op, 0);                                         \
-                STEP(vector, VECTOR_##op, 1);                                         \
-                STEP(vector, VECTOR_##op, 2);                                         \
-                STEP(vector, VECTOR_##op, 3);                                         \
-            }                                                                         \
-        }                                                                             \
-        op##_##name(inout, in, count);                                                \
+/* The portable loop takes the ends, so that in a long run no wide store straddles a cache line. */
+#define WIDE(op, name, type, bytes, features)                                                       \
+    __attribute__((target(features))) KERNEL(op##_##name##_##bytes)                                 \
+    {                                                                                               \
+        typedef type __attribute__((vector_size(bytes))) ANYWHERE vector;                           \
+        const size_t lanes = bytes / sizeof(type), head = -(uintptr_t)inout % bytes / sizeof(type); \
+        if (head && count >= 16 * lanes) {                                                          \
+            op##_##name(inout, in, head);                                                           \
+            ADVANCE(head, type);                                                                    \
+        }                                                                                           \
+        for (; count >= 4 * lanes; ADVANCE(4 * lanes, type)) {                                      \
+            STEP(vector, VECTOR_##op, 0);                                                           \
+            STEP(vector, VECTOR_##op, 1);                                                           \
+            STEP(vector, VECTOR_##op, 2);                                                           \
+            STEP(vector, VECTOR_##op, 3);                                                           \
+        }                                                                                           \
+        for (; count >= lanes; ADVANCE(lanes, type))                                                \
+            STEP(vector, VECTOR_##op, 0);                                                           \
+        if (count)                                                                                  \
+            op##_##name(inout, in, count);                                                          \
     }
 
 // clang-format off

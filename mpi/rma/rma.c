@@ -18,10 +18,9 @@ static reduce_kernel *kernel_for(const struct link_work *work, const struct data
 
 /* One element of a pair type with padding: laid out in memory, and packed in the operand and the result. A
  * block has several only where a resized type has left the padding out. */
-static void update_pair(const struct link_work *work, const struct datatype *basic, char *block,
+static void update_pair(const struct link_work *work, const struct datatype *basic, char *memory,
                         size_t offset)
 {
-    char *memory = block + offset;
     struct datatype_cursor cursor;
     _Alignas(max_align_t) char operand[LARGEST_PAIR];
     if (work->result) {
@@ -39,25 +38,30 @@ static void update_pair(const struct link_work *work, const struct datatype *bas
 
 /* The action says which of the work's buffers it has, and the analyser cannot see that. */
 // NOLINTBEGIN(clang-analyzer-core.NonNullParamChecker)
-static void update_block(const struct link_work *work, const struct datatype *basic, void *memory,
-                         size_t bytes)
+static void update_blocks(const struct link_work *work, const struct datatype *basic,
+                          const struct link_run *run)
 {
-    if (!basic->dense) {
-        for (size_t done = 0; done < bytes; done += basic->size)
-            update_pair(work, basic, memory, done);
-    } else if (work->action == LINK_COMPARE_SWAP) {
-        char old[LARGEST_PAIR];
-        memcpy(old, memory, bytes);
-        if (memcmp(old, work->compare, bytes) == 0)
-            memcpy(memory, work->operand, bytes);
-        memcpy(work->result, old, bytes);
-    } else {
-        if (work->result)
-            memmove(work->result, memory, bytes);
-        if (work->action == LINK_REPLACE)
-            memmove(memory, work->operand, bytes);
-        else if (work->action != LINK_NO_OP)
-            kernel_for(work, basic)(memory, work->operand, bytes / basic->size);
+    const size_t bytes = run->length, elements = bytes / basic->size;
+    reduce_kernel *kernel = work->action < LINK_REPLACE ? kernel_for(work, basic) : NULL;
+    for (size_t block = 0, done = 0; block < run->count; block++, done += bytes) {
+        char *memory = datatype_address(NULL, (MPI_Aint)run->address + (MPI_Aint)block * run->stride);
+        if (UNLIKELY(!basic->dense)) {
+            for (size_t offset = 0; offset < bytes; offset += basic->size)
+                update_pair(work, basic, memory + offset, done + offset);
+        } else if (UNLIKELY(work->action == LINK_COMPARE_SWAP)) {
+            char old[LARGEST_PAIR];
+            memcpy(old, memory, bytes);
+            if (memcmp(old, work->compare, bytes) == 0)
+                memcpy(memory, work->operand, bytes);
+            memcpy(work->result, old, bytes);
+        } else {
+            if (work->result)
+                memmove(work->result + done, memory, bytes);
+            if (kernel)
+                kernel(memory, work->operand + done, elements);
+            else if (work->action == LINK_REPLACE)
+                memmove(memory, work->operand + done, bytes);
+        }
     }
 }
 // NOLINTEND(clang-analyzer-core.NonNullParamChecker)
@@ -69,13 +73,8 @@ static void apply(const struct link_work *work, const struct link_run *run)
         run_scatter(&blocks, NULL, work->operand);
     else if (work->action == LINK_GET)
         run_gather(&blocks, NULL, work->result);
-    struct link_work next = *work;
-    for (size_t block = 0; link_is_update(work->action) && block < run->count; block++) {
-        update_block(&next, datatype_of_predefined(work->type),
-                     datatype_address(NULL, blocks.offset + (MPI_Aint)block * run->stride), run->length);
-        next.operand = next.operand ? next.operand + run->length : NULL;
-        next.result = next.result ? next.result + run->length : NULL;
-    }
+    else
+        update_blocks(work, datatype_of_predefined(work->type), run);
 }
 
 static bool take_call(struct link_set *set, int origin, uint64_t kind)
