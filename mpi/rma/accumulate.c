@@ -10,12 +10,11 @@ static ALWAYS_INLINED enum link_action action_of(MPI_Op op)
     return LIKELY(action < LINK_REDUCTIONS) ? (enum link_action)action : 0;
 }
 
-/* rma_find_mapped, for an update that is valid and that we may apply ourselves. */
-static ALWAYS_INLINED bool find_mapped(struct rma_place *place, struct link_work *work, MPI_Count count,
-                                       MPI_Datatype datatype, int rank, MPI_Aint displacement, MPI_Win win)
+/* Is the update valid, and may we apply it ourselves at a place that was found? Gives the work its type. */
+static ALWAYS_INLINED bool may_apply(const struct rma_place *place, struct link_work *work,
+                                     MPI_Datatype datatype)
 {
-    if (UNLIKELY(!rma_find_mapped(place, win, rank, displacement, count, datatype) || !place->bytes ||
-                 !place->target->gate))
+    if (UNLIKELY(!place->bytes || !place->target->gate))
         return false;
     const struct datatype *basic = datatype_named(datatype);
     work->type = (uint8_t)((uintptr_t)datatype - DATATYPE_FIRST);
@@ -24,24 +23,33 @@ static ALWAYS_INLINED bool find_mapped(struct rma_place *place, struct link_work
     return LIKELY(valid) && (LIKELY(work->operand) || work->action == LINK_NO_OP);
 }
 
+static ALWAYS_INLINED bool try_atomic(const struct rma_place *place, struct link_work work)
+{
+    return LIKELY(gate_suits_atomic(place->bytes, (uintptr_t)place->address)) &&
+           gate_try_atomic(place->target->gate, work, place->address, place->bytes);
+}
+
 static ALWAYS_INLINED bool update_element(struct link_work work, MPI_Datatype datatype, int rank,
                                           MPI_Aint displacement, MPI_Win win)
 {
     struct rma_place place;
-    return find_mapped(&place, &work, 1, datatype, rank, displacement, win) &&
-           LIKELY(gate_suits_atomic(place.bytes, (uintptr_t)place.address)) &&
-           gate_try_atomic(place.target->gate, work, place.address, place.bytes);
+    return LIKELY(rma_find_mapped(&place, win, rank, displacement, 1, datatype)) &&
+           may_apply(&place, &work, datatype) && try_atomic(&place, work);
 }
 
-/* Several elements need none of the long path either: the gate is all the exclusion that a loop has. */
-static bool update_run(struct link_work work, MPI_Count count, MPI_Datatype datatype, int rank,
+/* Dynamic windows and runs need none of the long path either: the gate is all the exclusion that a loop has.
+ */
+static bool update_run(struct link_work *work, MPI_Count count, MPI_Datatype datatype, int rank,
                        MPI_Aint displacement, MPI_Win win)
 {
     struct rma_place place;
-    if (!find_mapped(&place, &work, count, datatype, rank, displacement, win) ||
-        place.bytes > GATE_HELD_BYTES)
+    if (!(rma_find_attached(&place, win, rank, displacement, count, datatype) ||
+          rma_find_mapped(&place, win, rank, displacement, count, datatype)) ||
+        !may_apply(&place, work, datatype) || place.bytes > GATE_HELD_BYTES)
         return false;
-    gate_update(place.target->gate, &place.target->link.set->neighbours, &work,
+    if (count == 1 && try_atomic(&place, *work))
+        return true;
+    gate_update(place.target->gate, &place.target->link.set->neighbours, work,
                 &(struct link_run){(uintptr_t)place.address, 0, place.bytes, 1});
     link_note_store();
     return true;
@@ -66,7 +74,7 @@ static int operate(const struct rma_side *origin, const struct rma_side *result,
 static OUT_OF_LINE int accumulate_slowly(ORIGIN(MPI_Count), TARGET(MPI_Count))
 {
     if (count == target_count && datatype == target_datatype && op != MPI_NO_OP &&
-        update_run((struct link_work){(uint8_t)action_of(op), .operand = origin}, count, datatype, rank,
+        update_run(&(struct link_work){(uint8_t)action_of(op), .operand = origin}, count, datatype, rank,
                    displacement, win))
         return MPI_SUCCESS;
     return operate(&(struct rma_side){ORIGIN_ARGUMENTS}, NULL, TARGET_ARGUMENTS, NULL);
@@ -87,11 +95,11 @@ static ALWAYS_INLINED int accumulate(const char *name, ORIGIN(MPI_Count), TARGET
 static ALWAYS_INLINED int get_accumulate(const char *name, ORIGIN(MPI_Count), RESULT(MPI_Count),
                                          TARGET(MPI_Count))
 {
-    const struct link_work work = {(uint8_t)action_of(op), .operand = origin, .result = result};
+    struct link_work work = {(uint8_t)action_of(op), .operand = origin, .result = result};
     if (result && result_count == target_count && result_datatype == target_datatype &&
         (op == MPI_NO_OP || (count == target_count && datatype == target_datatype)) &&
         ((target_count == 1 && update_element(work, target_datatype, rank, displacement, win)) ||
-         update_run(work, target_count, target_datatype, rank, displacement, win)))
+         update_run(&work, target_count, target_datatype, rank, displacement, win)))
         return MPI_SUCCESS;
     api_enter(name);
     return operate(&(struct rma_side){ORIGIN_ARGUMENTS}, &(struct rma_side){RESULT_ARGUMENTS},
@@ -121,6 +129,9 @@ API_NAMED_COUNTED(Rget_accumulate, RGET_ACCUMULATE, with_request, &(struct rma_s
 static int fetch_element(enum link_action action, MPI_Op op, const void *origin, const void *compare,
                          void *result, ELEMENT, MPI_Win win)
 {
+    struct link_work work = {(uint8_t)(action ? action : action_of(op)), 0, origin, compare, result};
+    if (result && update_run(&work, 1, datatype, rank, displacement, win))
+        return MPI_SUCCESS;
     return rma_operate(&(struct rma_call){action, op, &(struct rma_side){origin, 1, datatype},
                                           &(struct rma_side){result, 1, datatype}, compare, rank,
                                           displacement, 1, datatype, win, NULL, true});

@@ -62,4 +62,25 @@ static ALWAYS_INLINED bool rma_find_mapped(struct rma_place *place, MPI_Win hand
     return LIKELY((uintptr_t)address + bytes <= target->end);
 }
 
+/* The same in a dynamic window, among the regions that its link has mapped. Never gives 0 bytes. */
+static ALWAYS_INLINED bool rma_find_attached(struct rma_place *place, MPI_Win handle, int rank,
+                                             MPI_Aint address, MPI_Count count, MPI_Datatype datatype)
+{
+    struct window *win;
+    struct rma_target *target = window_look_up(handle, rank, &win);
+    const size_t index = (uintptr_t)datatype - DATATYPE_FIRST;
+    if (!target || !target->link.maps_regions || hooks || counters.mapped_users ||
+        index >= DATATYPE_PREDEFINED || count < 0 || count > INT32_MAX)
+        return false;
+    if (target_access(target) < ACCESS_LOCKED && !win->fenced)
+        return false;
+    const size_t bytes = (size_t)count * datatype_dense_size[index];
+    *place = (struct rma_place){target, link_mapping(&target->link, (uint64_t)address, bytes, false), bytes};
+    if (!place->address || !bytes)
+        return false;
+    if (!atomic_load_explicit(&win->used, memory_order_relaxed))
+        atomic_store_explicit(&win->used, true, memory_order_relaxed);
+    return true;
+}
+
 #endif

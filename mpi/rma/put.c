@@ -34,6 +34,12 @@ static OUT_OF_LINE int put_slowly(const void *origin, MPI_Count count, MPI_Datat
                                   MPI_Aint displacement, MPI_Count target_count, MPI_Datatype target_datatype,
                                   MPI_Win win)
 {
+    struct rma_place place;
+    if (count == target_count && datatype == target_datatype && origin &&
+        rma_find_attached(&place, win, rank, displacement, count, datatype)) {
+        link_note_store();
+        return copy(place.address, origin, place.bytes);
+    }
     return rma_operate(&(struct rma_call){LINK_PUT, MPI_OP_NULL, &(struct rma_side){origin, count, datatype},
                                           NULL, NULL, rank, displacement, target_count, target_datatype, win,
                                           NULL, false});
@@ -58,7 +64,7 @@ static ALWAYS_INLINED int put(const char *name, const void *origin, MPI_Count co
         if (LIKELY(place.bytes))
             return copy(place.address, origin, place.bytes);
     }
-    /* A derived type, memory that is not mapped, a target's first use, or an error. */
+    /* A derived type, a dynamic window, memory that is not mapped, a target's first use, or an error. */
     api_enter(name);
     return put_slowly(origin, count, datatype, rank, displacement, count, datatype, win);
 }
@@ -74,6 +80,10 @@ static OUT_OF_LINE int get_slowly(void *origin, MPI_Count count, MPI_Datatype da
                                   MPI_Aint displacement, MPI_Count target_count, MPI_Datatype target_datatype,
                                   MPI_Win win)
 {
+    struct rma_place place;
+    if (count == target_count && datatype == target_datatype && origin &&
+        rma_find_attached(&place, win, rank, displacement, count, datatype))
+        return copy(origin, place.address, place.bytes);
     return rma_operate(&(struct rma_call){LINK_GET, MPI_OP_NULL, NULL,
                                           &(struct rma_side){origin, count, datatype}, NULL, rank,
                                           displacement, target_count, target_datatype, win, NULL, false});

@@ -104,10 +104,19 @@ static void on_located(int peer, const void *bytes, size_t size)
         link->maps_regions = true;
 }
 
+/* Under the set's mutex. */
+static void forget_mapping(struct link *link, const struct span *span)
+{
+    for (size_t i = 0; i < LINK_RECENT_MAPPINGS; i++)
+        if (link->mappings.recent[i].start == span->start)
+            link->mappings.recent[i].size = 0;
+}
+
 static void forget(struct link *link, struct link_region *region)
 {
     pthread_mutex_lock(&link->set->mutex);
     link->latest_region = NULL;
+    forget_mapping(link, &region->span);
     span_remove(&link->known_regions, &region->span);
     pthread_mutex_unlock(&link->set->mutex);
     region_forget(region);
@@ -187,13 +196,21 @@ bool link_was_detached(const struct link *link, uint64_t address)
 }
 
 /* The mapping outlives the mutex, since no valid program detaches what is being accessed. */
-char *dynamic_mapping(struct link *link, uint64_t address, size_t size)
+char *dynamic_search_mapping(struct link *link, uint64_t address, size_t size)
 {
     pthread_mutex_lock(&link->set->mutex);
     const struct link_region *region = find(link, address);
     char *mapping = region && region->mapped && span_holds(&region->span, address, size)
                         ? region_local(region, address)
                         : NULL;
+    if (mapping) {
+        struct link_mapping *oldest =
+            &link->mappings.recent[link->mappings.version++ / 2 % LINK_RECENT_MAPPINGS];
+        oldest->start = region->span.start;
+        oldest->size = region->span.size;
+        oldest->mapped = region->mapped;
+        link->mappings.version++;
+    }
     pthread_mutex_unlock(&link->set->mutex);
     return mapping;
 }
@@ -236,6 +253,9 @@ void link_attach(struct link_set *set, const void *base, void *memory, size_t si
 static struct attachment *take_out(struct link_set *set, const struct span *span)
 {
     pthread_mutex_lock(&set->mutex);
+    struct link *self = set->links[set->rank];
+    if (self->set)
+        forget_mapping(self, span);
     span_remove(&set->attachments, span);
     pthread_mutex_unlock(&set->mutex);
     return (struct attachment *)span;

@@ -27,9 +27,24 @@ enum dynamic_search { DYNAMIC_FOUND, DYNAMIC_ASKING, DYNAMIC_ABSENT };
  * while it is asking. */
 enum dynamic_search dynamic_locate(struct link *link, uint64_t address, struct link_question *question,
                                    const struct link_region **region);
-/* Where a range of a known region is mapped here, or NULL. Does not need the progress lock. */
-char *dynamic_mapping(struct link *link, uint64_t address, size_t size);
 void dynamic_forget_all(struct link *link);
+
+/* Where a range of a known region is mapped here, or NULL. Neither needs the progress lock. */
+char *dynamic_search_mapping(struct link *link, uint64_t address, size_t size);
+
+/* All its loads are sequentially consistent, so an entry is whole if the version is even and has stayed. */
+static inline char *dynamic_mapping(struct link *link, uint64_t address, size_t size)
+{
+    const unsigned version = link->mappings.version & ~1U;
+    for (size_t i = 0; i < LINK_RECENT_MAPPINGS; i++) {
+        const struct link_mapping *entry = &link->mappings.recent[i];
+        const uint64_t offset = address - entry->start, length = entry->size;
+        char *mapped = entry->mapped;
+        if (offset < length && size <= length - offset && link->mappings.version == version)
+            return mapped + offset;
+    }
+    return dynamic_search_mapping(link, address, size);
+}
 
 bool dynamic_is_attached(struct link_set *set, const struct link_run *run);
 /* Tells the link's target, as an origin, that one of its operations was dropped. */

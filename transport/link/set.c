@@ -123,7 +123,7 @@ static void reach(struct link *link)
     if (link->rank == set->rank) {
         link->control = set->control;
         link->card = set->control->card;
-        link->maps_regions = true;
+        link->maps_regions = set->dynamic;
         return;
     }
     const struct directory_row row = directory_read(&set->directory, (size_t)link->rank);

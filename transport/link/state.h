@@ -138,6 +138,17 @@ struct link_question {
     enum { QUESTION_NONE, QUESTION_ASKED, QUESTION_REFUSED } stage;
 };
 
+/* dynamic.h: the mapped regions that were used last. They change under the set's mutex, while the version is
+ * odd, and are read with no lock. */
+enum { LINK_RECENT_MAPPINGS = 8 };
+struct link_mappings {
+    atomic_uint version;
+    struct link_mapping {
+        _Atomic uint64_t start, size;
+        char *_Atomic mapped;
+    } recent[LINK_RECENT_MAPPINGS];
+};
+
 /* A kind of link. carry takes as much of the piece as it can, from its start, and returns how many bytes. */
 typedef size_t link_kind(struct link *link, const struct link_piece *piece, const struct link_region *region);
 
@@ -171,6 +182,7 @@ struct link {
     void *known_regions; /* dynamic.c: a set of spans */
     const struct link_region *_Atomic latest_region;
     atomic_bool maps_regions;
+    struct link_mappings mappings;
     struct link_question question;
     uint64_t refused_as_detached; /* the latest address that was */
 };

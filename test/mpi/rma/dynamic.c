@@ -124,6 +124,33 @@ static void come_and_go_within_an_epoch(struct window *w)
     window_expect(w, "the region that stayed", (long[]){ROUNDS});
 }
 
+/* What a rank remembers of a mapped region, its own too, ends with the region and with its last byte. */
+static void mapped_region_shrinks(struct window *w)
+{
+    long value = 0;
+    MPI_Alloc_mem(LONGS * sizeof(long), MPI_INFO_NULL, &regions[0]);
+    exchange_addresses(w, 1);
+    MPI_Win_set_errhandler(w->win, MPI_ERRORS_RETURN);
+    for (int longs = LONGS; longs > 0; longs -= 2) {
+        MPI_Win_attach(w->win, regions[0], longs * (MPI_Aint)sizeof(long));
+        MPI_Barrier(w->comm);
+        MPI_Win_lock_all(0, w->win);
+        for (int i = 0; i < 2 * (LONGS + 1); i++) {
+            const int to = i % 2 ? rank : w->next, index = i / 2;
+            const MPI_Aint at = (i % 2 ? mine[0] : theirs[0]) + index * (MPI_Aint)sizeof(long);
+            int class;
+            MPI_Error_class(MPI_Get(&value, 1, MPI_LONG, to, at, 1, MPI_LONG, w->win), &class);
+            EXPECT_EQUAL(class, index < longs ? MPI_SUCCESS : MPI_ERR_RMA_RANGE);
+            MPI_Win_flush(to, w->win);
+        }
+        MPI_Win_unlock_all(w->win);
+        MPI_Barrier(w->comm);
+        MPI_Win_detach(w->win, regions[0]);
+    }
+    MPI_Win_set_errhandler(w->win, MPI_ERRORS_ARE_FATAL);
+    MPI_Free_mem(regions[0]);
+}
+
 /* The address may stand in the datatype, in the displacement, or be split so that the latter is negative. */
 static void addresses_in_types(struct window *w)
 {
@@ -151,6 +178,7 @@ int main(void)
     come_and_go_within_an_epoch(&w);
     many_regions(&w);
     same_address_new_pages(&w);
+    mapped_region_shrinks(&w);
     addresses_in_types(&w);
     window_close(&w);
     return test_finish();
