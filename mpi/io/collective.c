@@ -55,6 +55,20 @@ static MPI_Offset round_limit(const struct collective *it)
     return it->base + (MPI_Offset)it->chunk * aggregator_count(it->access.file);
 }
 
+/* Those that are nonblocking and first in their files, so a poll costs nothing for the ones behind. */
+static TAILQ_HEAD(, collective) launched = TAILQ_HEAD_INITIALIZER(launched);
+static bool advance_launched(void);
+static struct progress_poller poller = {.poll = advance_launched};
+
+static void give_turn(struct collective *it)
+{
+    if (!it || !it->finished)
+        return;
+    if (TAILQ_EMPTY(&launched))
+        progress_add_poller(&poller);
+    TAILQ_INSERT_TAIL(&launched, it, in_launched);
+}
+
 /* ---- Meetings */
 
 static void met(void *argument, int error)
@@ -76,7 +90,8 @@ static bool meet(struct collective *it, int64_t *facts, size_t count, step_funct
 static bool end(struct collective *it)
 {
     it->access.fault = it->facts[FACT_FAULT];
-    it->access.file->buffer.turn++;
+    give_turn(TAILQ_NEXT(it, in_file));
+    TAILQ_REMOVE(&it->access.file->collectives, it, in_file);
     it->step = NULL;
     return true;
 }
@@ -309,7 +324,7 @@ void collective_drop_buffer(struct file *file)
         node_memory_free(block);
     }
     free(file->buffer.addresses);
-    file->buffer = (struct file_buffer){.tickets = file->buffer.tickets, .turn = file->buffer.turn};
+    file->buffer = (struct file_buffer){0};
 }
 
 /* ---- The start */
@@ -372,23 +387,25 @@ static bool compare_footprints(struct collective *it)
 }
 
 /* In atomic mode each rank's access must be whole, so it is its own, under the lock. */
-static void start(struct collective *it)
+static void start(struct collective *it, void (*finished)(struct collective *it))
 {
     struct file *file = it->access.file;
     const bool alone = file->atomic || file->hints[HINT_UNBUFFERED] || file->comm->size == 1;
-    it->ticket = file->buffer.tickets++;
+    it->finished = finished;
     it->step = alone ? conclude : compare_footprints;
     it->meeting = it->running = false;
     it->half = 0;
     if (alone && !it->access.fault)
         access_move(&it->access);
+    give_turn(TAILQ_EMPTY(&file->collectives) ? it : NULL);
+    TAILQ_INSERT_TAIL(&file->collectives, it, in_file);
 }
 
 /* True if anything happened. A step may give the progress lock up, and another thread may then come here. */
 static bool advance(struct collective *it)
 {
     bool happened = false;
-    if (it->running || it->ticket != it->access.file->buffer.turn)
+    if (it->running || it != TAILQ_FIRST(&it->access.file->collectives))
         return false;
     it->running = true;
     while (it->step && !it->meeting && it->step(it))
@@ -399,13 +416,9 @@ static bool advance(struct collective *it)
 
 void collective_run(struct collective *it)
 {
-    for (start(it); it->step;)
+    for (start(it, NULL); it->step;)
         PROGRESS_UNTIL(advance(it));
 }
-
-static TAILQ_HEAD(, collective) launched = TAILQ_HEAD_INITIALIZER(launched);
-static bool advance_launched(void);
-static struct progress_poller poller = {.poll = advance_launched};
 
 static bool advance_launched(void)
 {
@@ -413,10 +426,10 @@ static bool advance_launched(void)
     for (struct collective *it = TAILQ_FIRST(&launched), *next; it; it = next) {
         const bool moved = advance(it);
         happened |= moved;
-        next = TAILQ_NEXT(it, link);
+        next = TAILQ_NEXT(it, in_launched);
         if (!moved || it->step)
             continue;
-        TAILQ_REMOVE(&launched, it, link);
+        TAILQ_REMOVE(&launched, it, in_launched);
         if (TAILQ_EMPTY(&launched))
             progress_remove_poller(&poller);
         it->finished(it);
@@ -426,11 +439,7 @@ static bool advance_launched(void)
 
 void collective_launch(struct collective *it, void (*finished)(struct collective *it))
 {
-    start(it);
-    it->finished = finished;
-    if (TAILQ_EMPTY(&launched))
-        progress_add_poller(&poller);
-    TAILQ_INSERT_TAIL(&launched, it, link);
+    start(it, finished);
     if (advance_launched())
         progress_wake();
 }

@@ -3,8 +3,6 @@
 #ifndef ORIEL_IO_COLLECTIVE_H
 #define ORIEL_IO_COLLECTIVE_H
 
-#include <sys/queue.h>
-
 #include "mpi/io/access.h"
 
 /* What ranks tell each other. Each learns the largest of each, so a fact that is wanted small is negated. */
@@ -13,8 +11,7 @@ enum { FACT_FAULT, FACT_LOW, FACT_HIGH, FACT_BLOCKS, FACT_GRANULE, FACT_UNORDERE
 struct collective {
     struct access access;
     bool (*step)(struct collective *it); /* the next, or NULL at the end. False if it could do nothing */
-    uint64_t ticket;
-    bool meeting; /* the facts are under way */
+    bool meeting;                        /* the facts are under way */
     int64_t facts[FACTS];
 
     MPI_Offset low, high; /* of all ranks' bytes */
@@ -24,8 +21,8 @@ struct collective {
     size_t marked, round_end; /* positions */
 
     bool running;
-    void (*finished)(struct collective *it);
-    TAILQ_ENTRY(collective) link;
+    void (*finished)(struct collective *it); /* NULL for a blocking one */
+    TAILQ_ENTRY(collective) in_file, in_launched;
 };
 
 /* The access is placed, or has a fault. At the end it has the same fault at every rank, if any. */

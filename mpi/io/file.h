@@ -3,6 +3,8 @@
 #ifndef ORIEL_IO_FILE_H
 #define ORIEL_IO_FILE_H
 
+#include <sys/queue.h>
+
 #include "mpi/core/comm.h"
 #include "mpi/io/storage.h"
 #include "mpi/io/view.h"
@@ -14,7 +16,6 @@ struct file_buffer {
     size_t capacity;    /* of a chunk; 0 until the first use */
     int64_t *addresses; /* by aggregator, after a word for the outcome of their exchange */
     char *block;
-    uint64_t tickets, turn; /* collective accesses run one at a time, in the order of their calls */
 };
 
 struct file {
@@ -35,6 +36,7 @@ struct file {
     bool atomic;
     bool locking; /* one of our threads has the lock, or is asking for it */
     struct file_buffer buffer;
+    TAILQ_HEAD(, collective) collectives; /* only the first runs */
 
     /* A split collective does its work at the beginning, and keeps the outcome for the end. */
     struct {
@@ -51,7 +53,7 @@ int file_check_writable(const struct file *file);
 
 static inline void file_await_collectives(const struct file *file)
 {
-    PROGRESS_UNTIL(file->buffer.turn == file->buffer.tickets);
+    PROGRESS_UNTIL(TAILQ_EMPTY(&file->collectives));
 }
 
 /* Marks a fault as this rank's, before ranks compare theirs. */

@@ -61,10 +61,11 @@ static int open_descriptors(struct file *file)
     found[NFS] = file->storage.nfs;
     found[BLOCK] = (int64_t)file->storage.block;
     TRY(FILE_AGREE(file, .fault = fault, .values = found, .count = FOUND));
-    TRY(FILE_AGREE(file, .fault = first ? 0 : open_descriptor(file, found[NFS] ? creation : 0)));
+    const int error = FILE_AGREE(file, .fault = first ? 0 : open_descriptor(file, found[NFS] ? creation : 0));
+    storage_restore_permissions(&file->storage);
     file->storage.block = (size_t)found[BLOCK]; /* collective accesses need it to be the same everywhere */
     file->position = (size_t)found[SIZE];
-    return MPI_SUCCESS;
+    return error;
 }
 
 static int start(struct file *file, const struct info *info)
@@ -114,7 +115,8 @@ static int open_file(MPI_Comm handle, const char *filename, int amode, MPI_Info 
                           .amode = amode,
                           .name = memcpy(runtime_alloc(strlen(name) + 1, 1), name, strlen(name)),
                           .label = storage_label(name),
-                          .directory = AT_FDCWD};
+                          .directory = AT_FDCWD,
+                          .collectives = TAILQ_HEAD_INITIALIZER(file->collectives)};
     int error = FILE_AGREE(file, .error = check_open(filename, amode, given, &info, fh),
                            .values = &(int64_t){amode}, .count = 1, .same = 1, .what = "the access mode");
     file->permissions = hints_permissions(info);

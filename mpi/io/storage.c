@@ -82,6 +82,10 @@ static int inspect(struct storage *storage, int flags, bool alone)
         errno = EISDIR;
         return -1;
     }
+    const mode_t needed = (flags & O_ACCMODE) == O_RDWR ? S_IRUSR | S_IWUSR : S_IWUSR;
+    if (flags & O_CREAT && !status.st_size && ~status.st_mode & needed &&
+        fchmod(storage->descriptor, status.st_mode | needed) == 0)
+        storage->mode = status.st_mode;
     storage->block = status.st_blksize < FILE_LARGEST_BLOCK ? (size_t)status.st_blksize : FILE_LARGEST_BLOCK;
     storage->nfs = system.f_type == NFS_SUPER_MAGIC;
     const bool direct = storage->nfs && (flags & O_ACCMODE) != O_RDONLY && !alone;
@@ -94,6 +98,13 @@ io_fault storage_open(struct storage *storage, const char *name, int flags, mode
     const int cause =
         CALL(storage->descriptor, descriptors_lift(open(path_of(name), flags | O_CLOEXEC, permissions)));
     return fault_of(cause ? cause : CALL(result, inspect(storage, flags, alone)));
+}
+
+void storage_restore_permissions(const struct storage *storage)
+{
+    int result;
+    if (storage->mode)
+        (void)CALL(result, fchmod(storage->descriptor, storage->mode));
 }
 
 /* Linux frees the descriptor even if close fails, so it must not be repeated. */
@@ -171,10 +182,21 @@ io_fault storage_truncate(struct storage *storage, MPI_Offset size)
     return fault_of(CALL(result, ftruncate(storage->descriptor, size)));
 }
 
-io_fault storage_allocate(struct storage *storage, MPI_Offset size)
+static int reserve(const struct storage *storage, MPI_Offset start, MPI_Offset end)
 {
     int result;
+    return CALL(result, (errno = posix_fallocate(storage->descriptor, start, end - start)) ? -1 : 0);
+}
+
+/* Where the file system cannot reserve blocks, glibc reads each one below the size that it sees, and writes
+ * to the rest. So that size must be fresh, and a descriptor that cannot read starts there. */
+io_fault storage_allocate(struct storage *storage, MPI_Offset size)
+{
+    MPI_Offset end;
+    const io_fault fault = storage_size(storage, &end);
+    if (fault || !size)
+        return fault;
     storage->dirty = true;
-    return size ? fault_of(CALL(result, (errno = posix_fallocate(storage->descriptor, 0, size)) ? -1 : 0))
-                : 0;
+    const int cause = reserve(storage, 0, size);
+    return fault_of(cause != EBADF ? cause : end < size ? reserve(storage, end, size) : 0);
 }

@@ -29,11 +29,14 @@ struct storage {
     int descriptor; /* -1 unless it is open */
     bool nfs;
     bool dirty;   /* changed since the last sync */
+    mode_t mode;  /* to restore, or 0 */
     size_t block; /* the size of access that the file system prefers */
 };
 
-/* `alone` says that no other host has the file open. */
+/* `alone` says that no other host has the file open. A new file's permissions may forbid what its creator is
+ * doing. It is then open to its owner, and so to the other ranks, until they are restored. */
 io_fault storage_open(struct storage *storage, const char *name, int flags, mode_t permissions, bool alone);
+void storage_restore_permissions(const struct storage *storage);
 io_fault storage_close(struct storage *storage);
 /* A relative name starts from that directory, which may be AT_FDCWD. */
 io_fault storage_delete(int directory, const char *name);

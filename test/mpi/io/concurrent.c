@@ -88,6 +88,31 @@ static void nonblocking_collectives(void)
     EXPECT(memcmp(in, out, sizeof in) == 0, "the data differs");
 }
 
+/* Each file has its own queue: the ranks wait for the two in different orders, and the last write wins. */
+static void long_queues(void)
+{
+    enum { QUEUED = 100 };
+    static int values[QUEUED];
+    MPI_Request requests[2][QUEUED];
+    MPI_File files[2] = {file};
+    MPI_File_set_view(file, 0, MPI_INT, MPI_INT, "native", MPI_INFO_NULL);
+    EXPECT_SUCCESS(MPI_File_open(MPI_COMM_WORLD, path, MPI_MODE_RDWR, MPI_INFO_NULL, &files[1]));
+    MPI_File_set_view(files[1], (MPI_Offset)sizeof(int) * ranks, MPI_INT, MPI_INT, "native", MPI_INFO_NULL);
+    for (int i = 0; i < 2 * QUEUED; i++) {
+        const int which = (rank + i / QUEUED) % 2, turn = i % QUEUED;
+        if (i < QUEUED)
+            values[i] = i + rank;
+        MPI_File_iwrite_at_all(files[which], rank, &values[turn], 1, MPI_INT, &requests[which][turn]);
+    }
+    for (int i = 0, last; i < 2; i++) {
+        const int which = (rank + i) % 2;
+        MPI_Waitall(QUEUED, requests[which], MPI_STATUSES_IGNORE);
+        MPI_File_read_at(files[which], rank, &last, 1, MPI_INT, MPI_STATUS_IGNORE);
+        EXPECT_EQUAL(last, QUEUED - 1 + rank);
+    }
+    MPI_File_close(&files[1]);
+}
+
 int main(void)
 {
     files_start(MPI_THREAD_MULTIPLE);
@@ -95,6 +120,7 @@ int main(void)
     appends();
     atomic_accesses();
     nonblocking_collectives();
+    long_queues();
     MPI_File_close(&file);
     return test_finish();
 }

@@ -105,6 +105,17 @@ int posix_fadvise(int descriptor, off_t offset, off_t size, int advice)
     return 0;
 }
 
+/* As glibc's is where the file system has no such call: it reads the blocks that are there. */
+int posix_fallocate(int descriptor, off_t offset, off_t size)
+{
+    struct stat status;
+    if (size <= 0 || fstat(descriptor, &status) != 0)
+        return EINVAL;
+    if (offset < status.st_size && pread(descriptor, &(char){0}, 1, offset) < 0)
+        return errno;
+    return offset + size > status.st_size && ftruncate(descriptor, offset + size) != 0 ? errno : 0;
+}
+
 int statx(int directory, const char *name, int flags, unsigned mask, struct statx *status)
 {
     if (flags & AT_STATX_FORCE_SYNC)
@@ -256,6 +267,20 @@ static void nfs_is_not_trusted(void)
     }
 }
 
+static void writers_preallocate(void)
+{
+    MPI_Offset size;
+    MPI_File file = open_as(MPI_MODE_WRONLY);
+    MPI_File_set_size(file, 0);
+    MPI_File_write_at(file, rank, "x", 1, MPI_BYTE, MPI_STATUS_IGNORE);
+    for (int wanted = BYTES; wanted >= 0; wanted -= BYTES / 2) {
+        EXPECT_SUCCESS(MPI_File_preallocate(file, wanted));
+        MPI_File_get_size(file, &size);
+        EXPECT(size == BYTES && read_raw(got, 1, rank) == 1 && *got == 'x', "wrong size or contents");
+    }
+    MPI_File_close(&file);
+}
+
 int main(void)
 {
     files_start(MPI_THREAD_SINGLE);
@@ -267,6 +292,7 @@ int main(void)
     buffers_are_bounded(file);
     transfers_pass_4_gib(file);
     nfs_is_not_trusted();
+    writers_preallocate();
     EXPECT_SUCCESS(MPI_File_close(&file));
     return test_finish();
 }

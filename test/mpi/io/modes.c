@@ -1,6 +1,8 @@
 /* Access modes, error classes and handlers, hints, and the end of a file. */
 /* ranks: 2 */
+#include <linux/capability.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include "test/mpi/io/files.h"
 
@@ -211,6 +213,36 @@ static void handlers_and_a_full_disk(void)
     EXPECT_SUCCESS(MPI_File_close(&file));
 }
 
+/* Whoever creates a file may use it, whatever its permissions. Root gives up its right to pass them by. */
+static void created_without_permission(void)
+{
+    static const struct {
+        const char *hint;
+        mode_t mask, result;
+        int mode;
+    } cases[] = {{"0444", 022, 0444, MPI_MODE_WRONLY},
+                 {"0200", 022, 0200, MPI_MODE_RDWR},
+                 {"0666", 0277, 0400, MPI_MODE_RDWR | MPI_MODE_EXCL}};
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+    EXPECT(syscall(SYS_capset, &header, (struct __user_cap_data_struct[2]){{0}}) == 0, "capset failed");
+    MPI_Info info;
+    MPI_Info_create(&info);
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        struct stat facts;
+        umask(cases[i].mask);
+        MPI_Info_set(info, "file_perm", cases[i].hint);
+        EXPECT_SUCCESS(MPI_File_open(MPI_COMM_WORLD, path, MPI_MODE_CREATE | cases[i].mode, info, &file));
+        EXPECT_SUCCESS(MPI_File_write_at(file, 4L * rank, data, 1, MPI_INT, &status));
+        EXPECT_SUCCESS(MPI_File_close(&file));
+        EXPECT(stat(path, &facts) == 0 && facts.st_size == 4L * ranks, "the writes are missing");
+        EXPECT_EQUAL(facts.st_mode & 07777, cases[i].result);
+        EXPECT_ERROR(open_as(MPI_MODE_CREATE | MPI_MODE_RDWR), MPI_ERR_ACCESS);
+        if (rank == 0)
+            EXPECT_SUCCESS(MPI_File_delete(path, MPI_INFO_NULL));
+    }
+    MPI_Info_free(&info);
+}
+
 int main(void)
 {
     files_start(MPI_THREAD_SINGLE);
@@ -221,5 +253,6 @@ int main(void)
     sequential();
     hints();
     handlers_and_a_full_disk();
+    created_without_permission();
     return test_finish();
 }
