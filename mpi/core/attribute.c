@@ -138,11 +138,12 @@ static int call_delete(const struct attribute *attribute, void *object)
     return code;
 }
 
-static int call_copy(const struct attribute *attribute, void *object, struct attribute *copy, int *keep)
+/* It sees only the copy, since another thread may replace the original meanwhile. */
+static int call_copy(struct attribute *copy, void *c_value, void *object, int *keep)
 {
-    const struct keyval *key = attribute->keyval;
+    const struct keyval *key = copy->keyval;
     if (!key->width) {
-        *copy = (struct attribute){.value = seen_from_c(attribute)};
+        *copy = (struct attribute){.value = c_value};
         return key->copy(object, key->number, key->extra_state, copy->value, &copy->value, keep);
     }
     int code = MPI_SUCCESS;
@@ -241,8 +242,9 @@ static int copy_one(const struct attribute *attribute, void *object, struct attr
     struct attribute copy = *attribute;
     int keep = key->copy == MPI_COMM_DUP_FN;
     if (key->copy && !keep) {
+        void *const c_value = seen_from_c(attribute);
         const unsigned depth = progress_leave();
-        const int code = call_copy(attribute, object, &copy, &keep);
+        const int code = call_copy(&copy, c_value, object, &keep);
         progress_return(depth);
         TRY(callback_outcome(code, "copy", key));
     }

@@ -39,37 +39,46 @@ EXPORTED void mpi_conversion_fn_null_c_(void)
 
 typedef void procedure(void);
 
-/* The callbacks get the program's own variable as their state, as in other MPI libraries. */
+/* The callbacks get a copy of the state, since the argument may have been a temporary. */
 struct grequest {
     void (*query)(MPI_Aint *state, MPI_Status *status, int *ierror);
     void (*release)(MPI_Aint *state, int *ierror);
     void (*cancel)(MPI_Aint *state, int *complete, int *ierror);
-    MPI_Aint *state;
+    MPI_Aint state, shared, *argument;
 };
+
+/* Other MPI libraries pass the argument itself, and programs count on seeing what a callback stores in it. */
+static int share_change(struct grequest *it, int code)
+{
+    if (it->state != it->shared)
+        *it->argument = it->shared = it->state;
+    return code;
+}
 
 static int query(void *argument, MPI_Status *status)
 {
-    const struct grequest *it = argument;
+    struct grequest *it = argument;
     int code = MPI_SUCCESS;
-    it->query(it->state, status, &code);
-    return code;
+    it->query(&it->state, status, &code);
+    return share_change(it, code);
 }
 
 static int release(void *argument)
 {
     struct grequest *it = argument;
     int code = MPI_SUCCESS;
-    it->release(it->state, &code);
+    it->release(&it->state, &code);
+    share_change(it, code);
     free(it);
     return code;
 }
 
 static int cancel(void *argument, int complete)
 {
-    const struct grequest *it = argument;
+    struct grequest *it = argument;
     int code = MPI_SUCCESS;
-    it->cancel(it->state, &complete, &code);
-    return code;
+    it->cancel(&it->state, &complete, &code);
+    return share_change(it, code);
 }
 
 #define AS(member, function) ((__typeof__(member))(procedure *)(function))
@@ -78,8 +87,8 @@ int fortran_Grequest_start(MPI_Grequest_query_function *query_fn, MPI_Grequest_f
                            MPI_Grequest_cancel_function *cancel_fn, void *extra_state, MPI_Request *request)
 {
     struct grequest *it = allocate(1, sizeof *it);
-    *it = (struct grequest){AS(it->query, query_fn), AS(it->release, free_fn), AS(it->cancel, cancel_fn),
-                            extra_state};
+    *it = (struct grequest){AS(it->query, query_fn),  AS(it->release, free_fn), AS(it->cancel, cancel_fn),
+                            *(MPI_Aint *)extra_state, *(MPI_Aint *)extra_state, extra_state};
     return PMPI_Grequest_start(query, release, cancel, it, request);
 }
 

@@ -28,9 +28,19 @@ static bool add_dimension(struct section *section, MPI_Aint count, MPI_Aint stri
     return true;
 }
 
+/* gfortran 12 multiplies these strides by a field that it leaves unset where an assignment such as
+ * `a = reshape(...)` allocates. That is only ever a whole array, and no real section has such a step. */
+static bool has_unset_strides(const struct cfi *buffer)
+{
+    const ptrdiff_t step = buffer->dimensions[0].stride, least = (ptrdiff_t)buffer->element, most = 1LL << 40;
+    return (step > -least && step < least) || step < -most || step > most;
+}
+
 void choice_from_cfi(struct choice *choice, const struct cfi *buffer)
 {
     start(choice, buffer->base, buffer->element);
+    if (buffer->rank && has_unset_strides(buffer))
+        return;
     for (int i = 0; i < buffer->rank; i++)
         if (!add_dimension(&choice->section, buffer->dimensions[i].count, buffer->dimensions[i].stride))
             break;
@@ -77,8 +87,7 @@ void choice_drop_type(struct choice *choice)
         PMPI_Type_free(&choice->datatype);
 }
 
-/* The packed copy. Only what the call has changed goes back, as the program may be using the rest meanwhile.
- */
+/* The packed copy. Only what the call has changed goes back: the program may be using the rest. */
 struct stage {
     struct section section;
     char *base;
@@ -126,7 +135,7 @@ static void follow(void *argument, enum request_event event)
 
 void choice_stage(struct choice *choice, bool is_written)
 {
-    if (!choice->section.rank)
+    if (!choice->section.rank || choice->has_type)
         return;
     size_t bytes = (size_t)choice->section.block;
     for (int i = 0; i < choice->section.rank; i++)

@@ -29,8 +29,7 @@ struct gfc {
     } dimensions[];
 };
 
-/* For the short path, where a loop would cost more than it saves. False may still mean that there are none.
- */
+/* For the short path, where a loop would cost more than it saves. It may say false of one that is. */
 static ALWAYS_INLINED bool is_gapless(const struct cfi *it)
 {
     const __typeof__(*it->dimensions) *d = it->dimensions;
@@ -59,7 +58,7 @@ int choice_check_single(const struct choice *choice, int datatype);
 int choice_make_type(struct choice *choice, int partitions, MPI_Count count, int datatype);
 void choice_drop_type(struct choice *choice);
 
-/* Packs it into a temporary; and ends that, or leaves it to the request unless that is MPI_REQUEST_NULL. */
+/* Packs one that has no type into a temporary; and ends that, or leaves it to the request, if any. */
 void choice_stage(struct choice *choice, bool is_written);
 void choice_unstage(const struct choice *choice, MPI_Request request);
 

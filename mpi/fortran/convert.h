@@ -76,11 +76,6 @@ static inline int room_from(int length)
     return length > 0 && length < INT32_MAX ? length + 1 : length;
 }
 
-static inline void attribute_mark(enum handle_kind kind, int object, int keyval)
-{
-    oriel_private_holds_integer(kind, object, keyval, true);
-}
-
 /* From what C's call gave. */
 MPI_Aint attribute_from(enum handle_kind kind, int object, int keyval, const void *value);
 

@@ -9,14 +9,14 @@ import sys
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Dict, Iterator, List, Set, Tuple
+from typing import Dict, Iterable, Iterator, List, Set, Tuple
 
 HANDLES = {f'MPI_{name}': name for name in 'Comm Errhandler File Group Info Message Op Request Session Win'.split()}
 HANDLES['MPI_Datatype'] = 'Type'
 NUMBERS = {'int': 'integer(c_int)', 'double': 'real(c_double)',
            **dict.fromkeys(('MPI_Aint', 'MPI_Count', 'MPI_Offset'), 'integer(c_int64_t)')}
 OWNERS = {'MPI_Comm', 'MPI_Win', 'MPI_File', 'MPI_Session'}  # of error handlers
-BUFFERS = {'staged', 'typed', 'whole', 'single', 'address'}
+BUFFERS = {'staged', 'typed', 'parts', 'whole', 'single', 'address'}
 MARKS = BUFFERS | set('logical index in inout int pointer detached attribute state list room verbatim matrix'.split())
 REFUSED_IF_WIDE = r'MPI_(COMM_WORLD|COMM_SELF|ERRORS_\w+|2?INTEGER|LOGICAL)'  # see shared.inc
 NOTICE = 'Made by generate.py from functions.txt and mpi.h.'
@@ -163,10 +163,11 @@ def interfaces(functions: List[Function], f08: bool) -> str:
                 kinds = str([declare(it, function, f08) for it in function.arguments])
                 generics.setdefault(prefix + generic, {}).setdefault(
                     kinds, interface(function, prefix + specific_name(function), f08))
-            elif not f08 and not function.name.endswith('_c'):
+            elif not f08:
                 names = legacy_names(function)
+                is_generic = len(names) > 1 or 'large' in function.flags
                 for name in names:
-                    generics.setdefault((prefix + function.name) * (len(names) > 1), {})[prefix + name] = \
+                    generics.setdefault((prefix + re.sub('_c$', '', function.name)) * is_generic, {})[prefix + name] = \
                         interface(replace(function, name=name), prefix + name, f08)
     callbacks = [interface(it, it.name, f08) for it in functions if f08 and not it.callee and 'old' not in it.flags]
     return f'  abstract interface\n{"".join(callbacks)}  end interface\n' + ''.join(
@@ -174,6 +175,10 @@ def interfaces(functions: List[Function], f08: bool) -> str:
 
 
 def legacy_names(function: Function) -> List[str]:
+    if function.name.endswith('_c'):
+        return [function.name[:-2]] * ('large' in function.flags)
+    if 'large' in function.flags:  # the module takes a default INTEGER as well
+        return [function.name + '_int']
     return [function.name] + [function.name + '_cptr' for it in function.arguments if 'pointer' in it.marks]
 
 
@@ -195,8 +200,19 @@ def constants(functions: List[Function], header: str, f08: bool) -> Iterator[str
             yield f'PARAMETER ({name} = {number}{" + ORIEL_WIDE" * bool(re.fullmatch(REFUSED_IF_WIDE, name))})'
 
 
-def indented(lines: Iterator[str]) -> str:
+def indented(lines: Iterable[str]) -> str:
     return ''.join(f'      {line}\n' for line in lines)
+
+
+def sizeof_forms() -> Tuple[str, str]:
+    """MPI_Sizeof of mpif.h, and its bodies. One for each rank, since TYPE(*) would make mpif.h need Fortran 2018."""
+    generics = bodies = ''
+    for generic in 'MPI_SIZEOF', 'PMPI_SIZEOF':
+        heads = [f'SUBROUTINE {generic}_{rank}(X, SIZE, IERROR)\nCLASS(*) X{shape}\nINTEGER(4) SIZE, IERROR\n'
+                 for rank in range(8) for shape in [f'({",".join(":" * rank)})' * (rank > 0)]]
+        generics += f'INTERFACE {generic}\n' + ''.join(f'{it}END SUBROUTINE\n' for it in heads) + 'END INTERFACE\n'
+        bodies += ''.join(f'{it}SIZE = STORAGE_SIZE(X) / 8\nIERROR = 0\nEND SUBROUTINE\n' for it in heads)
+    return indented(generics.splitlines()), indented(bodies.splitlines())
 
 
 def handle_types() -> Tuple[str, str]:
@@ -224,7 +240,12 @@ class Crossing:
     check: str = ''
 
 
-def cross_buffer(argument: Argument, function: Function, descriptor: str) -> Crossing:
+def layout_of(buffer: Argument, function: Function) -> List[str]:
+    """The names of its count and its datatype."""
+    return [it.name for it in function.arguments[function.arguments.index(buffer) + 1:] if it.name != 'partitions'][:2]
+
+
+def cross_buffer(argument: Argument, function: Function, descriptor: str, length: str) -> Crossing:
     if not descriptor:
         return Crossing('void *{n}', 'buffer_from({n})')
     crossing = Crossing(f'const struct {descriptor} *{{n}}', '{n}_.address',
@@ -235,11 +256,16 @@ def cross_buffer(argument: Argument, function: Function, descriptor: str) -> Cro
         return replace(crossing, check='choice_check_whole(&{n}_)')
     if 'single' in argument.marks:
         return replace(crossing, check='choice_check_single(&{n}_, *datatype)')
+    make_type = f'choice_make_type(&{argument.name}_, {{}}, *{", *".join(layout_of(argument, function))})'
     if 'typed' in argument.marks:
-        return replace(crossing, after='choice_drop_type(&{n}_);')
+        partitions = '*partitions' if any(it.name == 'partitions' for it in function.arguments) else '1'
+        return replace(crossing, check=make_type.format(partitions), after='choice_drop_type(&{n}_);')
+    if 'parts' in argument.marks:  # a refusal is no error here: it may come from an argument that this rank ignores
+        crossing.before += f' (void){make_type.format(f"{{n}}_.section.rank ? {length or 1} : 0")};'
+        crossing.after = 'choice_drop_type(&{n}_); '
     request = 'request_' if 'async' in function.flags else 'MPI_REQUEST_NULL'
     return replace(crossing, before=f'{crossing.before} choice_stage(&{{n}}_, {int(not argument.is_const)});',
-                   after=f'choice_unstage(&{{n}}_, {request});')
+                   after=f'{crossing.after}choice_unstage(&{{n}}_, {request});')
 
 
 def cross(argument: Argument, function: Function, descriptor: str) -> Crossing:
@@ -250,7 +276,7 @@ def cross(argument: Argument, function: Function, descriptor: str) -> Crossing:
     length = re.sub(r'\b(\w*count|comm|root|max_\w+)\b', r'*\1', argument.length)
     length = re.sub(r'\w+buf', r'\g<0>->base' if descriptor else r'\g<0>', length)
     if argument.is_buffer:
-        return cross_buffer(argument, function, descriptor)
+        return cross_buffer(argument, function, descriptor, length)
     if argument.is_callback:
         return plain
     if kind in HANDLES and argument.is_array:
@@ -277,9 +303,11 @@ def cross(argument: Argument, function: Function, descriptor: str) -> Crossing:
         which = f'HANDLE_{function.arguments[0].type[4:].upper()}, *{function.arguments[0].name}, ' \
                 f'*{function.arguments[1].name}'
         if function.arguments[-1] is argument:
-            return replace(plain, value='(void *)(MPI_Aint)*{n}', after=f'if (!code_) attribute_mark({which});')
-        return Crossing(plain.parameter, '&{n}_', 'void *{n}_;',
-                        f'if (!code_ && *flag) *{{n}} = ({number})attribute_from({which}, {{n}}_);')
+            return Crossing(plain.parameter, '(void *)(MPI_Aint)*{n}', 'oriel_private_hold(true);',
+                            f'if (!code_) oriel_private_holds_integer({which}, true);\n    oriel_private_hold(false);')
+        return Crossing(plain.parameter, '&{n}_', 'void *{n}_; oriel_private_hold(true);',
+                        f'if (!code_ && *flag) *{{n}} = ({number})attribute_from({which}, {{n}}_);\n'
+                        '    oriel_private_hold(false);')
     if 'state' in marks and 'keyval' in function.name.lower():
         return replace(plain, value='(void *)(MPI_Aint)*{n}',
                        after=f'if (!code_) oriel_private_mark_keyval(*{function.arguments[2].name}, sizeof *{{n}});')
@@ -347,11 +375,9 @@ def short_definition(function: Function, head: str, crossings: Dict[str, Crossin
 def definition(function: Function, name: str, descriptor: str) -> str:
     arguments = function.arguments
     crossings = {it.name: cross(it, function, descriptor) for it in arguments}
-    for place, argument in enumerate(arguments):
-        if descriptor and 'typed' in argument.marks:  # a section goes as one element of a type of its own
-            count, datatype = [it.name for it in arguments[place + 1:] if it.name != 'partitions'][:2]
-            partitions = '*partitions' if 'partitions' in crossings else '1'
-            crossings[argument.name].check = f'choice_make_type(&{{n}}_, {partitions}, *{count}, *{datatype})'
+    for argument in arguments:
+        if descriptor and argument.marks & {'typed', 'parts'}:  # a section goes as one element of a type of its own
+            count, datatype = layout_of(argument, function)
             crossings[count].value = f'{argument.name}_.has_type ? 1 : *{count}'
             crossings[datatype].value = f'{argument.name}_.datatype'
     parameters = gather(crossings, 'parameter') + ['int *ierror'] * (function.result == 'int')
@@ -366,7 +392,7 @@ def definition(function: Function, name: str, descriptor: str) -> str:
 
 def wrappers(function: Function) -> Iterator[str]:
     """A wrapper is defined once for all the bindings that pass the same, under the first of its PMPI_ names."""
-    legacy = [] if function.name.endswith('_c') else [it.lower() + '_' for it in legacy_names(function)]
+    legacy = [it.lower() + '_' for it in legacy_names(function)]
     modern = [] if 'old' in function.flags else [specific_name(function).lower() + '_']
     forms = [(legacy + modern, '')]
     if 'async' in function.flags:
@@ -389,8 +415,10 @@ def main() -> None:
     externals = indented(f'{"REAL" if it.result == "double" else "INTEGER"}(8), EXTERNAL :: {prefix}{it.name.upper()}'
                          for it in functions if it.has_value for prefix in ('', 'P'))
     types, operators = handle_types()
+    sizeof, sizeof_bodies = sizeof_forms()
     for name, text in {
-        'mpif.h': shared + sentinels + legacy + externals, 'types.inc': types, 'operators.inc': operators,
+        'mpif.h': shared + sentinels + legacy + externals + sizeof, 'sizeof.inc': sizeof_bodies,
+        'types.inc': types, 'operators.inc': operators,
         'mpi.inc': legacy + interfaces(functions, False),
         'mpi_f08.inc': interfaces(functions, True) + indented(constants(functions, headers, True)),
     }.items():

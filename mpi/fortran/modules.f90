@@ -76,3 +76,5 @@ module mpi_f08
   logical, parameter :: MPI_SUBARRAYS_SUPPORTED = .true., MPI_ASYNC_PROTECTS_NONBLOCKING = .true.
   include 'mpi_f08.inc'
 end module
+
+include 'sizeof.inc'

@@ -34,6 +34,11 @@ int oriel_private_section_type(const struct section *section, int partitions, MP
     return code;
 }
 
+void oriel_private_hold(bool holds)
+{
+    (holds ? progress_lock : progress_unlock)();
+}
+
 void oriel_private_mark_keyval(int keyval, size_t width)
 {
     progress_lock();
@@ -43,14 +48,11 @@ void oriel_private_mark_keyval(int keyval, size_t width)
 
 bool oriel_private_holds_integer(enum handle_kind kind, int object, int keyval, bool from_now)
 {
-    progress_lock();
     void *owner = handle_lookup(handle_from_int(object), kind);
     const struct attribute_list *list = kind == HANDLE_COMM  ? &((struct comm *)owner)->attributes
                                         : kind == HANDLE_WIN ? &((struct window *)owner)->attributes
                                                              : &((struct datatype_object *)owner)->attributes;
-    const bool holds = attribute_holds_integer(list, keyval, from_now);
-    progress_unlock();
-    return holds;
+    return attribute_holds_integer(list, keyval, from_now);
 }
 
 /* A request that is followed has a kind of its own, which passes each step on to the kind that it had. That

@@ -19,7 +19,10 @@ int oriel_private_refuse(int code, const char *words);
 int oriel_private_section_type(const struct section *section, int partitions, MPI_Count count,
                                MPI_Datatype datatype, MPI_Datatype *result);
 
-/* See keyval_pass_by_reference and attribute_holds_integer. */
+/* Takes or gives up the progress lock, which makes one step of a call of C's and what the binding adds. */
+void oriel_private_hold(bool holds);
+
+/* See keyval_pass_by_reference and attribute_holds_integer. The caller of the second holds the lock. */
 void oriel_private_mark_keyval(int keyval, size_t width);
 bool oriel_private_holds_integer(enum handle_kind kind, int object, int keyval, bool from_now);
 

@@ -17,6 +17,7 @@ program arguments
   call dynamic_window()
   call lists()
   call completions()
+  call partitions()
   call strings()
   call old_calls()
   call MPI_Finalize(ierr)
@@ -110,8 +111,25 @@ contains
     call MPI_Status_f2f08(statuses(:, 1), status, ierr)
     call MPI_Status_f082f(status, back, ierr)
     call expect(status%MPI_TAG == 9 .and. all(back == statuses(:, 1)), 'a status in both forms')
+    call MPI_Status_set_error(back, err=MPI_ERR_TAG, ierror=ierr)
+    call MPI_Status_get_error(back, err=got, ierror=ierr)
+    call expect(got == MPI_ERR_TAG, 'the standard''s keywords')
     call MPI_Waitsome(3, requests, done, indices, MPI_STATUSES_IGNORE, ierr)
     call expect(done == MPI_UNDEFINED .and. indices(1) == 3, 'no active request')
+  end subroutine
+
+  subroutine partitions()
+    integer :: sent(4), got(4), requests(2)
+    sent = rank + [1, 2, 3, 4]
+    got = 0
+    call MPI_Psend_init(sent, 2, 2_MPI_COUNT_KIND, MPI_INTEGER, other, 0, MPI_COMM_WORLD, MPI_INFO_NULL, requests(1), ierr)
+    call MPI_Precv_init(got, 1, 4, MPI_INTEGER, other, 0, MPI_COMM_WORLD, MPI_INFO_NULL, requests(2), ierr)
+    call MPI_Startall(2, requests, ierr)
+    call MPI_Pready_range(0, 1, requests(1), ierr)
+    call MPI_Waitall(2, requests, MPI_STATUSES_IGNORE, ierr)
+    call expect(all(got == other + [1, 2, 3, 4]), 'partitions with both kinds of count')
+    call MPI_Request_free(requests(1), ierr)
+    call MPI_Request_free(requests(2), ierr)
   end subroutine
 
   subroutine strings()

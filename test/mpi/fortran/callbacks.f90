@@ -68,6 +68,7 @@ contains
     integer(ak) :: state
     integer :: ierror
     deleted = state
+    if (state == 7) state = 8
     ierror = MPI_SUCCESS
   end subroutine
 
@@ -160,10 +161,17 @@ program callbacks
 
   state = 42
   call MPI_Grequest_start(query, release, cancel, state, request)
+  state = 7
   call MPI_Cancel(request)
   call MPI_Grequest_complete(request)
   call MPI_Wait(request, status)
   call expect(heard == 42 .and. status%MPI_TAG == 42 .and. deleted == 42, 'a generalised request')
+  call expect(state == 7, 'a state that no callback changed')
+  call MPI_Grequest_start(query, release, cancel, state, request)
+  call MPI_Grequest_complete(request)
+  call MPI_Wait(request, status)
+  call MPI_F_sync_reg(state)
+  call expect(state == 8, 'a state that a callback changed')
 
   call get_environment_variable('TEST_TMP', directory)
   call MPI_Register_datarep('plus 100  ', MPI_CONVERSION_FN_NULL, add_to_file, measure, 100_ak)
