@@ -16,20 +16,6 @@ struct channel {
     uint32_t tag;
 };
 
-static void send_to(int peer, struct channel channel, const void *data, size_t size)
-{
-    struct p2p_transfer transfer;
-    p2p_isend_to(&transfer, data, size, NULL, peer, channel.context, channel.tag);
-    comm_agreed(p2p_wait(&transfer));
-}
-
-static void receive_from(int peer, struct channel channel, void *data, size_t size)
-{
-    struct p2p_transfer transfer;
-    p2p_irecv_from(&transfer, data, size, NULL, peer, channel.context, channel.tag);
-    comm_agreed(p2p_wait(&transfer));
-}
-
 /* A binomial tree over a group. A member's place is its distance from the root; its parent's place lacks its
  * lowest set bit, and its children's have one lower bit more. */
 struct tree {
@@ -43,9 +29,17 @@ static int tree_place(const struct tree *tree)
     return (tree->group->rank - tree->root + tree->group->size) % tree->group->size;
 }
 
-static int tree_peer(const struct tree *tree, int place)
+enum way { SEND_TO, RECEIVE_FROM };
+
+static void tree_pass(const struct tree *tree, enum way way, int place, void *data, size_t size)
 {
-    return group_world_rank(tree->group, (place + tree->root) % tree->group->size);
+    const int peer = group_world_rank(tree->group, (place + tree->root) % tree->group->size);
+    struct p2p_transfer transfer;
+    if (way == SEND_TO)
+        p2p_isend_to(&transfer, data, size, NULL, peer, tree->channel.context, tree->channel.tag);
+    else
+        p2p_irecv_from(&transfer, data, size, NULL, peer, tree->channel.context, tree->channel.tag);
+    comm_agreed(p2p_wait(&transfer));
 }
 
 /* Returns at the root once every member has come, so that a root cannot run ahead and flood the others. */
@@ -53,19 +47,19 @@ static void tree_gather(const struct tree *tree)
 {
     const int place = tree_place(tree);
     for (int bit = 1; !(place & bit) && place + bit < tree->group->size; bit *= 2)
-        receive_from(tree_peer(tree, place + bit), tree->channel, NULL, 0);
+        tree_pass(tree, RECEIVE_FROM, place + bit, NULL, 0);
     if (place)
-        send_to(tree_peer(tree, place & (place - 1)), tree->channel, NULL, 0);
+        tree_pass(tree, SEND_TO, place & (place - 1), NULL, 0);
 }
 
 static void tree_spread(const struct tree *tree, void *data, size_t size)
 {
     const int place = tree_place(tree);
     if (place)
-        receive_from(tree_peer(tree, place & (place - 1)), tree->channel, data, size);
+        tree_pass(tree, RECEIVE_FROM, place & (place - 1), data, size);
     for (int bit = place ? (place & -place) / 2 : 1 << 30; bit > 0; bit /= 2)
         if (bit < tree->group->size - place)
-            send_to(tree_peer(tree, place + bit), tree->channel, data, size);
+            tree_pass(tree, SEND_TO, place + bit, data, size);
 }
 
 static struct comm *new_from_group(struct group *group, struct channel channel)
@@ -84,7 +78,9 @@ static int check_tag(int tag)
     return tag < 0 ? error_set(MPI_ERR_TAG, "the tag %d is negative", tag) : MPI_SUCCESS;
 }
 
-static int create_group(MPI_Comm handle, MPI_Group members, int tag, MPI_Comm *newcomm)
+NEWCOMM_BODY(Comm_create_group, ON_COMM(handle),
+             (MPI_Comm handle, MPI_Group members, int tag, MPI_Comm *newcomm),
+             (handle, members, tag, newcomm))
 {
     struct comm *comm;
     struct group *group;
@@ -210,8 +206,9 @@ static int find_bridge(MPI_Comm handle, int leader, int tag, struct bridge *brid
     return MPI_SUCCESS;
 }
 
-static int create_inter(MPI_Comm handle, int leader, MPI_Comm peer_comm, int remote_leader, int tag,
-                        MPI_Comm *newcomm)
+NEWCOMM_BODY(Intercomm_create, ON_COMM(handle),
+             (MPI_Comm handle, int leader, MPI_Comm peer_comm, int remote_leader, int tag, MPI_Comm *newcomm),
+             (handle, leader, peer_comm, remote_leader, tag, newcomm))
 {
     struct comm *comm, *inter = NULL;
     TRY(comm_check_intra(handle, &comm));
@@ -292,13 +289,6 @@ static int create_from_groups(const struct from_groups *call, MPI_Errhandler err
     return code;
 }
 
-API_CONSTRUCTOR(Comm_create_group, ON_COMM(comm),
-                (MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *newcomm),
-                create_group(comm, group, tag, newcomm))
-API_CONSTRUCTOR(Intercomm_create, ON_COMM(comm),
-                (MPI_Comm comm, int leader, MPI_Comm peer_comm, int remote_leader, int tag,
-                 MPI_Comm *newcomm),
-                create_inter(comm, leader, peer_comm, remote_leader, tag, newcomm))
 API_CONSTRUCTOR(Comm_create_from_group, ON_SELF,
                 (MPI_Group group, const char *tag, MPI_Info info, MPI_Errhandler errhandler,
                  MPI_Comm *newcomm),

@@ -66,8 +66,12 @@ static int check_grid(MPI_Comm handle, int ndims, const int *dims, const int *pe
     return MPI_SUCCESS;
 }
 
-static int create(MPI_Comm handle, int ndims, const int *dims, const int *periods, MPI_Comm *newcomm)
+NEWCOMM_BODY(Cart_create, ON_COMM(handle),
+             (MPI_Comm handle, int ndims, const int dims[], const int periods[], int reorder,
+              MPI_Comm *newcomm),
+             (handle, ndims, dims, periods, reorder, newcomm))
 {
+    (void)reorder;
     struct comm *comm;
     int size;
     TRY(check_grid(handle, ndims, dims, periods, &comm, &size));
@@ -79,17 +83,18 @@ static int create(MPI_Comm handle, int ndims, const int *dims, const int *period
     return MPI_SUCCESS;
 }
 
-static int map(MPI_Comm handle, int ndims, const int *dims, const int *periods, int *newrank)
+API_BODY(Cart_map, ON_COMM(handle),
+         (MPI_Comm handle, int ndims, const int dims[], const int periods[], int *newrank),
+         (handle, ndims, dims, periods, newrank))
 {
     struct comm *comm;
     int size;
     TRY(check_grid(handle, ndims, dims, periods, &comm, &size));
-    REQUIRE(newrank);
-    *newrank = comm->rank < size ? comm->rank : MPI_UNDEFINED;
-    return MPI_SUCCESS;
+    return ANSWER(newrank, comm->rank < size ? comm->rank : MPI_UNDEFINED);
 }
 
-static int slice(MPI_Comm handle, const int *remain_dims, MPI_Comm *newcomm)
+NEWCOMM_BODY(Cart_sub, ON_COMM(handle), (MPI_Comm handle, const int remain_dims[], MPI_Comm *newcomm),
+             (handle, remain_dims, newcomm))
 {
     struct comm *comm;
     TRY(shape_check(handle, MPI_CART, &comm));
@@ -116,13 +121,11 @@ static int slice(MPI_Comm handle, const int *remain_dims, MPI_Comm *newcomm)
     return MPI_SUCCESS;
 }
 
-static int get_dimensions(MPI_Comm handle, int *ndims)
+API_BODY(Cartdim_get, ON_COMM(handle), (MPI_Comm handle, int *ndims), (handle, ndims))
 {
     struct comm *comm;
     TRY(shape_check(handle, MPI_CART, &comm));
-    REQUIRE(ndims);
-    *ndims = comm->topology->dimensions;
-    return MPI_SUCCESS;
+    return ANSWER(ndims, comm->topology->dimensions);
 }
 
 static int put_coordinates(const struct comm *comm, int rank, int maxdims, int *coords)
@@ -137,14 +140,16 @@ static int put_coordinates(const struct comm *comm, int rank, int maxdims, int *
     return MPI_SUCCESS;
 }
 
-static int get_coordinates(MPI_Comm handle, int rank, int maxdims, int *coords)
+API_BODY(Cart_coords, ON_COMM(handle), (MPI_Comm handle, int rank, int maxdims, int coords[]),
+         (handle, rank, maxdims, coords))
 {
     struct comm *comm;
     TRY(shape_check(handle, MPI_CART, &comm));
     return put_coordinates(comm, rank, maxdims, coords);
 }
 
-static int get_grid(MPI_Comm handle, int maxdims, int *dims, int *periods, int *coords)
+API_BODY(Cart_get, ON_COMM(handle), (MPI_Comm handle, int maxdims, int dims[], int periods[], int coords[]),
+         (handle, maxdims, dims, periods, coords))
 {
     struct comm *comm;
     TRY(shape_check(handle, MPI_CART, &comm));
@@ -157,7 +162,7 @@ static int get_grid(MPI_Comm handle, int maxdims, int *dims, int *periods, int *
     return MPI_SUCCESS;
 }
 
-static int get_rank(MPI_Comm handle, const int *coords, int *rank)
+API_BODY(Cart_rank, ON_COMM(handle), (MPI_Comm handle, const int coords[], int *rank), (handle, coords, rank))
 {
     struct comm *comm;
     TRY(shape_check(handle, MPI_CART, &comm));
@@ -177,7 +182,9 @@ static int get_rank(MPI_Comm handle, const int *coords, int *rank)
     return MPI_SUCCESS;
 }
 
-static int shift(MPI_Comm handle, int direction, int distance, int *source, int *destination)
+API_BODY(Cart_shift, ON_COMM(handle),
+         (MPI_Comm handle, int direction, int distance, int *source, int *destination),
+         (handle, direction, distance, source, destination))
 {
     struct comm *comm;
     TRY(shape_check(handle, MPI_CART, &comm));
@@ -191,20 +198,3 @@ static int shift(MPI_Comm handle, int direction, int distance, int *source, int 
     *destination = shifted(comm->topology, comm->rank, direction, distance);
     return MPI_SUCCESS;
 }
-
-API_CONSTRUCTOR(Cart_create, ON_COMM(comm),
-                (MPI_Comm comm, int ndims, const int dims[], const int periods[], int reorder,
-                 MPI_Comm *newcomm),
-                ((void)reorder, create(comm, ndims, dims, periods, newcomm)))
-API(Cart_map, ON_COMM(comm), (MPI_Comm comm, int ndims, const int dims[], const int periods[], int *newrank),
-    map(comm, ndims, dims, periods, newrank))
-API_CONSTRUCTOR(Cart_sub, ON_COMM(comm), (MPI_Comm comm, const int remain_dims[], MPI_Comm *newcomm),
-                slice(comm, remain_dims, newcomm))
-API(Cartdim_get, ON_COMM(comm), (MPI_Comm comm, int *ndims), get_dimensions(comm, ndims))
-API(Cart_coords, ON_COMM(comm), (MPI_Comm comm, int rank, int maxdims, int coords[]),
-    get_coordinates(comm, rank, maxdims, coords))
-API(Cart_get, ON_COMM(comm), (MPI_Comm comm, int maxdims, int dims[], int periods[], int coords[]),
-    get_grid(comm, maxdims, dims, periods, coords))
-API(Cart_rank, ON_COMM(comm), (MPI_Comm comm, const int coords[], int *rank), get_rank(comm, coords, rank))
-API(Cart_shift, ON_COMM(comm), (MPI_Comm comm, int direction, int disp, int *source, int *destination),
-    shift(comm, direction, disp, source, destination))

@@ -107,10 +107,8 @@ static int start_duplicate(MPI_Comm handle, MPI_Info info, MPI_Comm *newcomm, MP
     /* The other members go on, whatever a callback says here. */
     const int code = inherit(comm, twin, hints, newcomm);
     *request = code ? MPI_REQUEST_NULL : request_publish(&duplication->request);
-    if (code && request_is_pending(&duplication->request))
-        duplication->request.abandoned = true;
-    else if (code)
-        free(duplication);
+    if (code)
+        request_abandon(&duplication->request);
     return code;
 }
 
@@ -179,7 +177,8 @@ struct comm *comm_split(struct comm *comm, int color, int key)
     return part;
 }
 
-static int split(MPI_Comm handle, int color, int key, MPI_Comm *newcomm)
+NEWCOMM_BODY(Comm_split, ON_COMM(handle), (MPI_Comm handle, int color, int key, MPI_Comm *newcomm),
+             (handle, color, key, newcomm))
 {
     struct comm *comm;
     TRY(comm_check(handle, &comm));
@@ -200,7 +199,8 @@ int comm_check_subgroup(const struct comm *comm, MPI_Group handle, struct group 
     return MPI_SUCCESS;
 }
 
-static int create(MPI_Comm handle, MPI_Group members, MPI_Comm *newcomm)
+NEWCOMM_BODY(Comm_create, ON_COMM(handle), (MPI_Comm handle, MPI_Group members, MPI_Comm *newcomm),
+             (handle, members, newcomm))
 {
     struct comm *comm;
     struct group *group;
@@ -220,7 +220,8 @@ static int create(MPI_Comm handle, MPI_Group members, MPI_Comm *newcomm)
     return MPI_SUCCESS;
 }
 
-static int merge(MPI_Comm handle, int high, MPI_Comm *newcomm)
+NEWCOMM_BODY(Intercomm_merge, ON_COMM(handle), (MPI_Comm handle, int high, MPI_Comm *newcomm),
+             (handle, high, newcomm))
 {
     struct comm *comm;
     TRY(comm_check(handle, &comm));
@@ -249,13 +250,6 @@ static int merge(MPI_Comm handle, int high, MPI_Comm *newcomm)
     free(members);
     return MPI_SUCCESS;
 }
-
-API_CONSTRUCTOR(Comm_split, ON_COMM(comm), (MPI_Comm comm, int color, int key, MPI_Comm *newcomm),
-                split(comm, color, key, newcomm))
-API_CONSTRUCTOR(Comm_create, ON_COMM(comm), (MPI_Comm comm, MPI_Group group, MPI_Comm *newcomm),
-                create(comm, group, newcomm))
-API_CONSTRUCTOR(Intercomm_merge, ON_COMM(comm), (MPI_Comm comm, int high, MPI_Comm *newcomm),
-                merge(comm, high, newcomm))
 
 /* A rank that dies takes its job with it. So none may leave a barrier with other jobs until all of its own
  * have done their part, or those would wait for ever. This one runs on the channel for some of the members.

@@ -2,7 +2,6 @@
 #ifndef ORIEL_CONSTRUCT_H
 #define ORIEL_CONSTRUCT_H
 
-#include "mpi/comm/groups.h"
 #include "mpi/comm/properties.h"
 
 /* Collective. An internal communicator with the same members and a context of its own; comm_release ends it.
@@ -26,6 +25,11 @@ static inline int comm_null_on_error(int code, MPI_Comm *newcomm)
 /* API for a call that has the parameter newcomm, which is MPI_COMM_NULL after an error. */
 #define API_CONSTRUCTOR(name, owner, parameters, body) \
     API_DEFINE(name, parameters, comm_null_on_error(body, newcomm), owner)
+/* API_BODY for such a call. */
+#define NEWCOMM_BODY(name, owner, parameters, arguments)                                       \
+    static int body_of_##name parameters;                                                      \
+    API_DEFINE(name, parameters, comm_null_on_error(body_of_##name arguments, newcomm), owner) \
+    static int body_of_##name parameters
 
 /* Takes the outcome of a constructor's own messages. They fail only if the members are in different calls,
  * and then no one can go on. */

@@ -1,8 +1,9 @@
 /* MPI_Dims_create: the factors with the least distance between the largest and the smallest; among those,
  * the ones whose smallest is largest, then whose second smallest is, and so on. */
+#include <limits.h>
 #include <string.h>
 
-#include "mpi/comm/shape.h"
+#include "mpi/core/error.h"
 
 /* No int has more factors above 1, or more divisors. */
 enum { MOST_FACTORS = 31, MOST_DIVISORS = 1600 };
@@ -67,7 +68,7 @@ static void list_divisors(struct search *search, int number)
             search->divisors[search->divisor_count++] = number / search->divisors[i];
 }
 
-static int fill(int nnodes, int ndims, int *dims)
+API_BODY(Dims_create, ON_SELF, (int nnodes, int ndims, int dims[]), (nnodes, ndims, dims))
 {
     if (nnodes < 1)
         return error_set(MPI_ERR_ARG, "the number of nodes is %d", nnodes);
@@ -98,5 +99,3 @@ static int fill(int nnodes, int ndims, int *dims)
             dims[i] = next < search.count ? search.best[next++] : 1;
     return MPI_SUCCESS;
 }
-
-API(Dims_create, ON_SELF, (int nnodes, int ndims, int dims[]), fill(nnodes, ndims, dims))

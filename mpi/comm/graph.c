@@ -33,8 +33,12 @@ static int check_graph(MPI_Comm handle, int nnodes, const int *index, const int 
     return check_ranks(edges, first_edge(index, nnodes), nnodes);
 }
 
-static int create(MPI_Comm handle, int nnodes, const int *index, const int *edges, MPI_Comm *newcomm)
+NEWCOMM_BODY(Graph_create, ON_COMM(handle),
+             (MPI_Comm handle, int nnodes, const int index[], const int edges[], int reorder,
+              MPI_Comm *newcomm),
+             (handle, nnodes, index, edges, reorder, newcomm))
 {
+    (void)reorder;
     struct comm *comm;
     TRY(check_graph(handle, nnodes, index, edges, &comm));
     REQUIRE(newcomm);
@@ -56,16 +60,17 @@ static int create(MPI_Comm handle, int nnodes, const int *index, const int *edge
     return MPI_SUCCESS;
 }
 
-static int map(MPI_Comm handle, int nnodes, const int *index, const int *edges, int *newrank)
+API_BODY(Graph_map, ON_COMM(handle),
+         (MPI_Comm handle, int nnodes, const int index[], const int edges[], int *newrank),
+         (handle, nnodes, index, edges, newrank))
 {
     struct comm *comm;
     TRY(check_graph(handle, nnodes, index, edges, &comm));
-    REQUIRE(newrank);
-    *newrank = comm->rank < nnodes ? comm->rank : MPI_UNDEFINED;
-    return MPI_SUCCESS;
+    return ANSWER(newrank, comm->rank < nnodes ? comm->rank : MPI_UNDEFINED);
 }
 
-static int get_sizes(MPI_Comm handle, int *nnodes, int *nedges)
+API_BODY(Graphdims_get, ON_COMM(handle), (MPI_Comm handle, int *nnodes, int *nedges),
+         (handle, nnodes, nedges))
 {
     struct comm *comm;
     TRY(shape_check(handle, MPI_GRAPH, &comm));
@@ -76,7 +81,8 @@ static int get_sizes(MPI_Comm handle, int *nnodes, int *nedges)
     return MPI_SUCCESS;
 }
 
-static int get_graph(MPI_Comm handle, int maxindex, int maxedges, int *index, int *edges)
+API_BODY(Graph_get, ON_COMM(handle), (MPI_Comm handle, int maxindex, int maxedges, int index[], int edges[]),
+         (handle, maxindex, maxedges, index, edges))
 {
     struct comm *comm;
     TRY(shape_check(handle, MPI_GRAPH, &comm));
@@ -100,15 +106,6 @@ static int get_neighbors(MPI_Comm handle, int rank, int maxneighbors, int *neigh
     return MPI_SUCCESS;
 }
 
-API_CONSTRUCTOR(Graph_create, ON_COMM(comm),
-                (MPI_Comm comm, int nnodes, const int index[], const int edges[], int reorder,
-                 MPI_Comm *newcomm),
-                ((void)reorder, create(comm, nnodes, index, edges, newcomm)))
-API(Graph_map, ON_COMM(comm), (MPI_Comm comm, int nnodes, const int index[], const int edges[], int *newrank),
-    map(comm, nnodes, index, edges, newrank))
-API(Graphdims_get, ON_COMM(comm), (MPI_Comm comm, int *nnodes, int *nedges), get_sizes(comm, nnodes, nedges))
-API(Graph_get, ON_COMM(comm), (MPI_Comm comm, int maxindex, int maxedges, int index[], int edges[]),
-    get_graph(comm, maxindex, maxedges, index, edges))
 API(Graph_neighbors, ON_COMM(comm), (MPI_Comm comm, int rank, int maxneighbors, int neighbors[]),
     get_neighbors(comm, rank, maxneighbors, neighbors, &(int){0}))
 API(Graph_neighbors_count, ON_COMM(comm), (MPI_Comm comm, int rank, int *count),
@@ -142,10 +139,14 @@ static struct comm_topology *new_distributed(struct comm *comm, int in_degree, i
     return graph;
 }
 
-static int create_adjacent(MPI_Comm handle, int in_degree, const int *sources, const int *source_weights,
-                           int out_degree, const int *destinations, const int *destination_weights,
-                           MPI_Info info, MPI_Comm *newcomm)
+NEWCOMM_BODY(Dist_graph_create_adjacent, ON_COMM(handle),
+             (MPI_Comm handle, int in_degree, const int sources[], const int source_weights[], int out_degree,
+              const int destinations[], const int destination_weights[], MPI_Info info, int reorder,
+              MPI_Comm *newcomm),
+             (handle, in_degree, sources, source_weights, out_degree, destinations, destination_weights, info,
+              reorder, newcomm))
 {
+    (void)reorder;
     struct comm *comm;
     const struct info *hints;
     TRY(comm_check_intra(handle, &comm));
@@ -198,24 +199,12 @@ static struct edge_end *deliver(struct comm *comm, const struct edge_end *ends, 
     return in;
 }
 
-static void adopt(struct comm *comm, const struct edge_end *ends, size_t count, bool weighted,
-                  const struct info *hints, MPI_Comm *newcomm)
+NEWCOMM_BODY(Dist_graph_create, ON_COMM(handle),
+             (MPI_Comm handle, int n, const int sources[], const int degrees[], const int destinations[],
+              const int weights[], MPI_Info info, int reorder, MPI_Comm *newcomm),
+             (handle, n, sources, degrees, destinations, weights, info, reorder, newcomm))
 {
-    int degrees[2] = {0, 0};
-    for (size_t i = 0; i < count; i++)
-        degrees[ends[i].outgoing]++;
-    struct comm_topology *graph = new_distributed(comm, degrees[0], degrees[1], weighted, hints, newcomm);
-    int *neighbors[2] = {graph->sources, graph->destinations};
-    int *weights[2] = {graph->source_weights, graph->destination_weights};
-    for (size_t i = 0; i < count; i++) {
-        *neighbors[ends[i].outgoing]++ = ends[i].neighbor;
-        *weights[ends[i].outgoing]++ = ends[i].weight;
-    }
-}
-
-static int create_distributed(MPI_Comm handle, int n, const int *sources, const int *degrees,
-                              const int *destinations, const int *weights, MPI_Info info, MPI_Comm *newcomm)
-{
+    (void)reorder;
     struct comm *comm;
     const struct info *hints;
     TRY(comm_check_intra(handle, &comm));
@@ -239,13 +228,24 @@ static int create_distributed(MPI_Comm handle, int n, const int *sources, const 
             given[count++] = (struct edge_end){destination, 0, sources[i], weight};
         }
     struct edge_end *own = deliver(comm, given, &count);
-    adopt(comm, own, count, weighted, hints, newcomm);
+    int found[2] = {0, 0}; /* incoming and outgoing, as in the next two */
+    for (size_t i = 0; i < count; i++)
+        found[own[i].outgoing]++;
+    struct comm_topology *graph = new_distributed(comm, found[0], found[1], weighted, hints, newcomm);
+    int *next_rank[2] = {graph->sources, graph->destinations};
+    int *next_weight[2] = {graph->source_weights, graph->destination_weights};
+    for (size_t i = 0; i < count; i++) {
+        *next_rank[own[i].outgoing]++ = own[i].neighbor;
+        *next_weight[own[i].outgoing]++ = own[i].weight;
+    }
     free(own);
     free(given);
     return MPI_SUCCESS;
 }
 
-static int get_degrees(MPI_Comm handle, int *indegree, int *outdegree, int *weighted)
+API_BODY(Dist_graph_neighbors_count, ON_COMM(handle),
+         (MPI_Comm handle, int *indegree, int *outdegree, int *weighted),
+         (handle, indegree, outdegree, weighted))
 {
     struct comm *comm;
     TRY(shape_check(handle, MPI_DIST_GRAPH, &comm));
@@ -269,8 +269,10 @@ static int copy_edges(int room, int *ranks, int *weights, int degree, const int 
     return MPI_SUCCESS;
 }
 
-static int get_edges(MPI_Comm handle, int in_room, int *sources, int *source_weights, int out_room,
-                     int *destinations, int *destination_weights)
+API_BODY(Dist_graph_neighbors, ON_COMM(handle),
+         (MPI_Comm handle, int in_room, int sources[], int source_weights[], int out_room, int destinations[],
+          int destination_weights[]),
+         (handle, in_room, sources, source_weights, out_room, destinations, destination_weights))
 {
     struct comm *comm;
     TRY(shape_check(handle, MPI_DIST_GRAPH, &comm));
@@ -280,21 +282,3 @@ static int get_edges(MPI_Comm handle, int in_room, int *sources, int *source_wei
     return copy_edges(out_room, destinations, destination_weights, graph->out_degree, graph->destinations,
                       graph->weighted ? graph->destination_weights : NULL);
 }
-
-API_CONSTRUCTOR(Dist_graph_create_adjacent, ON_COMM(comm),
-                (MPI_Comm comm, int indegree, const int sources[], const int sourceweights[], int outdegree,
-                 const int destinations[], const int destweights[], MPI_Info info, int reorder,
-                 MPI_Comm *newcomm),
-                ((void)reorder, create_adjacent(comm, indegree, sources, sourceweights, outdegree,
-                                                destinations, destweights, info, newcomm)))
-API_CONSTRUCTOR(Dist_graph_create, ON_COMM(comm),
-                (MPI_Comm comm, int n, const int sources[], const int degrees[], const int destinations[],
-                 const int weights[], MPI_Info info, int reorder, MPI_Comm *newcomm),
-                ((void)reorder,
-                 create_distributed(comm, n, sources, degrees, destinations, weights, info, newcomm)))
-API(Dist_graph_neighbors_count, ON_COMM(comm), (MPI_Comm comm, int *indegree, int *outdegree, int *weighted),
-    get_degrees(comm, indegree, outdegree, weighted))
-API(Dist_graph_neighbors, ON_COMM(comm),
-    (MPI_Comm comm, int maxindegree, int sources[], int sourceweights[], int maxoutdegree, int destinations[],
-     int destweights[]),
-    get_edges(comm, maxindegree, sources, sourceweights, maxoutdegree, destinations, destweights))

@@ -1,16 +1,8 @@
 /* The calls that make and query groups. */
-#include "mpi/comm/groups.h"
-
 #include <stdlib.h>
 
+#include "mpi/core/group.h"
 #include "runtime/runtime.h"
-
-struct group *group_derive(const struct group *origin, int size, const int *world_ranks)
-{
-    struct group *group = group_new(size, world_ranks);
-    group->session = origin->session;
-    return group;
-}
 
 /* Frees the list. */
 static MPI_Group publish(const struct group *origin, int size, int *world_ranks)
@@ -26,15 +18,6 @@ static int check_rank(const struct group *group, int64_t rank)
 {
     if (rank < 0 || rank >= group->size)
         return error_set(MPI_ERR_RANK, "rank %lld is not in a group of %d", (long long)rank, group->size);
-    return MPI_SUCCESS;
-}
-
-static int check_list(int n, const void *list)
-{
-    if (n < 0)
-        return error_set(MPI_ERR_ARG, "the list's length is %d", n);
-    if (n > 0)
-        REQUIRE(list);
     return MPI_SUCCESS;
 }
 
@@ -74,7 +57,7 @@ static int select_ranks(MPI_Group handle, int n, const int *list, size_t width, 
 {
     struct group *group;
     TRY(group_check(handle, &group));
-    TRY(check_list(n, list));
+    REQUIRE_LIST(list, n);
     REQUIRE(newgroup);
     const size_t size = (size_t)group->size;
     struct selection selection = {group, 0, runtime_alloc(size, sizeof(int)),
@@ -122,13 +105,15 @@ static int combine(MPI_Group group1, MPI_Group group2, enum combination how, MPI
     return MPI_SUCCESS;
 }
 
-static int translate(MPI_Group group1, int n, const int *ranks1, MPI_Group group2, int *ranks2)
+API_BODY(Group_translate_ranks, ON_SELF,
+         (MPI_Group group1, int n, const int ranks1[], MPI_Group group2, int ranks2[]),
+         (group1, n, ranks1, group2, ranks2))
 {
     struct group *from, *to;
     TRY(group_check(group1, &from));
     TRY(group_check(group2, &to));
-    TRY(check_list(n, ranks1));
-    TRY(check_list(n, ranks2));
+    REQUIRE_LIST(ranks1, n);
+    REQUIRE_LIST(ranks2, n);
     for (int i = 0; i < n; i++)
         if (ranks1[i] != MPI_PROC_NULL)
             TRY(check_rank(from, ranks1[i]));
@@ -138,26 +123,22 @@ static int translate(MPI_Group group1, int n, const int *ranks1, MPI_Group group
     return MPI_SUCCESS;
 }
 
-static int compare(MPI_Group group1, MPI_Group group2, int *result)
+API_BODY(Group_compare, ON_SELF, (MPI_Group group1, MPI_Group group2, int *result), (group1, group2, result))
 {
     struct group *a, *b;
     TRY(group_check(group1, &a));
     TRY(group_check(group2, &b));
-    REQUIRE(result);
-    *result = group_compare(a, b);
-    return MPI_SUCCESS;
+    return ANSWER(result, group_compare(a, b));
 }
 
 static int query(MPI_Group handle, bool wants_size, int *result)
 {
     struct group *group;
     TRY(group_check(handle, &group));
-    REQUIRE(result);
-    *result = wants_size ? group->size : group->rank;
-    return MPI_SUCCESS;
+    return ANSWER(result, wants_size ? group->size : group->rank);
 }
 
-static int destroy(MPI_Group *handle)
+API_BODY(Group_free, ON_SELF, (MPI_Group * handle), (handle))
 {
     REQUIRE(handle);
     struct group *group;
@@ -184,11 +165,5 @@ API(Group_intersection, ON_SELF, (MPI_Group group1, MPI_Group group2, MPI_Group 
     combine(group1, group2, INTERSECTION, newgroup))
 API(Group_difference, ON_SELF, (MPI_Group group1, MPI_Group group2, MPI_Group *newgroup),
     combine(group1, group2, DIFFERENCE, newgroup))
-API(Group_translate_ranks, ON_SELF,
-    (MPI_Group group1, int n, const int ranks1[], MPI_Group group2, int ranks2[]),
-    translate(group1, n, ranks1, group2, ranks2))
-API(Group_compare, ON_SELF, (MPI_Group group1, MPI_Group group2, int *result),
-    compare(group1, group2, result))
 API(Group_rank, ON_SELF, (MPI_Group group, int *rank), query(group, false, rank))
 API(Group_size, ON_SELF, (MPI_Group group, int *size), query(group, true, size))
-API(Group_free, ON_SELF, (MPI_Group * group), destroy(group))

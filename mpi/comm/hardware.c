@@ -74,7 +74,9 @@ static int unguided_level(struct comm *comm, bool wanted)
     return wanted ? found : LEVEL_NONE;
 }
 
-static int split_type(MPI_Comm handle, int type, int key, MPI_Info info, MPI_Comm *newcomm)
+NEWCOMM_BODY(Comm_split_type, ON_COMM(handle),
+             (MPI_Comm handle, int type, int key, MPI_Info info, MPI_Comm *newcomm),
+             (handle, type, key, info, newcomm))
 {
     struct comm *comm;
     const struct info *hints;
@@ -102,7 +104,7 @@ static int split_type(MPI_Comm handle, int type, int key, MPI_Info info, MPI_Com
     return MPI_SUCCESS;
 }
 
-static int get_resources(MPI_Info *hw_info)
+API_BODY(Get_hw_resource_info, ON_SELF, (MPI_Info * hw_info), (hw_info))
 {
     REQUIRE(hw_info);
     struct info *info = info_new();
@@ -111,8 +113,3 @@ static int get_resources(MPI_Info *hw_info)
     *hw_info = info_new_handle(info);
     return MPI_SUCCESS;
 }
-
-API_CONSTRUCTOR(Comm_split_type, ON_COMM(comm),
-                (MPI_Comm comm, int type, int key, MPI_Info info, MPI_Comm *newcomm),
-                split_type(comm, type, key, info, newcomm))
-API(Get_hw_resource_info, ON_SELF, (MPI_Info * hw_info), get_resources(hw_info))

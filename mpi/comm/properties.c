@@ -20,43 +20,35 @@ static int check_side(MPI_Comm handle, enum side side, struct group **group)
     return MPI_SUCCESS;
 }
 
-static int get_rank(MPI_Comm handle, int *rank)
+API_BODY(Comm_rank, ON_COMM(handle), (MPI_Comm handle, int *rank), (handle, rank))
 {
     struct comm *comm;
     TRY(comm_check(handle, &comm));
-    REQUIRE(rank);
-    *rank = comm->rank;
-    return MPI_SUCCESS;
+    return ANSWER(rank, comm->rank);
 }
 
 static int get_size(MPI_Comm handle, enum side side, int *size)
 {
     struct group *group;
     TRY(check_side(handle, side, &group));
-    REQUIRE(size);
-    *size = group->size;
-    return MPI_SUCCESS;
+    return ANSWER(size, group->size);
 }
 
 static int get_group(MPI_Comm handle, enum side side, MPI_Group *result)
 {
     struct group *group;
     TRY(check_side(handle, side, &group));
-    REQUIRE(result);
-    *result = group_new_handle(group);
-    return MPI_SUCCESS;
+    return ANSWER(result, group_new_handle(group));
 }
 
-static int test_inter(MPI_Comm handle, int *flag)
+API_BODY(Comm_test_inter, ON_COMM(handle), (MPI_Comm handle, int *flag), (handle, flag))
 {
     struct comm *comm;
     TRY(comm_check(handle, &comm));
-    REQUIRE(flag);
-    *flag = comm_is_inter(comm);
-    return MPI_SUCCESS;
+    return ANSWER(flag, comm_is_inter(comm));
 }
 
-static int compare(MPI_Comm comm1, MPI_Comm comm2, int *result)
+API_BODY(Comm_compare, ON_COMM(comm1), (MPI_Comm comm1, MPI_Comm comm2, int *result), (comm1, comm2, result))
 {
     struct comm *a, *b;
     TRY(comm_check(comm1, &a));
@@ -68,31 +60,20 @@ static int compare(MPI_Comm comm1, MPI_Comm comm2, int *result)
     return MPI_SUCCESS;
 }
 
-static int get_parent(MPI_Comm *parent)
-{
-    REQUIRE(parent);
-    *parent = comm_parent;
-    return MPI_SUCCESS;
-}
-
-API(Comm_rank, ON_COMM(comm), (MPI_Comm comm, int *rank), get_rank(comm, rank))
 API(Comm_size, ON_COMM(comm), (MPI_Comm comm, int *size), get_size(comm, LOCAL, size))
 API(Comm_remote_size, ON_COMM(comm), (MPI_Comm comm, int *size), get_size(comm, REMOTE, size))
 API(Comm_group, ON_COMM(comm), (MPI_Comm comm, MPI_Group *group), get_group(comm, LOCAL, group))
 API(Comm_remote_group, ON_COMM(comm), (MPI_Comm comm, MPI_Group *group), get_group(comm, REMOTE, group))
-API(Comm_test_inter, ON_COMM(comm), (MPI_Comm comm, int *flag), test_inter(comm, flag))
-API(Comm_compare, ON_COMM(comm1), (MPI_Comm comm1, MPI_Comm comm2, int *result),
-    compare(comm1, comm2, result))
-API(Comm_get_parent, ON_SELF, (MPI_Comm * parent), get_parent(parent))
+API(Comm_get_parent, ON_SELF, (MPI_Comm * parent), ANSWER(parent, comm_parent))
 
-static int set_name(MPI_Comm handle, const char *name)
+API_BODY(Comm_set_name, ON_COMM(handle), (MPI_Comm handle, const char *name), (handle, name))
 {
     struct comm *comm;
     TRY(comm_check(handle, &comm));
     return name_set(comm->name, name);
 }
 
-static int get_name(MPI_Comm handle, char *name, int *length)
+API_BODY(Comm_get_name, ON_COMM(handle), (MPI_Comm handle, char *name, int *length), (handle, name, length))
 {
     static const char null_name[MPI_MAX_OBJECT_NAME] = "MPI_COMM_NULL";
     if (handle == MPI_COMM_NULL)
@@ -101,9 +82,6 @@ static int get_name(MPI_Comm handle, char *name, int *length)
     TRY(comm_check(handle, &comm));
     return name_get(comm->name, name, length);
 }
-
-API(Comm_set_name, ON_COMM(comm), (MPI_Comm comm, const char *name), set_name(comm, name))
-API(Comm_get_name, ON_COMM(comm), (MPI_Comm comm, char *name, int *length), get_name(comm, name, length))
 
 /* Oriel needs none of these promises, and only reports them back. */
 static const char *const assertions[] = {"mpi_assert_no_any_tag", "mpi_assert_no_any_source",
@@ -128,7 +106,7 @@ void comm_set_hints(struct comm *comm, const struct info *hints)
         info_set(comm->hints, "mpi_assert_memory_alloc_kinds", kinds);
 }
 
-static int set_info(MPI_Comm handle, MPI_Info info)
+API_BODY(Comm_set_info, ON_COMM(handle), (MPI_Comm handle, MPI_Info info), (handle, info))
 {
     struct comm *comm;
     const struct info *hints;
@@ -138,7 +116,7 @@ static int set_info(MPI_Comm handle, MPI_Info info)
     return MPI_SUCCESS;
 }
 
-static int get_info(MPI_Comm handle, MPI_Info *info_used)
+API_BODY(Comm_get_info, ON_COMM(handle), (MPI_Comm handle, MPI_Info *info_used), (handle, info_used))
 {
     struct comm *comm;
     TRY(comm_check(handle, &comm));
@@ -147,9 +125,6 @@ static int get_info(MPI_Comm handle, MPI_Info *info_used)
     *info_used = info_new_handle(info_dup(comm->hints));
     return MPI_SUCCESS;
 }
-
-API(Comm_set_info, ON_COMM(comm), (MPI_Comm comm, MPI_Info info), set_info(comm, info))
-API(Comm_get_info, ON_COMM(comm), (MPI_Comm comm, MPI_Info *info_used), get_info(comm, info_used))
 
 /* Every communicator answers for these, since libraries ask the one that they were given. */
 static const int *predefined_attribute(int keyval)

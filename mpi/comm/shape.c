@@ -41,13 +41,9 @@ void shape_copy(int *to, int room, const int *from, int count)
         to[i] = from[i];
 }
 
-static int get_kind(MPI_Comm handle, int *status)
+API_BODY(Topo_test, ON_COMM(handle), (MPI_Comm handle, int *status), (handle, status))
 {
     struct comm *comm;
     TRY(comm_check(handle, &comm));
-    REQUIRE(status);
-    *status = comm->topology ? comm->topology->kind : MPI_UNDEFINED;
-    return MPI_SUCCESS;
+    return ANSWER(status, comm->topology ? comm->topology->kind : MPI_UNDEFINED);
 }
-
-API(Topo_test, ON_COMM(comm), (MPI_Comm comm, int *status), get_kind(comm, status))

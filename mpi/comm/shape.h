@@ -4,15 +4,6 @@
 
 #include "mpi/comm/construct.h"
 
-/* Returns MPI_ERR_ARG from the enclosing function unless that is a list of so many values. */
-#define REQUIRE_LIST(list, length)                                                     \
-    do {                                                                               \
-        if ((length) < 0)                                                              \
-            return error_set(MPI_ERR_ARG, "%s is %lld", #length, (long long)(length)); \
-        if ((length) > 0)                                                              \
-            REQUIRE(list);                                                             \
-    } while (0)
-
 /* One block: the topology, its lists of neighbours, and *extra, which is room for so many more integers. */
 struct comm_topology *shape_new(int kind, int in_degree, int out_degree, size_t extra_count, int **extra);
 

@@ -185,7 +185,7 @@ int error_raise(enum handle_kind kind, const void *handle, const char *call, int
     return code;
 }
 
-static int get_string(int code, char *string, int *resultlen)
+API_BODY(Error_string, ON_SELF, (int code, char *string, int *resultlen), (code, string, resultlen))
 {
     REQUIRE(string);
     REQUIRE(resultlen);
@@ -204,12 +204,6 @@ static int get_string(int code, char *string, int *resultlen)
     return MPI_SUCCESS;
 }
 
-static int check_owner(enum handle_kind kind, const void *object, struct error_owner **owner)
-{
-    *owner = handle_lookup(object, kind);
-    return *owner ? MPI_SUCCESS : error_bad_handle(kind, object);
-}
-
 int errhandler_create(enum handle_kind kind, errhandler_function *function, MPI_Errhandler *errhandler)
 {
     REQUIRE(function);
@@ -222,9 +216,8 @@ int errhandler_create(enum handle_kind kind, errhandler_function *function, MPI_
 
 int error_owner_set(struct error_owner *owner, MPI_Errhandler errhandler)
 {
-    struct errhandler *handler = handle_lookup(errhandler, HANDLE_ERRHANDLER);
-    if (!handler)
-        return error_bad_handle(HANDLE_ERRHANDLER, errhandler);
+    struct errhandler *handler;
+    TRY(HANDLE_CHECK(errhandler, HANDLE_ERRHANDLER, &handler));
     if (handler->function && handler->kind != owner->kind)
         return error_set(MPI_ERR_ERRHANDLER, "the error handler was made for a %s, not a %s",
                          descriptions[handler->kind].noun, descriptions[owner->kind].noun);
@@ -237,14 +230,14 @@ int error_owner_set(struct error_owner *owner, MPI_Errhandler errhandler)
 int errhandler_set(enum handle_kind kind, const void *object, MPI_Errhandler errhandler)
 {
     struct error_owner *owner;
-    TRY(check_owner(kind, object, &owner));
+    TRY(HANDLE_CHECK(object, kind, &owner));
     return error_owner_set(owner, errhandler);
 }
 
 int errhandler_get(enum handle_kind kind, const void *object, MPI_Errhandler *errhandler)
 {
     struct error_owner *owner;
-    TRY(check_owner(kind, object, &owner));
+    TRY(HANDLE_CHECK(object, kind, &owner));
     REQUIRE(errhandler);
     struct errhandler *handler = owner->handler ? retain(owner->handler) : &predefined[0];
     handler->user_references++;
@@ -255,12 +248,12 @@ int errhandler_get(enum handle_kind kind, const void *object, MPI_Errhandler *er
 int errhandler_call(enum handle_kind kind, const void *object, int code)
 {
     struct error_owner *owner;
-    TRY(check_owner(kind, object, &owner));
+    TRY(HANDLE_CHECK(object, kind, &owner));
     run_handler(owner, api_call.name, code, "the program raised it");
     return MPI_SUCCESS;
 }
 
-static int errhandler_free(MPI_Errhandler *errhandler)
+API_BODY(Errhandler_free, ON_SELF, (MPI_Errhandler * errhandler), (errhandler))
 {
     REQUIRE(errhandler);
     struct errhandler *handler = handle_lookup(*errhandler, HANDLE_ERRHANDLER);
@@ -271,7 +264,3 @@ static int errhandler_free(MPI_Errhandler *errhandler)
     *errhandler = MPI_ERRHANDLER_NULL;
     return MPI_SUCCESS;
 }
-
-API(Errhandler_free, ON_SELF, (MPI_Errhandler * errhandler), errhandler_free(errhandler))
-API(Error_string, ON_SELF, (int errorcode, char *string, int *resultlen),
-    get_string(errorcode, string, resultlen))

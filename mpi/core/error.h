@@ -11,6 +11,25 @@
             return error_set(MPI_ERR_ARG, "%s is a null pointer", #pointer); \
     } while (0)
 
+/* The same unless that is a list of so many values. */
+#define REQUIRE_LIST(list, length)                                                     \
+    do {                                                                               \
+        if ((length) < 0)                                                              \
+            return error_set(MPI_ERR_ARG, "%s is %lld", #length, (long long)(length)); \
+        if ((length) > 0)                                                              \
+            REQUIRE(list);                                                             \
+    } while (0)
+
+/* Stores a call's one result. For a null place it gives REQUIRE's error, and does not evaluate the value. */
+#define ANSWER(place, value) \
+    ((place) ? (*(place) = (value), MPI_SUCCESS) : error_set(MPI_ERR_ARG, "%s is a null pointer", #place))
+
+/* API for a body that serves one call alone, and follows in braces. */
+#define API_BODY(name, owner, parameters, arguments)              \
+    static int body_of_##name parameters;                         \
+    API_DEFINE(name, parameters, body_of_##name arguments, owner) \
+    static int body_of_##name parameters
+
 /* Whether MPI_Init and MPI_Finalize were called, which a message about a bad handle has to tell. */
 enum world_state { WORLD_UNSTARTED, WORLD_RUNNING, WORLD_FINISHED };
 extern _Atomic enum world_state world_state;
@@ -49,5 +68,17 @@ int errhandler_call(enum handle_kind kind, const void *object, int code);
 /* error_set for a handle that handle_lookup refused: gives the kind's class, and says whether the handle is
  * the null one, is not live, or was used while MPI is not running. */
 int error_bad_handle(enum handle_kind kind, const void *handle) __attribute__((cold));
+
+static inline int handle_outcome(const void *found, enum handle_kind kind, const void *handle)
+{
+    const int code = LIKELY(found) ? MPI_SUCCESS : error_bad_handle(kind, handle);
+    if (!found && code == MPI_SUCCESS)
+        __builtin_unreachable();
+    return code;
+}
+
+/* Looks the handle up into *object, and gives that error if it names no live object of the kind. */
+#define HANDLE_CHECK(handle, kind, object) \
+    handle_outcome(*(object) = handle_lookup(handle, kind), kind, handle)
 
 #endif

@@ -6,7 +6,7 @@
 #include "mpi/core/error_code.h"
 #include "runtime/runtime.h"
 
-static int get_class(int code, int *errorclass)
+API_BODY(Error_class, ON_SELF, (int code, int *errorclass), (code, errorclass))
 {
     REQUIRE(errorclass);
     const int class = error_class_of(code);
@@ -23,14 +23,7 @@ static int append(int class)
     return ERROR_FIRST_ADDED + error_added_count++;
 }
 
-static int add_class(int *errorclass)
-{
-    REQUIRE(errorclass);
-    *errorclass = error_last_class = append(ERROR_FIRST_ADDED + error_added_count);
-    return MPI_SUCCESS;
-}
-
-static int add_code(int class, int *errorcode)
+API_BODY(Add_error_code, ON_SELF, (int class, int *errorcode), (class, errorcode))
 {
     REQUIRE(errorcode);
     if (class <= MPI_SUCCESS || error_class_of(class) != class)
@@ -46,7 +39,7 @@ static int check_added(int code, struct added_code **entry)
                   : error_set(MPI_ERR_ARG, "%d is not an error class or code that the program added", code);
 }
 
-static int add_string(int code, const char *string)
+API_BODY(Add_error_string, ON_SELF, (int code, const char *string), (code, string))
 {
     struct added_code *entry;
     TRY(check_added(code, &entry));
@@ -59,7 +52,7 @@ static int add_string(int code, const char *string)
     return MPI_SUCCESS;
 }
 
-static int remove_string(int code)
+API_BODY(Remove_error_string, ON_SELF, (int code), (code))
 {
     struct added_code *entry;
     TRY(check_added(code, &entry));
@@ -94,10 +87,7 @@ static int remove_code(int code, bool is_class)
     return MPI_SUCCESS;
 }
 
-API(Error_class, ON_SELF, (int errorcode, int *errorclass), get_class(errorcode, errorclass))
-API(Add_error_class, ON_SELF, (int *errorclass), add_class(errorclass))
-API(Add_error_code, ON_SELF, (int errorclass, int *errorcode), add_code(errorclass, errorcode))
-API(Add_error_string, ON_SELF, (int errorcode, const char *string), add_string(errorcode, string))
+API(Add_error_class, ON_SELF, (int *errorclass),
+    ANSWER(errorclass, error_last_class = append(ERROR_FIRST_ADDED + error_added_count)))
 API(Remove_error_class, ON_SELF, (int errorclass), remove_code(errorclass, true))
 API(Remove_error_code, ON_SELF, (int errorcode), remove_code(errorcode, false))
-API(Remove_error_string, ON_SELF, (int errorcode), remove_string(errorcode))

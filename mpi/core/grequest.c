@@ -55,8 +55,10 @@ static void keep_handle(struct request *request, MPI_Request handle)
 static const struct request_kind grequest_kind = {
     .destroy = destroy, .cancel = cancel, .report = report, .abandon = keep_handle};
 
-static int grequest_start(MPI_Grequest_query_function *query_fn, MPI_Grequest_free_function *free_fn,
-                          MPI_Grequest_cancel_function *cancel_fn, void *state, MPI_Request *request)
+API_BODY(Grequest_start, ON_SELF,
+         (MPI_Grequest_query_function * query_fn, MPI_Grequest_free_function *free_fn,
+          MPI_Grequest_cancel_function *cancel_fn, void *state, MPI_Request *request),
+         (query_fn, free_fn, cancel_fn, state, request))
 {
     REQUIRE(request);
     struct grequest *grequest = runtime_alloc(1, sizeof *grequest);
@@ -66,7 +68,7 @@ static int grequest_start(MPI_Grequest_query_function *query_fn, MPI_Grequest_fr
     return MPI_SUCCESS;
 }
 
-static int grequest_complete(MPI_Request handle)
+API_BODY(Grequest_complete, ON_SELF, (MPI_Request handle), (handle))
 {
     struct request *request;
     TRY(request_check(handle, &request));
@@ -80,9 +82,3 @@ static int grequest_complete(MPI_Request handle)
     progress_wake();
     return MPI_SUCCESS;
 }
-
-API(Grequest_start, ON_SELF,
-    (MPI_Grequest_query_function * query_fn, MPI_Grequest_free_function *free_fn,
-     MPI_Grequest_cancel_function *cancel_fn, void *state, MPI_Request *request),
-    grequest_start(query_fn, free_fn, cancel_fn, state, request))
-API(Grequest_complete, ON_SELF, (MPI_Request request), grequest_complete(request))

@@ -65,6 +65,13 @@ struct group *group_new(int size, const int *world_ranks)
     return group;
 }
 
+struct group *group_derive(const struct group *origin, int size, const int *world_ranks)
+{
+    struct group *group = group_new(size, world_ranks);
+    group->session = origin->session;
+    return group;
+}
+
 void group_release(struct group *group)
 {
     if (--group->references == 0) {

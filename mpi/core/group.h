@@ -29,6 +29,8 @@ int group_rank_of(const struct group *group, int world_rank);
 /* Both give one reference. The world ranks are distinct, and are copied. */
 struct group *group_new(int size, const int *world_ranks);
 struct group *group_new_strided(int size, int first, int stride);
+/* The same as the first, for a group that derives from the same session as its origin. */
+struct group *group_derive(const struct group *origin, int size, const int *world_ranks);
 
 static inline struct group *group_retain(struct group *group)
 {
@@ -43,11 +45,7 @@ MPI_Group group_new_handle(struct group *group);
 
 static inline int group_check(MPI_Group handle, struct group **group)
 {
-    *group = handle_lookup(handle, HANDLE_GROUP);
-    if (LIKELY(*group))
-        return MPI_SUCCESS;
-    error_bad_handle(HANDLE_GROUP, handle);
-    return MPI_ERR_GROUP;
+    return HANDLE_CHECK(handle, HANDLE_GROUP, group);
 }
 
 bool group_has_guests(const struct group *group);

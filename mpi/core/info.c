@@ -25,11 +25,7 @@ __attribute__((destructor)) static void clear_environment(void)
 
 static int check_object(MPI_Info handle, struct info **info)
 {
-    *info = handle_lookup(handle, HANDLE_INFO);
-    if (*info)
-        return MPI_SUCCESS;
-    error_bad_handle(HANDLE_INFO, handle);
-    return MPI_ERR_INFO;
+    return HANDLE_CHECK(handle, HANDLE_INFO, info);
 }
 
 int info_check(MPI_Info handle, const struct info **info)
@@ -180,21 +176,14 @@ static int check_key(MPI_Info handle, const char *key, struct info **info)
     return MPI_SUCCESS;
 }
 
-static int create(const struct info *original, MPI_Info *info)
-{
-    REQUIRE(info);
-    *info = info_new_handle(info_dup(original));
-    return MPI_SUCCESS;
-}
-
-static int duplicate(MPI_Info handle, MPI_Info *newinfo)
+API_BODY(Info_dup, ON_SELF, (MPI_Info handle, MPI_Info *newinfo), (handle, newinfo))
 {
     struct info *info;
     TRY(check_object(handle, &info));
-    return create(info, newinfo);
+    return ANSWER(newinfo, info_new_handle(info_dup(info)));
 }
 
-static int destroy(MPI_Info *handle)
+API_BODY(Info_free, ON_SELF, (MPI_Info * handle), (handle))
 {
     REQUIRE(handle);
     struct info *info;
@@ -207,7 +196,7 @@ static int destroy(MPI_Info *handle)
     return MPI_SUCCESS;
 }
 
-static int set(MPI_Info handle, const char *key, const char *value)
+API_BODY(Info_set, ON_SELF, (MPI_Info handle, const char *key, const char *value), (handle, key, value))
 {
     struct info *info;
     TRY(check_key(handle, key, &info));
@@ -220,7 +209,7 @@ static int set(MPI_Info handle, const char *key, const char *value)
     return MPI_SUCCESS;
 }
 
-static int delete_key(MPI_Info handle, const char *key)
+API_BODY(Info_delete, ON_SELF, (MPI_Info handle, const char *key), (handle, key))
 {
     struct info *info;
     TRY(check_key(handle, key, &info));
@@ -244,7 +233,8 @@ static int look_up(MPI_Info handle, const char *key, const char **text, int *fla
     return MPI_SUCCESS;
 }
 
-static int get(MPI_Info handle, const char *key, int valuelen, char *value, int *flag)
+API_BODY(Info_get, ON_SELF, (MPI_Info handle, const char *key, int valuelen, char *value, int *flag),
+         (handle, key, valuelen, value, flag))
 {
     const char *text;
     TRY(look_up(handle, key, &text, flag));
@@ -256,7 +246,8 @@ static int get(MPI_Info handle, const char *key, int valuelen, char *value, int 
     return MPI_SUCCESS;
 }
 
-static int get_string(MPI_Info handle, const char *key, int *buflen, char *value, int *flag)
+API_BODY(Info_get_string, ON_SELF, (MPI_Info handle, const char *key, int *buflen, char *value, int *flag),
+         (handle, key, buflen, value, flag))
 {
     const char *text;
     TRY(look_up(handle, key, &text, flag));
@@ -264,7 +255,8 @@ static int get_string(MPI_Info handle, const char *key, int *buflen, char *value
     return text ? text_copy_out(text, buflen, value) : MPI_SUCCESS;
 }
 
-static int get_valuelen(MPI_Info handle, const char *key, int *valuelen, int *flag)
+API_BODY(Info_get_valuelen, ON_SELF, (MPI_Info handle, const char *key, int *valuelen, int *flag),
+         (handle, key, valuelen, flag))
 {
     const char *text;
     TRY(look_up(handle, key, &text, flag));
@@ -274,16 +266,14 @@ static int get_valuelen(MPI_Info handle, const char *key, int *valuelen, int *fl
     return MPI_SUCCESS;
 }
 
-static int get_nkeys(MPI_Info handle, int *nkeys)
+API_BODY(Info_get_nkeys, ON_SELF, (MPI_Info handle, int *nkeys), (handle, nkeys))
 {
     struct info *info;
     TRY(check_object(handle, &info));
-    REQUIRE(nkeys);
-    *nkeys = info->count;
-    return MPI_SUCCESS;
+    return ANSWER(nkeys, info->count);
 }
 
-static int get_nthkey(MPI_Info handle, int n, char *key)
+API_BODY(Info_get_nthkey, ON_SELF, (MPI_Info handle, int n, char *key), (handle, n, key))
 {
     struct info *info;
     TRY(check_object(handle, &info));
@@ -294,16 +284,4 @@ static int get_nthkey(MPI_Info handle, int n, char *key)
     return MPI_SUCCESS;
 }
 
-API(Info_create, ON_SELF, (MPI_Info * info), create(NULL, info))
-API(Info_dup, ON_SELF, (MPI_Info info, MPI_Info *newinfo), duplicate(info, newinfo))
-API(Info_free, ON_SELF, (MPI_Info * info), destroy(info))
-API(Info_set, ON_SELF, (MPI_Info info, const char *key, const char *value), set(info, key, value))
-API(Info_delete, ON_SELF, (MPI_Info info, const char *key), delete_key(info, key))
-API(Info_get, ON_SELF, (MPI_Info info, const char *key, int valuelen, char *value, int *flag),
-    get(info, key, valuelen, value, flag))
-API(Info_get_string, ON_SELF, (MPI_Info info, const char *key, int *buflen, char *value, int *flag),
-    get_string(info, key, buflen, value, flag))
-API(Info_get_valuelen, ON_SELF, (MPI_Info info, const char *key, int *valuelen, int *flag),
-    get_valuelen(info, key, valuelen, flag))
-API(Info_get_nkeys, ON_SELF, (MPI_Info info, int *nkeys), get_nkeys(info, nkeys))
-API(Info_get_nthkey, ON_SELF, (MPI_Info info, int n, char *key), get_nthkey(info, n, key))
+API(Info_create, ON_SELF, (MPI_Info * info), ANSWER(info, info_new_handle(info_new())))

@@ -15,11 +15,7 @@ void request_define_completed(void)
 
 int request_check(MPI_Request handle, struct request **request)
 {
-    *request = handle_lookup(handle, HANDLE_REQUEST);
-    if (LIKELY(*request))
-        return MPI_SUCCESS;
-    error_bad_handle(HANDLE_REQUEST, handle);
-    return MPI_ERR_REQUEST;
+    return HANDLE_CHECK(handle, HANDLE_REQUEST, request);
 }
 
 int request_blame(const struct request *request, int error)
@@ -71,7 +67,7 @@ static int start_all(int count, const MPI_Request *requests)
     return MPI_SUCCESS;
 }
 
-static int cancel(const MPI_Request *handle)
+API_BODY(Cancel, ON_SELF, (MPI_Request * handle), (handle))
 {
     REQUIRE(handle);
     struct request *request;
@@ -81,7 +77,7 @@ static int cancel(const MPI_Request *handle)
     return request->state == REQUEST_INACTIVE ? MPI_SUCCESS : request->kind->cancel(request);
 }
 
-static int request_free(MPI_Request *handle)
+API_BODY(Request_free, ON_SELF, (MPI_Request * handle), (handle))
 {
     REQUIRE(handle);
     struct request *request;
@@ -100,5 +96,3 @@ static int request_free(MPI_Request *handle)
 
 API(Start, ON_SELF, (MPI_Request * request), start_all(1, request))
 API(Startall, ON_SELF, (int count, MPI_Request requests[]), start_all(count, requests))
-API(Cancel, ON_SELF, (MPI_Request * request), cancel(request))
-API(Request_free, ON_SELF, (MPI_Request * request), request_free(request))

@@ -8,12 +8,10 @@ enum field { SOURCE, TAG, ERROR, CANCELLED };
 static int get(const MPI_Status *status, enum field field, int *value)
 {
     REQUIRE(status);
-    REQUIRE(value);
-    *value = field == SOURCE  ? status->MPI_SOURCE
-             : field == TAG   ? status->MPI_TAG
-             : field == ERROR ? status->MPI_ERROR
-                              : status_cancelled(status);
-    return MPI_SUCCESS;
+    return ANSWER(value, field == SOURCE  ? status->MPI_SOURCE
+                         : field == TAG   ? status->MPI_TAG
+                         : field == ERROR ? status->MPI_ERROR
+                                          : status_cancelled(status));
 }
 
 static int set(MPI_Status *status, enum field field, int value)

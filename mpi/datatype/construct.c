@@ -253,7 +253,7 @@ static int construct(int combiner, bool large, const struct argument *arguments,
     return code;
 }
 
-static int type_dup(MPI_Datatype oldtype, MPI_Datatype *newtype)
+API_BODY(Type_dup, ON_SELF, (MPI_Datatype oldtype, MPI_Datatype *newtype), (oldtype, newtype))
 {
     struct datatype_object *old, *copy;
     TRY(datatype_lookup(oldtype, &old));
@@ -269,8 +269,6 @@ static int type_dup(MPI_Datatype oldtype, MPI_Datatype *newtype)
     }
     return code;
 }
-
-API(Type_dup, ON_SELF, (MPI_Datatype oldtype, MPI_Datatype *newtype), type_dup(oldtype, newtype))
 
 /* The constructor's call again, with the recipe's types. */
 static int add_recorded(struct builder *builder, const struct datatype_recipe *recipe)

@@ -5,8 +5,6 @@
 
 #include "mpi/datatype/object.h"
 
-#define ALWAYS_INLINE static inline __attribute__((always_inline))
-
 static const struct datatype_piece *piece_at(const struct datatype *type, size_t position)
 {
     const struct datatype_piece *first = type->pieces;
@@ -70,7 +68,7 @@ void cursor_seek(struct datatype_cursor *cursor, size_t position)
 }
 
 /* After the last block of a piece, when more is to come. */
-ALWAYS_INLINE void next_piece(struct datatype_cursor *cursor)
+static ALWAYS_INLINED void next_piece(struct datatype_cursor *cursor)
 {
     if (cursor->next == cursor->list->piece_count) {
         if (!cursor->copies) {
@@ -90,7 +88,7 @@ ALWAYS_INLINE void next_piece(struct datatype_cursor *cursor)
     cursor->run.offset += cursor->origin;
 }
 
-ALWAYS_INLINE struct datatype_run take_run(struct datatype_cursor *cursor, size_t most)
+static ALWAYS_INLINED struct datatype_run take_run(struct datatype_cursor *cursor, size_t most)
 {
     struct datatype_run run = cursor->run;
     size_t finished = run.count;
@@ -123,7 +121,7 @@ bool cursor_next(struct datatype_cursor *cursor, size_t most, struct datatype_ru
 }
 
 /* A short block is two moves that may overlap, which costs less than a call. */
-ALWAYS_INLINE void copy_block(char *to, const char *from, size_t length)
+static ALWAYS_INLINED void copy_block(char *to, const char *from, size_t length)
 {
     if (length > 32 || length < 4) {
         memcpy(to, from, length);
@@ -139,8 +137,8 @@ ALWAYS_INLINE void copy_block(char *to, const char *from, size_t length)
     }
 }
 
-ALWAYS_INLINE void copy_fixed(char *to, MPI_Aint to_stride, const char *from, MPI_Aint from_stride,
-                              size_t length, size_t count)
+static ALWAYS_INLINED void copy_fixed(char *to, MPI_Aint to_stride, const char *from, MPI_Aint from_stride,
+                                      size_t length, size_t count)
 {
     enum { AHEAD = 16, FITS_IN_CACHE = 256 };
     const bool long_scatter = count > FITS_IN_CACHE && to_stride != (MPI_Aint)length;
@@ -192,8 +190,8 @@ void run_scatter(const struct datatype_run *run, void *base, const void *packed)
                  run->count);
 }
 
-ALWAYS_INLINE size_t move(struct datatype_cursor *cursor, const void *base, char *packed, size_t most,
-                          bool packing)
+static ALWAYS_INLINED size_t move(struct datatype_cursor *cursor, const void *base, char *packed, size_t most,
+                                  bool packing)
 {
     const size_t bytes = most < cursor->left ? most : cursor->left;
     for (size_t rest = bytes; rest;) {

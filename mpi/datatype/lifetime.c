@@ -5,11 +5,7 @@
 
 int datatype_lookup(MPI_Datatype handle, struct datatype_object **object)
 {
-    *object = handle_lookup(handle, HANDLE_DATATYPE);
-    if (LIKELY(*object))
-        return MPI_SUCCESS;
-    error_bad_handle(HANDLE_DATATYPE, handle);
-    return MPI_ERR_TYPE;
+    return HANDLE_CHECK(handle, HANDLE_DATATYPE, object);
 }
 
 int datatype_lookup_supported(MPI_Datatype handle, struct datatype_object **object)
@@ -98,7 +94,7 @@ int datatype_close_handle(const struct datatype *type)
 }
 
 /* The layout was finished by the constructor. */
-static int type_commit(const MPI_Datatype *datatype)
+API_BODY(Type_commit, ON_SELF, (MPI_Datatype * datatype), (datatype))
 {
     struct datatype_object *object;
     REQUIRE(datatype);
@@ -108,7 +104,7 @@ static int type_commit(const MPI_Datatype *datatype)
     return MPI_SUCCESS;
 }
 
-static int type_free(MPI_Datatype *datatype)
+API_BODY(Type_free, ON_SELF, (MPI_Datatype * datatype), (datatype))
 {
     struct datatype_object *object;
     REQUIRE(datatype);
@@ -120,14 +116,14 @@ static int type_free(MPI_Datatype *datatype)
     return MPI_SUCCESS;
 }
 
-static int type_set_name(MPI_Datatype datatype, const char *name)
+API_BODY(Type_set_name, ON_SELF, (MPI_Datatype datatype, const char *name), (datatype, name))
 {
     struct datatype_object *object;
     TRY(datatype_lookup(datatype, &object));
     return name_set(object->name, name);
 }
 
-static int type_get_name(MPI_Datatype datatype, char *name, int *length)
+API_BODY(Type_get_name, ON_SELF, (MPI_Datatype datatype, char *name, int *length), (datatype, name, length))
 {
     static const char null_name[MPI_MAX_OBJECT_NAME] = "MPI_DATATYPE_NULL";
     if (datatype == MPI_DATATYPE_NULL)
@@ -137,38 +133,29 @@ static int type_get_name(MPI_Datatype datatype, char *name, int *length)
     return name_get(object->name, name, length);
 }
 
-static int type_set_attr(MPI_Datatype datatype, int keyval, void *value)
+API_BODY(Type_set_attr, ON_SELF, (MPI_Datatype datatype, int keyval, void *value), (datatype, keyval, value))
 {
     struct datatype_object *object;
     TRY(datatype_lookup(datatype, &object));
     return attribute_set(&object->attributes, HANDLE_DATATYPE, datatype, keyval, value);
 }
 
-static int type_get_attr(MPI_Datatype datatype, int keyval, void *value, int *flag)
+API_BODY(Type_get_attr, ON_SELF, (MPI_Datatype datatype, int keyval, void *value, int *flag),
+         (datatype, keyval, value, flag))
 {
     struct datatype_object *object;
     TRY(datatype_lookup(datatype, &object));
     return attribute_get(&object->attributes, HANDLE_DATATYPE, keyval, value, flag);
 }
 
-static int type_delete_attr(MPI_Datatype datatype, int keyval)
+API_BODY(Type_delete_attr, ON_SELF, (MPI_Datatype datatype, int keyval), (datatype, keyval))
 {
     struct datatype_object *object;
     TRY(datatype_lookup(datatype, &object));
     return attribute_delete(&object->attributes, HANDLE_DATATYPE, datatype, keyval);
 }
 
-API(Type_commit, ON_SELF, (MPI_Datatype * datatype), type_commit(datatype))
-API(Type_free, ON_SELF, (MPI_Datatype * datatype), type_free(datatype))
-API(Type_set_name, ON_SELF, (MPI_Datatype datatype, const char *name), type_set_name(datatype, name))
-API(Type_get_name, ON_SELF, (MPI_Datatype datatype, char *name, int *length),
-    type_get_name(datatype, name, length))
 API(Type_create_keyval, ON_SELF,
     (MPI_Type_copy_attr_function * copy, MPI_Type_delete_attr_function *erase, int *keyval, void *state),
     keyval_create(HANDLE_DATATYPE, (keyval_function *)copy, (keyval_function *)erase, keyval, state))
 API(Type_free_keyval, ON_SELF, (int *keyval), keyval_free(HANDLE_DATATYPE, keyval))
-API(Type_set_attr, ON_SELF, (MPI_Datatype datatype, int keyval, void *value),
-    type_set_attr(datatype, keyval, value))
-API(Type_get_attr, ON_SELF, (MPI_Datatype datatype, int keyval, void *value, int *flag),
-    type_get_attr(datatype, keyval, value, flag))
-API(Type_delete_attr, ON_SELF, (MPI_Datatype datatype, int keyval), type_delete_attr(datatype, keyval))

@@ -26,18 +26,9 @@ __attribute__((constructor)) static void define_operations(void)
         handle_define(operations[i].handle, HANDLE_OP, &operations[i]);
 }
 
-static int op_lookup(MPI_Op handle, const struct op **op)
-{
-    *op = handle_lookup(handle, HANDLE_OP);
-    if (LIKELY(*op))
-        return MPI_SUCCESS;
-    error_bad_handle(HANDLE_OP, handle);
-    return MPI_ERR_OP;
-}
-
 int op_check(MPI_Op handle, const struct datatype *type, const struct op **op)
 {
-    TRY(op_lookup(handle, op));
+    TRY(HANDLE_CHECK(handle, HANDLE_OP, op));
     if (!(*op)->predefined)
         return MPI_SUCCESS;
     if (UNLIKELY(handle == MPI_REPLACE || handle == MPI_NO_OP))
@@ -134,11 +125,11 @@ static int op_create(MPI_User_function *function, MPI_User_function_c *function_
     return MPI_SUCCESS;
 }
 
-static int op_free(MPI_Op *handle)
+API_BODY(Op_free, ON_SELF, (MPI_Op * handle), (handle))
 {
     const struct op *op;
     REQUIRE(handle);
-    TRY(op_lookup(*handle, &op));
+    TRY(HANDLE_CHECK(*handle, HANDLE_OP, &op));
     if (op->predefined)
         return error_set(MPI_ERR_OP, "the predefined operation %s cannot be freed", op->name);
     handle_destroy(*handle);
@@ -147,13 +138,11 @@ static int op_free(MPI_Op *handle)
     return MPI_SUCCESS;
 }
 
-static int op_commutative(MPI_Op handle, int *commute)
+API_BODY(Op_commutative, ON_SELF, (MPI_Op handle, int *commute), (handle, commute))
 {
     const struct op *op;
-    TRY(op_lookup(handle, &op));
-    REQUIRE(commute);
-    *commute = op->commutative;
-    return MPI_SUCCESS;
+    TRY(HANDLE_CHECK(handle, HANDLE_OP, &op));
+    return ANSWER(commute, op->commutative);
 }
 
 static int reduce_local(const void *in, void *inout, MPI_Count count, MPI_Datatype datatype, MPI_Op handle)
@@ -176,8 +165,6 @@ API(Op_create, ON_SELF, (MPI_User_function * function, int commute, MPI_Op *op),
     op_create(function, NULL, commute, op))
 API(Op_create_c, ON_SELF, (MPI_User_function_c * function, int commute, MPI_Op *op),
     op_create(NULL, function, commute, op))
-API(Op_free, ON_SELF, (MPI_Op * op), op_free(op))
-API(Op_commutative, ON_SELF, (MPI_Op op, int *commute), op_commutative(op, commute))
 
 #define REDUCE_LOCAL_PARAMETERS(count_t, displacement_t) \
     const void *in, void *inout, count_t count, MPI_Datatype datatype, MPI_Op op

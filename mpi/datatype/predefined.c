@@ -190,7 +190,8 @@ __attribute__((constructor)) static void define_datatypes(void)
     define_marker(MPI_UB, "MPI_UB");
 }
 
-static int type_get_value_index(MPI_Datatype value, MPI_Datatype index, MPI_Datatype *pair_type)
+API_BODY(Type_get_value_index, ON_SELF, (MPI_Datatype value, MPI_Datatype index, MPI_Datatype *pair_type),
+         (value, index, pair_type))
 {
     struct datatype_object *object;
     TRY(datatype_lookup(value, &object));
@@ -231,7 +232,7 @@ static const struct kind {
 enum { KINDS = sizeof kinds / sizeof *kinds };
 
 /* From the end, since REAL*16 is the later of two kinds of that size. */
-static int type_match_size(int class, int size, MPI_Datatype *datatype)
+API_BODY(Type_match_size, ON_SELF, (int class, int size, MPI_Datatype *datatype), (class, size, datatype))
 {
     REQUIRE(datatype);
     for (size_t i = KINDS; i--;) {
@@ -279,10 +280,6 @@ static int type_create_f90(int combiner, int class, int precision, int range, MP
     return MPI_SUCCESS;
 }
 
-API(Type_get_value_index, ON_SELF, (MPI_Datatype value, MPI_Datatype index, MPI_Datatype *pair_type),
-    type_get_value_index(value, index, pair_type))
-API(Type_match_size, ON_SELF, (int class, int size, MPI_Datatype *datatype),
-    type_match_size(class, size, datatype))
 API(Type_create_f90_integer, ON_SELF, (int range, MPI_Datatype *newtype),
     type_create_f90(MPI_COMBINER_F90_INTEGER, MPI_TYPECLASS_INTEGER, MPI_UNDEFINED, range, newtype))
 API(Type_create_f90_real, ON_SELF, (int precision, int range, MPI_Datatype *newtype),

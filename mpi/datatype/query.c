@@ -19,7 +19,7 @@ static int type_get_extent(MPI_Datatype datatype, bool of_data, MPI_Count *lb, M
     return MPI_SUCCESS;
 }
 
-static int type_ub(MPI_Datatype datatype, MPI_Aint *ub)
+API_BODY(Type_ub, ON_SELF, (MPI_Datatype datatype, MPI_Aint *ub), (datatype, ub))
 {
     MPI_Count lb;
     TRY(type_get_extent(datatype, false, &lb, ub));
@@ -125,7 +125,6 @@ API(Address, ON_SELF, (void *location, MPI_Aint *address), number_store(address,
 API(Type_extent, ON_SELF, (MPI_Datatype datatype, MPI_Aint *extent),
     type_get_extent(datatype, false, &(MPI_Count){0}, extent))
 API(Type_lb, ON_SELF, (MPI_Datatype datatype, MPI_Aint *lb), type_get_extent(datatype, false, lb, &(MPI_Count){0}))
-API(Type_ub, ON_SELF, (MPI_Datatype datatype, MPI_Aint *ub), type_ub(datatype, ub))
 // clang-format on
 
 API_AS(MPI_Aint, Aint_add, (MPI_Aint base, MPI_Aint displacement))

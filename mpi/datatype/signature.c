@@ -34,21 +34,15 @@ static wide convert(const struct datatype *type, enum measure from, size_t posit
     return converted;
 }
 
-static int get_count(const MPI_Status *status, MPI_Datatype datatype, void *count, size_t width)
+static int count_in(const MPI_Status *status, MPI_Datatype datatype, bool elements, void *count, size_t width)
 {
     struct datatype_object *object;
     TRY(datatype_lookup_supported(datatype, &object));
     REQUIRE(status);
     const MPI_Count bytes = status_bytes(status), size = (MPI_Count)object->type.size;
+    if (elements)
+        return number_store(count, width, convert(&object->type, IN_BYTES, (size_t)bytes));
     return number_store(count, width, !bytes ? 0 : !size || bytes % size ? MPI_UNDEFINED : bytes / size);
-}
-
-static int get_elements(const MPI_Status *status, MPI_Datatype datatype, void *count, size_t width)
-{
-    struct datatype_object *object;
-    TRY(datatype_lookup_supported(datatype, &object));
-    REQUIRE(status);
-    return number_store(count, width, convert(&object->type, IN_BYTES, (size_t)status_bytes(status)));
 }
 
 static int status_set_elements(MPI_Status *status, MPI_Datatype datatype, MPI_Count count)
@@ -67,10 +61,10 @@ static int status_set_elements(MPI_Status *status, MPI_Datatype datatype, MPI_Co
 #define GET_PARAMETERS(count_t, displacement_t) \
     const MPI_Status *status, MPI_Datatype datatype, count_t *count
 #define SET_PARAMETERS(count_t, displacement_t) MPI_Status *status, MPI_Datatype datatype, count_t count
-API_COUNTED(Get_count, ON_SELF, GET_PARAMETERS, get_count(status, datatype, count, sizeof *count))
-API_COUNTED(Get_elements, ON_SELF, GET_PARAMETERS, get_elements(status, datatype, count, sizeof *count))
+API_COUNTED(Get_count, ON_SELF, GET_PARAMETERS, count_in(status, datatype, false, count, sizeof *count))
+API_COUNTED(Get_elements, ON_SELF, GET_PARAMETERS, count_in(status, datatype, true, count, sizeof *count))
 API(Get_elements_x, ON_SELF, (GET_PARAMETERS(MPI_Count, MPI_Aint)),
-    get_elements(status, datatype, count, sizeof *count))
+    count_in(status, datatype, true, count, sizeof *count))
 API_COUNTED(Status_set_elements, ON_SELF, SET_PARAMETERS, status_set_elements(status, datatype, count))
 API(Status_set_elements_x, ON_SELF, (SET_PARAMETERS(MPI_Count, MPI_Aint)),
     status_set_elements(status, datatype, count))

@@ -47,7 +47,7 @@ static int give_text(const char *text, char *buffer, size_t capacity, int *lengt
     return MPI_SUCCESS;
 }
 
-static int get_host(char *name, int *length)
+API_BODY(Get_processor_name, ON_SELF, (char *name, int *length), (name, length))
 {
     struct utsname system;
     uname(&system);
@@ -64,7 +64,6 @@ static int give_version(int *major, int *minor, int own_major, int own_minor)
     return MPI_SUCCESS;
 }
 
-API(Get_processor_name, ON_SELF, (char *name, int *length), get_host(name, length))
 API(Get_library_version, ON_SELF, (char *version, int *length),
     give_text("Oriel " PACKAGE_VERSION, version, MPI_MAX_LIBRARY_VERSION_STRING, length))
 API(Get_version, ON_SELF, (int *major, int *minor), give_version(major, minor, MPI_VERSION, MPI_SUBVERSION))
@@ -104,7 +103,7 @@ void environment_describe(int argc, char *const *argv, int thread_level)
     info_set(&info_environment, "thread_level", thread_level_name(thread_level));
 }
 
-static int create_environment(int argc, char *const *argv, MPI_Info *info)
+API_BODY(Info_create_env, ON_SELF, (int argc, char *argv[], MPI_Info *info), (argc, argv, info))
 {
     REQUIRE(info);
     struct info *description = info_new();
@@ -113,7 +112,7 @@ static int create_environment(int argc, char *const *argv, MPI_Info *info)
     return MPI_SUCCESS;
 }
 
-static int describe_abi(MPI_Info *info)
+API_BODY(Abi_get_info, ON_SELF, (MPI_Info * info), (info))
 {
     REQUIRE(info);
     struct info *sizes = info_new();
@@ -124,9 +123,6 @@ static int describe_abi(MPI_Info *info)
     return MPI_SUCCESS;
 }
 
-API(Info_create_env, ON_SELF, (int argc, char *argv[], MPI_Info *info), create_environment(argc, argv, info))
-API(Abi_get_info, ON_SELF, (MPI_Info * info), describe_abi(info))
-
 /* What a Fortran binding says of its compiler is kept for those who ask. Each part can be set once. */
 static struct info *fortran_info;
 static struct booleans {
@@ -134,7 +130,7 @@ static struct booleans {
     unsigned char true_value[16], false_value[16];
 } fortran_booleans[5];
 
-static int set_fortran_info(MPI_Info handle)
+API_BODY(Abi_set_fortran_info, ON_SELF, (MPI_Info handle), (handle))
 {
     const struct info *info;
     TRY(info_check(handle, &info));
@@ -143,13 +139,6 @@ static int set_fortran_info(MPI_Info handle)
     if (fortran_info)
         return error_set(MPI_ERR_ABI, "Fortran's properties have been set already");
     fortran_info = info_dup(info);
-    return MPI_SUCCESS;
-}
-
-static int get_fortran_info(MPI_Info *info)
-{
-    REQUIRE(info);
-    *info = fortran_info ? info_new_handle(info_dup(fortran_info)) : MPI_INFO_NULL;
     return MPI_SUCCESS;
 }
 
@@ -164,7 +153,8 @@ static int find_booleans(int size, const void *logical_true, const void *logical
     return MPI_SUCCESS;
 }
 
-static int set_booleans(int size, const void *logical_true, const void *logical_false)
+API_BODY(Abi_set_fortran_booleans, ON_SELF, (int size, void *logical_true, void *logical_false),
+         (size, logical_true, logical_false))
 {
     struct booleans *booleans;
     TRY(find_booleans(size, logical_true, logical_false, &booleans));
@@ -176,7 +166,8 @@ static int set_booleans(int size, const void *logical_true, const void *logical_
     return MPI_SUCCESS;
 }
 
-static int get_booleans(int size, void *logical_true, void *logical_false, int *is_set)
+API_BODY(Abi_get_fortran_booleans, ON_SELF, (int size, void *logical_true, void *logical_false, int *is_set),
+         (size, logical_true, logical_false, is_set))
 {
     struct booleans *booleans;
     TRY(find_booleans(size, logical_true, logical_false, &booleans));
@@ -189,9 +180,5 @@ static int get_booleans(int size, void *logical_true, void *logical_false, int *
     return MPI_SUCCESS;
 }
 
-API(Abi_set_fortran_info, ON_SELF, (MPI_Info info), set_fortran_info(info))
-API(Abi_get_fortran_info, ON_SELF, (MPI_Info * info), get_fortran_info(info))
-API(Abi_set_fortran_booleans, ON_SELF, (int size, void *logical_true, void *logical_false),
-    set_booleans(size, logical_true, logical_false))
-API(Abi_get_fortran_booleans, ON_SELF, (int size, void *logical_true, void *logical_false, int *is_set),
-    get_booleans(size, logical_true, logical_false, is_set))
+API(Abi_get_fortran_info, ON_SELF, (MPI_Info * info),
+    ANSWER(info, fortran_info ? info_new_handle(info_dup(fortran_info)) : MPI_INFO_NULL))

@@ -84,8 +84,11 @@ static int use(MPI_T_pvar_session session_handle, MPI_T_pvar_handle handle, enum
     return MPI_SUCCESS;
 }
 
-static int make_handle(MPI_T_pvar_session session_handle, int index, MPI_T_pvar_handle *handle, int *count)
+TOOL_BODY(pvar_handle_alloc,
+          (MPI_T_pvar_session session_handle, int index, void *object, MPI_T_pvar_handle *handle, int *count),
+          (session_handle, index, object, handle, count))
 {
+    (void)object;
     struct session *session = handle_lookup(session_handle, HANDLE_PVAR_SESSION);
     if (!session)
         return MPI_T_ERR_INVALID_SESSION;
@@ -101,7 +104,7 @@ static int make_handle(MPI_T_pvar_session session_handle, int index, MPI_T_pvar_
     return MPI_SUCCESS;
 }
 
-static int free_handle(MPI_T_pvar_session session, MPI_T_pvar_handle *handle)
+TOOL_BODY(pvar_handle_free, (MPI_T_pvar_session session, MPI_T_pvar_handle *handle), (session, handle))
 {
     if (!handle)
         return MPI_T_ERR_INVALID;
@@ -110,7 +113,7 @@ static int free_handle(MPI_T_pvar_session session, MPI_T_pvar_handle *handle)
     return MPI_SUCCESS;
 }
 
-static int make_session(MPI_T_pvar_session *handle)
+TOOL_BODY(pvar_session_create, (MPI_T_pvar_session * handle), (handle))
 {
     GIVE(handle, handle_create(HANDLE_PVAR_SESSION, runtime_alloc(1, sizeof(struct session))));
     return handle ? MPI_SUCCESS : MPI_T_ERR_INVALID;
@@ -129,7 +132,7 @@ static int free_session(MPI_T_pvar_session *handle)
 }
 
 /* The last one ends the sessions that are left, so that nothing goes on counting. */
-static int finalize(void)
+TOOL_BODY(finalize, (void), ())
 {
     tool_starts--;
     for (int slot = HANDLE_FIRST_USER_SLOT; !tool_starts && slot <= (int)handle_mask; slot++)
@@ -137,16 +140,19 @@ static int finalize(void)
     return MPI_SUCCESS;
 }
 
-static int find(const char *name, int class, int *index)
+TOOL_BODY(pvar_get_index, (const char *name, int class, int *index), (name, class, index))
 {
     int found;
     TRY(tool_find(TOOL_LIST(variables), name, &found));
     return variables[found].value == class ? tool_give(index, found) : MPI_T_ERR_INVALID_NAME;
 }
 
-static int describe(int index, char *name, int *name_len, int *verbosity, int *class, MPI_Datatype *datatype,
-                    MPI_T_enum *enumtype, char *desc, int *desc_len, int *bind, int *readonly,
-                    int *continuous, int *atomic)
+TOOL_BODY(pvar_get_info,
+          (int index, char *name, int *name_len, int *verbosity, int *class, MPI_Datatype *datatype,
+           MPI_T_enum *enumtype, char *desc, int *desc_len, int *bind, int *readonly, int *continuous,
+           int *atomic),
+          (index, name, name_len, verbosity, class, datatype, enumtype, desc, desc_len, bind, readonly,
+           continuous, atomic))
 {
     TRY(tool_describe(TOOL_LIST(variables), index, name, name_len, desc, desc_len));
     GIVE(verbosity, MPI_T_VERBOSITY_USER_BASIC);
@@ -161,20 +167,8 @@ static int describe(int index, char *name, int *name_len, int *verbosity, int *c
 }
 
 #define SESSION MPI_T_pvar_session session
-TOOL(finalize, (void), finalize())
 TOOL(pvar_get_num, (int *count), tool_give(count, COUNTER_KINDS))
-TOOL(pvar_get_index, (const char *name, int class, int *index), find(name, class, index))
-TOOL(pvar_get_info,
-     (int index, char *name, int *name_len, int *verbosity, int *class, MPI_Datatype *datatype,
-      MPI_T_enum *enumtype, char *desc, int *desc_len, int *bind, int *readonly, int *continuous,
-      int *atomic),
-     describe(index, name, name_len, verbosity, class, datatype, enumtype, desc, desc_len, bind, readonly,
-              continuous, atomic))
-TOOL(pvar_session_create, (MPI_T_pvar_session * session), make_session(session))
 TOOL(pvar_session_free, (MPI_T_pvar_session * session), free_session(session))
-TOOL(pvar_handle_alloc, (SESSION, int index, void *object, MPI_T_pvar_handle *handle, int *count),
-     ((void)object, make_handle(session, index, handle, count)))
-TOOL(pvar_handle_free, (SESSION, MPI_T_pvar_handle *handle), free_handle(session, handle))
 TOOL(pvar_start, (SESSION, MPI_T_pvar_handle handle), use(session, handle, START, NULL))
 TOOL(pvar_stop, (SESSION, MPI_T_pvar_handle handle), use(session, handle, STOP, NULL))
 TOOL(pvar_reset, (SESSION, MPI_T_pvar_handle handle), use(session, handle, RESET, NULL))

@@ -17,11 +17,7 @@ static const char *const pset_names[PSETS] = {"mpi://WORLD", "mpi://SELF"};
 
 static int session_check(MPI_Session handle, struct session **session)
 {
-    *session = handle_lookup(handle, HANDLE_SESSION);
-    if (*session)
-        return MPI_SUCCESS;
-    error_bad_handle(HANDLE_SESSION, handle);
-    return MPI_ERR_SESSION;
+    return HANDLE_CHECK(handle, HANDLE_SESSION, session);
 }
 
 static int read_thread_level(MPI_Info info, int *level)
@@ -56,7 +52,8 @@ static int open_session(MPI_Info info, const struct error_owner *owner, MPI_Sess
 }
 
 /* The new session's handler also takes the errors of its making. */
-static int init(MPI_Info info, MPI_Errhandler errhandler, MPI_Session *handle)
+API_BODY(Session_init, ON_SELF, (MPI_Info info, MPI_Errhandler errhandler, MPI_Session *handle),
+         (info, errhandler, handle))
 {
     struct error_owner owner = {.kind = HANDLE_SESSION, .handle = MPI_SESSION_NULL};
     if (errhandler != MPI_ERRHANDLER_NULL)
@@ -68,7 +65,7 @@ static int init(MPI_Info info, MPI_Errhandler errhandler, MPI_Session *handle)
     return code;
 }
 
-static int finalize(MPI_Session *handle)
+API_BODY(Session_finalize, ON_SESSION(handle ? *handle : NULL), (MPI_Session * handle), (handle))
 {
     REQUIRE(handle);
     struct session *session;
@@ -82,7 +79,7 @@ static int finalize(MPI_Session *handle)
     return MPI_SUCCESS;
 }
 
-static int get_info(MPI_Session handle, MPI_Info *info_used)
+API_BODY(Session_get_info, ON_SESSION(handle), (MPI_Session handle, MPI_Info *info_used), (handle, info_used))
 {
     struct session *session;
     TRY(session_check(handle, &session));
@@ -104,14 +101,16 @@ static int check_query(MPI_Session handle, MPI_Info info, const int *result)
     return MPI_SUCCESS;
 }
 
-static int count_psets(MPI_Session handle, MPI_Info info, int *count)
+API_BODY(Session_get_num_psets, ON_SESSION(handle), (MPI_Session handle, MPI_Info info, int *count),
+         (handle, info, count))
 {
     TRY(check_query(handle, info, count));
     *count = PSETS;
     return MPI_SUCCESS;
 }
 
-static int name_pset(MPI_Session handle, MPI_Info info, int n, int *length, char *name)
+API_BODY(Session_get_nth_pset, ON_SESSION(handle),
+         (MPI_Session handle, MPI_Info info, int n, int *length, char *name), (handle, info, n, length, name))
 {
     TRY(check_query(handle, info, length));
     if (n < 0 || n >= PSETS)
@@ -132,7 +131,8 @@ static int find_pset(MPI_Session handle, const char *name, int *first, int *size
     return MPI_SUCCESS;
 }
 
-static int describe_pset(MPI_Session handle, const char *name, MPI_Info *info)
+API_BODY(Session_get_pset_info, ON_SESSION(handle), (MPI_Session handle, const char *name, MPI_Info *info),
+         (handle, name, info))
 {
     int first, size;
     TRY(find_pset(handle, name, &first, &size));
@@ -143,7 +143,8 @@ static int describe_pset(MPI_Session handle, const char *name, MPI_Info *info)
     return MPI_SUCCESS;
 }
 
-static int group_from_pset(MPI_Session handle, const char *name, MPI_Group *newgroup)
+API_BODY(Group_from_session_pset, ON_SESSION(handle),
+         (MPI_Session handle, const char *name, MPI_Group *newgroup), (handle, name, newgroup))
 {
     int first, size;
     TRY(find_pset(handle, name, &first, &size));
@@ -154,20 +155,6 @@ static int group_from_pset(MPI_Session handle, const char *name, MPI_Group *newg
     group_release(group);
     return MPI_SUCCESS;
 }
-
-API(Session_init, ON_SELF, (MPI_Info info, MPI_Errhandler errhandler, MPI_Session *session),
-    init(info, errhandler, session))
-API(Session_finalize, ON_SESSION(session ? *session : NULL), (MPI_Session * session), finalize(session))
-API(Session_get_info, ON_SESSION(session), (MPI_Session session, MPI_Info *info), get_info(session, info))
-API(Session_get_num_psets, ON_SESSION(session), (MPI_Session session, MPI_Info info, int *count),
-    count_psets(session, info, count))
-API(Session_get_nth_pset, ON_SESSION(session),
-    (MPI_Session session, MPI_Info info, int n, int *length, char *name),
-    name_pset(session, info, n, length, name))
-API(Session_get_pset_info, ON_SESSION(session), (MPI_Session session, const char *name, MPI_Info *info),
-    describe_pset(session, name, info))
-API(Group_from_session_pset, ON_SESSION(session),
-    (MPI_Session session, const char *name, MPI_Group *newgroup), group_from_pset(session, name, newgroup))
 
 API(Session_create_errhandler, ON_SELF,
     (MPI_Session_errhandler_function * function, MPI_Errhandler *errhandler),

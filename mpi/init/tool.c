@@ -56,8 +56,10 @@ int tool_describe(struct tool_list list, int index, char *name, int *name_len, c
 static const struct tool_entry controls[] = {SETTINGS(SETTING_ENTRY) THRESHOLDS(THRESHOLD_ENTRY)};
 enum { CONTROLS = sizeof controls / sizeof *controls };
 
-static int describe_control(int index, char *name, int *name_len, int *verbosity, MPI_Datatype *datatype,
-                            MPI_T_enum *enumtype, char *desc, int *desc_len, int *bind, int *scope)
+TOOL_BODY(cvar_get_info,
+          (int index, char *name, int *name_len, int *verbosity, MPI_Datatype *datatype, MPI_T_enum *enumtype,
+           char *desc, int *desc_len, int *bind, int *scope),
+          (index, name, name_len, verbosity, datatype, enumtype, desc, desc_len, bind, scope))
 {
     TRY(tool_describe(TOOL_LIST(controls), index, name, name_len, desc, desc_len));
     const bool setting = index < SETTING_KINDS;
@@ -69,8 +71,10 @@ static int describe_control(int index, char *name, int *name_len, int *verbosity
     return MPI_SUCCESS;
 }
 
-static int make_handle(int index, MPI_T_cvar_handle *handle, int *count)
+TOOL_BODY(cvar_handle_alloc, (int index, void *object, MPI_T_cvar_handle *handle, int *count),
+          (index, object, handle, count))
 {
+    (void)object;
     if ((unsigned)index >= CONTROLS)
         return MPI_T_ERR_INVALID_INDEX;
     GIVE(handle, (MPI_T_cvar_handle)&controls[index]);
@@ -83,14 +87,14 @@ static int check_handle(MPI_T_cvar_handle handle, const void *buffer, size_t *in
     return *index >= CONTROLS ? MPI_T_ERR_INVALID_HANDLE : buffer ? MPI_SUCCESS : MPI_T_ERR_INVALID;
 }
 
-static int free_handle(MPI_T_cvar_handle *handle)
+TOOL_BODY(cvar_handle_free, (MPI_T_cvar_handle * handle), (handle))
 {
     TRY(check_handle(handle ? *handle : NULL, handle, &(size_t){0}));
     GIVE(handle, MPI_T_CVAR_HANDLE_NULL);
     return MPI_SUCCESS;
 }
 
-static int read_control(MPI_T_cvar_handle handle, void *buffer)
+TOOL_BODY(cvar_read, (MPI_T_cvar_handle handle, void *buffer), (handle, buffer))
 {
     size_t index;
     TRY(check_handle(handle, buffer, &index));
@@ -101,7 +105,7 @@ static int read_control(MPI_T_cvar_handle handle, void *buffer)
     return MPI_SUCCESS;
 }
 
-static int write_control(MPI_T_cvar_handle handle, const void *buffer)
+TOOL_BODY(cvar_write, (MPI_T_cvar_handle handle, const void *buffer), (handle, buffer))
 {
     size_t index;
     TRY(check_handle(handle, buffer, &index));
@@ -114,15 +118,6 @@ static int write_control(MPI_T_cvar_handle handle, const void *buffer)
 
 TOOL(cvar_get_num, (int *count), tool_give(count, CONTROLS))
 TOOL(cvar_get_index, (const char *name, int *index), tool_find(TOOL_LIST(controls), name, index))
-TOOL(cvar_get_info,
-     (int index, char *name, int *name_len, int *verbosity, MPI_Datatype *datatype, MPI_T_enum *enumtype,
-      char *desc, int *desc_len, int *bind, int *scope),
-     describe_control(index, name, name_len, verbosity, datatype, enumtype, desc, desc_len, bind, scope))
-TOOL(cvar_handle_alloc, (int index, void *object, MPI_T_cvar_handle *handle, int *count),
-     ((void)object, make_handle(index, handle, count)))
-TOOL(cvar_handle_free, (MPI_T_cvar_handle * handle), free_handle(handle))
-TOOL(cvar_read, (MPI_T_cvar_handle handle, void *buffer), read_control(handle, buffer))
-TOOL(cvar_write, (MPI_T_cvar_handle handle, const void *buffer), write_control(handle, buffer))
 
 /* ---- Categories. Each is a range of variables. */
 
@@ -133,8 +128,10 @@ static const struct tool_entry categories[] = {
     {"thresholds", "the constants by which the library chooses a way or a time", CONTROLS - SETTING_KINDS},
     {"counters", "what this rank has sent and waited for", COUNTER_KINDS}};
 
-static int describe_category(int index, char *name, int *name_len, char *desc, int *desc_len, int *cvars,
-                             int *pvars, int *inner)
+TOOL_BODY(category_get_info,
+          (int index, char *name, int *name_len, char *desc, int *desc_len, int *cvars, int *pvars,
+           int *inner),
+          (index, name, name_len, desc, desc_len, cvars, pvars, inner))
 {
     TRY(tool_describe(TOOL_LIST(categories), index, name, name_len, desc, desc_len));
     GIVE(cvars, index == OF_COUNTERS ? 0 : categories[index].value);
@@ -158,9 +155,6 @@ static int list_members(int index, bool has_any, int length, int *indices)
 TOOL(category_changed, (int *update_number), tool_give(update_number, 0))
 TOOL(category_get_num, (int *count), tool_give(count, CATEGORIES))
 TOOL(category_get_index, (const char *name, int *index), tool_find(TOOL_LIST(categories), name, index))
-TOOL(category_get_info,
-     (int index, char *name, int *name_len, char *desc, int *desc_len, int *cvars, int *pvars, int *inner),
-     describe_category(index, name, name_len, desc, desc_len, cvars, pvars, inner))
 TOOL(category_get_num_events, (int index, int *count),
      (unsigned)index < CATEGORIES ? tool_give(count, 0) : MPI_T_ERR_INVALID_INDEX)
 TOOL(category_get_cvars, MEMBERS, list_members(index, index != OF_COUNTERS, length, indices))

@@ -16,6 +16,12 @@ extern int tool_starts;
         return code_;                                                       \
     }
 
+/* TOOL for a body that serves one call alone, and follows in braces. */
+#define TOOL_BODY(name, parameters, arguments)       \
+    static int body_of_##name parameters;            \
+    TOOL(name, parameters, body_of_##name arguments) \
+    static int body_of_##name parameters
+
 /* A query fills in only what the caller has a place for. */
 #define GIVE(place, value) ((place) ? (void)(*(place) = (value)) : (void)0)
 

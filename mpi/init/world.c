@@ -39,7 +39,7 @@ static int init(const int *argc, char **const *argv, int required, int *provided
     return MPI_SUCCESS;
 }
 
-static int finalize(void)
+API_BODY(Finalize, ON_SELF, (void), ())
 {
     if (world_state != WORLD_RUNNING)
         return error_set(MPI_ERR_OTHER, world_state == WORLD_UNSTARTED ? "MPI_Init has not been called"
@@ -60,32 +60,22 @@ static int finalize(void)
     return MPI_SUCCESS;
 }
 
-static int answer(int *result, int value)
-{
-    REQUIRE(result);
-    *result = value;
-    return MPI_SUCCESS;
-}
-
 API(Init, ON_SELF, (int *argc, char ***argv), init(argc, argv, MPI_THREAD_SINGLE, NULL))
 API(Init_thread, ON_SELF, (int *argc, char ***argv, int required, int *provided),
     init(argc, argv, required, provided))
-API(Finalize, ON_SELF, (void), finalize())
-API(Query_thread, ON_SELF, (int *provided), answer(provided, thread_level))
+API(Query_thread, ON_SELF, (int *provided), ANSWER(provided, thread_level))
 API(Is_thread_main, ON_SELF, (int *flag),
-    answer(flag, world_state != WORLD_UNSTARTED && pthread_equal(main_thread, pthread_self())))
+    ANSWER(flag, world_state != WORLD_UNSTARTED && pthread_equal(main_thread, pthread_self())))
 
 /* These take no lock: programs call them from any thread, and from signal handlers. */
 API_AS(int, Initialized, (int *flag))
 {
-    const int code = answer(flag, world_state != WORLD_UNSTARTED);
-    return code ? error_raise(ON_SELF, "MPI_Initialized", code) : code;
+    return api_result(ON_SELF, "MPI_Initialized", ANSWER(flag, world_state != WORLD_UNSTARTED));
 }
 
 API_AS(int, Finalized, (int *flag))
 {
-    const int code = answer(flag, world_state == WORLD_FINISHED);
-    return code ? error_raise(ON_SELF, "MPI_Finalized", code) : code;
+    return api_result(ON_SELF, "MPI_Finalized", ANSWER(flag, world_state == WORLD_FINISHED));
 }
 
 API_AS(int, Abort, (MPI_Comm comm, int errorcode))
