@@ -2,6 +2,7 @@
 #include "runtime/runtime.h"
 
 #include "runtime/connection.h"
+#include "runtime/counters.h"
 #include "runtime/launcher.h"
 
 #include <errno.h>
@@ -22,6 +23,7 @@ enum { MESSAGE_MAX = 2048 };
 
 struct runtime_job runtime_job;
 struct runtime_connection runtime_connection;
+struct counters counters;
 
 static void print(const char *message)
 {

@@ -2,7 +2,6 @@
 #include "transport/transport.h"
 
 #include "runtime/runtime.h"
-#include "transport/barrier.h"
 #include "transport/fabric/fabric.h"
 #include "transport/guest.h"
 #include "transport/helper.h"
@@ -39,10 +38,40 @@ uint64_t transport_mark(int peer)
     return am_mark(peer);
 }
 
+static int heard; /* in the barrier: from the children, and then from the parent */
+
+static void on_arrival(int peer, const void *message, size_t size)
+{
+    (void)peer, (void)message, (void)size;
+    heard++;
+    progress_wake();
+}
+
+static void tell(int peer)
+{
+    am_send(peer, AM_BARRIER, NULL, 0, NULL, 0);
+    am_wake(peer);
+}
+
+/* Unlike the launcher's barrier, it has no time limit. It goes up a tree of ranks and down again, so that a
+ * rank makes contact with few others for it. */
+static void barrier_wait(void)
+{
+    const struct runtime_tree tree = runtime_tree(runtime_job.rank, runtime_job.size);
+    PROGRESS_UNTIL(heard == tree.children);
+    if (runtime_job.rank > 0) {
+        tell(tree.parent);
+        PROGRESS_UNTIL(heard > tree.children);
+    }
+    for (int i = 0; i < tree.children; i++)
+        tell(tree.first_child + i);
+}
+
 void transport_start(void)
 {
     am_start();
-    barrier_start();
+    heard = 0;
+    am_register(AM_BARRIER, on_arrival);
     guests_start();
     node_announce();
     if (runtime_job.node_count > 1)

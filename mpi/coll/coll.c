@@ -29,35 +29,13 @@ int coll_bcast_bytes(struct comm *comm, void *buffer, size_t size, int root)
     return schedule_close(&s, MPI_SUCCESS);
 }
 
-void coll_ibcast_bytes(struct comm *comm, void *buffer, size_t size, int root, coll_callback *done,
-                       void *argument)
-{
-    struct schedule *s = schedule_new(comm, FORM_NONBLOCKING);
-    bcast_steps(s, team_of_all(comm), block_of_bytes(buffer, size), root);
-    schedule_launch(s, done, argument);
-}
-
-static int allgather(struct comm *comm, const void *mine, const struct side *side)
-{
-    struct schedule s;
-    struct layout all;
-    const struct group *team = open_blocking(&s, comm);
-    const int outcome = layout_check(&s, side, team->size, &all);
-    if (!outcome) {
-        const struct block own = block_of_bytes(mine, layout_block(&all, team->rank).count);
-        allgather_steps(&s, team, mine == MPI_IN_PLACE ? NULL : &own, &all);
-    }
-    return schedule_close(&s, outcome);
-}
-
 int coll_allgather_bytes(struct comm *comm, const void *mine, void *all, size_t size_each)
 {
-    return allgather(comm, mine, REGULAR(all, (MPI_Count)size_each, MPI_BYTE));
-}
-
-int coll_allgatherv_bytes(struct comm *comm, const void *mine, void *all, const MPI_Count *sizes)
-{
-    return allgather(comm, mine, PACKED(all, sizes, MPI_BYTE));
+    struct schedule s;
+    const struct block own = block_of_bytes(mine, size_each);
+    const struct layout places = layout_regular(block_of_bytes(all, size_each));
+    allgather_steps(&s, open_blocking(&s, comm), mine == MPI_IN_PLACE ? NULL : &own, &places);
+    return schedule_close(&s, MPI_SUCCESS);
 }
 
 static int alltoall(struct schedule *s, const struct side *send, const struct side *receive)

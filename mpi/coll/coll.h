@@ -18,8 +18,6 @@ int coll_barrier(struct comm *comm);
 int coll_bcast_bytes(struct comm *comm, void *buffer, size_t size, int root);
 /* mine may be MPI_IN_PLACE. */
 int coll_allgather_bytes(struct comm *comm, const void *mine, void *all, size_t size_each);
-/* Rank i gives sizes[i] bytes; the parts lie in rank order with no gaps. mine may be MPI_IN_PLACE. */
-int coll_allgatherv_bytes(struct comm *comm, const void *mine, void *all, const MPI_Count *sizes);
 int coll_alltoall_bytes(struct comm *comm, const void *out, void *in, size_t size_each);
 /* The parts lie in rank order with no gaps. */
 int coll_alltoallv_bytes(struct comm *comm, const void *out, const MPI_Count *out_sizes, void *in,
@@ -30,8 +28,6 @@ int coll_allreduce(struct comm *comm, void *values, size_t count, MPI_Datatype d
 /* Runs once, on one of the program's threads, from a poller or before the starting call returns: it must not
  * wait or poll. The communicator is kept alive until then. */
 typedef void coll_callback(void *argument, int error);
-void coll_ibcast_bytes(struct comm *comm, void *buffer, size_t size, int root, coll_callback *done,
-                       void *argument);
 void coll_iallreduce(struct comm *comm, void *values, size_t count, MPI_Datatype datatype, MPI_Op op,
                      coll_callback *done, void *argument);
 

@@ -73,11 +73,7 @@ struct comm {
 
 static inline int comm_check(MPI_Comm handle, struct comm **comm)
 {
-    *comm = handle_lookup(handle, HANDLE_COMM);
-    if (LIKELY(*comm))
-        return MPI_SUCCESS;
-    error_bad_handle(HANDLE_COMM, handle);
-    return MPI_ERR_COMM;
+    return HANDLE_CHECK(handle, HANDLE_COMM, comm);
 }
 
 static inline bool comm_is_inter(const struct comm *comm)

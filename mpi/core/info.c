@@ -146,20 +146,13 @@ void info_set_number(struct info *info, const char *key, int64_t value)
     info_set(info, key, text);
 }
 
-static void copy_cut(char *buffer, const char *text, size_t most)
-{
-    const size_t length = strnlen(text, most);
-    memcpy(buffer, text, length);
-    buffer[length] = '\0';
-}
-
 int text_copy_out(const char *text, int *size, char *buffer)
 {
     if (*size < 0)
         return error_set(MPI_ERR_ARG, "the buffer's length is %d", *size);
     if (*size > 0) {
         REQUIRE(buffer);
-        copy_cut(buffer, text, (size_t)*size - 1);
+        (void)snprintf(buffer, (size_t)*size, "%s", text);
     }
     *size = (int)strlen(text) + 1;
     return MPI_SUCCESS;
@@ -242,7 +235,7 @@ API_BODY(Info_get, ON_SELF, (MPI_Info handle, const char *key, int valuelen, cha
     if (valuelen < 0)
         return error_set(MPI_ERR_ARG, "valuelen is %d", valuelen);
     if (text)
-        copy_cut(value, text, (size_t)valuelen);
+        (void)snprintf(value, strnlen(text, (size_t)valuelen) + 1, "%s", text);
     return MPI_SUCCESS;
 }
 
@@ -280,7 +273,7 @@ API_BODY(Info_get_nthkey, ON_SELF, (MPI_Info handle, int n, char *key), (handle,
     REQUIRE(key);
     if (n < 0 || n >= info->count)
         return error_set(MPI_ERR_ARG, "there is no key number %d among %d", n, info->count);
-    copy_cut(key, info->entries[n].key, MPI_MAX_INFO_KEY - 1);
+    (void)snprintf(key, MPI_MAX_INFO_KEY, "%s", info->entries[n].key);
     return MPI_SUCCESS;
 }
 

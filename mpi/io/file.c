@@ -10,10 +10,7 @@ enum { HOME = 0, WORD_SHARED_POINTER = WORD_TOOL, MOST_VALUES = 8 };
 int file_check(MPI_File handle, struct file **file)
 {
     *file = handle == MPI_FILE_NULL ? NULL : handle_lookup(handle, HANDLE_FILE);
-    if (LIKELY(*file))
-        return MPI_SUCCESS;
-    error_bad_handle(HANDLE_FILE, handle);
-    return MPI_ERR_FILE;
+    return handle_outcome(*file, HANDLE_FILE, handle);
 }
 
 int file_check_seekable(const struct file *file)

@@ -48,7 +48,7 @@ void hints_take(struct file *file, const int64_t agreed[FILE_HINTS])
     memcpy(file->hints, agreed, sizeof file->hints);
 }
 
-static int set_info(MPI_File handle, MPI_Info given)
+API_BODY(File_set_info, ON_FILE(handle), (MPI_File handle, MPI_Info given), (handle, given))
 {
     struct file *file;
     const struct info *info = NULL;
@@ -61,7 +61,7 @@ static int set_info(MPI_File handle, MPI_Info given)
     return MPI_SUCCESS;
 }
 
-static int get_info(MPI_File handle, MPI_Info *info_used)
+API_BODY(File_get_info, ON_FILE(handle), (MPI_File handle, MPI_Info *info_used), (handle, info_used))
 {
     struct file *file;
     TRY(file_check(handle, &file));
@@ -81,6 +81,3 @@ static int get_info(MPI_File handle, MPI_Info *info_used)
     *info_used = info_new_handle(info);
     return MPI_SUCCESS;
 }
-
-API(File_set_info, ON_FILE(file), (MPI_File file, MPI_Info info), set_info(file, info))
-API(File_get_info, ON_FILE(file), (MPI_File file, MPI_Info *info_used), get_info(file, info_used))

@@ -28,8 +28,10 @@ static size_t rewind_shared(struct file *file)
     return (size_t)before;
 }
 
-static int set_view(MPI_File handle, MPI_Offset displacement, MPI_Datatype etype, MPI_Datatype filetype,
-                    const char *datarep, MPI_Info given)
+API_BODY(File_set_view, ON_FILE(handle),
+         (MPI_File handle, MPI_Offset displacement, MPI_Datatype etype, MPI_Datatype filetype,
+          const char *datarep, MPI_Info given),
+         (handle, displacement, etype, filetype, datarep, given))
 {
     enum { KIND, SHARED_MOVED, HINTS, VALUES = HINTS + FILE_HINTS };
     struct file *file;
@@ -58,8 +60,9 @@ static int set_view(MPI_File handle, MPI_Offset displacement, MPI_Datatype etype
     return MPI_SUCCESS;
 }
 
-static int get_view(MPI_File handle, MPI_Offset *disp, MPI_Datatype *etype, MPI_Datatype *filetype,
-                    char *datarep)
+API_BODY(File_get_view, ON_FILE(handle),
+         (MPI_File handle, MPI_Offset *disp, MPI_Datatype *etype, MPI_Datatype *filetype, char *datarep),
+         (handle, disp, etype, filetype, datarep))
 {
     struct file *file;
     TRY(file_check(handle, &file));
@@ -87,7 +90,8 @@ static int get_type_extent(MPI_File handle, MPI_Datatype datatype, void *extent,
     return number_store(extent, width, bytes);
 }
 
-static int get_byte_offset(MPI_File handle, MPI_Offset offset, MPI_Offset *disp)
+API_BODY(File_get_byte_offset, ON_FILE(handle), (MPI_File handle, MPI_Offset offset, MPI_Offset *disp),
+         (handle, offset, disp))
 {
     struct file *file;
     TRY(file_check(handle, &file));
@@ -102,9 +106,8 @@ static int get_position(MPI_File handle, bool shared, MPI_Offset *offset)
 {
     struct file *file;
     TRY(file_check(handle, &file));
-    REQUIRE(offset);
-    *offset = (MPI_Offset)((shared ? (size_t)file_move_shared(file, 0) : file->position) / file->view.unit);
-    return MPI_SUCCESS;
+    return ANSWER(offset, (MPI_Offset)((shared ? (size_t)file_move_shared(file, 0) : file->position) /
+                                       file->view.unit));
 }
 
 /* Where a seek leads from that position. */
@@ -123,14 +126,16 @@ static int aim(struct file *file, MPI_Offset offset, int whence, size_t *positio
     return MPI_SUCCESS;
 }
 
-static int seek(MPI_File handle, MPI_Offset offset, int whence)
+API_BODY(File_seek, ON_FILE(handle), (MPI_File handle, MPI_Offset offset, int whence),
+         (handle, offset, whence))
 {
     struct file *file;
     TRY(file_check(handle, &file));
     return aim(file, offset, whence, &file->position);
 }
 
-static int seek_shared(MPI_File handle, MPI_Offset offset, int whence)
+API_BODY(File_seek_shared, ON_FILE(handle), (MPI_File handle, MPI_Offset offset, int whence),
+         (handle, offset, whence))
 {
     struct file *file;
     TRY(file_check(handle, &file));
@@ -146,21 +151,9 @@ static int seek_shared(MPI_File handle, MPI_Offset offset, int whence)
     return FILE_AGREE(file, .error = error);
 }
 
-API(File_set_view, ON_FILE(file),
-    (MPI_File file, MPI_Offset disp, MPI_Datatype etype, MPI_Datatype filetype, const char *datarep,
-     MPI_Info info),
-    set_view(file, disp, etype, filetype, datarep, info))
-API(File_get_view, ON_FILE(file),
-    (MPI_File file, MPI_Offset *disp, MPI_Datatype *etype, MPI_Datatype *filetype, char *datarep),
-    get_view(file, disp, etype, filetype, datarep))
 #define EXTENT_PARAMETERS(count_t, displacement_t) MPI_File file, MPI_Datatype datatype, MPI_Aint *extent
 API_COUNTED(File_get_type_extent, ON_FILE(file), EXTENT_PARAMETERS,
             get_type_extent(file, datatype, extent, sizeof *extent))
-API(File_get_byte_offset, ON_FILE(file), (MPI_File file, MPI_Offset offset, MPI_Offset *disp),
-    get_byte_offset(file, offset, disp))
 API(File_get_position, ON_FILE(file), (MPI_File file, MPI_Offset *offset), get_position(file, false, offset))
 API(File_get_position_shared, ON_FILE(file), (MPI_File file, MPI_Offset *offset),
     get_position(file, true, offset))
-API(File_seek, ON_FILE(file), (MPI_File file, MPI_Offset offset, int whence), seek(file, offset, whence))
-API(File_seek_shared, ON_FILE(file), (MPI_File file, MPI_Offset offset, int whence),
-    seek_shared(file, offset, whence))

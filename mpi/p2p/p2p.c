@@ -90,20 +90,6 @@ void p2p_irecv_from(struct p2p_transfer *transfer, void *buffer, size_t count, c
     p2p_receive_start(transfer);
 }
 
-void p2p_isend(struct p2p_transfer *transfer, const void *buffer, size_t count, const struct datatype *type,
-               int rank, uint32_t tag, const struct comm *comm)
-{
-    p2p_isend_to(transfer, buffer, count, type, comm_world_rank(comm, rank), comm->context + CHANNEL_COLL,
-                 tag);
-}
-
-void p2p_irecv(struct p2p_transfer *transfer, void *buffer, size_t count, const struct datatype *type,
-               int rank, uint32_t tag, const struct comm *comm)
-{
-    p2p_irecv_from(transfer, buffer, count, type, comm_world_rank(comm, rank), comm->context + CHANNEL_COLL,
-                   tag);
-}
-
 int p2p_wait(struct p2p_transfer *transfer)
 {
     request_wait(&transfer->request);

@@ -31,14 +31,8 @@ void p2p_irecv_from(struct p2p_transfer *transfer, void *buffer, size_t count, c
 /* A whole send of contiguous bytes, if they are few and find room. False if nothing was done. */
 bool p2p_try_send(const void *buffer, size_t bytes, int peer, uint64_t context, uint32_t tag);
 
-/* Transfers on a communicator's collective context. On an intercommunicator the rank is a remote one. */
-void p2p_isend(struct p2p_transfer *transfer, const void *buffer, size_t count, const struct datatype *type,
-               int rank, uint32_t tag, const struct comm *comm);
-void p2p_irecv(struct p2p_transfer *transfer, void *buffer, size_t count, const struct datatype *type,
-               int rank, uint32_t tag, const struct comm *comm);
-
-/* Once it is done, transfer->request.error is MPI_SUCCESS or MPI_ERR_TRUNCATE, and transfer->size is the
- * number of bytes moved. */
+/* Once it is done, transfer->request.error is MPI_SUCCESS or MPI_ERR_TRUNCATE, and
+ * transfer->size is the number of bytes moved. */
 static inline bool p2p_is_done(const struct p2p_transfer *transfer)
 {
     return !request_is_pending(&transfer->request);

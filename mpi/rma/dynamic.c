@@ -32,7 +32,7 @@ static void attach_empty(struct window *win, const void *base)
     empty->count++;
 }
 
-static int attach(MPI_Win handle, void *base, MPI_Aint size)
+API_BODY(Win_attach, ON_WIN(handle), (MPI_Win handle, void *base, MPI_Aint size), (handle, base, size))
 {
     struct window *win;
     TRY(check_dynamic(handle, &win));
@@ -65,7 +65,7 @@ static void drop_empty(struct window *win, struct empty_attachment *empty)
     free(empty);
 }
 
-static int detach(MPI_Win handle, const void *base)
+API_BODY(Win_detach, ON_WIN(handle), (MPI_Win handle, const void *base), (handle, base))
 {
     struct window *win;
     TRY(check_dynamic(handle, &win));
@@ -90,6 +90,3 @@ void dynamic_detach_all(struct window *win)
     for (struct span *span; (span = span_any(&win->empty_attachments));)
         drop_empty(win, (struct empty_attachment *)span);
 }
-
-API(Win_attach, ON_WIN(win), (MPI_Win win, void *base, MPI_Aint size), attach(win, base, size))
-API(Win_detach, ON_WIN(win), (MPI_Win win, const void *base), detach(win, base))

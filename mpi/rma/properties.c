@@ -49,7 +49,7 @@ void window_take_hints(struct window *win, const struct info *info)
         win->set.granularity = (uint64_t)granularity;
 }
 
-static int set_info(MPI_Win handle, MPI_Info given)
+API_BODY(Win_set_info, ON_WIN(handle), (MPI_Win handle, MPI_Info given), (handle, given))
 {
     struct window *win;
     const struct info *info;
@@ -59,7 +59,7 @@ static int set_info(MPI_Win handle, MPI_Info given)
     return MPI_SUCCESS;
 }
 
-static int get_info(MPI_Win handle, MPI_Info *used)
+API_BODY(Win_get_info, ON_WIN(handle), (MPI_Win handle, MPI_Info *used), (handle, used))
 {
     struct window *win;
     TRY(window_check(handle, &win));
@@ -76,7 +76,8 @@ static int get_info(MPI_Win handle, MPI_Info *used)
     return MPI_SUCCESS;
 }
 
-static int get_attribute(MPI_Win handle, int keyval, void *value, int *flag)
+API_BODY(Win_get_attr, ON_WIN(handle), (MPI_Win handle, int keyval, void *value, int *flag),
+         (handle, keyval, value, flag))
 {
     struct window *win;
     TRY(window_check(handle, &win));
@@ -92,9 +93,7 @@ static int get_attribute(MPI_Win handle, int keyval, void *value, int *flag)
 
 static int get_group(const struct window *win, MPI_Group *group)
 {
-    REQUIRE(group);
-    *group = group_new_handle(win->group);
-    return MPI_SUCCESS;
+    return ANSWER(group, group_new_handle(win->group));
 }
 
 static const char null_name[MPI_MAX_OBJECT_NAME] = "MPI_WIN_NULL";
@@ -106,8 +105,6 @@ static const char null_name[MPI_MAX_OBJECT_NAME] = "MPI_WIN_NULL";
         window_check(win, &window) ? MPI_ERR_WIN : (body); \
     })
 
-API(Win_set_info, ON_WIN(win), (MPI_Win win, MPI_Info info), set_info(win, info))
-API(Win_get_info, ON_WIN(win), (MPI_Win win, MPI_Info *used), get_info(win, used))
 API(Win_get_group, ON_WIN(win), (MPI_Win win, MPI_Group *group), WITH_WINDOW(get_group(window, group)))
 API(Win_set_name, ON_WIN(win), (MPI_Win win, const char *name), WITH_WINDOW(name_set(window->name, name)))
 API(Win_get_name, ON_WIN(win), (MPI_Win win, char *name, int *length),
@@ -120,8 +117,6 @@ API(Win_create_keyval, ON_SELF,
 API(Win_free_keyval, ON_SELF, (int *keyval), keyval_free(HANDLE_WIN, keyval))
 API(Win_set_attr, ON_WIN(win), (MPI_Win win, int keyval, void *value),
     WITH_WINDOW(attribute_set(&window->attributes, HANDLE_WIN, win, keyval, value)))
-API(Win_get_attr, ON_WIN(win), (MPI_Win win, int keyval, void *value, int *flag),
-    get_attribute(win, keyval, value, flag))
 API(Win_delete_attr, ON_WIN(win), (MPI_Win win, int keyval),
     WITH_WINDOW(attribute_delete(&window->attributes, HANDLE_WIN, win, keyval)))
 

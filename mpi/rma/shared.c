@@ -8,6 +8,7 @@
 
 #include "mpi/coll/coll.h"
 #include "mpi/core/info.h"
+#include "mpi/datatype/object.h"
 #include "mpi/rma/gather.h"
 #include "mpi/rma/lock.h"
 #include "mpi/rma/memory.h"
@@ -95,10 +96,7 @@ static int shared_query(MPI_Win handle, int rank, MPI_Aint *size, void *unit, si
     if (unit_size == sizeof(int) && target->unit > INT_MAX)
         return error_set(MPI_ERR_VALUE_TOO_LARGE, "the displacement unit %" PRIu64 " is no int",
                          target->unit);
-    if (unit_size == sizeof(int))
-        *(int *)unit = (int)target->unit;
-    else
-        *(MPI_Aint *)unit = (MPI_Aint)target->unit;
+    number_store(unit, unit_size, target->unit);
     *size = target->base && win->model == MPI_WIN_UNIFIED ? (MPI_Aint)target->link.card.memory.span.size : 0;
     memcpy(baseptr, &target->base, sizeof target->base);
     /* From now on the program may reach its peers' memory with no call that would take a lock or note a

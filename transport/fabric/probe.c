@@ -9,6 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "runtime/clock.h"
 #include "transport/fabric/offer.h"
 
 enum {
@@ -18,9 +19,7 @@ enum {
 
 static long now_ms(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    return (long)(runtime_now() / 1000000);
 }
 
 static int open_socket(const struct offer *offer)

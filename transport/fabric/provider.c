@@ -6,7 +6,7 @@
 #include "transport/fabric/internal.h"
 
 /* Best first. A bare provider is TCP without rxm above it: faster, but it has no atomics. */
-static const struct {
+static const struct known_provider {
     const char *name, *connected; /* the latter names the provider's connected endpoints */
     bool by_default, software, bare;
 } known[] = {
@@ -26,6 +26,7 @@ static const struct {
     {.name = "shm", .software = true},
     {.name = "sockets", .software = true},
     {.name = "udp;ofi_rxd", .software = true},
+    {.name = NULL}, /* any other */
 };
 
 /* Each need adds to those before it, so the first query that fails names what a provider lacks. */
@@ -112,21 +113,19 @@ struct fi_info *fabric_query_in_order(const struct fi_info *entry)
     return copy;
 }
 
-static size_t known_index(const struct fi_info *info)
+static const struct known_provider *known_as(const struct fi_info *info)
 {
     const bool connected = info->ep_attr->type == FI_EP_MSG;
-    size_t index = 0;
-    while (index < COUNT_OF(known) && (strcmp(known[index].name, info->fabric_attr->prov_name) != 0 ||
-                                       connected != (known[index].connected != NULL)))
-        index++;
-    return index;
+    const struct known_provider *it = known;
+    while (it->name &&
+           (strcmp(it->name, info->fabric_attr->prov_name) != 0 || connected != (it->connected != NULL)))
+        it++;
+    return it;
 }
 
 const char *fabric_provider_name(const struct fi_info *info)
 {
-    const size_t index = known_index(info);
-    return index < COUNT_OF(known) && known[index].connected ? known[index].connected
-                                                             : info->fabric_attr->prov_name;
+    return known_as(info)->connected ? known_as(info)->connected : info->fabric_attr->prov_name;
 }
 
 /* libfabric has applied FI_PROVIDER already. A list that begins with ^ only excludes. */
@@ -138,20 +137,17 @@ static const char *asked_for(void)
 
 int fabric_provider_rank(const struct fi_info *info)
 {
-    size_t index = known_index(info);
-    return asked_for() || (index < COUNT_OF(known) && known[index].by_default) ? (int)index : -1;
+    return asked_for() || known_as(info)->by_default ? (int)(known_as(info) - known) : -1;
 }
 
 bool fabric_provider_is_software(const struct fi_info *info)
 {
-    size_t index = known_index(info);
-    return index < COUNT_OF(known) && known[index].software;
+    return known_as(info)->software;
 }
 
 bool fabric_provider_is_bare(const struct fi_info *info)
 {
-    size_t index = known_index(info);
-    return index < COUNT_OF(known) && known[index].bare;
+    return known_as(info)->bare;
 }
 
 /* NULL if the job needs atomics, or FI_PROVIDER asks for rxm. To exclude tcp is to exclude net too. */
@@ -253,7 +249,7 @@ static void describe_provider(FILE *out, const char *name)
     }
     const struct fi_info *best = found;
     for (const struct fi_info *info = found; info; info = info->next)
-        if (known_index(info) < known_index(best))
+        if (known_as(info) < known_as(best))
             best = info;
     fprintf(out, "  %-14s usable%s, on", fabric_provider_name(best),
             fabric_provider_rank(best) < 0 ? " if FI_PROVIDER names it" : "");

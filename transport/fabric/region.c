@@ -45,14 +45,13 @@ static uint64_t choose_key(void)
 static void warn_of_locked_memory(size_t size)
 {
     static bool warned;
-    struct rlimit limit;
-    if (warned || !fabric_traits.open || getrlimit(RLIMIT_MEMLOCK, &limit) != 0 ||
-        limit.rlim_cur == RLIM_INFINITY)
+    const uint64_t limit = runtime_limit(RLIMIT_MEMLOCK);
+    if (warned || !fabric_traits.open || limit == RLIM_INFINITY)
         return;
     warned = true;
     runtime_warn("%s cannot pin %zu KiB more under a limit of %ju KiB, so that memory is served slowly, by "
                  "copies; " FABRIC_MEMLOCK_REMEDY,
-                 fabric_traits.provider, size >> 10, (uintmax_t)limit.rlim_cur >> 10);
+                 fabric_traits.provider, size >> 10, (uintmax_t)limit >> 10);
 }
 
 static void unlist(struct fabric_region *region)

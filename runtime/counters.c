@@ -1,4 +1,0 @@
-/* The one set of counters. */
-#include "runtime/counters.h"
-
-struct counters counters;
