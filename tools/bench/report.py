@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass
 from html import escape
-from statistics import median
+from statistics import geometric_mean, median
 from typing import NamedTuple
 
 from libraries import ORIEL
@@ -78,6 +78,8 @@ TITLES = {
 }
 # The targets of small operations on allocated memory. On MPI_Alloc_mem memory each has 0.1.
 SMALL = {"put": 0.6, "get": 0.5, "accumulate": 0.6, "fetch-and-op": 0.6, "compare-and-swap": 0.6, "lock": 0.7}
+FILE_ROWS = {row for row, _ in TITLES if row.startswith(("write-", "read-"))} | {"append", "open"}
+FILES_MEAN_TARGET = 0.7
 COLLECTIVES = ("allreduce", "broadcast", "alltoall")
 # The targets of messages and collectives, where they are not 1.0.
 MESSAGES = {("node", "stream", 8): 0.8, ("tcp", "stream", 8): 0.4, ("tcp", "stream", 512): 0.4}
@@ -189,6 +191,16 @@ def ratio_text(verdict: Verdict | None) -> str:
     return (f"**{text}**" if verdict.missed else text) + (f" ({verdict.case.target})" if verdict.case.target else "")
 
 
+def files_mean(verdicts: dict[Case, Verdict], path: str) -> list[str]:
+    """Only all of the rows on files together have this target."""
+    ratios = [v.ratio for case, v in verdicts.items() if case.path == path and case.row in FILE_ROWS]
+    if len(ratios) < len(FILE_ROWS):
+        return []
+    mean = rounded(geometric_mean(ratios))
+    text = f"**{mean}**" if float(mean) > FILES_MEAN_TARGET else mean
+    return [f"The geometric mean of the rows on files is {text} ({FILES_MEAN_TARGET}).", ""]
+
+
 def summary(verdicts: dict[Case, Verdict]) -> list[str]:
     lines = ["Oriel's time over the best peer's, with the target in brackets. Bold misses it.", ""]
     for path, title in PATH_TITLES.items():
@@ -199,7 +211,7 @@ def summary(verdicts: dict[Case, Verdict]) -> list[str]:
                          for i, memory in enumerate(MEMORY_TITLES))]
                 for name, row in rows.items()
             ]  # fmt: skip
-            lines += table([title, *MEMORY_TITLES.values()], cells, 1)
+            lines += table([title, *MEMORY_TITLES.values()], cells, 1) + files_mean(verdicts, path)
     judged = [verdict for verdict in verdicts.values() if verdict.case.target]
     met = sum(not verdict.missed for verdict in judged)
     return [*lines, f"{met} of {len(judged)} targets are met.", ""]
