@@ -42,11 +42,11 @@ void fence_barrier(struct window *win)
 }
 
 /* Where each rank tells each other one anyway, and every link can hold, an arrival need not wait for the
- * operations to complete. A tool has its own idea of when a fence ends. */
+ * operations to complete. A tool has its own idea of when a fence ends, and another job may have one on. */
 static bool arrivals_can_follow(const struct window *win)
 {
     return link_set_has_streams(&win->set) && win->node_count == win->size && win->size <= FENCE_RADIX &&
-           !hooks;
+           !hooks && !group_has_guests(win->group);
 }
 
 bool fence_take_arrival(struct window *win, int origin)

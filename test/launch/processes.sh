@@ -31,6 +31,9 @@ prints "[0] low 0 $here 2|[1] high 0 $here 2" mpiexec -prepend-pattern '[%r] ' -
 # shellcheck disable=SC2016
 prints "$(mpiexec echo . | wc -l)" mpiexec -n 1 sh -c 'echo $OMPI_UNIVERSE_SIZE'
 
+# Only the first job is traced, and the two still agree on how to fence.
+ORIEL_NODE_SIZE=1 prints "high 0 $here 1|low 0 $here 1" mpiexec --trace=trace.json -n 1 ./meeting spawn 1 - work work
+
 # Neither the parent nor mpiexec keeps a descriptor for a job that has ended.
 prints '' bash -c 'ulimit -n 48 && exec mpiexec -n 1 ./meeting many 50'
 
