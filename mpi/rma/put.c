@@ -30,124 +30,97 @@ static OUT_OF_LINE int copy(char *to, const char *from, size_t bytes)
     return success;
 }
 
-static OUT_OF_LINE int put_slowly(const void *origin, MPI_Count count, MPI_Datatype datatype, int rank,
-                                  MPI_Aint displacement, MPI_Count target_count, MPI_Datatype target_datatype,
-                                  MPI_Win win)
+#define PARAMETERS(buffer_t, count_t)                                                       \
+    buffer_t origin, count_t count, MPI_Datatype datatype, int rank, MPI_Aint displacement, \
+        count_t target_count, MPI_Datatype target_datatype, MPI_Win win
+#define ARGUMENTS origin, count, datatype, rank, displacement, target_count, target_datatype, win
+
+/* Here and below the action is LINK_PUT or LINK_GET, and inlining leaves only the one case. */
+static ALWAYS_INLINED int copy_mapped(enum link_action action, const void *origin, struct rma_place place)
 {
-    struct rma_place place;
-    if (count == target_count && datatype == target_datatype && origin &&
-        rma_find_attached(&place, win, rank, displacement, count, datatype)) {
-        link_note_store();
-        return copy(place.address, origin, place.bytes);
-    }
-    return rma_operate(&(struct rma_call){LINK_PUT, MPI_OP_NULL, &(struct rma_side){origin, count, datatype},
-                                          NULL, NULL, rank, displacement, target_count, target_datatype, win,
-                                          NULL, false});
+    if (action == LINK_PUT)
+        link_note_store(); /* for the flush */
+    char *to = action == LINK_PUT ? place.address : (char *)origin;
+    const char *from = action == LINK_PUT ? origin : place.address;
+    if (UNLIKELY(place.bytes != sizeof(uint64_t)))
+        return copy(to, from, place.bytes);
+    memmove(to, from, sizeof(uint64_t));
+    return MPI_SUCCESS;
 }
 
-/* The body of MPI_Put. */
-static ALWAYS_INLINED int put(const char *name, const void *origin, MPI_Count count, MPI_Datatype datatype,
-                              int rank, MPI_Aint displacement, MPI_Count target_count,
-                              MPI_Datatype target_datatype, MPI_Win win)
+static ALWAYS_INLINED int operate(enum link_action action, PARAMETERS(const void *, MPI_Count),
+                                  MPI_Request **request)
+{
+    struct rma_place place;
+    if (!request && count == target_count && datatype == target_datatype && origin &&
+        rma_find_attached(&place, win, rank, displacement, count, datatype))
+        return copy_mapped(action, origin, place);
+    const struct rma_side side = {origin, count, datatype};
+    return rma_operate(&(struct rma_call){action, MPI_OP_NULL, action == LINK_PUT ? &side : NULL,
+                                          action == LINK_GET ? &side : NULL, NULL, rank, displacement,
+                                          target_count, target_datatype, win, request, false});
+}
+
+static OUT_OF_LINE int put_slowly(PARAMETERS(const void *, MPI_Count))
+{
+    return operate(LINK_PUT, ARGUMENTS, NULL);
+}
+
+static OUT_OF_LINE int get_slowly(PARAMETERS(const void *, MPI_Count))
+{
+    return operate(LINK_GET, ARGUMENTS, NULL);
+}
+
+/* The body of MPI_Put and MPI_Get. */
+static ALWAYS_INLINED int put_or_get(const char *name, enum link_action action,
+                                     PARAMETERS(const void *, MPI_Count))
 {
     if (UNLIKELY(count != target_count) || UNLIKELY(datatype != target_datatype)) {
         api_enter(name);
-        return put_slowly(origin, count, datatype, rank, displacement, target_count, target_datatype, win);
+        return (action == LINK_PUT ? put_slowly : get_slowly)(ARGUMENTS);
     }
     struct rma_place place;
-    if (rma_find_mapped(&place, win, rank, displacement, count, datatype) && LIKELY(origin)) {
-        link_note_store(); /* for the flush */
-        if (LIKELY(place.bytes == sizeof(uint64_t))) {
-            memmove(place.address, origin, sizeof(uint64_t));
-            return MPI_SUCCESS;
-        }
-        if (LIKELY(place.bytes))
-            return copy(place.address, origin, place.bytes);
-    }
+    if (rma_find_mapped(&place, win, rank, displacement, count, datatype) && LIKELY(origin) &&
+        (LIKELY(place.bytes == sizeof(uint64_t)) || LIKELY(place.bytes))) /* so a word is tested only once */
+        return copy_mapped(action, origin, place);
     /* A derived type, a dynamic window, memory that is not mapped, a target's first use, or an error. */
     api_enter(name);
-    return put_slowly(origin, count, datatype, rank, displacement, count, datatype, win);
+    return (action == LINK_PUT ? put_slowly : get_slowly)(origin, count, datatype, rank, displacement, count,
+                                                          datatype, win);
 }
 
 API_PUBLIC int PMPI_Put(const void *origin, int count, MPI_Datatype datatype, int rank, MPI_Aint displacement,
                         int target_count, MPI_Datatype target_datatype, MPI_Win win)
 {
-    return put("MPI_Put", origin, count, datatype, rank, displacement, target_count, target_datatype, win);
+    return put_or_get("MPI_Put", LINK_PUT, ARGUMENTS);
 }
 API_ALIAS(MPI_Put)
-
-static OUT_OF_LINE int get_slowly(void *origin, MPI_Count count, MPI_Datatype datatype, int rank,
-                                  MPI_Aint displacement, MPI_Count target_count, MPI_Datatype target_datatype,
-                                  MPI_Win win)
-{
-    struct rma_place place;
-    if (count == target_count && datatype == target_datatype && origin &&
-        rma_find_attached(&place, win, rank, displacement, count, datatype))
-        return copy(origin, place.address, place.bytes);
-    return rma_operate(&(struct rma_call){LINK_GET, MPI_OP_NULL, NULL,
-                                          &(struct rma_side){origin, count, datatype}, NULL, rank,
-                                          displacement, target_count, target_datatype, win, NULL, false});
-}
-
-/* The body of MPI_Get. */
-static ALWAYS_INLINED int get(const char *name, void *origin, MPI_Count count, MPI_Datatype datatype,
-                              int rank, MPI_Aint displacement, MPI_Count target_count,
-                              MPI_Datatype target_datatype, MPI_Win win)
-{
-    if (UNLIKELY(count != target_count) || UNLIKELY(datatype != target_datatype)) {
-        api_enter(name);
-        return get_slowly(origin, count, datatype, rank, displacement, target_count, target_datatype, win);
-    }
-    struct rma_place place;
-    if (rma_find_mapped(&place, win, rank, displacement, count, datatype) && LIKELY(origin)) {
-        if (LIKELY(place.bytes == sizeof(uint64_t))) {
-            memmove(origin, place.address, sizeof(uint64_t));
-            return MPI_SUCCESS;
-        }
-        if (LIKELY(place.bytes))
-            return copy(origin, place.address, place.bytes);
-    }
-    api_enter(name);
-    return get_slowly(origin, count, datatype, rank, displacement, count, datatype, win);
-}
 
 API_PUBLIC int PMPI_Get(void *origin, int count, MPI_Datatype datatype, int rank, MPI_Aint displacement,
                         int target_count, MPI_Datatype target_datatype, MPI_Win win)
 {
-    return get("MPI_Get", origin, count, datatype, rank, displacement, target_count, target_datatype, win);
+    return put_or_get("MPI_Get", LINK_GET, ARGUMENTS);
 }
 API_ALIAS(MPI_Get)
 
 /* The body of MPI_Rput and MPI_Rget. */
-static ALWAYS_INLINED int copy_with_request(const char *name, enum link_action action, const void *origin,
-                                            MPI_Count count, MPI_Datatype datatype, int rank,
-                                            MPI_Aint displacement, MPI_Count target_count,
-                                            MPI_Datatype target_datatype, MPI_Win win, MPI_Request *request)
+static ALWAYS_INLINED int copy_with_request(const char *name, enum link_action action,
+                                            PARAMETERS(const void *, MPI_Count), MPI_Request *request)
 {
     struct rma_place place;
     if (count == target_count && datatype == target_datatype && origin && request &&
         rma_find_mapped(&place, win, rank, displacement, count, datatype) && place.bytes) {
         *request = request_completed;
-        if (action == LINK_GET)
-            return copy((void *)origin, place.address, place.bytes);
-        link_note_store();
-        return copy(place.address, origin, place.bytes);
+        return copy_mapped(action, origin, place);
     }
-    const struct rma_side side = {origin, count, datatype};
     api_enter(name);
-    return rma_operate(&(struct rma_call){
-        action, MPI_OP_NULL, action == LINK_PUT ? &side : NULL, action == LINK_GET ? &side : NULL, NULL, rank,
-        displacement, target_count, target_datatype, win, &(MPI_Request *){request}, false});
+    return operate(action, ARGUMENTS, &(MPI_Request *){request});
 }
 
-#define PARAMETERS(buffer_t, count_t)                                                       \
-    buffer_t origin, count_t count, MPI_Datatype datatype, int rank, MPI_Aint displacement, \
-        count_t target_count, MPI_Datatype target_datatype, MPI_Win win
-#define ARGUMENTS origin, count, datatype, rank, displacement, target_count, target_datatype, win
 #define RPUT(count_t) PARAMETERS(const void *, count_t), MPI_Request *request
 #define RGET(count_t) PARAMETERS(void *, count_t), MPI_Request *request
 
-API_NAMED(Put_c, (PARAMETERS(const void *, MPI_Count)), put, ARGUMENTS)
-API_NAMED(Get_c, (PARAMETERS(void *, MPI_Count)), get, ARGUMENTS)
+API_NAMED(Put_c, (PARAMETERS(const void *, MPI_Count)), put_or_get, LINK_PUT, ARGUMENTS)
+API_NAMED(Get_c, (PARAMETERS(void *, MPI_Count)), put_or_get, LINK_GET, ARGUMENTS)
 API_NAMED_COUNTED(Rput, RPUT, copy_with_request, LINK_PUT, ARGUMENTS, request)
 API_NAMED_COUNTED(Rget, RGET, copy_with_request, LINK_GET, ARGUMENTS, request)
