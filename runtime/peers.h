@@ -5,7 +5,6 @@
 #define ORIEL_RUNTIME_PEERS_H
 
 #include <limits.h>
-#include <stdint.h>
 
 #include "runtime/runtime.h"
 

@@ -5,7 +5,6 @@
  * exchanged packets with. The guest answers with its own, and neither sends more. */
 #include "transport/guest.h"
 
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "runtime/descriptors.h"

@@ -4,7 +4,6 @@
 
 #include "runtime/peers.h"
 #include "transport/fabric/fabric.h"
-#include "transport/node/arena.h"
 #include "transport/node/memory.h"
 
 /* What a process tells those that it meets. */

@@ -2,14 +2,11 @@
  * exists only once that is open. */
 #include "transport/helper.h"
 
-#include <pthread.h>
 #include <sched.h>
-#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "runtime/clock.h"
-#include "runtime/runtime.h"
 #include "runtime/tuning.h"
 #include "transport/am.h"
 #include "transport/fabric/fabric.h"

@@ -1,11 +1,13 @@
-/* What the library needs to know of the compiler and the processor. */
+/* What every file from this floor up starts from: memory and text from the C library, the runtime, and what
+ * it needs to know of the compiler and the processor. */
 #ifndef ORIEL_MACHINE_H
 #define ORIEL_MACHINE_H
 
 #include <stdatomic.h>
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "runtime/runtime.h"
 
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)

@@ -1,8 +1,6 @@
 /* Starts and stops the parts of the transport, in their order. */
 #include "transport/transport.h"
 
-#include "runtime/runtime.h"
-#include "transport/fabric/fabric.h"
 #include "transport/guest.h"
 #include "transport/helper.h"
 #include "transport/node/node.h"

@@ -7,7 +7,6 @@
 #define ORIEL_COLL_ALGORITHM_H
 
 #include "mpi/coll/schedule.h"
-#include "runtime/runtime.h"
 #include "runtime/tuning.h"
 
 _Static_assert(2 * (NETWORK_RADIX - 1) <= SCHEDULE_WINDOW, "a round's sends and receives start together");

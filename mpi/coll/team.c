@@ -1,6 +1,4 @@
 /* The groups that algorithms run over, made on first use and kept with the communicator. */
-#include <stdlib.h>
-
 #include "mpi/coll/algorithm.h"
 #include "runtime/peers.h"
 

@@ -3,8 +3,6 @@
 #include "mpi/comm/bridge.h"
 
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "mpi/comm/construct.h"
 #include "mpi/comm/meet.h"

@@ -1,8 +1,5 @@
 /* Cartesian topologies, in row-major order. */
-#include <stdlib.h>
-
 #include "mpi/comm/shape.h"
-#include "runtime/runtime.h"
 
 /* MPI_PROC_NULL beyond an edge. */
 static int wrap(const struct comm_topology *grid, int dimension, int64_t coordinate)

@@ -1,5 +1,4 @@
 /* Ports, and the calls that connect two groups by one. */
-#include <string.h>
 #include <unistd.h>
 
 #include "mpi/comm/bridge.h"

@@ -4,8 +4,6 @@
  * other threads and communicators do meanwhile. */
 #include "mpi/comm/construct.h"
 
-#include <stdlib.h>
-
 #include "mpi/coll/coll.h"
 #include "mpi/p2p/p2p.h"
 #include "runtime/peers.h"

@@ -1,9 +1,6 @@
 /* Graph topologies, which every rank knows whole, and distributed ones, of which it knows its own edges. */
-#include <stdlib.h>
-
 #include "mpi/coll/coll.h"
 #include "mpi/comm/shape.h"
-#include "runtime/runtime.h"
 
 static int check_ranks(const int *ranks, int count, int size)
 {

@@ -1,8 +1,5 @@
 /* The calls that make and query groups. */
-#include <stdlib.h>
-
 #include "mpi/core/group.h"
-#include "runtime/runtime.h"
 
 /* Frees the list. */
 static MPI_Group publish(const struct group *origin, int size, int *world_ranks)

@@ -1,6 +1,4 @@
 /* Communicators that follow the hardware, and the query of where a rank is bound. */
-#include <stdlib.h>
-
 #include "mpi/coll/coll.h"
 #include "mpi/comm/construct.h"
 #include "runtime/peers.h"

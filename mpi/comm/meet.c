@@ -6,9 +6,6 @@
  *     ready      nothing: it only tells that all have read the routes, so that any message can be answered */
 #include "mpi/comm/meet.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 #include "mpi/coll/coll.h"
 #include "mpi/comm/construct.h"
 #include "mpi/p2p/p2p.h"

@@ -1,10 +1,7 @@
 /* The local calls on a communicator: ranks and groups, names, hints, attributes and error handlers. */
 #include "mpi/comm/properties.h"
 
-#include <string.h>
-
 #include "mpi/core/error_code.h"
-#include "runtime/runtime.h"
 
 MPI_Comm comm_parent = MPI_COMM_NULL;
 

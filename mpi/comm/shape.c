@@ -1,8 +1,6 @@
 /* What the three kinds of virtual topology share. */
 #include "mpi/comm/shape.h"
 
-#include "runtime/runtime.h"
-
 struct comm_topology *shape_new(int kind, int in_degree, int out_degree, size_t extra_count, int **extra)
 {
     const size_t count = (size_t)in_degree + (size_t)out_degree + extra_count;

@@ -6,14 +6,11 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "mpi/comm/bridge.h"
 #include "mpi/comm/construct.h"
 #include "runtime/launcher.h"
-#include "runtime/runtime.h"
 #include "transport/port.h"
 
 struct question {

@@ -1,10 +1,7 @@
 /* The life of the communicator object, and its contexts. */
 #include "mpi/core/comm.h"
 
-#include <stdlib.h>
-
 #include "mpi/core/info.h"
-#include "runtime/runtime.h"
 
 int comm_check_intra(MPI_Comm handle, struct comm **comm)
 {

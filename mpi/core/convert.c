@@ -1,6 +1,4 @@
 /* Handles as integers. The integer is the handle's slot, so a predefined handle keeps its value. */
-#include <string.h>
-
 #include "mpi/core/api.h"
 
 /* mpi.h has these inline, but a configure script links them without it. */

@@ -1,10 +1,6 @@
 /* The calls that find a code's class, and that add and remove classes, codes and strings. */
-#include <stdlib.h>
-#include <string.h>
-
 #include "mpi/core/error.h"
 #include "mpi/core/error_code.h"
-#include "runtime/runtime.h"
 
 API_BODY(Error_class, ON_SELF, (int code, int *errorclass), (code, errorclass))
 {

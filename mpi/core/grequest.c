@@ -1,10 +1,7 @@
 /* Generalised requests: the program does the work, and says when it is complete. */
-#include <stdlib.h>
-
 #include "mpi/core/error.h"
 #include "mpi/core/request.h"
 #include "mpi/core/status.h"
-#include "runtime/runtime.h"
 
 struct grequest {
     struct request request;

@@ -1,10 +1,6 @@
 /* The datatype constructors. Each hands its arguments over as a list, in the order of MPI_Type_get_contents,
  * so that one body checks and records them for all. */
-#include <stdlib.h>
-#include <string.h>
-
 #include "mpi/datatype/object.h"
-#include "runtime/runtime.h"
 
 /* A number or an array of numbers, of either width. A list of these ends with a width of 0, and with values
  * that are not null, since the analyser cannot tell which arguments a combiner has. */

@@ -1,8 +1,6 @@
 /* Walks a layout run by run, and copies along the way. */
 #include "mpi/datatype/cursor.h"
 
-#include <string.h>
-
 #include "mpi/datatype/object.h"
 
 static const struct datatype_piece *piece_at(const struct datatype *type, size_t position)

@@ -2,10 +2,6 @@
 #ifndef ORIEL_DATATYPE_H
 #define ORIEL_DATATYPE_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
 #include "mpi/core/api.h"
 
 /* The C type behind a predefined datatype. The first ten are in the order of enum fabric_type. */

@@ -1,6 +1,4 @@
 /* The life of a datatype: its handle, its references, and the names and attributes that users give it. */
-#include <stdlib.h>
-
 #include "mpi/datatype/object.h"
 
 int datatype_lookup(MPI_Datatype handle, struct datatype_object **object)

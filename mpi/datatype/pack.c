@@ -1,6 +1,4 @@
 /* MPI_Pack and MPI_Unpack, in the native form (the data's bytes and nothing else) and in external32. */
-#include <string.h>
-
 #include "mpi/core/comm.h"
 #include "mpi/datatype/cursor.h"
 #include "mpi/datatype/object.h"

@@ -1,8 +1,5 @@
 /* The predefined datatypes, and the calls that choose among them. Fortran's have gfortran's default sizes. */
-#include <string.h>
-
 #include "mpi/datatype/object.h"
-#include "runtime/runtime.h"
 
 uint8_t datatype_dense_size[DATATYPE_PREDEFINED];
 const struct datatype *datatype_predefined[DATATYPE_PREDEFINED];

@@ -1,14 +1,11 @@
 /* What the main library does for libmpifort_abi. */
 #include "mpi/init/binding.h"
 
-#include <stdlib.h>
-
 #include "mpi/core/comm.h"
 #include "mpi/core/request.h"
 #include "mpi/datatype/object.h"
 #include "mpi/lab/lab.h"
 #include "mpi/rma/window.h"
-#include "runtime/runtime.h"
 
 void oriel_private_binding_at(const void *start, const void *end)
 {

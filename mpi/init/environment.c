@@ -3,13 +3,10 @@
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/utsname.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "mpi/init/library.h"
-#include "runtime/runtime.h"
 
 static double seconds_of(struct timespec time)
 {

@@ -1,11 +1,9 @@
 /* The performance variables of MPI_T: sessions, and their handles on the counters of runtime/counters.h. */
-#include <stdlib.h>
 #include <sys/queue.h>
 
 #include "mpi/init/tool.h"
 #include "mpi/rma/rma.h"
 #include "runtime/counters.h"
-#include "runtime/runtime.h"
 
 static const struct tool_entry variables[] = {
 #define COUNTER_ENTRY(name, class, meaning) {#name, meaning, MPI_T_PVAR_CLASS_##class},

@@ -1,11 +1,8 @@
 /* Sessions and their two process sets. */
-#include <stdlib.h>
 #include <strings.h>
 
-#include "mpi/core/group.h"
 #include "mpi/init/library.h"
 #include "mpi/p2p/p2p.h"
-#include "runtime/runtime.h"
 
 struct session {
     struct error_owner owner;

@@ -4,7 +4,6 @@
 #include "mpi/coll/coll.h"
 #include "mpi/init/library.h"
 #include "mpi/p2p/p2p.h"
-#include "runtime/runtime.h"
 
 static int thread_level = MPI_THREAD_SINGLE;
 static pthread_t main_thread;

@@ -1,11 +1,7 @@
 /* Checks an access, stages its data, and moves it independently. */
 #include "mpi/io/access.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 #include "mpi/datatype/object.h"
-#include "runtime/runtime.h"
 #include "runtime/tuning.h"
 
 int access_check(struct access *access, struct file *file, bool writes, const void *buffer, MPI_Count count,

@@ -7,14 +7,9 @@
  * marked. Unlike a count of bytes, marks stay true where ranks overlap. Between accesses they are all 0. */
 #include "mpi/io/collective.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 #include "mpi/coll/coll.h"
 #include "mpi/comm/construct.h"
 #include "mpi/rma/window.h"
-#include "runtime/runtime.h"
-#include "runtime/tuning.h"
 
 /* A buffer is two halves. Each has room for a chunk, and then for a mark for every 8 of its bytes. */
 enum { BYTES_PER_MARK = 8, MARKS_PER_PUT = 2048 };

@@ -1,10 +1,7 @@
 /* Sizes and conversions in each data representation, and MPI_Register_datarep. */
 #include "mpi/io/datarep.h"
 
-#include <string.h>
-
 #include "mpi/datatype/object.h"
-#include "runtime/runtime.h"
 #include "runtime/tuning.h"
 
 static const struct datarep external32 = {"external32", DATAREP_EXTERNAL32, .next = NULL},

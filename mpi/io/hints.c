@@ -1,13 +1,8 @@
 /* Reads a file's hints, and reports those in use. */
 #include "mpi/io/hints.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
 #include "mpi/io/collective.h"
 #include "mpi/rma/window.h"
-#include "runtime/tuning.h"
 
 static const char *const keys[FILE_HINTS] = {[HINT_BUFFER_SIZE] = "cb_buffer_size",
                                              [HINT_AGGREGATORS] = "cb_nodes",

@@ -1,6 +1,4 @@
 /* The calls on a file's view and its two pointers. */
-#include <string.h>
-
 #include "mpi/coll/coll.h"
 #include "mpi/comm/construct.h"
 #include "mpi/datatype/object.h"

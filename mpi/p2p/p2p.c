@@ -3,7 +3,6 @@
 
 #include "mpi/p2p/call.h"
 #include "mpi/p2p/match.h"
-#include "mpi/p2p/pool.h"
 
 void p2p_admit(int peer)
 {

@@ -9,7 +9,6 @@
 #ifndef ORIEL_P2P_PARTITION_H
 #define ORIEL_P2P_PARTITION_H
 
-#include <stdlib.h>
 #include <sys/param.h>
 
 #include "mpi/p2p/call.h"

@@ -2,9 +2,6 @@
 #ifndef ORIEL_P2P_POOL_H
 #define ORIEL_P2P_POOL_H
 
-#include <stdlib.h>
-
-#include "runtime/runtime.h"
 #include "transport/progress.h"
 
 enum { POOL_BLOCK = 288, POOL_SPARES_MOST = 1024 };

@@ -1,6 +1,5 @@
 /* The accumulates. For one element of mapped memory, they are their checks and one CPU atomic. */
 #include "mpi/rma/operation.h"
-#include "runtime/tuning.h"
 
 /* A predefined operation's action is its handle's distance from MPI_OP_NULL. Any other gives one that no type
  * takes. */

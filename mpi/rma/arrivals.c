@@ -1,8 +1,6 @@
 /* Keeps the words that no window has at present. */
 #include "mpi/rma/arrivals.h"
 
-#include "transport/machine.h"
-
 /* The links lie a line away, so that taking a word need not wait for the line that others have watched. */
 static struct spare {
     _Atomic uint64_t word;

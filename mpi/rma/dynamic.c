@@ -2,10 +2,8 @@
 #include "mpi/rma/dynamic.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "mpi/rma/memory.h"
-#include "runtime/runtime.h"
 
 /* Any number of empty regions may start at one address, also inside another region. */
 struct empty_attachment {

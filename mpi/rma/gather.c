@@ -1,10 +1,7 @@
 /* Every flavor exchanges records of one size, so ranks that disagree still meet, and can be told. */
 #include "mpi/rma/gather.h"
 
-#include <stdlib.h>
-
 #include "mpi/coll/coll.h"
-#include "runtime/runtime.h"
 
 /* Unlikely in another collective's data. Created and allocated parts work together. */
 enum { CALL_FIXED = 0xc5a1, CALL_SHARED, CALL_DYNAMIC };

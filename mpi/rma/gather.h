@@ -4,7 +4,6 @@
 
 #include "mpi/core/comm.h"
 #include "mpi/rma/window.h"
-#include "transport/link/set.h"
 
 /* Gives every rank's record, for the caller to free. If any rank has an error or is in another call, it fails
  * on all. */

@@ -14,8 +14,6 @@
 
 #include "mpi/rma/epoch.h"
 #include "mpi/rma/rwlock.h"
-#include "runtime/runtime.h"
-#include "runtime/tuning.h"
 
 atomic_uint grant_pending;
 static TAILQ_HEAD(, rma_target) requests = TAILQ_HEAD_INITIALIZER(requests); /* in the program's order */

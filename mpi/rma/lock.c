@@ -4,7 +4,6 @@
 #include "mpi/rma/epoch.h"
 #include "mpi/rma/grant.h"
 #include "mpi/rma/rwlock.h"
-#include "runtime/runtime.h"
 
 /* Under a tool, the latest lock is not asked for until it is needed, which is the latest that MPI allows. */
 static struct rma_target *put_off;

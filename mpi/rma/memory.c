@@ -3,7 +3,6 @@
 #include "mpi/rma/memory.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "mpi/core/info.h"
 

@@ -1,8 +1,6 @@
 /* What a program can ask of a window or hang on it: hints, attributes, its name, group and error handler. */
 #include "mpi/rma/properties.h"
 
-#include <string.h>
-
 #include "mpi/core/info.h"
 
 static const struct {

@@ -14,8 +14,6 @@
  * the head of the queue, looks at the word, at growing intervals. */
 #include "mpi/rma/rwlock.h"
 
-#include "runtime/tuning.h"
-
 #define COUNT(word, one) ((unsigned)((word) / (one)) & 0xffff)
 
 enum { TICKETS = 1 << 15, SLOTS_PER_WORD = 4, SLOT_BITS = 16, SLOT_PASSED = 1 << 15 };

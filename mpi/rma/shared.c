@@ -3,8 +3,6 @@
 #include "mpi/rma/shared.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "mpi/coll/coll.h"
 #include "mpi/core/info.h"

@@ -3,7 +3,6 @@
 #define ORIEL_FABRIC_ADAPTER_H
 
 #include <stdbool.h>
-#include <stddef.h>
 
 #include "runtime/topology.h"
 

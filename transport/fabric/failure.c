@@ -1,5 +1,4 @@
 /* Tells a full queue from a lost peer, and ends the job for the latter. */
-#include <limits.h>
 #include <time.h>
 
 #include "transport/fabric/internal.h"

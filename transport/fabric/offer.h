@@ -2,8 +2,6 @@
 #ifndef ORIEL_FABRIC_OFFER_H
 #define ORIEL_FABRIC_OFFER_H
 
-#include <netinet/in.h>
-
 #include "transport/fabric/adapter.h"
 #include "transport/fabric/internal.h"
 

@@ -5,10 +5,6 @@
  * of the shared heap is listed at its first need, and pinned for as long. It is kept, as by one more user,
  * until the heap wants pages back or room runs out. Nothing else is listed, because the program could free it
  * behind our back. The progress lock guards all this. */
-#include <stdlib.h>
-#include <sys/queue.h>
-#include <sys/resource.h>
-
 #include "transport/fabric/internal.h"
 #include "transport/lock.h"
 #include "transport/node/memory.h"

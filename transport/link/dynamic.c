@@ -2,9 +2,6 @@
  * remembers who asked, and a detach tells them before it returns, so no key or mapping goes stale. */
 #include "transport/link/dynamic.h"
 
-#include <stdlib.h>
-
-#include "runtime/runtime.h"
 #include "transport/link/flight.h"
 #include "transport/link/wire.h"
 #include "transport/transport.h"

@@ -1,10 +1,7 @@
 /* Launches and lands flights. Their number is bounded by each link's share of the fabric and of answers. */
 #include "transport/link/flight.h"
 
-#include <stdlib.h>
-
 #include "runtime/counters.h"
-#include "runtime/runtime.h"
 
 static STAILQ_HEAD(, link_flight) spares = STAILQ_HEAD_INITIALIZER(spares);
 

@@ -15,7 +15,6 @@
  */
 #include "transport/link/handover.h"
 
-#include "runtime/runtime.h"
 #include "transport/link/wire.h"
 #include "transport/progress.h"
 

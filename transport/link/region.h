@@ -4,7 +4,6 @@
 
 #include "transport/fabric/fabric.h"
 #include "transport/node/memory.h"
-#include "transport/span.h"
 
 /* The owner fills it in and sends it as it is. */
 struct link_region {

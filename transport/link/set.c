@@ -1,9 +1,6 @@
 /* Makes a set and its links, and settles the kind of each. */
 #include "transport/link/set.h"
 
-#include <stdlib.h>
-
-#include "runtime/runtime.h"
 #include "transport/link/adapter.h"
 #include "transport/link/dynamic.h"
 #include "transport/link/handler.h"

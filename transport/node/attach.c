@@ -3,7 +3,6 @@
 
 #include <sys/uio.h>
 
-#include "runtime/runtime.h"
 #include "runtime/tuning.h"
 #include "transport/node/node.h"
 

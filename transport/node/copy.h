@@ -2,9 +2,6 @@
 #ifndef ORIEL_NODE_COPY_H
 #define ORIEL_NODE_COPY_H
 
-#include <stddef.h>
-#include <string.h>
-
 #include "runtime/tuning.h"
 #include "transport/machine.h"
 
