@@ -35,6 +35,8 @@
     X(CREDITS_IN_ALL, 256, "credits for packets, which the connections share out")                          \
     X(CREDITS_LEAST, 4, "the fewest credits of one connection")                                             \
     X(CREDITS_MOST, 16, "the most credits of one connection")                                               \
+    X(TCP_PACKET_BYTES, 63 << 10, "TCP takes much the same time for all that fits 64 KiB with its headers") \
+    X(GATHER_SHUN_FACTOR, 64, "if gathered sends have waited, none is gathered for so many times as long")  \
     X(RECEIVES_MOST, 16000, "the shared queue that adapters take; a larger job relies on their retries")    \
     X(FAREWELL_SECONDS, 10, "a rank that finishes waits this long for the answers of other jobs' ranks")    \
     /* ---- The shared heap */                                                                              \
@@ -79,12 +81,10 @@
     X(P2P_LONG_SEND_BYTES, 4096, "above this a send counts as long for that")                               \
     X(P2P_NODE_EAGER_MOST, 32 << 10, "within a node, a longer message waits for its receive")               \
     X(P2P_FABRIC_EAGER_MOST, 64 << 10, "between nodes, a longer message waits for its receive")             \
-    /* On a software provider, packets cost several times what one read does, but save a round trip. The    \
-     * rate is thrice what packets take on loopback, and so errs towards the read. */                       \
-    X(P2P_SLOW_LINK_EAGER_MOST, 1 << 20, "on a slow link, a longer message waits for its receive")          \
-    X(P2P_SLOW_LINK_NS_PER_BYTE, 4, "a link is slow if even its fastest rendezvous took longer")            \
-    X(P2P_TIMINGS_LEAST, 2, "rendezvous before a link counts as slow; the first may include connecting")    \
-    X(P2P_TIMING_PERIOD, 16, "sends between timings, since a late receiver looks like a slow link")         \
+    X(P2P_TCP_EAGER_MOST, 1 << 20, "the same over the bare TCP provider, which takes blocks")               \
+    X(P2P_INVITED_MOST, 256 << 10, "up to here, a receiver that prefers the ring asks for eager messages")  \
+    X(P2P_INVITED, 31, "a receiver asks for so many eager messages at a time")                              \
+    X(P2P_SHORT_FRAGMENT, 8 << 10, "a message of up to four times this is cut into such fragments")         \
     X(P2P_UNEXPECTED_MOST, 256 << 20, "with more in unexpected messages, sends end only when received")     \
     X(P2P_THROTTLED_EAGER_MOST, 64, "towards such a receiver, a longer message waits for its receive")      \
     X(P2P_THROTTLED_WARNING_SECONDS, 3, "a send that waits so long for such a receiver is reported, once")  \

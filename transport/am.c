@@ -78,19 +78,29 @@ void am_commit(int peer)
         return;
     ring_publish(&local->sender, local->alias, begun.kind, begun.size);
     const uint64_t polls = atomic_load_explicit(&node_self->polls, memory_order_relaxed);
-    if (polls ==
-        local->sent_at) /* not in a dialogue, where the receiver would only have to fetch them back */
-        ring_prepare(&local->sender, begun.size);
+    ring_prepare(&local->sender, begun.size, polls == local->sent_at);
     local->sent_at = polls;
     /* No fence comes between: in the instant when that misses a rank falling asleep, its time limit wakes it.
      */
     node_bell_ring(&local->mailbox->waiters);
 }
 
-void am_push(int peer)
+bool am_push(int peer)
 {
-    if (!node_peer_of(peer))
+    return node_peer_of(peer) || batch_push(peer);
+}
+
+void am_push_in_series(int peer)
+{
+    if (!fabric_traits.software)
         batch_push(peer);
+    else if (batch_gather(peer))
+        node_start_timer();
+}
+
+void am_end_series(void)
+{
+    batch_end_series();
 }
 
 static void join(char *to, const void *head, size_t head_size, const void *body, size_t body_size)

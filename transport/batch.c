@@ -1,7 +1,9 @@
 /* Packs active messages into the fabric's packets, and unpacks those that arrive. */
 #include "transport/batch.h"
 
+#include "runtime/clock.h"
 #include "runtime/peers.h"
+#include "runtime/tuning.h"
 #include "transport/fabric/fabric.h"
 
 struct packet_head {
@@ -22,6 +24,7 @@ struct outbox {
     uint64_t sent, handled; /* packets to the peer, and from it */
     uint64_t last_loaded;   /* the number of our last packet that held messages */
     uint64_t asked, acknowledged;
+    uint64_t series, pushed_at; /* of the last packet that batch_gather sent */
     bool must_ask, must_answer, listed;
     int next;
 };
@@ -29,6 +32,11 @@ struct outbox {
 static am_handler *const *handlers;
 static struct outbox *outboxes;
 static int unsent; /* the first peer that is listed, plus 1 */
+/* The sends since the last poll. */
+static struct {
+    uint64_t number, last_send, shunned_until;
+    bool has_stayed;
+} series;
 
 static size_t record_bytes(size_t size)
 {
@@ -88,7 +96,7 @@ static bool push_all(void)
 void *batch_append(int peer, unsigned kind, size_t size)
 {
     struct outbox *outbox = &outboxes[peer];
-    if (outbox->packet && outbox->used + record_bytes(size) > FABRIC_PACKET_MOST && !push(outbox))
+    if (outbox->packet && outbox->used + record_bytes(size) > fabric_traits.packet_bytes && !push(outbox))
         return NULL;
     if (!open_packet(outbox))
         return NULL;
@@ -101,9 +109,39 @@ void *batch_append(int peer, unsigned kind, size_t size)
     return place + sizeof(struct record_head);
 }
 
-void batch_push(int peer)
+bool batch_push(int peer)
 {
-    push(&outboxes[peer]);
+    return push(&outboxes[peer]);
+}
+
+bool batch_gather(int peer)
+{
+    struct outbox *outbox = &outboxes[peer];
+    uint64_t now = runtime_now();
+    const bool stays = outbox->series == series.number && now - outbox->pushed_at < STREAM_PUSH_NS &&
+                       now > series.shunned_until;
+    if (!stays) {
+        push(outbox);
+        outbox->series = series.number;
+        outbox->pushed_at = now = runtime_now();
+    }
+    series.last_send = now;
+    series.has_stayed |= stays;
+    return stays;
+}
+
+/* A program that computes after a series has kept its receivers waiting. So for many times as long, all that
+ * it sends leaves at once. */
+bool batch_end_series(void)
+{
+    series.number++;
+    if (series.has_stayed) {
+        const uint64_t now = runtime_now(), waited = now - series.last_send;
+        if (waited > STREAM_PUSH_NS)
+            series.shunned_until = now + GATHER_SHUN_FACTOR * smaller(waited, HELPER_LONGEST_TICK_NS);
+        series.has_stayed = false;
+    }
+    return push_all();
 }
 
 uint64_t batch_mark(int peer)
@@ -143,7 +181,7 @@ static void receive(int peer, const void *packet, size_t size)
 
 bool batch_poll(void)
 {
-    const bool pushed = push_all(), arrived = fabric_poll(receive);
+    const bool pushed = batch_end_series(), arrived = fabric_poll(receive);
     if (arrived)
         push_all();
     return pushed || arrived;

@@ -112,7 +112,7 @@ int buffer_send(struct p2p_transfer *send, const struct comm *comm)
     p2p_orphan_add(&entry->transfer, comm);
     TAILQ_INSERT_TAIL(&buffer->entries, entry, link);
     send->serial = p2p_links[send->peer].sent;
-    p2p_send_start(&entry->transfer);
+    p2p_send_start(&entry->transfer, LEAVE_AT_ONCE);
     return MPI_SUCCESS;
 }
 

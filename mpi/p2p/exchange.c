@@ -60,9 +60,9 @@ static int exchange_start(struct exchange *exchange, const struct request_kind *
     TRY(check_receive(receive, call->receive_buffer, call->receive_count, call->receive_type, call->source,
                       call->receive_tag, exchange->comm));
     exchange->copy = NULL;
-    const bool sent =
-        send->peer == MPI_PROC_NULL ||
-        (!send->type && p2p_send_short(send->peer, send->envelope, send->buffer, send->capacity));
+    const bool sent = send->peer == MPI_PROC_NULL ||
+                      (!send->type && p2p_send_short(send->peer, send->envelope, send->buffer, send->capacity,
+                                                     LEAVE_AT_ONCE));
     if (!sent && call->replace && send->capacity && receive->peer != MPI_PROC_NULL) {
         exchange->copy = malloc(send->capacity);
         if (!exchange->copy)
@@ -73,7 +73,7 @@ static int exchange_start(struct exchange *exchange, const struct request_kind *
     request_init(&exchange->request, kind, ON_COMM(call->comm));
     exchange->halves_pending = sent ? 1 : 2;
     if (!sent)
-        p2p_send_start(half_prepare(exchange, &exchange->send));
+        p2p_send_start(half_prepare(exchange, &exchange->send), LEAVE_AT_ONCE);
     p2p_receive_start(half_prepare(exchange, &exchange->receive));
     return MPI_SUCCESS;
 }

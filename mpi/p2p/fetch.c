@@ -27,11 +27,10 @@ void p2p_fetch_start(void)
     senders_may_write = !runtime_job.oversubscribed && !(preloaded && strstr(preloaded, "vgpreload"));
 }
 
-static void ask(struct p2p_transfer *receive, const struct p2p_offer *offer, size_t offset, size_t size,
-                bool may_write)
+static void ask(struct p2p_transfer *receive, const struct p2p_offer *offer, struct p2p_ask message)
 {
-    const struct p2p_ask message = {offer->sender, transfer_token(receive), offset, size,
-                                    may_write ? (uintptr_t)receive->buffer + offset : 0};
+    message.sender = offer->sender;
+    message.receiver = transfer_token(receive);
     p2p_tell(receive->source, P2P_ASK, &message, sizeof message);
 }
 
@@ -47,11 +46,13 @@ static void fetch_by_attach(struct p2p_transfer *receive, int peer, const struct
     size_t mine = receive->size;
     if (mine >= 2 * SPLIT_ALIGNMENT && senders_may_write) {
         mine = mine / 2 / SPLIT_ALIGNMENT * SPLIT_ALIGNMENT;
-        ask(receive, offer, mine, receive->size - mine, true);
+        ask(receive, offer,
+            (struct p2p_ask){
+                .offset = mine, .size = receive->size - mine, .address = (uintptr_t)receive->buffer + mine});
     }
     if (!node_attach_read(peer, receive->buffer, offer->address, mine)) {
         p2p_links[peer].unreachable = true;
-        ask(receive, offer, 0, mine, false);
+        ask(receive, offer, (struct p2p_ask){.size = mine});
         mine = 0;
     }
     answer(receive, offer, mine);
@@ -100,7 +101,15 @@ static bool issue_reads(struct am_task *task, int peer)
     return true;
 }
 
-void p2p_fetch(struct p2p_transfer *receive, int peer, const struct p2p_offer *offer)
+/* The ring has won, so a rendezvous would only delay the next messages. They count towards the next trial. */
+static struct p2p_invitation invite(const struct p2p_transfer *receive)
+{
+    struct trial *judge = receive == p2p_timed ? timed_turn.judge : NULL;
+    return (struct p2p_invitation){judge ? trial_skip(judge, P2P_INVITED) : P2P_INVITED,
+                                   (uint32_t)receive->size};
+}
+
+void p2p_fetch(struct p2p_transfer *receive, int peer, const struct p2p_offer *offer, bool awaited)
 {
     const struct p2p_link *link = &p2p_links[peer];
     const bool readable = offer->address && !receive->type;
@@ -116,7 +125,10 @@ void p2p_fetch(struct p2p_transfer *receive, int peer, const struct p2p_offer *o
     } else if (readable && !link->unreachable && prefers_attach(receive, peer)) {
         fetch_by_attach(receive, peer, offer);
     } else {
-        ask(receive, offer, 0, receive->size, false);
+        const bool invites = awaited && link->local && receive->size <= P2P_INVITED_MOST && !hooks;
+        ask(receive, offer,
+            (struct p2p_ask){.size = receive->size,
+                             .invitation = invites ? invite(receive) : (struct p2p_invitation){0}});
         answer(receive, offer, 0);
     }
 }

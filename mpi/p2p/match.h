@@ -17,8 +17,10 @@ struct p2p_message {
     struct p2p_offer offer;
     int peer;
     uint32_t serial;
-    size_t arrived;    /* bytes of data so far */
-    struct comm *comm; /* once a matched probe has taken it */
+    size_t arrived;             /* bytes of data so far */
+    struct comm *comm;          /* once a matched probe has taken it */
+    struct fabric_group block;  /* pending while the rest of the data is on its way here */
+    struct p2p_transfer *taker; /* the receive that waits for that */
     char data[];
 };
 

@@ -72,14 +72,14 @@ static inline void prepare(struct p2p_transfer *transfer, const void *buffer, si
 
 bool p2p_try_send(const void *buffer, size_t bytes, int peer, uint64_t context, uint32_t tag)
 {
-    return p2p_send_short(peer, (struct p2p_envelope){context, tag, 0}, buffer, bytes);
+    return p2p_send_short(peer, (struct p2p_envelope){context, tag, 0}, buffer, bytes, LEAVE_AT_ONCE);
 }
 
 void p2p_isend_to(struct p2p_transfer *transfer, const void *buffer, size_t count,
                   const struct datatype *type, int peer, uint64_t context, uint32_t tag)
 {
     prepare(transfer, buffer, count, type, peer, context, tag);
-    p2p_send_start(transfer);
+    p2p_send_start(transfer, LEAVE_AT_ONCE);
 }
 
 void p2p_irecv_from(struct p2p_transfer *transfer, void *buffer, size_t count, const struct datatype *type,

@@ -2,8 +2,10 @@
  *
  *     short        SHORT, with all the data
  *     eager        OFFER with the first fragment, then FRAGMENTs; a synchronous one is answered by TAKEN
+ *     block        the same, but all that follows the OFFER is one block of the fabric
  *     rendezvous   OFFER alone. Once it is matched, the receiver reads what it can from the sender's memory,
- *                  sends ASK for the rest, which comes as FRAGMENTs or as one WRITTEN, and answers TAKEN
+ *                  sends ASK for the rest, which comes as FRAGMENTs or as one WRITTEN, and answers TAKEN.
+ *                  If it was waiting, and asks for everything, it may invite the next few to come eagerly
  *
  * A token is the address of a transfer, and means something only to the rank that made it. */
 #ifndef ORIEL_P2P_PROTOCOL_H
@@ -40,7 +42,7 @@ struct p2p_offer {
     uint64_t sender;  /* the token, or 0 if it wants no answer */
     uint64_t address; /* of data that the receiver may read, or 0 */
     struct fabric_key key;
-    uint64_t eager;
+    uint32_t eager, block;
     uint64_t note;
 };
 
@@ -49,10 +51,16 @@ struct p2p_fragment {
     uint64_t offset;
 };
 
+/* So many messages of up to that size need not wait for their receives. */
+struct p2p_invitation {
+    uint32_t count, size;
+};
+
 struct p2p_ask {
     uint64_t sender, receiver;
     uint64_t offset, size;
     uint64_t address; /* where the sender may write those bytes, or 0 */
+    struct p2p_invitation invitation;
 };
 
 /* WRITTEN and TAKEN: so much comes off the transfer's outstanding. An answer to an offer counts as 1.
@@ -73,8 +81,9 @@ struct p2p_orphan {
 };
 
 struct p2p_link {
-    uint32_t short_below;    /* 0 while the peer throttles this rank */
-    uint32_t sent, received; /* serial numbers, which both sides count and so need not send */
+    uint32_t short_below;             /* 0 while the peer throttles this rank */
+    uint32_t sent, received;          /* serial numbers, which both sides count and so need not send */
+    struct p2p_invitation invitation; /* what is left of the peer's */
     bool local;
     bool throttled;   /* by this rank */
     bool unreachable; /* by cross-memory attach */
@@ -111,8 +120,12 @@ static inline bool p2p_poll_is_due(uint32_t sends, size_t bytes)
            (bytes > P2P_LONG_SEND_BYTES || sends % SENDS_BETWEEN_POLLS == 0);
 }
 
+/* Whoever completes a send that may have left in a series calls am_end_series. */
+enum p2p_departure { LEAVE_AT_ONCE, LEAVE_IN_SERIES };
+
 /* The whole of a standard send that is short and finds room. False if nothing was done. */
-static inline bool p2p_send_short(int peer, struct p2p_envelope envelope, const void *data, size_t size)
+static inline bool p2p_send_short(int peer, struct p2p_envelope envelope, const void *data, size_t size,
+                                  enum p2p_departure departure)
 {
     struct p2p_link *link = &p2p_links[peer];
     if (UNLIKELY(size >= link->short_below || hooks))
@@ -125,13 +138,15 @@ static inline bool p2p_send_short(int peer, struct p2p_envelope envelope, const 
         memcpy(message + 1, data, size);
     am_commit(peer);
     link->sent++;
-    if (!link->local)
+    if (!link->local && departure == LEAVE_IN_SERIES)
+        am_push_in_series(peer);
+    else if (!link->local)
         am_push(peer);
     return true;
 }
 
 /* The transfer's request is pending, and the part that says what was asked for is filled in. */
-void p2p_send_start(struct p2p_transfer *send);
+void p2p_send_start(struct p2p_transfer *send, enum p2p_departure departure);
 void p2p_receive_start(struct p2p_transfer *receive);
 /* Starts a receive of a message that has been taken out of the queues, and frees the message. */
 void p2p_receive_message(struct p2p_transfer *receive, struct p2p_message *message);
@@ -140,7 +155,7 @@ void p2p_send_cancel(struct p2p_transfer *send);
 void p2p_receive_cancel(struct p2p_transfer *receive);
 
 /* Fetches the data of a rendezvous, whose receive has its size and outstanding set. */
-void p2p_fetch(struct p2p_transfer *receive, int peer, const struct p2p_offer *offer);
+void p2p_fetch(struct p2p_transfer *receive, int peer, const struct p2p_offer *offer, bool awaited);
 extern const struct p2p_transfer *p2p_timed __attribute__((visibility("hidden")));
 void p2p_stop_timing(void);
 

@@ -35,16 +35,19 @@ static size_t message_bytes(const struct p2p_offer *offer)
     return bytes < POOL_BLOCK ? POOL_BLOCK : bytes;
 }
 
-__attribute__((noinline)) static void message_keep(int peer, const struct p2p_offer *offer, const void *data,
-                                                   size_t arrived)
+__attribute__((noinline)) static struct p2p_message *message_keep(int peer, const struct p2p_offer *offer,
+                                                                  const void *data, size_t arrived)
 {
     const size_t bytes = message_bytes(offer);
     struct p2p_message *message = bytes == POOL_BLOCK ? pool_take() : runtime_realloc(NULL, 1, bytes);
     message->offer = *offer;
     message->peer = peer;
     message->serial = p2p_links[peer].received - 1;
-    message->arrived = arrived;
+    message->arrived = offer->block ? offer->size : arrived;
+    message->block = (struct fabric_group){0};
     memcpy(message->data, data, arrived);
+    if (offer->block)
+        fabric_receive_block(peer, message->data + arrived, offer->size - arrived, &message->block);
     match_add_message(message);
     counter_add(COUNTER_UNEXPECTED_MESSAGES, 1);
     p2p_links[peer].filling = NULL;
@@ -52,6 +55,7 @@ __attribute__((noinline)) static void message_keep(int peer, const struct p2p_of
     unexpected_bytes += bytes;
     if (UNLIKELY(unexpected_bytes > P2P_UNEXPECTED_MOST))
         throttle(peer, true);
+    return message;
 }
 
 static void message_free(struct p2p_message *message)
@@ -89,14 +93,14 @@ static void store(struct p2p_transfer *receive, size_t offset, const void *data,
 }
 
 static void accept_offer(struct p2p_transfer *receive, int peer, const struct p2p_offer *offer,
-                         const void *data, size_t arrived)
+                         const void *data, size_t arrived, bool awaited)
 {
     note_match(receive, peer, &offer->envelope, offer->size);
     receive->note = offer->note;
     HOOK(message_matched, receive);
     if (!offer->eager) {
         receive->outstanding = receive->size;
-        p2p_fetch(receive, peer, offer);
+        p2p_fetch(receive, peer, offer, awaited);
         return;
     }
     if (offer->sender)
@@ -107,12 +111,28 @@ static void accept_offer(struct p2p_transfer *receive, int peer, const struct p2
     store(receive, 0, data, arrived);
 }
 
+/* Runs once the message's data is no longer being written to. Without a taker it is dropped. */
+static void deliver(struct fabric_group *block)
+{
+    struct p2p_message *message = CONTAINER_OF(block, struct p2p_message, block);
+    if (message->taker)
+        accept_offer(message->taker, message->peer, &message->offer, message->data, message->arrived, false);
+    message_free(message);
+}
+
+static void deliver_when_whole(struct p2p_message *message, struct p2p_transfer *taker)
+{
+    message->taker = taker;
+    message->block.finished = deliver;
+    if (LIKELY(!message->block.pending))
+        deliver(&message->block);
+}
+
 void p2p_receive_message(struct p2p_transfer *receive, struct p2p_message *message)
 {
     receive->cancelled = false;
     receive->channel = NULL;
-    accept_offer(receive, message->peer, &message->offer, message->data, message->arrived);
-    message_free(message);
+    deliver_when_whole(message, receive);
 }
 
 static void complete_empty(struct p2p_transfer *receive, int source)
@@ -161,15 +181,31 @@ static void on_short(int peer, const void *message, size_t size)
     request_complete(&receive->request);
 }
 
+static void block_landed(struct fabric_group *block)
+{
+    struct p2p_transfer *receive = CONTAINER_OF(block, struct p2p_transfer, block);
+    p2p_receive_advance(receive, receive->outstanding);
+}
+
 static void on_offer(int peer, const void *message, size_t size)
 {
     const struct p2p_offer *offer = message;
+    size -= sizeof *offer;
     p2p_links[peer].received++;
     struct p2p_transfer *receive = match_arrival(peer, &offer->envelope);
-    if (receive)
-        accept_offer(receive, peer, offer, offer + 1, size - sizeof *offer);
-    else
-        message_keep(peer, offer, offer + 1, size - sizeof *offer);
+    if (!receive) {
+        message_keep(peer, offer, offer + 1, size);
+    } else if (!offer->block) {
+        accept_offer(receive, peer, offer, offer + 1, size, true);
+    } else if (!receive->type && offer->size <= receive->capacity) {
+        receive->block = (struct fabric_group){.finished = block_landed};
+        fabric_receive_block(peer, (char *)receive->buffer + size, offer->size - size, &receive->block);
+        accept_offer(receive, peer, offer, offer + 1, size, true);
+    } else { /* the block needs a place of its own */
+        struct p2p_message *kept = message_keep(peer, offer, offer + 1, size);
+        match_remove_message(kept);
+        deliver_when_whole(kept, receive);
+    }
 }
 
 static void on_fragment(int peer, const void *message, size_t size)
@@ -201,7 +237,7 @@ static void drop(struct p2p_message *message)
     if (offer->sender)
         p2p_send_receipt(message->peer, P2P_TAKEN, offer->sender, (offer->eager ? 0 : offer->size) + 1);
     match_remove_message(message);
-    message_free(message);
+    deliver_when_whole(message, NULL);
 }
 
 /* The request follows all of the message's fragments, so none is still to come. */

@@ -20,7 +20,7 @@ __attribute__((noinline)) static int send_and_wait(enum send_mode mode, const vo
     send.synchronous = mode == SYNCHRONOUS;
     transfer_init_unpublished(&send);
     transfer_retain_type(&send);
-    p2p_send_start(&send);
+    p2p_send_start(&send, LEAVE_AT_ONCE);
     request_wait(&send.request);
     HOOK(message_sent, &send);
     transfer_release_type(&send);
@@ -37,7 +37,7 @@ static ALWAYS_INLINE int send_blocking(enum send_mode mode, const void *buffer, 
         struct p2p_transfer send; /* its address goes nowhere, so it lives in registers */
         TRY(check_send(&send, buffer, count, datatype, dest, tag, comm));
         if (LIKELY(!send.type && send.peer >= 0 &&
-                   p2p_send_short(send.peer, send.envelope, send.buffer, send.capacity))) {
+                   p2p_send_short(send.peer, send.envelope, send.buffer, send.capacity, LEAVE_AT_ONCE))) {
             poll_now_and_then(send.peer, send.capacity);
             return MPI_SUCCESS;
         }
@@ -55,7 +55,7 @@ static int destroy(struct request *request)
 static int start(struct request *request)
 {
     struct p2p_transfer *send = (struct p2p_transfer *)request;
-    p2p_send_start(send);
+    p2p_send_start(send, LEAVE_IN_SERIES);
     poll_now_and_then(send->peer, send->capacity);
     return MPI_SUCCESS;
 }
@@ -76,6 +76,8 @@ static int cancel(struct request *request)
 
 static int report(struct request *request, MPI_Status *status)
 {
+    if (fabric_traits.open)
+        am_end_series();
     HOOK(message_sent, (struct p2p_transfer *)request);
     status_fill(status, MPI_ANY_SOURCE, MPI_ANY_TAG, 0);
     status_set_cancelled(status, ((struct p2p_transfer *)request)->cancelled);

@@ -17,14 +17,6 @@ struct stream {
     struct p2p_offer offer;
 };
 
-/* How long a rendezvous with one peer takes, from the offer to its answer. */
-static struct timing {
-    const struct p2p_transfer *send;    /* the one being timed, or NULL */
-    const struct p2p_transfer *leaving; /* one that skipped it and is still in the queue, or NULL */
-    uint64_t began, fastest, count;
-    uint32_t skipped;
-} * timings;
-
 /* The latest send that waits only because its receiver throttles us, while that has not been reported. */
 static struct {
     const struct p2p_transfer *send;
@@ -59,7 +51,7 @@ static bool report_held(void)
 static void hold_back(struct stream *stream, int peer)
 {
     if (stream->end > P2P_THROTTLED_EAGER_MOST)
-        stream->end = stream->offer.eager = 0;
+        stream->end = stream->offer.eager = stream->offer.block = 0;
     if (stream->offer.sender)
         return;
     stream->offer.sender = transfer_token(stream->send);
@@ -84,6 +76,50 @@ static void advance(struct p2p_transfer *send, size_t amount)
     request_complete(&send->request);
 }
 
+static void block_left(struct fabric_group *block)
+{
+    advance(CONTAINER_OF(block, struct p2p_transfer, block), 1);
+}
+
+/* The rest of the stream, once its offer has left. */
+static bool send_block(struct stream *stream, int peer)
+{
+    struct p2p_transfer *send = stream->send;
+    send->block = (struct fabric_group){.finished = block_left};
+    if (!am_push(peer) || !fabric_send_block(peer, (char *)send->buffer + stream->next,
+                                             stream->end - stream->next, &send->block))
+        return false;
+    send->outstanding++;
+    return true;
+}
+
+/* Within a node both ranks copy at once, so a stream is cut evenly, and a short one finely. */
+static size_t fragment_size(const struct stream *stream)
+{
+    const size_t left = stream->end - stream->next;
+    const size_t most =
+        stream->end - stream->first <= 4 * P2P_SHORT_FRAGMENT ? P2P_SHORT_FRAGMENT : P2P_FRAGMENT_MOST;
+    return left <= most ? left : ((left - 1) / ((left - 1) / most + 1) | (CACHE_LINE - 1)) + 1;
+}
+
+static bool send_fragment(struct stream *stream, int peer)
+{
+    const size_t size = fragment_size(stream);
+    const size_t head = stream->offering ? sizeof(struct p2p_offer) : sizeof(struct p2p_fragment);
+    void *message = am_begin(peer, stream->offering ? P2P_OFFER : P2P_FRAGMENT, head + size);
+    if (!message)
+        return false;
+    if (stream->offering)
+        *(struct p2p_offer *)message = stream->offer;
+    else
+        *(struct p2p_fragment *)message = (struct p2p_fragment){stream->receiver, stream->next};
+    transfer_pack(stream->send, stream->next, (char *)message + head, size);
+    am_commit(peer);
+    stream->offering = false;
+    stream->next += size;
+    return true;
+}
+
 static bool stream_step(struct am_task *task, int peer)
 {
     static uint32_t queued_offers;
@@ -92,25 +128,11 @@ static bool stream_step(struct am_task *task, int peer)
         return false;
     if (stream->offering && UNLIKELY(p2p_links[peer].short_below == 0))
         hold_back(stream, peer);
-    do {
-        const size_t left = stream->end - stream->next;
-        const size_t size = left < P2P_FRAGMENT_MOST ? left : P2P_FRAGMENT_MOST;
-        const size_t head = stream->offering ? sizeof(struct p2p_offer) : sizeof(struct p2p_fragment);
-        void *message = am_begin(peer, stream->offering ? P2P_OFFER : P2P_FRAGMENT, head + size);
-        if (!message)
+    while (stream->offering || (stream->next < stream->end && !stream->offer.block))
+        if (!send_fragment(stream, peer))
             return false;
-        if (stream->offering)
-            *(struct p2p_offer *)message = stream->offer;
-        else
-            *(struct p2p_fragment *)message = (struct p2p_fragment){stream->receiver, stream->next};
-        transfer_pack(stream->send, stream->next, (char *)message + head, size);
-        am_commit(peer);
-        stream->offering = false;
-        stream->next += size;
-    } while (stream->next < stream->end);
-    am_push(peer);
-    if (timings[peer].leaving == stream->send)
-        timings[peer].leaving = NULL;
+    if (stream->offer.block && !send_block(stream, peer))
+        return false;
     advance(stream->send, stream->end - stream->first + 1);
     pool_give(stream);
     return true;
@@ -126,6 +148,7 @@ static struct stream *stream_new(struct p2p_transfer *send, uint64_t receiver, s
     stream->first = stream->next = offset;
     stream->end = offset + size;
     stream->offering = false;
+    stream->offer.block = false;
     send->outstanding++;
     return stream;
 }
@@ -143,42 +166,23 @@ static uint64_t expose(struct p2p_transfer *send, struct fabric_key *key)
     return (uintptr_t)send->buffer;
 }
 
-/* Whether the data leaves at once. If not, this may start to time the rendezvous. */
-static bool choose_eager(const struct p2p_transfer *send, const struct p2p_link *link)
+static bool choose_eager(const struct p2p_transfer *send, struct p2p_link *link)
 {
-    if (send->size <= (link->local ? P2P_NODE_EAGER_MOST : P2P_FABRIC_EAGER_MOST))
-        return true;
-    /* A peer that throttles us has no room for long messages. */
-    if (link->local || !fabric_traits.software || send->size > P2P_SLOW_LINK_EAGER_MOST ||
-        link->short_below == 0)
-        return false;
-    struct timing *timing = &timings[send->peer];
-    const bool slow =
-        timing->count >= P2P_TIMINGS_LEAST && timing->fastest > send->size * P2P_SLOW_LINK_NS_PER_BYTE;
-    /* One at a time, so that few are on their way when a throttle comes. */
-    if (slow && !timing->leaving && ++timing->skipped % P2P_TIMING_PERIOD) {
-        timing->leaving = send;
-        return true;
-    }
-    if (!timing->send) {
-        timing->send = send;
-        timing->began = runtime_now();
-    }
-    return false;
-}
-
-static void end_timing(struct timing *timing)
-{
-    const uint64_t took = runtime_now() - timing->began;
-    if (timing->count++ == 0 || took < timing->fastest)
-        timing->fastest = took;
-    timing->send = NULL;
+    if (!link->local)
+        return send->size <= (fabric_traits.blocks ? P2P_TCP_EAGER_MOST : P2P_FABRIC_EAGER_MOST);
+    const bool invited =
+        send->size > P2P_NODE_EAGER_MOST && link->invitation.count && send->size <= link->invitation.size;
+    link->invitation.count -= invited;
+    return invited || send->size <= P2P_NODE_EAGER_MOST;
 }
 
 __attribute__((noinline)) static void send_offer(struct p2p_transfer *send)
 {
     struct p2p_link *link = &p2p_links[send->peer];
     const bool eager = choose_eager(send, link);
+    /* For more than one packet takes. The lab's tools count on a message to arrive through handlers. */
+    const bool block = eager && !link->local && fabric_traits.blocks && !send->type && !hooks &&
+                       send->size > 4 * P2P_FRAGMENT_MOST;
     const bool answered = !eager || send->synchronous;
     send->outstanding = send->size + answered;
     struct stream *stream = stream_new(send, 0, 0, eager ? send->size : 0);
@@ -186,7 +190,8 @@ __attribute__((noinline)) static void send_offer(struct p2p_transfer *send)
     stream->offer = (struct p2p_offer){.envelope = send->envelope,
                                        .size = send->size,
                                        .sender = answered ? transfer_token(send) : 0,
-                                       .eager = eager};
+                                       .eager = eager,
+                                       .block = block};
     if (UNLIKELY(hooks))
         stream->offer.note = send->note = hooks->message_leaving(send);
     if (!eager)
@@ -198,7 +203,7 @@ __attribute__((noinline)) static void send_offer(struct p2p_transfer *send)
         am_wake_later(peer);
 }
 
-void p2p_send_start(struct p2p_transfer *send)
+void p2p_send_start(struct p2p_transfer *send, enum p2p_departure departure)
 {
     send->cancelled = false;
     send->size = send->capacity;
@@ -210,7 +215,7 @@ void p2p_send_start(struct p2p_transfer *send)
     }
     send->serial = p2p_links[send->peer].sent;
     if (!send->type && !send->synchronous &&
-        p2p_send_short(send->peer, send->envelope, send->buffer, send->size))
+        p2p_send_short(send->peer, send->envelope, send->buffer, send->size, departure))
         request_complete(&send->request);
     else
         send_offer(send);
@@ -231,6 +236,7 @@ static void on_ask(int peer, const void *message, size_t size)
     (void)size;
     const struct p2p_ask *ask = message;
     struct p2p_transfer *send = transfer_of(ask->sender);
+    p2p_links[peer].invitation = ask->invitation;
     if (ask->address &&
         node_attach_write(peer, (char *)send->buffer + ask->offset, ask->address, ask->size)) {
         p2p_send_receipt(peer, P2P_WRITTEN, ask->receiver, ask->size);
@@ -242,11 +248,10 @@ static void on_ask(int peer, const void *message, size_t size)
 
 static void on_taken(int peer, const void *message, size_t size)
 {
+    (void)peer;
     (void)size;
     const struct p2p_receipt *receipt = message;
     struct p2p_transfer *send = transfer_of(receipt->token);
-    if (timings[peer].send == send)
-        end_timing(&timings[peer]);
     if (UNLIKELY(held.send == send))
         forget_held();
     advance(send, receipt->amount);
@@ -271,7 +276,6 @@ static void on_throttle(int peer, const void *message, size_t size)
 
 void p2p_sender_start(void)
 {
-    peer_table_open(&timings, sizeof *timings);
     am_register(P2P_ASK, on_ask);
     am_register(P2P_TAKEN, on_taken);
     am_register(P2P_VERDICT, on_verdict);
@@ -282,5 +286,4 @@ void p2p_sender_finish(void)
 {
     if (held.send)
         forget_held();
-    peer_table_close(&timings);
 }

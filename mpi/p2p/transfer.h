@@ -8,6 +8,7 @@
 #include "mpi/core/hooks.h"
 #include "mpi/core/request.h"
 #include "mpi/datatype/datatype.h"
+#include "transport/fabric/fabric.h"
 
 /* What a message is matched by, beside the peer that it came from. */
 struct p2p_envelope {
@@ -28,9 +29,10 @@ struct p2p_transfer {
     bool any_tag, synchronous;
 
     bool cancelled;
-    uint64_t note;                  /* the hooks' */
-    size_t size;                    /* the bytes that move */
-    size_t outstanding;             /* bytes and answers that are still awaited */
+    uint64_t note;      /* the hooks' */
+    size_t size;        /* the bytes that move */
+    size_t outstanding; /* bytes and answers that are still awaited */
+    struct fabric_group block;
     TAILQ_ENTRY(p2p_transfer) link; /* among the posted receives, or the orphans */
     union {
         struct {             /* a send */

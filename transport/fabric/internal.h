@@ -110,6 +110,13 @@ void fabric_check(ssize_t result, const char *call);
 /* What fi_getname gives the address of, at which peers reach this rank. */
 struct fid *fabric_named(void);
 
+/* The bare TCP provider's unconnected endpoint, which moves a message of any size between the socket and the
+ * buffer that is posted for it. */
+static inline bool fabric_is_plain_tcp(void)
+{
+    return fabric_provider_is_bare(fabric.info) && fabric.info->ep_attr->type == FI_EP_RDM;
+}
+
 /* With verbs' own endpoints, and not under rxm. */
 static inline bool fabric_is_verbs(void)
 {
@@ -142,7 +149,7 @@ void fabric_regions_close(void);
  * is free, or taken, or in flight: taken, and counted in its peer's share until its last completion entry. */
 enum { SLOT_BYTES = 16 * 1024, TRANSFER_SHARE = 64, SEND_SHARE = 24 };
 /* rxm takes in up to 32 messages whenever it is driven, and buffers any number. A poll must take out more. */
-enum { ENTRIES_AT_ONCE = 64 };
+enum { ENTRIES_AT_ONCE = 64, SPARE_RECEIVES = 8 };
 struct slot {
     struct fi_context2 context; /* the provider's, and first, so that an entry's context is the slot */
     struct slot *next;
@@ -156,7 +163,7 @@ struct slot {
     char *user;
     size_t left, piece, piece_offset;
     uint64_t address, key;
-    alignas(64) char data[SLOT_BYTES];
+    alignas(64) char data[]; /* SLOT_BYTES, or more for longer packets */
 };
 struct slot_pools {
     struct slot *free[POOLS];

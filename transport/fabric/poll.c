@@ -28,7 +28,7 @@ bool fabric_poll(packet_receiver *receive)
         else
             slot_give(slot);
     }
-    if (count == ENTRIES_AT_ONCE)
+    if (count >= SPARE_RECEIVES) /* entries may be left, or messages that wait for a buffer */
         sleep_end();
     const bool connected = fabric.events && connections_poll();
     slots_post_receives();

@@ -75,10 +75,12 @@ static struct fi_info *query(const char *provider, enum need need, enum sort sor
         hints->caps |= FI_MSG;
     if (need >= NEED_RMA)
         hints->caps |= FI_RMA;
-    if (sort == SORT_BARE)
+    if (sort == SORT_BARE) {
         hints->tx_attr->size = BARE_QUEUE;
-    else if (need >= NEED_ATOMIC)
+        hints->caps |= FI_TAGGED;
+    } else if (need >= NEED_ATOMIC) {
         hints->caps |= FI_ATOMIC;
+    }
     if (need >= NEED_DELIVERY)
         hints->tx_attr->op_flags = FI_DELIVERY_COMPLETE;
     if (need >= NEED_MODES) {

@@ -9,7 +9,7 @@
 struct slab {
     struct slab *next;
     size_t bytes;
-    struct slot slots[];
+    alignas(struct slot) char slots[];
 };
 
 enum { CREDIT_MESSAGES = 2 }; /* that a connection can have under way, beside its packets */
@@ -17,13 +17,19 @@ enum { CREDIT_MESSAGES = 2 }; /* that a connection can have under way, beside it
 struct slot_pools slots;
 static struct slab *slabs;
 
+/* With room for a packet's stamp. */
+static size_t data_bytes(enum slot_pool pool)
+{
+    return MAX(SLOT_BYTES, pool == POOL_TRANSFER ? 0 : fabric_traits.packet_bytes + alignof(struct slot));
+}
+
 bool slots_grow(enum slot_pool pool)
 {
     const size_t first[POOLS] = {2 * (size_t)TRANSFER_SHARE, 2 * (size_t)SEND_SHARE, ENTRIES_AT_ONCE};
     size_t count = MAX(slots.size[pool], first[pool]);
     if (pool == POOL_RECEIVE)
         count = MIN(count, slots.receives_most - slots.size[pool]);
-    const size_t bytes = sizeof *slabs + count * sizeof(struct slot);
+    const size_t each = sizeof(struct slot) + data_bytes(pool), bytes = sizeof *slabs + count * each;
     struct slab *slab = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (slab == MAP_FAILED)
         return false;
@@ -42,7 +48,7 @@ bool slots_grow(enum slot_pool pool)
     slabs = slab;
     slots.size[pool] += count;
     while (count > 0) {
-        struct slot *slot = &slab->slots[--count];
+        struct slot *slot = (struct slot *)&slab->slots[--count * each];
         slot->pool = pool;
         slot->descriptor = descriptor;
         slot->next = slots.free[pool];
@@ -62,6 +68,8 @@ size_t slots_plan(void)
                                                                    : fabric.info->tx_attr->size;
     /* A buffer counts as free again once its packet is handed over, so those of one poll are spares. */
     slots.receives = slots.receives_most = ENTRIES_AT_ONCE;
+    if (fabric_is_plain_tcp()) /* its long buffers are used in turn, and few stay in the cache */
+        slots.receives = slots.receives_most = MIN(SPARE_RECEIVES + peers, ENTRIES_AT_ONCE);
     if (fabric.info->ep_attr->type == FI_EP_MSG) {
         slots.credits = MAX(MIN(CREDITS_IN_ALL / (size_t)runtime_job.size, CREDITS_MOST), CREDITS_LEAST);
         slots.receives_most = MIN(slots.receives + peers * (slots.credits + CREDIT_MESSAGES), RECEIVES_MOST);
@@ -82,7 +90,7 @@ void slots_open(void)
 void slots_post_receives(void)
 {
     for (struct slot *slot; (slot = slot_take(POOL_RECEIVE));) {
-        struct iovec bytes = {slot->data, SLOT_BYTES};
+        struct iovec bytes = {slot->data, data_bytes(POOL_RECEIVE)};
         struct fi_msg message = slot_message(slot, &bytes, FI_ADDR_UNSPEC);
         ssize_t result = fi_recvmsg(fabric.ep, &message, FI_COMPLETION);
         if (result == -FI_EAGAIN) {

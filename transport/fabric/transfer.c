@@ -1,13 +1,14 @@
-/* Reads and writes, and the completion of those and of atomics. Each has a slot and a completion entry. */
+/* Reads, writes and blocks, and the completion of those and of atomics. Each has a slot and an entry. */
+#include <rdma/fi_tagged.h>
 #include <string.h>
 
 #include "transport/fabric/internal.h"
 
 static struct slot *stalled; /* between two pieces */
 
-struct slot *transfer_begin(int peer, struct fabric_group *group)
+static struct slot *take(int peer, struct fabric_group *group)
 {
-    struct slot *slot = peer_has_room(peer, POOL_TRANSFER) ? slot_take(POOL_TRANSFER) : NULL;
+    struct slot *slot = slot_take(POOL_TRANSFER);
     if (slot) {
         slot->peer = peer;
         slot->group = group;
@@ -16,6 +17,11 @@ struct slot *transfer_begin(int peer, struct fabric_group *group)
         slot->inbound = false;
     }
     return slot;
+}
+
+struct slot *transfer_begin(int peer, struct fabric_group *group)
+{
+    return peer_has_room(peer, POOL_TRANSFER) ? take(peer, group) : NULL;
 }
 
 static void release(struct slot *slot)
@@ -89,6 +95,30 @@ bool fabric_read(int peer, void *destination, size_t size, uint64_t address, con
                  struct fabric_group *group)
 {
     return start(true, peer, destination, size, address, key, group);
+}
+
+/* A block's tag names its sender, under the receiver's secret. */
+bool fabric_send_block(int peer, const void *source, size_t size, struct fabric_group *group)
+{
+    const struct fabric_peer *to = &fabric.peers[peer];
+    struct slot *slot = transfer_begin(peer, group);
+    const struct fi_msg_tagged message = {&(struct iovec){(void *)source, size}, .iov_count = 1,
+                                          .addr = to->address, .tag = to->secret ^ to->alias,
+                                          .context = slot};
+    return slot && transfer_posted(fi_tsendmsg(to->ep, &message, FI_COMPLETION | FI_INJECT_COMPLETE), slot);
+}
+
+/* It cannot wait for room in the peer's share: the answers that would make some come after the block. */
+void fabric_receive_block(int peer, void *destination, size_t size, struct fabric_group *group)
+{
+    struct slot *slot = take(peer, group);
+    const struct fi_msg_tagged message = {&(struct iovec){destination, size}, .iov_count = 1,
+                                          .addr = FI_ADDR_UNSPEC, .tag = fabric.secret ^ (uint64_t)peer,
+                                          .context = slot};
+    fabric_check(slot ? fi_trecvmsg(fabric.ep, &message, FI_COMPLETION) : -FI_ENOMEM, "fi_trecvmsg");
+    share_add(slot);
+    group->pending++;
+    sleep_end();
 }
 
 /* A refusal may concern only one peer, so it does not end the walk. */

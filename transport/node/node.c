@@ -138,14 +138,22 @@ void node_warm(struct node_peer *peer)
     peer->warm = true;
 }
 
+/* Each line that the other core holds costs a wait, unless they are asked for together: those of a message as
+ * soon as its cell is seen, and after a short one those that its like would take, with the cell. */
 bool node_poll(am_handler *const *handlers)
 {
+    static size_t watched;
     struct ring *ring = &node_self->ring;
     unsigned handled = 0;
+    for (size_t line = 0; line * CACHE_LINE < watched; line++)
+        __builtin_prefetch(ring->bulk[(received + line) % RING_LINES]);
     for (const struct ring_cell *cell; handled < BURST && (cell = ring_peek(ring, received)); handled++) {
         char *message;
         const size_t size = cell->size;
         received = ring_advance(ring, received, size, &message);
+        watched = size > AM_INLINE && size <= RING_WATCHED_BYTES ? size : 0;
+        for (size_t at = 0; size > AM_INLINE && at < size && at < RING_AHEAD_BYTES; at += CACHE_LINE)
+            __builtin_prefetch(message + at);
         handlers[cell->kind](cell->sender, message, size);
         ring_release(ring, received);
     }

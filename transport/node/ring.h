@@ -10,6 +10,9 @@
 #include "transport/message.h"
 
 enum { RING_CELLS = 512, RING_LINES = 4096, RING_LINE_BITS = 24, RING_APART = 2 * CACHE_LINE };
+/* Up to the first size the receiver polls the next lines of the bulk area too. Up to the second, they are
+ * fetched ahead. Beyond that, the C library copies whole lines without reading what they held. */
+enum { RING_WATCHED_BYTES = 5 * CACHE_LINE, RING_AHEAD_BYTES = 33 * CACHE_LINE };
 
 struct ring_cell {
     _Atomic uint16_t lap; /* written last, and tells this lap's message from the last one's */
@@ -115,14 +118,19 @@ static inline void ring_claim_line(const void *line)
 #endif
 }
 
-/* For a sender in mid-stream, after a message of that size: takes the lines of those to come from the
- * receiver's cache now, or else the next locked instruction would wait for each in turn. The cell is far
- * enough ahead that the receiver is not polling it. */
-static inline void ring_prepare(const struct ring_sender *sender, size_t size)
+/* After a message of that size, takes the lines of those to come from the receiver's cache now, or else the
+ * next locked instruction would wait for each in turn. The cell is far enough ahead that the receiver is not
+ * polling it. In a dialogue the receiver has the time to take back the cells and the lines that it watches.
+ */
+static inline void ring_prepare(const struct ring_sender *sender, size_t size, bool in_mid_stream)
 {
-    enum { CELLS_AHEAD = 3, LINES_AHEAD = 8 };
-    ring_claim_line(&sender->ring->cells[(ring_cells(sender->last) + CELLS_AHEAD) % RING_CELLS]);
-    for (size_t line = 0; size > AM_INLINE && line * CACHE_LINE < size && line < LINES_AHEAD; line++)
+    enum { CELLS_AHEAD = 3, STREAM_BYTES_AHEAD = 8 * CACHE_LINE };
+    size_t bytes = size > RING_WATCHED_BYTES && size <= RING_AHEAD_BYTES ? size : 0;
+    if (in_mid_stream) {
+        ring_claim_line(&sender->ring->cells[(ring_cells(sender->last) + CELLS_AHEAD) % RING_CELLS]);
+        bytes = size > AM_INLINE ? smaller(size, STREAM_BYTES_AHEAD) : 0;
+    }
+    for (size_t line = 0; line * CACHE_LINE < bytes; line++)
         ring_claim_line(sender->ring->bulk[(sender->last + line) % RING_LINES]);
 }
 

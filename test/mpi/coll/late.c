@@ -1,4 +1,4 @@
-/* Long broadcasts to a rank that is so late that its link looks slow. They come to leave without waiting for
+/* Long broadcasts over TCP to a rank that is late. They leave without waiting for
  * it, arrive whole, and still fill no more than its allowance for unexpected messages. */
 /* ranks: 2 */
 /* paths: fabric */
@@ -51,15 +51,15 @@ static int broadcast_early(int count, int singly)
 
 int main(void)
 {
-    /* Only a software provider does this. */
-    setenv("FI_PROVIDER", "tcp", 1);
+    /* Only the bare TCP provider does this. */
+    setenv("FI_PROVIDER", "^cxi,efa,verbs", 1);
+    unsetenv("ORIEL_FABRIC_CONNECTED");
     unsetenv("ORIEL_FABRIC_DIRECT");
     unsetenv("ORIEL_LIBFABRIC");
     test_start(MPI_THREAD_SINGLE);
     for (int i = 0; i < SIZE; i++)
         expected[i] = (char)(i % 251);
-    for (int i = 0; i < 3; i++)
-        EXPECT_EQUAL(broadcast_early(1, 1), rank == 0 && i == 2);
+    EXPECT_EQUAL(broadcast_early(1, 1), rank == 0);
     const int ended = broadcast_early(FLOOD, FLOOD - BURST);
     EXPECT(rank == 1 || (ended > (FLOOD - BURST) / 2 && ended <= ALLOWANCE + UNDER_WAY),
            "%d MiB left unasked", ended);

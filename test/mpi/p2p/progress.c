@@ -83,7 +83,9 @@ int main(void)
     MPI_Type_commit(&spaced);
     for (int style = 0; style < STYLES; style++) {
         absent_sender(1, 8, MPI_BYTE, style);
+        absent_sender(32, 8, MPI_BYTE, style);
         absent_sender(1, LARGE, MPI_BYTE, style);
+        absent_sender(1, 2 * LARGE, MPI_BYTE, style);
         absent_sender(1, LARGE, spaced, style);
         absent_sender(SMALL_COUNT, 1000, MPI_BYTE, style);
     }
