@@ -62,6 +62,7 @@
     X(ATTACH_BYTES, 32 << 10, "from here the kernel's one copy may beat the ring's two")                    \
     X(ATTACH_SHARED_BYTES, 64 << 10, "below this, asking the target to help copy costs more than it saves") \
     X(STREAM_RDMA_BYTES, 16000, "a block that fills a packet is cheaper by a read or a write")              \
+    X(STREAM_NOTIFIED_BYTES, 1 << 20, "a notified block up to this saves a round trip by going in packets") \
     X(STREAM_HELD_BYTES, 64 << 10, "a link's credit: what its target may have to hold for it")              \
     X(STREAM_PUSH_NS, 50000, "between packets that local flushes send")                                     \
     X(ADAPTER_BLOCK_BYTES, 4096, "shorter blocks of one operation are cheaper packed into messages")        \

@@ -9,7 +9,7 @@
 #ifndef ORIEL_API_H
 #define ORIEL_API_H
 
-#include <mpi.h>
+#include <mpi-ext.h>
 
 #include "mpi/core/handle.h"
 #include "transport/progress.h"

@@ -69,6 +69,7 @@ static const char *const class_texts[ERROR_CLASSES] = {
     CLASS(MPI_ERR_SESSION, "invalid session"),
     CLASS(MPI_ERR_ERRHANDLER, "invalid error handler"),
     CLASS(MPI_ERR_ABI, "ABI property already set"),
+    CLASS(MPIX_ERR_RMA_NOTIFICATION, "no such notification counter"),
 };
 
 struct added_code *error_added;

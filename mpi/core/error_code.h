@@ -2,9 +2,9 @@
 #ifndef ORIEL_ERROR_CODE_H
 #define ORIEL_ERROR_CODE_H
 
-#include <mpi.h>
+#include <mpi-ext.h>
 
-enum { ERROR_CLASSES = MPI_ERR_ABI + 1 };
+enum { ERROR_CLASSES = MPIX_ERR_RMA_NOTIFICATION + 1 };
 
 /* What the program has added, by code from the first. */
 enum { ERROR_FIRST_ADDED = MPI_ERR_LASTCODE + 2, ERROR_REMOVED = MPI_SUCCESS };

@@ -24,6 +24,10 @@ struct hooks {
     void *(*memory_exposed)(struct window *win, void *base, size_t size);
     void (*memory_withdrawn)(struct window *win, void *base, size_t size);
 
+    /* The program has read one of its counters, which has had `total` notifications, whatever resets took. An
+     * operation that notifies says so itself. A total of 0 in counter -1 says that all are new. */
+    void (*counter_read)(struct window *win, int index, uint64_t total);
+
     /* Gives a note, which travels with the message. Neither of these two may wait. */
     uint64_t (*message_leaving)(const struct p2p_transfer *send);
     void (*message_matched)(const struct p2p_transfer *receive);

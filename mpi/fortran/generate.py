@@ -78,7 +78,7 @@ def read_functions(table: str, headers: str) -> List[Function]:
     prototypes: Dict[str, Tuple[str, str, List[str]]] = {}
     pattern = r'^(typedef |ORIEL_REMOVED\(".*"\) )?(\w+) ((MPIX?|fortran)_\w+)\((.*)\);$'
     for prefix, result, name, family, parameters in re.findall(pattern, re.sub(r',\n +', ', ', headers), re.M):
-        callee = '' if prefix == 'typedef ' else 'P' + name if family == 'MPI' else name
+        callee = '' if prefix == 'typedef ' else name if family == 'fortran' else 'P' + name
         prototypes[re.sub('^fortran', 'MPI', name)] = \
             callee, result, [it for it in parameters.split(', ') if it not in ('void', '...')]
     rows = {words[0]: words[1:] for words in map(str.split, table.splitlines()) if words and words[0][0] != '#'}

@@ -73,7 +73,7 @@ static int start(struct file *file, const struct info *info)
     int64_t hints[FILE_HINTS];
     TRY(view_make(&file->view, MPI_BYTE, MPI_BYTE, "native", true));
     TRY(open_descriptors(file));
-    TRY(window_make_internal(file->comm, &file->win));
+    TRY(window_make_internal(file->comm, 0, 1, MPI_SUCCESS, &file->win));
     if (file->comm->rank == 0) {
         file_move_shared(file, (int64_t)file->position);
         if (file->amode & MPI_MODE_DELETE_ON_CLOSE)

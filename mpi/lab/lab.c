@@ -153,13 +153,17 @@ static void memory_withdrawn(struct window *win, void *base, size_t size)
         copies_remove(win, base);
 }
 
+static void counter_read(struct window *win, int index, uint64_t total)
+{
+    EACH_TOOL(win, counter_read, win, index, total);
+}
+
 void lab_start(void)
 {
     static const struct hooks lab_hooks = {
-        operation,       synchronise,      window_opening,   window_made,
-        window_closing,  memory_exposed,   memory_withdrawn, message_leaving,
-        message_matched, collective_begun, message_probed,   message_received,
-        message_sent,    collective_ended, partition_ready,  partition_arrived};
+        operation,        synchronise,  window_opening,   window_made,     window_closing,   memory_exposed,
+        memory_withdrawn, counter_read, message_leaving,  message_matched, collective_begun, message_probed,
+        message_received, message_sent, collective_ended, partition_ready, partition_arrived};
     weak = weak_start();
     for (size_t i = 0; i < sizeof tools / sizeof(void *); i++)
         if (known_tools[i]->start())

@@ -22,6 +22,7 @@ struct lab_tool {
     void (*window_made)(struct window *win); /* its peers are known */
     void (*window_closing)(struct window *win);
     void (*operation)(const struct rma_op *op, uint64_t ticket);
+    void (*counter_read)(struct window *win, int index, uint64_t total); /* as in hooks.h */
     /* Around the wait or test that finds a request complete. */
     void (*before_request)(struct window *win, int rank, uint64_t ticket);
     void (*after_request)(struct window *win, int rank, uint64_t ticket);

@@ -140,11 +140,11 @@ static int map_under_limit(struct window *win, struct comm *comm, const struct l
     return MPI_SUCCESS;
 }
 
-static int exchange(struct window *win, struct comm *comm, MPI_Aint unit, int error)
+static int exchange(struct window *win, struct comm *comm, MPI_Aint unit, size_t words, int error)
 {
-    struct link_address *all, mine = {0};
+    struct link_address *all, mine = {.context = comm_context_new()};
     const int leader = win->leaders[win->node];
-    if (!error && (!link_set_open(&win->set, win->first_mail_word + (size_t)win->size) ||
+    if (!error && (!link_set_open(&win->set, words ? words : win->first_mail_word + (size_t)win->size) ||
                    (leader == win->rank && !arrivals_lend(&win->arrivals, win->set.neighbours.count))))
         error = error_set(MPI_ERR_NO_MEM, "cannot allocate the window's control block: %s", arena_refusal);
     if (!error)
@@ -153,6 +153,7 @@ static int exchange(struct window *win, struct comm *comm, MPI_Aint unit, int er
     mine.arrivals = win->arrivals.place;
     mine.above.limited = node_memory_is_limited;
     TRY(gather_addresses(win, comm, &mine, error, &all));
+    win->context = all->context;
     if (leader != win->rank && !arrivals_borrow(&win->arrivals, &all[leader].arrivals) && !mine.above.limited)
         runtime_fatal("cannot map rank %d's part of a window: %s", all[leader].peer, arena_refusal);
     error = map_under_limit(win, comm, all);
@@ -180,7 +181,7 @@ static int make_window(const struct arguments *given)
         common_error = shared_allocate(win, comm, alignment, &error);
     else if (given->flavor == MPI_WIN_FLAVOR_ALLOCATE && !error)
         error = memory_allocate_part(win, alignment);
-    error = common_error ? common_error : exchange(win, comm, given->unit, error);
+    error = common_error ? common_error : exchange(win, comm, given->unit, 0, error);
     if (error) {
         window_destroy(win);
         if (given->handle)
@@ -212,6 +213,7 @@ static int free_window(MPI_Win *handle)
     TRY(epoch_refuse(win, EPOCH_ANY));
     TRY(attribute_delete_all(&win->attributes, *handle));
     TRY(SYNCHRONISE(SYNC_FREE, shut_down, .rank = ALL_RANKS));
+    window_free_internal(win->counters);
     handle_destroy(*handle);
     error_owner_finish(&win->owner);
     window_destroy(win);
@@ -219,10 +221,10 @@ static int free_window(MPI_Win *handle)
     return MPI_SUCCESS;
 }
 
-int window_make_internal(struct comm *comm, struct window **made)
+int window_make_internal(struct comm *comm, size_t words, int unit, int error, struct window **made)
 {
     struct window *win = window_new(comm, &(struct arguments){.flavor = MPI_WIN_FLAVOR_DYNAMIC});
-    const int error = exchange(win, comm, 1, MPI_SUCCESS);
+    error = exchange(win, comm, unit, words, error);
     if (error)
         window_destroy(win);
     *made = error ? NULL : win;
@@ -231,6 +233,8 @@ int window_make_internal(struct comm *comm, struct window **made)
 
 void window_free_internal(struct window *win)
 {
+    if (!win)
+        return;
     shut_down(&(struct rma_sync){.win = win});
     window_destroy(win);
 }

@@ -6,8 +6,9 @@
 #include "mpi/core/comm.h"
 #include "mpi/rma/window.h"
 
-int window_make_internal(struct comm *comm, struct window **made);
-/* Once nothing is attached. */
+/* With that many control words, or else those that locks need. Every rank learns of any rank's error. */
+int window_make_internal(struct comm *comm, size_t words, int unit, int error, struct window **made);
+/* Once nothing is attached. It takes NULL. */
 void window_free_internal(struct window *win);
 
 #endif

@@ -135,6 +135,20 @@ static inline int check_call(const struct rma_call *call, struct rma_op *op)
     return check_range(call, op);
 }
 
+/* An operation that moves nothing still notifies, as an empty put. */
+static int check_notification(struct rma_op *op)
+{
+    if (!op->win->lock_all && !op->to->lock)
+        return error_set(MPI_ERR_RMA_SYNC,
+                         "a notification needs an epoch of MPI_Win_lock or MPI_Win_lock_all");
+    if (!op->bytes) {
+        op->action = LINK_PUT;
+        op->origin = op->target = (struct rma_buffer){.type = datatype_named(MPI_BYTE)};
+        op->result.type = NULL;
+    }
+    return window_check_counter(op->win, op->to->link.rank, op->counter);
+}
+
 static int issue_through_tool(const struct rma_op *op, MPI_Request *request)
 {
     progress_lock();
@@ -143,15 +157,19 @@ static int issue_through_tool(const struct rma_op *op, MPI_Request *request)
     return error;
 }
 
-static inline int operate(const struct rma_call *call)
+static ALWAYS_INLINED int operate(const struct rma_call *call, bool notifies, int counter)
 {
     struct rma_op op;
+    op.notifies = notifies;
+    op.counter = counter;
     TRY(check_call(call, &op));
     MPI_Request *request = call->request ? *call->request : NULL;
     if (UNLIKELY(op.origin.type && op.result.type && op.bytes < buffer_bytes(&op.target)) && op.to)
         return error_set(MPI_ERR_COUNT, "the origin buffer has %zu bytes, and the target buffer %zu",
                          op.bytes, buffer_bytes(&op.target));
-    if (LIKELY(op.to && op.bytes))
+    if (notifies && op.to)
+        TRY(check_notification(&op));
+    if (LIKELY(op.to && (op.bytes || notifies)))
         return UNLIKELY(hooks) ? issue_through_tool(&op, request) : rma_issue(&op, request);
     if (request)
         *request = request_completed;
@@ -161,5 +179,10 @@ static inline int operate(const struct rma_call *call)
 int rma_operate(const struct rma_call *call)
 {
     const char *name = api_call.name;
-    return api_result(ON_WIN(call->win), name, operate(call));
+    return api_result(ON_WIN(call->win), name, operate(call, false, 0));
+}
+
+int rma_operate_and_notify(const struct rma_call *call, int counter)
+{
+    return operate(call, true, counter);
 }

@@ -27,6 +27,8 @@ struct rma_call {
 
 /* The long path of every operation, after api_enter. An error goes to the window's handler. */
 int rma_operate(const struct rma_call *call);
+/* The same, but it then adds 1 to that counter of the target's, and only returns an error. */
+int rma_operate_and_notify(const struct rma_call *call, int counter);
 
 /* Where an operation's bytes are in this process. */
 struct rma_place {

@@ -110,6 +110,7 @@ static ALWAYS_INLINED void start_piece(struct link_piece *piece, const struct rm
     piece->work = (struct link_work){(uint8_t)op->action, (uint8_t)type, .compare = op->compare};
     piece->sends = op->origin.type;
     piece->fetches = op->result.type;
+    piece->notifies = op->notifies;
 }
 
 static void next_piece(struct transfer *transfer, struct link_piece *piece)
@@ -355,6 +356,11 @@ int rma_issue(const struct rma_op *op, MPI_Request *request)
         TRY(error);
     } else if (request) {
         *request = request_completed;
+    }
+    if (UNLIKELY(op->notifies)) {
+        grant_demand(op->to); /* its consumer is waiting, though no flush may come */
+        link_signal_at(&op->to->link, window_link(win->counters, op->to->link.rank),
+                       WORD_COUNTERS + (size_t)op->counter, 1);
     }
     link_count(&op->to->link, done == op->bytes, op->bytes);
     if (!atomic_load_explicit(&win->used, memory_order_relaxed))

@@ -19,7 +19,9 @@ struct rma_op {
     struct rma_buffer origin, result, target;
     const void *compare;
     uint64_t address; /* of the target buffer, in the target's process */
-    size_t bytes;     /* that move */
+    size_t bytes;     /* that move: 0 only in a put that notifies */
+    bool notifies;
+    int counter; /* the index at the target, if it notifies */
 };
 
 /* Starts it, and waits only while the link's queue is full, or to ask about a dynamic window's memory. It

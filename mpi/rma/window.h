@@ -23,9 +23,10 @@
 /* The control words that each rank has in each window. Those that different ranks watch lie a line apart. */
 enum control_word {
     WORD_COMPLETES = 0,
-    WORD_TOOL = 8,  /* for mpi/lab, or in an internal window for its maker */
-    WORD_ARRIVALS,  /* of a fence's other leaders: two for each round */
-    WORD_LOCK = 24, /* followed by its slots, and those by a mail word for each rank */
+    WORD_TOOL = 8,             /* for mpi/lab, or in an internal window for its maker */
+    WORD_ARRIVALS,             /* of a fence's other leaders: two for each round */
+    WORD_LOCK = 24,            /* followed by its slots, and those by a mail word for each rank */
+    WORD_COUNTERS = WORD_LOCK, /* in their place, in a window that only holds another's counters */
 };
 
 /* A mail word counts each kind of news in a field of its own. The last two are for a rank's proxy. */
@@ -114,6 +115,8 @@ struct window {
     struct link_set set;
     struct lab_window *lab; /* the hooks' own state */
     struct group *group;
+    uint64_t context;         /* for a collective call among its ranks */
+    struct window *counters;  /* notify.c, or NULL */
     void *allocation;         /* what MPI_Win_free gives back */
     struct node_place shared; /* the block that all parts of a shared window lie in */
     uint64_t shared_offset;   /* of our part */
@@ -186,6 +189,22 @@ static ALWAYS_INLINED struct rma_target *window_look_up(MPI_Win handle, int rank
 static inline struct link *window_link(struct window *win, int rank)
 {
     return &window_target(win, rank)->link;
+}
+
+/* How many counters a rank has. It is the unit of the window that holds them. */
+static inline int window_counter_count(const struct window *win, int rank)
+{
+    return win->counters ? (int)window_target(win->counters, rank)->unit : 0;
+}
+
+static inline int window_check_counter(const struct window *win, int rank, int index)
+{
+    const int count = window_counter_count(win, rank);
+    if (LIKELY((unsigned)index < (unsigned)count))
+        return MPI_SUCCESS;
+    return error_set(MPIX_ERR_RMA_NOTIFICATION,
+                     "the index is %d, and MPIX_Win_set_num_notify has given rank %d %d counters", index,
+                     rank, count);
 }
 
 /* The window's rank for a member of a group, or MPI_UNDEFINED. */

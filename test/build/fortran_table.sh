@@ -8,7 +8,7 @@ fortran=$source_tree/mpi/fortran
 # generate TABLE-EDIT HEADER-EDIT
 generate() {
     sed "$1" "$fortran/functions.txt" >functions.txt
-    sed "$2" "$source_tree/include/mpi.h" | python3 "$fortran/generate.py" . functions.txt /dev/stdin "$fortran/adapter.h"
+    sed "$2" "$source_tree"/include/mpi{,-ext}.h | python3 "$fortran/generate.py" . functions.txt /dev/stdin "$fortran/adapter.h"
 }
 
 cp "$fortran"/*.inc .

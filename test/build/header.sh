@@ -1,20 +1,22 @@
 #!/usr/bin/env bash
 # mpi.h is free of warnings in every dialect, and the library exports exactly what it declares.
 source test/build/common.bash
-header=$TEST_PREFIX/include/mpi.h library=$TEST_PREFIX/lib/libmpi_abi.so.1
+header=$TEST_PREFIX/include/mpi.h extensions=$TEST_PREFIX/include/mpi-ext.h
+library=$TEST_PREFIX/lib/libmpi_abi.so.1
 
 # Macros warn only where they are used, so use them all.
 {
-    echo '#include <mpi.h>'
+    echo '#include <mpi-ext.h>'
     echo 'int main(void) { MPI_Status status = {0, 0, 0, {0}}; MPI_Fint fields[MPI_F_STATUS_SIZE];'
-    sed -nE 's/^#define (MPIX?_\w+).*/{ __typeof__(\1) value = \1; (void)value; }/p' "$header"
+    sed -nE 's/^#define (MPIX?_\w+).*/{ __typeof__(\1) value = \1; (void)value; }/p' "$header" "$extensions"
     echo 'return PMPI_Status_c2f(&status, fields) + PMPI_Win_c2f(MPI_WIN_NULL); }'
 } >all.c
 warnings=(-fsyntax-only -Werror -Wall -Wextra -pedantic -Wconversion -Wshadow -Wundef -Wcast-qual -Wredundant-decls)
 for standard in c99 c11 c17; do mpicc -std=$standard "${warnings[@]}" -Wstrict-prototypes all.c; done
 for standard in c++98 c++11 c++20; do mpicxx -std=$standard "${warnings[@]}" -Wold-style-cast -x c++ all.c; done
 
-sed -nE 's/^\w+ (P?MPI_\w+)\(.*/\1/p' "$header" | sort >declared
+sed -nE 's/^\w+ (P?MPIX?_\w+)\(.*/\1/p' "$header" "$extensions" | sort >declared
+expect_output 20 grep -c ^PMPIX_ declared
 expect_output 664 grep -c ^MPI_ declared
 expect_output 664 grep -c ^PMPI_ declared
 sed -nE 's/^ORIEL_REMOVED\S+ int (P?MPI_\w+)\(.*/\1/p' "$header" >removed

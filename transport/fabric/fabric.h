@@ -22,6 +22,7 @@ struct fabric_traits {
     bool cpu_atomics;      /* the target's CPU applies atomics, and only inside calls of this interface */
     bool updates_in_order; /* atomics that fetch nothing are applied at one peer in the order of issue */
     bool atomics_in_order; /* so are all atomics, fetching ones too; they may still complete in any order */
+    bool writes_in_order;  /* nor does an atomic overtake a write of up to copied_bytes */
     bool blocks;           /* fabric_send_block serves */
     size_t packet_bytes; /* the longest packet: FABRIC_PACKET_MOST or more, and alike for all that can talk */
     size_t most_bytes;   /* for one read or write */

@@ -112,6 +112,8 @@ static void settle_traits(void)
         .atomics_in_order = orders_all_atomics(info),
         .blocks = fabric_is_plain_tcp(),
         .packet_bytes = fabric_is_plain_tcp() ? TCP_PACKET_BYTES : FABRIC_PACKET_MOST,
+        .writes_in_order = fabric_is_verbs() && info->tx_attr->msg_order & FI_ORDER_WAW &&
+                           info->ep_attr->max_order_waw_size >= SLOT_BYTES,
         .most_bytes = MIN(info->ep_attr->max_msg_size, (size_t)1 << 30),
         .copied_bytes = fabric.needs_descriptors
                             ? SLOT_BYTES

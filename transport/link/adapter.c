@@ -65,7 +65,7 @@ static bool suits_atomics(const struct link *link, const struct link_piece *piec
     if (!region->registered || !gate_suits_atomic(type->size, 0))
         return false;
     if (fabric_traits.cpu_atomics)
-        return !link->local && type->number != FABRIC_TYPES && most_elements(piece) &&
+        return !link->local && !piece->notifies && type->number != FABRIC_TYPES && most_elements(piece) &&
                piece_is_contiguous(piece) && (piece->whole || piece->run.length >= ADAPTER_BLOCK_BYTES);
     return fabric_atomic_most(FABRIC_COMPARE_SWAP, bits_of(type), true) &&
            (set->granularity ? set->granularity <= type->size
@@ -94,6 +94,7 @@ static bool launch_atomic(struct link_flight *flight, const struct fabric_atomic
                           const struct link_region *region)
 {
     flight->group.finished = land_atomic;
+    flight->transfer = true;
     if (!fabric_atomic(flight->link->peer, atomic, address, &region->key, &flight->group))
         return false;
     flight_launch(flight);
@@ -118,7 +119,7 @@ static size_t send_atomic(struct link *link, const struct link_piece *piece, con
         atomic.operand = &operand;
     }
     struct link_flight *flight = piece->fetches ? flight_prepare(link, LINK_LOCALLY, piece->client)
-                                                : flight_prepare(link, LINK_REMOTELY, NULL);
+                                                : flight_prepare(link, LINK_DELIVERED, NULL);
     if (piece->fetches && !atomic.result) {
         atomic.result = &flight->operand;
         flight->position = piece->position;
@@ -271,7 +272,7 @@ size_t adapter_carry(struct link *link, const struct link_piece *piece, const st
 
 bool adapter_send_control(struct link_flight *flight)
 {
-    struct link *link = flight->link;
+    const struct link *link = flight->home;
     const struct link_region *control = &link->card.control;
     if (control->registered && !(fabric_traits.cpu_atomics && link->local)) {
         const struct fabric_atomic atomic = {fabric_op_of(flight->action),
@@ -280,9 +281,8 @@ bool adapter_send_control(struct link_flight *flight)
                                              &flight->operand,
                                              &flight->expected,
                                              flight->result};
-        const uint64_t address =
-            control->span.start + offsetof(struct link_control, words) + flight->word * sizeof(uint64_t);
-        return fabric_atomic(link->peer, &atomic, address, &control->key, &flight->group);
+        return fabric_atomic(link->peer, &atomic, link_word_address(link, flight->word), &control->key,
+                             &flight->group);
     }
     if (link->rank != link->set->rank)
         return message_send_control(flight);

@@ -15,10 +15,11 @@ struct link_flight {
     /* Where fetched bytes go that the fabric does not deliver: to result, or else through the client. */
     char *result;
     size_t position, bytes;
-    bool transfer; /* it is a read or a write */
+    bool transfer; /* it is a read, a write or an atomic on data */
     bool confirms; /* its answer shows that all earlier messages are handled */
     /* An atomic on a control word, until it is sent; operand also takes one fetched element. */
     STAILQ_ENTRY(link_flight) next;
+    const struct link *home; /* whose word it is */
     size_t word;
     enum link_action action;
     uint64_t operand, expected;

@@ -88,7 +88,7 @@ static void handle(int peer, const struct wire_entry *entry)
         if (called(control->set, entry->origin, entry->address))
             hold(control->set, entry->origin, peer);
     } else if (entry->action == WIRE_SIGNAL) {
-        control_update(&control->words[entry->address], LINK_SUM, (uint64_t)entry->stride, 0);
+        control_update((void *)(uintptr_t)entry->address, LINK_SUM, (uint64_t)entry->stride, 0);
     } else if (entry->flight) {
         fetch(peer, control, entry);
     } else {
@@ -162,8 +162,8 @@ static void on_control(int peer, const void *message, size_t size)
 {
     (void)size;
     const struct wire_control *update = message;
-    const uint64_t old = control_update(&wire_control_at(update->control)->words[update->word],
-                                        (enum link_action)update->action, update->operand, update->expected);
+    const uint64_t old = control_update((void *)(uintptr_t)update->address, (enum link_action)update->action,
+                                        update->operand, update->expected);
     if (update->flight)
         answer(peer, update->flight, &old, sizeof old);
 }

@@ -74,19 +74,26 @@ size_t link_carry(struct link *link, const struct link_piece *piece)
     return link->set->dynamic ? carry_dynamic(link, piece) : link->carry(link, piece, &link->card.memory);
 }
 
+static void launch_control(struct link_flight *flight, const struct link *home, size_t word,
+                           enum link_action action, uint64_t operand)
+{
+    atomic_thread_fence(memory_order_seq_cst); /* mapped puts come first, although no CPU atomic follows */
+    flight->home = home;
+    flight->word = word;
+    flight->action = action;
+    flight->operand = operand;
+    flight_launch(flight);
+    queue_control(flight);
+}
+
 void link_send_atomic(struct link *link, size_t word, enum link_action action, uint64_t operand,
                       uint64_t expected, uint64_t *old, struct link_client *client)
 {
     INVARIANT(progress_depth && (client || !old));
-    atomic_thread_fence(memory_order_seq_cst); /* mapped puts come first, although no CPU atomic follows */
     struct link_flight *flight = flight_prepare(link, LINK_WHOLLY, client);
     flight->result = (char *)old;
-    flight->word = word;
-    flight->action = action;
-    flight->operand = operand;
     flight->expected = expected;
-    flight_launch(flight);
-    queue_control(flight);
+    launch_control(flight, link, word, action, operand);
 }
 
 bool link_is_in_order(const struct link *link)
@@ -96,46 +103,52 @@ bool link_is_in_order(const struct link *link)
 
 struct signal {
     struct link_task task;
+    struct link *home;
     size_t word;
     uint64_t amount;
 };
 
-/* The target's handler can add behind the messages only where processors are the control words' mechanism. */
-static bool try_signal(struct link *link, size_t word, uint64_t amount)
+/* The target's handler can add behind the messages only where processors are the control words' mechanism.
+ * Otherwise a notification waits beside the queue, so that a series of them overlaps. */
+static bool try_signal(struct link *link, const struct signal *signal)
 {
-    if (link->stream || link->control) {
-        if (link->transfers || !message_signal(link, word, amount))
+    if ((link->stream || link->control || fabric_traits.cpu_atomics) && !link->transfers) {
+        if (message_lacks_credit(link) || !message_signal(link, signal->home, signal->word, signal->amount))
             return false;
         am_push(link->peer);
-        return true;
-    }
-    if (!link_has_completed(link, LINK_REMOTELY, link->serial))
+    } else if (signal->home != link) {
+        const struct link_flight *oldest = TAILQ_FIRST(&link->flights[LINK_REMOTELY]);
+        if (oldest && link->serial - oldest->serial >= LINK_QUEUE_MOST)
+            return false;
+        launch_control(flight_prepare(link, LINK_REMOTELY, NULL), signal->home, signal->word, LINK_SUM,
+                       signal->amount);
+    } else if (!link->stream && link_has_completed(link, LINK_REMOTELY, link->serial)) {
+        link_add(link, signal->word, signal->amount);
+    } else {
         return false;
-    link_add(link, word, amount);
+    }
     return true;
 }
 
 static bool signal_step(struct link_task *task, struct link *link)
 {
-    struct signal *signal = (struct signal *)task;
-    if (!try_signal(link, signal->word, signal->amount))
+    if (!try_signal(link, (struct signal *)task))
         return false;
-    free(signal);
+    free(task);
     return true;
 }
 
-void link_signal(struct link *link, size_t word, uint64_t amount)
+void link_signal_at(struct link *link, struct link *home, size_t word, uint64_t amount)
 {
     if (link->control && link_is_idle(link)) {
-        link_add(link, word, amount);
+        link_add(home, word, amount);
         return;
     }
+    const struct signal signal = {{.step = signal_step}, home, word, amount};
     progress_lock();
-    if (!link_is_open(link) || !try_signal(link, word, amount)) {
-        struct signal *signal = runtime_alloc(1, sizeof *signal);
-        *signal = (struct signal){{.step = signal_step}, word, amount};
-        link_enqueue(link, &signal->task);
-    }
+    PROGRESS_UNTIL(home == link || !link_queue_is_full(link));
+    if (!link_is_open(link) || !try_signal(link, &signal))
+        link_enqueue(link, memcpy(runtime_alloc(1, sizeof signal), &signal, sizeof signal));
     progress_unlock();
 }
 

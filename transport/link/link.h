@@ -107,9 +107,11 @@ static inline void link_add(struct link *link, size_t word, uint64_t amount)
     link_atomic(link, word, LINK_SUM, amount, 0, NULL, NULL);
 }
 
-/* Adds to a word once all earlier operations of the link are complete at the target. Takes the progress lock
- * if it needs it. */
-void link_signal(struct link *link, size_t word, uint64_t amount);
+/* Adds to a word of `home` once all earlier operations of the link are complete at the target. If that is
+ * another set's link to the same target, this is a notification, for which a remote completion waits. Takes
+ * the progress lock if it needs it, and a notification waits while the queue is full. */
+void link_signal_at(struct link *link, struct link *home, size_t word, uint64_t amount);
+#define link_signal(link, word, amount) link_signal_at(link, link, word, amount)
 
 /* After an add to a word that a background service of the target watches. */
 static inline void link_wake_services(const struct link *link)

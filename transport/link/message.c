@@ -94,10 +94,8 @@ size_t message_carry(struct link *link, const struct link_piece *piece)
 {
     const struct link_run run = piece_prefix(piece, WIRE_PART_BYTES);
     const bool held = message_may_be_held(link);
-    if (held && link->messages.held_bytes >= STREAM_HELD_BYTES) {
-        message_confirm_unheld(link);
+    if (message_lacks_credit(link))
         return 0;
-    }
     const bool stores = piece->work.action == LINK_PUT && run.count == 1 && !held;
     return (stores ? send_store(link, piece, run.length) : send_entry(link, piece, &run)) ? run_bytes(&run)
                                                                                           : 0;
@@ -116,9 +114,16 @@ static bool send_word(struct link *link, unsigned action, uint64_t address, uint
     return true;
 }
 
-bool message_signal(struct link *link, size_t word, uint64_t amount)
+bool message_signal(struct link *link, const struct link *home, size_t word, uint64_t amount)
 {
-    return send_word(link, WIRE_SIGNAL, word, amount);
+    if (!send_word(link, WIRE_SIGNAL, link_word_address(home, word), amount))
+        return false;
+    if (home != link) { /* a notification completes as data does */
+        link->messages.written = link->serial;
+        link->messages.held_bytes += ENTRY_COST;
+        flight_note_busy(link);
+    }
+    return true;
 }
 
 bool message_call(struct link *link, uint64_t argument, bool may_hold)
@@ -139,9 +144,9 @@ bool message_send_control(struct link_flight *flight)
     struct wire_control *control = am_begin(link->peer, WIRE_CONTROL, sizeof *control);
     if (!control)
         return false;
-    *control = (struct wire_control){
-        link->card.control.span.start, flight->word, flight->action, flight->operand, flight->expected, 0};
-    if (flight->client) {
+    *control = (struct wire_control){link_word_address(flight->home, flight->word), flight->action,
+                                     flight->operand, flight->expected, 0};
+    if (flight->client || flight->level != LINK_WHOLLY) {
         control->flight = (uintptr_t)flight;
         flight->bytes = flight->result ? sizeof(uint64_t) : 0;
     } else {

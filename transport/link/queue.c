@@ -7,8 +7,14 @@
 
 static struct link *active;
 
+/* What is locally complete is a message, an atomic or a copied write, and an adapter may order the last two.
+ */
 static bool send_control(struct link_flight *flight)
 {
+    const enum link_level passable = fabric_traits.writes_in_order ? LINK_LOCALLY : LINK_DELIVERED;
+    if (flight->level == LINK_REMOTELY && !(message_confirm(flight->link, LINK_DELIVERED, flight->serial) &&
+                                            flights_have_landed(flight->link, passable, flight->serial)))
+        return false;
     return flight->link->stream ? message_send_control(flight) : adapter_send_control(flight);
 }
 

@@ -2,10 +2,17 @@
 #ifndef ORIEL_LINK_RDMA_H
 #define ORIEL_LINK_RDMA_H
 
+#include "runtime/tuning.h"
 #include "transport/link/flight.h"
 
+/* Where processors add to counters, a notification can follow messages at once, and a transfer only once it
+ * is complete. */
 static inline bool rdma_can_carry(const struct link_piece *piece, const struct link_region *region)
 {
+    if (piece->notifies && piece->run.length <= (fabric_traits.software      ? STREAM_NOTIFIED_BYTES
+                                                 : fabric_traits.cpu_atomics ? STREAM_RDMA_BYTES
+                                                                             : 0))
+        return false;
     return region->registered && !link_is_update(piece->work.action) && piece_is_contiguous(piece);
 }
 
@@ -16,7 +23,7 @@ static inline size_t rdma_carry(struct link *link, const struct link_piece *piec
     const size_t size =
         piece->run.length < fabric_traits.most_bytes ? piece->run.length : fabric_traits.most_bytes;
     const bool copied = piece->sends && size <= fabric_traits.copied_bytes;
-    struct link_flight *flight = copied ? flight_prepare(link, LINK_REMOTELY, NULL)
+    struct link_flight *flight = copied ? flight_prepare(link, LINK_DELIVERED, NULL)
                                         : flight_prepare(link, LINK_LOCALLY, piece->client);
     const uint64_t address = piece->run.address;
     if (!(piece->sends

@@ -11,7 +11,8 @@ struct link_address {
     struct node_place arrivals; /* the floor above's */
     struct directory_row far;
     uint64_t granularity;
-    int32_t peer; /* each reader fills it in, since jobs number peers differently */
+    uint64_t context; /* the floor above's */
+    int32_t peer;     /* each reader fills it in, since jobs number peers differently */
     struct {
         uint8_t status, limited;
         uint16_t call;

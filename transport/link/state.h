@@ -27,9 +27,10 @@ struct link;
 
 /* How far a completion reaches. Each level includes those before it. */
 enum link_level {
-    LINK_LOCALLY,  /* the origin's buffers are free or filled */
-    LINK_REMOTELY, /* the target's memory holds the data */
-    LINK_WHOLLY,   /* control words are updated too, and nothing refers to the window */
+    LINK_LOCALLY,   /* the origin's buffers are free or filled */
+    LINK_DELIVERED, /* the target's memory holds the data */
+    LINK_REMOTELY,  /* and its counters have the notifications */
+    LINK_WHOLLY,    /* control words are updated too, and nothing refers to the window */
     LINK_LEVELS,
 };
 
@@ -171,8 +172,8 @@ struct link {
 
     uint64_t serial;                                /* of the latest piece or message */
     TAILQ_HEAD(, link_flight) flights[LINK_LEVELS]; /* by the first level that waits for them */
-    STAILQ_HEAD(, link_flight) unsent;              /* of control words, which found no room */
-    size_t transfers;                               /* reads and writes in flight */
+    STAILQ_HEAD(, link_flight) unsent;              /* of control words: no room yet, or not their turn */
+    size_t transfers;                               /* flights that no message is ordered with */
     uint64_t pushed_at;
 
     struct link_messages messages;
@@ -186,5 +187,11 @@ struct link {
     struct link_question question;
     uint64_t refused_as_detached; /* the latest address that was */
 };
+
+/* In the target's process. */
+static inline uint64_t link_word_address(const struct link *link, size_t word)
+{
+    return link->card.control.span.start + offsetof(struct link_control, words) + word * sizeof(uint64_t);
+}
 
 #endif

@@ -22,7 +22,7 @@ enum {
 /* Actions that move no data. */
 enum {
     WIRE_ASK = LINK_ACTIONS, /* only wants its answer */
-    WIRE_SIGNAL,             /* adds the stride to the control word that has the address for its index */
+    WIRE_SIGNAL,             /* adds the stride to the control word at the address */
     WIRE_CALL,               /* gives the address to the floor above */
 };
 
@@ -36,7 +36,7 @@ struct wire_entry {
 };
 
 struct wire_control {
-    uint64_t control, word, action, operand, expected, flight;
+    uint64_t address, action, operand, expected, flight;
 };
 
 enum { WIRE_PART_BYTES = (AM_MOST - sizeof(struct wire_entry)) / CACHE_LINE * CACHE_LINE };

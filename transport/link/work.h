@@ -87,7 +87,8 @@ struct link_piece {
     struct link_run run;
     size_t position; /* of its first byte in the operation */
     bool sends, fetches;
-    bool whole; /* the operation is this one block */
+    bool whole;    /* the operation is this one block */
+    bool notifies; /* a notification follows it */
     struct link_client *client;
 };
 

@@ -94,7 +94,7 @@ static void discount_staged(struct weak_window *weak)
 static bool stage(struct weak_window *weak, struct delayed *delayed)
 {
     struct rma_op *op = &delayed->op;
-    if (delayed->staged)
+    if (delayed->staged || !op->bytes)
         return true;
     if (op->result.type || staged_bytes + op->bytes > MOST_STAGED_BYTES)
         return false;
@@ -119,7 +119,8 @@ static bool must_go(struct weak_window *weak, struct delayed *delayed, const str
     if (demand->ticket)
         return delayed->ticket == demand->ticket && !stage(weak, delayed);
     /* drain may have interrupted the wait for this very lock. */
-    return !demand->only_staged || (delayed->staged && !grant_is_under_way(delayed->op.to));
+    const bool due = delayed->op.notifies || (delayed->staged && !weak->notifying);
+    return !demand->only_staged || (due && !grant_is_under_way(delayed->op.to));
 }
 
 /* Moves what is demanded, and the accumulates that must precede it, out of the list. */
@@ -167,6 +168,10 @@ static void issue(struct weak_window *weak, const struct delayed *delayed)
         staged_bytes -= op->bytes;
         discount_staged(weak);
     }
+    if (op->notifies) {
+        weak->notifying--;
+        discount_staged(weak);
+    }
     op_hold_types(op, datatype_release);
 }
 
@@ -196,20 +201,24 @@ static void carry_out(struct weak_window *weak, const struct demand *demand)
 }
 
 /* An operation that is complete locally must arrive in the end, even if its origin only waits for the answer.
- * A program that lives by that gets less patience each time. Unlike other pollers this one waits: it runs at
- * a point where another thread could have come in, and does what that thread's flush would. */
+ * A program that lives by that gets less patience each time. One that notifies goes at the first poll,
+ * without the others. Unlike other pollers this one waits: it runs at a point where another thread could have
+ * come in, and does what that thread's flush would. */
 static bool drain(void)
 {
     static uint64_t patience = FIRST_PATIENCE_NS;
     const uint64_t now = runtime_now();
     for (struct weak_window *weak = to_drain; weak; weak = weak->next_to_drain) {
-        if (weak->busy || now - weak->staged_since < patience || !(weak->win->locks || weak->win->lock_all))
+        if (weak->busy || (!weak->notifying && now - weak->staged_since < patience) ||
+            !(weak->win->locks || weak->win->lock_all))
             continue;
-        patience -= patience / 4;
+        patience -= weak->notifying ? 0 : patience / 4;
+        const size_t before = weak->staged;
         enter(weak);
         carry_out(weak, &(struct demand){.only_staged = true});
         leave(weak);
-        return true;
+        if (weak->staged != before)
+            return true;
     }
     return false;
 }
@@ -235,6 +244,10 @@ void weak_operation(const struct rma_op *op, uint64_t ticket)
         }
     }
     op->win->used = true;
+    if (op->notifies) {
+        weak->notifying++;
+        count_staged(weak);
+    }
     if (hasty) {
         issue(weak, &next);
     } else {

@@ -11,7 +11,8 @@ struct weak_window {
     size_t count, room, operations;
     bool busy;                         /* a thread is carrying operations out */
     int error;                         /* of one of those, for the next call that completes */
-    size_t staged;                     /* how many of the list are complete locally */
+    size_t staged;                     /* how many of the list are complete locally, or notify */
+    size_t notifying;                  /* how many of those notify */
     uint64_t staged_since;             /* when the first of those was */
     struct weak_window *next_to_drain; /* among the windows that have any */
     /* epoch.c */
