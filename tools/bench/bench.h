@@ -113,7 +113,8 @@ struct result {
 enum { MOST_BATCHES = 1000 };
 
 /* Each table ends with a row that has no name. */
-extern const struct row bench_rows[], bench_message_rows[], bench_pattern_rows[], bench_application_rows[];
+extern const struct row bench_rows[], bench_message_rows[], bench_pattern_rows[], bench_handover_rows[],
+    bench_application_rows[];
 
 /* Loops of rows.c that other rows build on. */
 void repeat_fetch_and_op(struct trial *t, long times);

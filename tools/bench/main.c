@@ -14,8 +14,8 @@ static const char *const memory_names[] = {"allocated", "alloc_mem", "malloc", "
 static const char *const group_names[GROUPS] = {"main",    "sizes", "origins", "scaling",
                                                 "buffers", "files", "threads"};
 
-static const struct row *const tables[] = {bench_rows, bench_message_rows, bench_pattern_rows,
-                                           bench_application_rows, NULL};
+static const struct row *const tables[] = {bench_rows,          bench_message_rows,     bench_pattern_rows,
+                                           bench_handover_rows, bench_application_rows, NULL};
 
 static const char usage[] =
     "Usage: mpiexec -n RANKS oriel-bench [OPTION]... [CASES]...\n"

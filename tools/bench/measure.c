@@ -7,6 +7,9 @@
 #include <time.h>
 #include <unistd.h>
 
+/* A window on malloc memory is the start of an array that has at least this size, as a program's would. */
+enum { ARRAY_BYTES = 64 << 10 };
+
 struct fixture {
     struct trial trial;
     const struct row *row;
@@ -44,7 +47,7 @@ static void open_window(struct fixture *f)
     if (uses_alloc_mem(f))
         MPI_Alloc_mem(bytes, MPI_INFO_NULL, &t->exposed);
     else
-        t->exposed = bench_allocate((size_t)bytes);
+        t->exposed = bench_allocate((size_t)(bytes > ARRAY_BYTES ? bytes : ARRAY_BYTES));
     if (f->memory != MEMORY_DYNAMIC) {
         MPI_Win_create(t->exposed, bytes, 1, MPI_INFO_NULL, t->comm, &t->window);
         return;

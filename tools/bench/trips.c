@@ -7,13 +7,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+#if __has_include(<mpi-ext.h>)
+#include <mpi-ext.h>
+#endif
+
 enum {
     WORDS = 256 * 1024 / sizeof(long), /* in the window and in each buffer */
     WARM_UPS = 2,                      /* which make the connections */
     REPEATS = 8,
 };
 /* Places in the window. Each rank puts to the word of its own number. */
-enum { READ_AT = 64, COUNTER_AT = 128, ARRAY_AT = 1024 };
+enum { READ_AT = 64, COUNTER_AT = 128, FLAG_AT = 192, ARRAY_AT = 1024 };
 
 static int rank, size;
 static const long one = 1;
@@ -151,8 +155,70 @@ static void pingpong_256k(void)
         MPI_Send(given, WORDS, MPI_LONG, 0, 0, MPI_COMM_WORLD);
 }
 
+/* Rank 0 hands words to rank 1, which hands as many back. So one way takes half of the row's figure. */
+static void there_and_back(void (*give)(int target, int count), void (*take)(void), int count)
+{
+    if (rank == 1)
+        take();
+    if (rank < 2)
+        give(1 - rank, count);
+    if (rank == 0)
+        take();
+}
+
+static void give_by_flag(int target, int count)
+{
+    MPI_Put(given, count, MPI_LONG, target, ARRAY_AT, count, MPI_LONG, win);
+    MPI_Win_flush(target, win);
+    MPI_Accumulate(&one, 1, MPI_LONG, target, FLAG_AT, 1, MPI_LONG, MPI_SUM, win);
+    MPI_Win_flush_local(target, win);
+}
+
+static void take_by_flag(void)
+{
+    static long taken;
+    taken++;
+    for (long flag = 0; flag < taken; MPI_Win_flush(rank, win))
+        MPI_Fetch_and_op(NULL, &flag, MPI_LONG, rank, FLAG_AT, MPI_NO_OP, win);
+}
+
+static void flag_pingpong(void)
+{
+    there_and_back(give_by_flag, take_by_flag, 1);
+}
+
+#ifdef MPIX_ERR_RMA_NOTIFICATION
+static void give_notified(int target, int count)
+{
+    MPIX_Put_notify(given, count, MPI_LONG, target, ARRAY_AT, count, MPI_LONG, 0, win);
+}
+
+static void take_notified(void)
+{
+    for (MPI_Count value = 0; !value;)
+        MPIX_Win_reset_notify_value(win, 0, &value);
+}
+
+static void notify_pingpong(void)
+{
+    there_and_back(give_notified, take_notified, 1);
+}
+
+static void notify_pingpong_64k(void)
+{
+    there_and_back(give_notified, take_notified, 64 * 1024 / sizeof(long));
+}
+
+static void notify_16_flush(void)
+{
+    for (int i = 0; i < 16; i++)
+        MPIX_Put_notify(&one, 1, MPI_LONG, 1, ARRAY_AT + i, 1, MPI_LONG, 1, win);
+    MPI_Win_flush(1, win);
+}
+#endif
+
 /* Who runs a row, and in what epoch. */
-enum setting { FIRST_RANK, FIRST_RANK_LOCKED, ALL_RANKS, ALL_RANKS_FENCED };
+enum setting { FIRST_RANK, FIRST_RANK_LOCKED, ALL_RANKS, ALL_RANKS_LOCKED, ALL_RANKS_FENCED };
 
 static const struct row {
     const char *name;
@@ -174,6 +240,12 @@ static const struct row {
     {"window_cycle", window_cycle, ALL_RANKS},
     {"allreduce", allreduce, ALL_RANKS},
     {"pingpong_256k", pingpong_256k, ALL_RANKS},
+    {"flag_pingpong", flag_pingpong, ALL_RANKS_LOCKED},
+#ifdef MPIX_ERR_RMA_NOTIFICATION
+    {"notify_pingpong", notify_pingpong, ALL_RANKS_LOCKED},
+    {"notify_pingpong_64k", notify_pingpong_64k, ALL_RANKS_LOCKED},
+    {"notify_16_flush", notify_16_flush, FIRST_RANK_LOCKED},
+#endif
 };
 
 static double time_repeats(const struct row *row, bool together)
@@ -191,8 +263,8 @@ static double time_repeats(const struct row *row, bool together)
 /* The seconds that the slowest rank takes for one run. */
 static double measure(const struct row *row)
 {
-    const bool together = row->setting == ALL_RANKS || row->setting == ALL_RANKS_FENCED;
-    const bool locked = row->setting == FIRST_RANK_LOCKED && rank == 0;
+    const bool together = row->setting >= ALL_RANKS;
+    const bool locked = row->setting == ALL_RANKS_LOCKED || (row->setting == FIRST_RANK_LOCKED && rank == 0);
     MPI_Barrier(MPI_COMM_WORLD);
     if (row->setting == ALL_RANKS_FENCED)
         MPI_Win_fence(0, win);
@@ -219,6 +291,9 @@ static bool report(double round_trip_seconds, const char *part)
     long *base;
     MPI_Win_allocate(WORDS * sizeof *base, sizeof *base, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &win);
     memset(base, 0, WORDS * sizeof *base);
+#ifdef MPIX_ERR_RMA_NOTIFICATION
+    MPIX_Win_set_num_notify(win, MPI_INFO_NULL, 2);
+#endif
 
     bool found = false;
     for (const struct row *row = rows; row < rows + sizeof rows / sizeof *rows; row++) {
