@@ -85,6 +85,7 @@
     X(P2P_TCP_EAGER_MOST, 1 << 20, "the same over the bare TCP provider, which takes blocks")               \
     X(P2P_INVITED_MOST, 256 << 10, "up to here, a receiver that prefers the ring asks for eager messages")  \
     X(P2P_INVITED, 31, "a receiver asks for so many eager messages at a time")                              \
+    X(P2P_SLOW_LINK_NS_PER_BYTE, 4, "after so slow a read on a software provider it asks for them too")     \
     X(P2P_SHORT_FRAGMENT, 8 << 10, "a message of up to four times this is cut into such fragments")         \
     X(P2P_UNEXPECTED_MOST, 256 << 20, "with more in unexpected messages, sends end only when received")     \
     X(P2P_THROTTLED_EAGER_MOST, 64, "towards such a receiver, a longer message waits for its receive")      \
@@ -109,6 +110,8 @@
     X(NETWORK_RADIX, 8, "between nodes, a round costs more than messages to this many ranks")               \
     X(SMALL_BLOCK, 1024, "up to this many bytes for each rank, the number of messages counts most")         \
     X(RING_BLOCK, 8 << 10, "from this many bytes for each rank, the bytes count most")                      \
+    X(NETWORK_RING_BLOCK, 32 << 10, "between nodes, a round costs what so many bytes do")                   \
+    X(NETWORK_FEW_RANKS, 32, "up to so many nodes of one rank each, an alltoall forwards nothing")          \
     X(SEGMENT_SIZE, 512 << 10, "longer data is worked on in pieces, which bounds temporary memory")         \
     X(SHORT_ALLREDUCE, 128, "up to here a blocking allreduce takes a path of its own")
 

@@ -60,8 +60,8 @@ void *am_begin(int peer, unsigned kind, size_t size)
     if (UNLIKELY(waiting) && queues[peer].first && !queues[peer].running)
         return NULL;
     struct node_peer *local = node_peer_of(peer);
-    if (size > AM_INLINE && local && UNLIKELY(!local->warm))
-        node_warm(local);
+    if (local && UNLIKELY(size >= local->warm_below))
+        node_warm(local, size);
     void *room = local ? ring_reserve(&local->sender, size) : batch_append(peer, kind, size);
     if (UNLIKELY(!room) && local && !local->wake_gap)
         node_want_handlers(local, 0);

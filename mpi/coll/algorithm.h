@@ -18,15 +18,6 @@ static inline int ring_step(int rank, int distance, int size)
     return sum < 0 ? sum + size : sum >= size ? sum - size : sum;
 }
 
-/* In a binomial tree, the rank at `place` after the root has its parent that far back, and a child at each
- * smaller power of two ahead. */
-static inline int tree_reach(int place, int size)
-{
-    if (place)
-        return place & -place;
-    return size > 1 ? 2 << (31 - __builtin_clz((unsigned)size - 1)) : 1;
-}
-
 /* How a team lies on the nodes. */
 struct nodes {
     struct group *mine;    /* the members on this node; the first is its leader */
@@ -52,6 +43,30 @@ bool team_spans_nodes(const struct group *team);
 static inline int team_radix(const struct group *team)
 {
     return team->size > 2 && runtime_job.node_count > 1 && team_spans_nodes(team) ? NETWORK_RADIX : 2;
+}
+/* In a tree whose radix is a power of two, the rank at `place` after the root has children at each multiple
+ * of a power of the radix, below its reach. Its parent lies `back` places before it. */
+struct tree {
+    int radix, place, reach, back;
+};
+
+/* The higher radix saves rounds, but sends more bytes from one rank. */
+static inline struct tree tree_of(const struct group *team, int root, size_t size)
+{
+    struct tree tree = {size < RING_BLOCK ? team_radix(team) : 2, ring_step(team->rank, -root, team->size), 1,
+                        0};
+    while (tree.reach < team->size && !(tree.back = tree.place & (tree.reach * tree.radix - 1)))
+        tree.reach *= tree.radix;
+    return tree;
+}
+
+/* Whether so many bytes in all pay for a ring's round for each rank, of which one for each node is slow. */
+static inline bool team_suits_ring(const struct schedule *s, const struct group *team, size_t size)
+{
+    const struct nodes *nodes = nodes_of(s, team);
+    return size >= (size_t)team->size * RING_BLOCK &&
+           (size > (size_t)(nodes ? nodes->leaders : team)->size * NETWORK_RING_BLOCK ||
+            !team_spans_nodes(team));
 }
 /* The rank among the leaders of that world rank's. */
 int nodes_leader(const struct nodes *nodes, int world_rank);

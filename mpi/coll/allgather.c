@@ -47,7 +47,7 @@ void allgather_steps(struct schedule *s, const struct group *team, const struct 
     size_t total = 0;
     for (int i = 0; i < team->size; i++)
         total += block_size(layout_block(all, i));
-    const bool small = total < (size_t)team->size * RING_BLOCK;
+    const bool small = !team_suits_ring(s, team, total);
 
     if (team->size <= (small ? FEW_RANKS : 2)) {
         const struct layout out = layout_repeated(mine ? *mine : place);

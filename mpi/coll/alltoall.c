@@ -85,8 +85,9 @@ static void alltoall_in_place(struct schedule *s, const struct group *team, cons
 void alltoall_steps(struct schedule *s, const struct group *team, const struct layout *out,
                     const struct layout *in)
 {
+    const int few = out != in && team_radix(team) > 2 && !nodes_of(s, team) ? NETWORK_FEW_RANKS : FEW_RANKS;
     /* Forwarding moves each byte several times, and needs sizes that all ranks know. */
-    if (team->size > FEW_RANKS && !in->list && block_size(in->first) <= SMALL_BLOCK / 8)
+    if (team->size > few && !in->list && block_size(in->first) <= SMALL_BLOCK / 8)
         alltoall_doubling(s, team, out, in);
     else if (out == in)
         alltoall_in_place(s, team, in);

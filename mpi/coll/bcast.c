@@ -2,17 +2,17 @@
 #include "mpi/coll/algorithm.h"
 #include "mpi/coll/arguments.h"
 
-static void bcast_binomial(struct schedule *s, const struct group *team, struct block data, int root)
+static void bcast_down(struct schedule *s, const struct group *team, struct block data, int root)
 {
     const int rank = team->rank, size = team->size;
-    const int place = ring_step(rank, -root, size), reach = tree_reach(place, size);
-    if (place) {
-        schedule_receive(s, data, team, ring_step(rank, -reach, size));
+    const struct tree tree = tree_of(team, root, block_size(data));
+    if (tree.place) {
+        schedule_receive(s, data, team, ring_step(rank, -tree.back, size));
         schedule_wait(s);
     }
-    for (int distance = reach / 2; distance; distance /= 2)
-        if (distance < size - place)
-            schedule_send(s, data, team, ring_step(rank, distance, size));
+    for (int step = tree.reach / tree.radix; step; step /= tree.radix)
+        for (int ahead = step; ahead < step * tree.radix && ahead < size - tree.place; ahead += step)
+            schedule_send(s, data, team, ring_step(rank, ahead, size));
     schedule_wait(s);
 }
 
@@ -21,17 +21,17 @@ void bcast_tree(struct schedule *s, const struct group *team, struct block data,
 {
     const struct nodes *nodes = nodes_of(s, team);
     if (!nodes) {
-        bcast_binomial(s, team, data, root);
+        bcast_down(s, team, data, root);
         return;
     }
     const int world_root = group_world_rank(team, root), root_here = group_rank_of(nodes->mine, world_root);
     const bool via_leader = root_here == 0 || root_here == MPI_UNDEFINED;
     if (!via_leader)
-        bcast_binomial(s, nodes->mine, data, root_here);
+        bcast_down(s, nodes->mine, data, root_here);
     if (nodes->mine->rank == 0)
-        bcast_binomial(s, nodes->leaders, data, nodes_leader(nodes, world_root));
+        bcast_down(s, nodes->leaders, data, nodes_leader(nodes, world_root));
     if (via_leader)
-        bcast_binomial(s, nodes->mine, data, 0);
+        bcast_down(s, nodes->mine, data, 0);
 }
 
 struct layout layout_split(struct schedule *s, struct block whole, int parts)

@@ -97,14 +97,15 @@ static inline void append(struct fold *fold, const struct group *team, int rank)
 }
 
 /* The operands are in the order of their places after the root. */
-static void fold_binomial(struct fold *fold, const struct group *team, int root)
+static void fold_up(struct fold *fold, const struct group *team, int root)
 {
     const int rank = team->rank, size = team->size;
-    const int place = ring_step(rank, -root, size), reach = tree_reach(place, size);
-    for (int distance = 1; distance < reach && distance < size - place; distance *= 2)
-        append(fold, team, ring_step(rank, distance, size));
-    if (place)
-        fold_send(fold, team, ring_step(rank, -reach, size));
+    const struct tree tree = tree_of(team, root, fold->segment * fold->value.type->size);
+    for (int step = 1; step < tree.reach; step *= tree.radix)
+        for (int ahead = step; ahead < step * tree.radix && ahead < size - tree.place; ahead += step)
+            append(fold, team, ring_step(rank, ahead, size));
+    if (tree.place)
+        fold_send(fold, team, ring_step(rank, -tree.back, size));
 }
 
 /* Reducing node by node takes the ranks out of order. */
@@ -120,12 +121,12 @@ void fold_to_one(struct fold *fold, const struct group *team, int root)
     int holder = fold->s->op->commutative ? root : 0;
     if (nodes) {
         const int leader = nodes_leader(nodes, group_world_rank(team, root));
-        fold_binomial(fold, nodes->mine, 0);
+        fold_up(fold, nodes->mine, 0);
         if (nodes->mine->rank == 0)
-            fold_binomial(fold, nodes->leaders, leader);
+            fold_up(fold, nodes->leaders, leader);
         holder = group_rank_of(team, group_world_rank(nodes->leaders, leader));
     } else {
-        fold_binomial(fold, team, holder);
+        fold_up(fold, team, holder);
     }
     if (holder != root && team->rank == holder)
         fold_send(fold, team, root);
@@ -253,7 +254,7 @@ void fold_to_all(struct fold *fold, const struct group *team)
     if (is_one_side(fold->s, team)) {
         fold_across(fold);
     } else if (nodes) {
-        fold_binomial(fold, nodes->mine, 0);
+        fold_up(fold, nodes->mine, 0);
         if (nodes->mine->rank == 0)
             fold_among(fold, nodes->leaders);
         spread(fold, nodes->mine, 0);

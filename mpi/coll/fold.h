@@ -59,8 +59,7 @@ static inline bool is_one_side(const struct schedule *s, const struct group *tea
 /* Whether a ring suits data of that size. It takes the ranks out of order. */
 static inline bool fold_wants_ring(const struct schedule *s, const struct group *team, size_t size)
 {
-    return size >= (size_t)team->size * RING_BLOCK && team->size > 1 && s->op->commutative &&
-           !is_one_side(s, team);
+    return team_suits_ring(s, team, size) && team->size > 1 && s->op->commutative && !is_one_side(s, team);
 }
 /* Reduces one segment of each block, block i to rank i. The result, if any, is apart from the input. */
 void fold_ring(struct fold *fold, const struct group *team, const struct layout *blocks,

@@ -35,9 +35,10 @@ static void rooted_direct(struct schedule *s, const struct rooted *call)
             transfer(s, call, true, layout_block(&call->all, i), i);
 }
 
-/* A rank's subtree in a binomial tree: its blocks packed, in the order of their places after the root. */
+/* A rank's subtree: its blocks packed, in the order of their places after the root. */
 struct subtree {
-    int reach, members;
+    struct tree shape;
+    int members;
     size_t each;
     struct block packed;
 };
@@ -49,10 +50,11 @@ static struct block subtree_part(const struct subtree *tree, int first, int bloc
 
 static void subtree_children(struct schedule *s, const struct rooted *call, const struct subtree *tree)
 {
-    for (int distance = tree->reach / 2; distance; distance /= 2)
-        if (distance < tree->members)
-            transfer(s, call, true, subtree_part(tree, distance, distance),
-                     ring_step(s->comm->rank, distance, s->comm->size));
+    const int radix = tree->shape.radix;
+    for (int step = tree->shape.reach / radix; step; step /= radix)
+        for (int ahead = step; ahead < step * radix && ahead < tree->members; ahead += step)
+            transfer(s, call, true, subtree_part(tree, ahead, step),
+                     ring_step(s->comm->rank, ahead, s->comm->size));
 }
 
 /* The side of the parent, which for the root is the program's buffer. */
@@ -60,7 +62,7 @@ static void subtree_parent(struct schedule *s, const struct rooted *call, const 
 {
     const int rank = s->comm->rank, size = s->comm->size;
     if (!call->role.root)
-        transfer(s, call, false, tree->packed, ring_step(rank, -tree->reach, size));
+        transfer(s, call, false, tree->packed, ring_step(rank, -tree->shape.back, size));
     else
         for (int i = 1; i < size; i++)
             copy(s, call->gathers, subtree_part(tree, i, 1),
@@ -69,9 +71,9 @@ static void subtree_parent(struct schedule *s, const struct rooted *call, const 
 
 static void rooted_tree(struct schedule *s, const struct rooted *call, size_t each)
 {
-    const int size = s->comm->size, place = ring_step(s->comm->rank, -call->root, size);
-    struct subtree tree = {.reach = tree_reach(place, size), .each = each};
-    tree.members = tree.reach < size - place ? tree.reach : size - place;
+    const struct tree shape = tree_of(s->comm->group, call->root, each);
+    struct subtree tree = {shape, (int)smaller((size_t)shape.reach, (size_t)(s->comm->size - shape.place)),
+                           .each = each};
     tree.packed = schedule_bytes(s, (size_t)tree.members * each);
     (call->gathers ? subtree_children : subtree_parent)(s, call, &tree);
     schedule_wait(s);

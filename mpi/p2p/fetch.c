@@ -12,6 +12,7 @@ struct fabric_fetch {
     struct p2p_transfer *receive;
     struct p2p_offer offer;
     size_t issued;
+    uint64_t began;
 };
 
 static bool senders_may_write;
@@ -27,8 +28,11 @@ void p2p_fetch_start(void)
     senders_may_write = !runtime_job.oversubscribed && !(preloaded && strstr(preloaded, "vgpreload"));
 }
 
-static void ask(struct p2p_transfer *receive, const struct p2p_offer *offer, struct p2p_ask message)
+static void ask(struct p2p_transfer *receive, const struct p2p_offer *offer, struct p2p_ask message,
+                bool invites)
 {
+    if (invites && !hooks) /* under the lab's tools, a send behaves alike in every run */
+        message.invitation = (struct p2p_invitation){P2P_INVITED, (uint32_t)receive->size};
     message.sender = offer->sender;
     message.receiver = transfer_token(receive);
     p2p_tell(receive->source, P2P_ASK, &message, sizeof message);
@@ -48,11 +52,12 @@ static void fetch_by_attach(struct p2p_transfer *receive, int peer, const struct
         mine = mine / 2 / SPLIT_ALIGNMENT * SPLIT_ALIGNMENT;
         ask(receive, offer,
             (struct p2p_ask){
-                .offset = mine, .size = receive->size - mine, .address = (uintptr_t)receive->buffer + mine});
+                .offset = mine, .size = receive->size - mine, .address = (uintptr_t)receive->buffer + mine},
+            false);
     }
     if (!node_attach_read(peer, receive->buffer, offer->address, mine)) {
         p2p_links[peer].unreachable = true;
-        ask(receive, offer, (struct p2p_ask){.size = mine});
+        ask(receive, offer, (struct p2p_ask){.size = mine}, false);
         mine = 0;
     }
     answer(receive, offer, mine);
@@ -65,6 +70,9 @@ static bool prefers_attach(const struct p2p_transfer *receive, int peer)
         timed_turn = node_attach_choose(peer, receive->size, trials);
         timed_bytes = 0;
     }
+    /* A trial must not cost a whole stream the slower way. */
+    if (timed_turn.attach && timed_turn.judge && !timed_turn.judge->best && timed_bytes > 2 * receive->size)
+        return false;
     timed_bytes += receive->size;
     p2p_timed = receive;
     return timed_turn.attach;
@@ -78,9 +86,13 @@ void p2p_stop_timing(void)
 
 static void reads_finished(struct fabric_group *group)
 {
-    struct fabric_fetch *fetch =
-        (struct fabric_fetch *)((char *)group - offsetof(struct fabric_fetch, group));
-    answer(fetch->receive, &fetch->offer, fetch->receive->size);
+    struct fabric_fetch *fetch = CONTAINER_OF(group, struct fabric_fetch, group);
+    const size_t size = fetch->receive->size;
+    /* On a software provider packets cost several times what one read does, but save a slow round trip. */
+    if (fabric_traits.software && size <= P2P_TCP_EAGER_MOST &&
+        runtime_now() - fetch->began > size * P2P_SLOW_LINK_NS_PER_BYTE)
+        ask(fetch->receive, &fetch->offer, (struct p2p_ask){0}, true);
+    answer(fetch->receive, &fetch->offer, size);
     pool_give(fetch);
 }
 
@@ -101,12 +113,11 @@ static bool issue_reads(struct am_task *task, int peer)
     return true;
 }
 
-/* The ring has won, so a rendezvous would only delay the next messages. They count towards the next trial. */
-static struct p2p_invitation invite(const struct p2p_transfer *receive)
+/* Whether the ring has won for a receive that is to take it, so that a rendezvous would only delay the next.
+ */
+static bool ring_has_won(const struct p2p_transfer *receive)
 {
-    struct trial *judge = receive == p2p_timed ? timed_turn.judge : NULL;
-    return (struct p2p_invitation){judge ? trial_skip(judge, P2P_INVITED) : P2P_INVITED,
-                                   (uint32_t)receive->size};
+    return receive != p2p_timed || !timed_turn.judge || (timed_turn.judge->gap && !timed_turn.trial.began);
 }
 
 void p2p_fetch(struct p2p_transfer *receive, int peer, const struct p2p_offer *offer, bool awaited)
@@ -120,15 +131,15 @@ void p2p_fetch(struct p2p_transfer *receive, int peer, const struct p2p_offer *o
         answer(receive, offer, receive->size);
     } else if (readable && !link->local) {
         struct fabric_fetch *fetch = pool_take();
-        *fetch = (struct fabric_fetch){.task.step = issue_reads, .receive = receive, .offer = *offer};
+        *fetch = (struct fabric_fetch){
+            .task.step = issue_reads, .receive = receive, .offer = *offer, .began = runtime_now()};
         am_defer(peer, &fetch->task);
     } else if (readable && !link->unreachable && prefers_attach(receive, peer)) {
         fetch_by_attach(receive, peer, offer);
     } else {
-        const bool invites = awaited && link->local && receive->size <= P2P_INVITED_MOST && !hooks;
-        ask(receive, offer,
-            (struct p2p_ask){.size = receive->size,
-                             .invitation = invites ? invite(receive) : (struct p2p_invitation){0}});
+        const bool invites =
+            awaited && link->local && receive->size <= P2P_INVITED_MOST && ring_has_won(receive);
+        ask(receive, offer, (struct p2p_ask){.size = receive->size}, invites);
         answer(receive, offer, 0);
     }
 }

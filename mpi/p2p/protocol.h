@@ -4,9 +4,11 @@
  *     eager        OFFER with the first fragment, then FRAGMENTs; a synchronous one is answered by TAKEN
  *     block        the same, but all that follows the OFFER is one block of the fabric
  *     rendezvous   OFFER alone. Once it is matched, the receiver reads what it can from the sender's memory,
- *                  sends ASK for the rest, which comes as FRAGMENTs or as one WRITTEN, and answers TAKEN.
- *                  If it was waiting, and asks for everything, it may invite the next few to come eagerly
+ *                  sends ASK for the rest, which comes as REPLY and FRAGMENTs or as one WRITTEN, and answers
+ *                  TAKEN. If it was waiting, and asks for everything, it may invite the next few to come
+ * eagerly
  *
+ * A FRAGMENT continues the latest OFFER or REPLY. It has no header, so its data fills whole cache lines.
  * A token is the address of a transfer, and means something only to the rank that made it. */
 #ifndef ORIEL_P2P_PROTOCOL_H
 #define ORIEL_P2P_PROTOCOL_H
@@ -26,6 +28,7 @@ enum {
 enum p2p_kind {
     P2P_SHORT = AM_P2P_FIRST,
     P2P_OFFER,
+    P2P_REPLY,
     P2P_FRAGMENT,
     P2P_ASK,
     P2P_WRITTEN,
@@ -46,9 +49,8 @@ struct p2p_offer {
     uint64_t note;
 };
 
-struct p2p_fragment {
-    uint64_t receiver; /* the token, or 0 for the rest of the latest eager offer */
-    uint64_t offset;
+struct p2p_reply {
+    uint64_t receiver, offset;
 };
 
 /* So many messages of up to that size need not wait for their receives. */
@@ -87,9 +89,10 @@ struct p2p_link {
     bool local;
     bool throttled;   /* by this rank */
     bool unreachable; /* by cross-memory attach */
-    /* Where the rest of an eager offer goes: a receive if there is one, or else the unexpected message. */
+    /* Where the next fragment goes: a receive if there is one, or else the unexpected message. */
     struct p2p_transfer *filling;
     struct p2p_message *waiting;
+    size_t offset;
 };
 
 extern struct p2p_link *p2p_links __attribute__((visibility("hidden")));

@@ -190,7 +190,7 @@ static void block_landed(struct fabric_group *block)
 static void on_offer(int peer, const void *message, size_t size)
 {
     const struct p2p_offer *offer = message;
-    size -= sizeof *offer;
+    p2p_links[peer].offset = size -= sizeof *offer;
     p2p_links[peer].received++;
     struct p2p_transfer *receive = match_arrival(peer, &offer->envelope);
     if (!receive) {
@@ -208,19 +208,24 @@ static void on_offer(int peer, const void *message, size_t size)
     }
 }
 
-static void on_fragment(int peer, const void *message, size_t size)
+static void on_fragment(int peer, const void *data, size_t size)
 {
-    const struct p2p_fragment *fragment = message;
-    size -= sizeof *fragment;
-    struct p2p_transfer *receive =
-        fragment->receiver ? transfer_of(fragment->receiver) : p2p_links[peer].filling;
-    if (receive) {
-        store(receive, fragment->offset, fragment + 1, size);
+    struct p2p_link *link = &p2p_links[peer];
+    link->offset += size;
+    if (link->filling) {
+        store(link->filling, link->offset - size, data, size);
         return;
     }
-    struct p2p_message *waiting = p2p_links[peer].waiting;
-    memcpy(waiting->data + fragment->offset, fragment + 1, size);
-    waiting->arrived += size;
+    memcpy(link->waiting->data + link->waiting->arrived, data, size);
+    link->waiting->arrived += size;
+}
+
+static void on_reply(int peer, const void *message, size_t size)
+{
+    const struct p2p_reply *reply = message;
+    p2p_links[peer].filling = transfer_of(reply->receiver);
+    p2p_links[peer].offset = reply->offset;
+    on_fragment(peer, reply + 1, size - sizeof *reply);
 }
 
 static void on_written(int peer, const void *message, size_t size)
@@ -278,6 +283,7 @@ void p2p_receiver_start(void)
     throttled_peers = 0;
     am_register(P2P_SHORT, on_short);
     am_register(P2P_OFFER, on_offer);
+    am_register(P2P_REPLY, on_reply);
     am_register(P2P_FRAGMENT, on_fragment);
     am_register(P2P_WRITTEN, on_written);
     am_register(P2P_CANCEL, on_cancel);

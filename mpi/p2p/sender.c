@@ -105,14 +105,19 @@ static size_t fragment_size(const struct stream *stream)
 static bool send_fragment(struct stream *stream, int peer)
 {
     const size_t size = fragment_size(stream);
-    const size_t head = stream->offering ? sizeof(struct p2p_offer) : sizeof(struct p2p_fragment);
-    void *message = am_begin(peer, stream->offering ? P2P_OFFER : P2P_FRAGMENT, head + size);
+    const bool replying = !stream->offering && stream->next == stream->first;
+    const size_t head = stream->offering ? sizeof(struct p2p_offer) : replying ? sizeof(struct p2p_reply) : 0;
+    void *message = am_begin(peer,
+                             stream->offering ? P2P_OFFER
+                             : replying       ? P2P_REPLY
+                                              : P2P_FRAGMENT,
+                             head + size);
     if (!message)
         return false;
     if (stream->offering)
         *(struct p2p_offer *)message = stream->offer;
-    else
-        *(struct p2p_fragment *)message = (struct p2p_fragment){stream->receiver, stream->next};
+    else if (replying)
+        *(struct p2p_reply *)message = (struct p2p_reply){stream->receiver, stream->next};
     transfer_pack(stream->send, stream->next, (char *)message + head, size);
     am_commit(peer);
     stream->offering = false;
@@ -168,12 +173,13 @@ static uint64_t expose(struct p2p_transfer *send, struct fabric_key *key)
 
 static bool choose_eager(const struct p2p_transfer *send, struct p2p_link *link)
 {
-    if (!link->local)
-        return send->size <= (fabric_traits.blocks ? P2P_TCP_EAGER_MOST : P2P_FABRIC_EAGER_MOST);
-    const bool invited =
-        send->size > P2P_NODE_EAGER_MOST && link->invitation.count && send->size <= link->invitation.size;
+    if (send->size <= (link->local            ? P2P_NODE_EAGER_MOST
+                       : fabric_traits.blocks ? P2P_TCP_EAGER_MOST
+                                              : P2P_FABRIC_EAGER_MOST))
+        return true;
+    const bool invited = link->invitation.count && send->size <= link->invitation.size;
     link->invitation.count -= invited;
-    return invited || send->size <= P2P_NODE_EAGER_MOST;
+    return invited;
 }
 
 __attribute__((noinline)) static void send_offer(struct p2p_transfer *send)
@@ -241,7 +247,7 @@ static void on_ask(int peer, const void *message, size_t size)
         node_attach_write(peer, (char *)send->buffer + ask->offset, ask->address, ask->size)) {
         p2p_send_receipt(peer, P2P_WRITTEN, ask->receiver, ask->size);
         advance(send, ask->size);
-    } else {
+    } else if (ask->size) {
         am_defer(peer, &stream_new(send, ask->receiver, ask->offset, ask->size)->task);
     }
 }

@@ -130,12 +130,13 @@ void node_close(void)
     node_self->gone = true;
 }
 
-/* Otherwise each page of the bulk area would stall some message of the first lap, on both sides. */
-void node_warm(struct node_peer *peer)
+/* Otherwise each page of the ring would stall some message of the first lap, on both sides. */
+void node_warm(struct node_peer *peer, size_t size)
 {
-    for (size_t line = 0; line < RING_LINES; line += SMALLEST_PAGE / CACHE_LINE)
-        (void)*(const volatile char *)peer->mailbox->ring.bulk[line];
-    peer->warm = true;
+    const size_t end = size > AM_INLINE ? sizeof(struct ring) : offsetof(struct ring, bulk);
+    for (size_t at = 0; at < end; at += SMALLEST_PAGE)
+        (void)((const volatile char *)&peer->mailbox->ring)[at];
+    peer->warm_below = size > AM_INLINE ? SIZE_MAX : AM_INLINE + 1;
 }
 
 /* Each line that the other core holds costs a wait, unless they are asked for together: those of a message as

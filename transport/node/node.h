@@ -38,7 +38,7 @@ struct node_peer {
     struct node_peer *next;  /* of those that have not gone */
     struct node_place place; /* of a guest's mailbox */
     unsigned alias;          /* our number among its peers */
-    bool warm;               /* its ring's pages are in our page table */
+    size_t warm_below;       /* the pages that a shorter message takes in its ring are in our page table */
     enum { ATTACH_UNTRIED, ATTACH_ALLOWED, ATTACH_FORBIDDEN } attach;
 };
 
@@ -66,7 +66,7 @@ bool node_uses_file(uint32_t file);
 /* Maps a guest's mailbox. Its file has been adopted, and is released when its last guest has gone. */
 void node_admit(int peer, const struct node_place *mailbox);
 
-void node_warm(struct node_peer *peer);
+void node_warm(struct node_peer *peer, size_t size);
 bool node_poll(am_handler *const *handlers);
 
 void node_bell_wait(node_bell *bell, uint64_t nanoseconds); /* 0 has no limit */

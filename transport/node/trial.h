@@ -48,16 +48,6 @@ static inline struct trial_turn trial_begin(struct trial *trial, unsigned method
     return (struct trial_turn){turn / TRIAL_TRIES, runtime_now(), turn == 0};
 }
 
-/* Counts up to that many uses of the best method in advance, as far as none is a trial's. Returns how many.
- */
-static inline unsigned trial_skip(struct trial *trial, unsigned most)
-{
-    const unsigned skipped =
-        trial->uses && trial->uses < trial->gap ? (unsigned)smaller(most, trial->gap - trial->uses) : 0;
-    trial->uses += skipped;
-    return skipped;
-}
-
 static inline void trial_end(struct trial *trial, struct trial_turn turn, size_t size)
 {
     if (!turn.began)

@@ -1,5 +1,5 @@
-/* The short allreduce, allgather and barrier between nodes, in every form, among counts of ranks below, at
- * and beyond the radix and its multiples. */
+/* The short collectives between nodes, in every form, among counts of ranks below, at and beyond
+ * the radix and its multiples. */
 /* ranks: 19 */
 /* paths: fabric mixed */
 #include <sched.h>
@@ -87,6 +87,24 @@ static void test_allgather(void)
     }
 }
 
+/* Up and down the trees, whose root is not rank 0. */
+static void test_rooted(MPI_Op ordered)
+{
+    const int root = size / 2;
+    const uint64_t mine = operand(me, 0);
+    uint64_t got = 0, all[size], expected = operand(0, 0);
+    for (int member = 1; member < size; member++)
+        expected = composed(expected, operand(member, 0));
+    MPI_Reduce(&mine, &got, 1, MPI_UINT64_T, ordered, root, comm);
+    MPI_Bcast(&got, 1, MPI_UINT64_T, root, comm);
+    EXPECT(got == expected, "%d ranks: the reduction or its broadcast is wrong", size);
+    MPI_Gather(&mine, 1, MPI_UINT64_T, all, 1, MPI_UINT64_T, root, comm);
+    for (int member = 0; me == root && member < size; member++)
+        EXPECT(all[member]++ == operand(member, 0), "%d ranks: block %d is wrong", size, member);
+    MPI_Scatter(all, 1, MPI_UINT64_T, &got, 1, MPI_UINT64_T, root, comm);
+    EXPECT(got == mine + 1, "%d ranks: the scattered block is wrong", size);
+}
+
 /* Each rank reports to a late one when it has left. */
 static void test_barrier(void)
 {
@@ -123,6 +141,7 @@ int main(void)
             test_allgather();
             test_barrier();
         }
+        test_rooted(ordered);
         MPI_Comm_free(&comm);
     }
     MPI_Op_free(&ordered);
