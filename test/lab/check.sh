@@ -22,7 +22,7 @@ finds() {
 
 finds plain two_puts 66 'data race on bytes 0 to 3 of rank 2, in window "cells\?\[2J".*fix: put an MPI_Win_fence.*: 1 error'
 finds plain strides 66 'data race on bytes 56 to 59 of rank 2'
-for name in local_flush message partition collective flag shared_lock; do
+for name in local_flush message partition collective flag unseen_poll shared_lock; do
     finds plain $name 66 'data race.*fix: complete the first with MPI_Win_flush'
 done
 finds plain changed_buffer 66 'origin buffer changed'
@@ -37,6 +37,7 @@ finds plain open_epoch 66 'epoch left open'
 finds plain open_window 66 'window not freed'
 finds plain open_request 66 '1 request left open'
 finds plain unfreed_type 0 'warning: .* 1 datatype not freed'
+finds plain mutex 0 'warning: lock used as a mutex'
 finds instrumented no_store 66 'false assertion MPI_MODE_NOSTORE'
 finds instrumented load 66 'data race.*a load at'
 finds instrumented early_result 66 'until MPI_Wait'

@@ -56,12 +56,12 @@ static void hand_over(bool remotely, void (*order)(void))
 {
     MPI_Win_lock_all(0, win);
     if (rank == 0) {
-        PUT(2, 0); /* local_flush message partition collective flag */
+        PUT(2, 0); /* local_flush message partition collective flag unseen_poll */
         (remotely ? MPI_Win_flush : MPI_Win_flush_local)(2, win);
     }
     order();
     if (rank == 1)
-        GET(2, 0); /* local_flush message partition collective flag */
+        GET(2, 0); /* local_flush message partition collective flag unseen_poll */
     MPI_Win_unlock_all(win);
 }
 
@@ -147,13 +147,37 @@ static void shared_lock(void)
     MPI_Win_unlock(2, win);
 }
 
+static void mutex(void)
+{
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 2, 0, win); /* mutex */
+    if (!wrong)
+        GET(2, 0);
+    MPI_Win_unlock(2, win);
+}
+
+/* Without mpicc --check the loads are not seen, so MPI_Win_sync stands for them. */
+static void poll_own_window(void)
+{
+    if (rank == 0) {
+        PUT(1, FLAG);
+        MPI_Win_flush(1, win);
+    }
+    for (bool seen = rank != 1; !seen; MPI_Win_sync(win))
+        seen = ((volatile int *)base)[FLAG];
+}
+
+static void unseen_poll(void)
+{
+    hand_over(!wrong, poll_own_window);
+}
+
 static void changed_buffer(void)
 {
     MPI_Win_lock_all(0, win);
     PUT(2, rank); /* changed_buffer */
     if (!wrong)
         MPI_Win_flush_local(2, win);
-    *(_Atomic int *)values = 7; /* which the instrumentation leaves out */
+    values[0] = 7;
     MPI_Win_unlock_all(win);
 }
 
@@ -375,7 +399,7 @@ int main(int argc, char **argv)
         CASE(no_succeed), CASE(no_put),      CASE(no_store),       CASE(no_check_lock), CASE(no_check_start),
         CASE(overlap),    CASE(load),        CASE(early_result),   CASE(team),          CASE(shared_epoch),
         CASE(constructs), CASE(open_epoch),  CASE(open_window),    CASE(open_request),  CASE(unfreed_type),
-        CASE(partition)};
+        CASE(partition),  CASE(mutex),       CASE(unseen_poll)};
     size_t chosen = 0;
     while (strcmp(cases[chosen].name, argv[1]) != 0)
         EXPECT(++chosen < sizeof cases / sizeof *cases, "there is no case %s", argv[1]);

@@ -1,11 +1,12 @@
 /* The origin's side of an operation: tells each owner of memory what it touches, and later that it has ended.
  */
+#include <search.h>
 #include <stdlib.h>
 
 #include "mpi/lab/check/check.h"
 #include "runtime/runtime.h"
 
-enum { MOST_BUFFERS = 1 << 16, MOST_FLAGS = 8, HASH_BYTES = 4096 };
+enum { MOST_BUFFERS = 1 << 16, MOST_FLAGS = 8, HASH_BYTES = 4096, STACK_REACH = 8 << 20 };
 
 /* An origin or result buffer in use. */
 struct held_buffer {
@@ -23,7 +24,7 @@ struct group_of_accesses {
     bool fetches;
     size_t buffer_count, flag_count;
     struct held_buffer *buffers;
-    uint64_t flags[MOST_FLAGS]; /* where it fetched atomically */
+    struct span flags[MOST_FLAGS]; /* where it fetched atomically; any more stand for the whole window */
     struct group_of_accesses *next;
 };
 
@@ -57,72 +58,74 @@ static uint64_t hash_of(const struct rma_buffer *buffer)
     return hash;
 }
 
-static int compare_spans(const void *left, const void *right)
-{
-    const intptr_t a = (intptr_t)((const struct span *)left)->start,
-                   b = (intptr_t)((const struct span *)right)->start;
-    return (a > b) - (a < b);
-}
-
-/* Most layouts ascend, and are cleared by one pass over their runs. The rest have their blocks sorted. */
+/* Most layouts ascend, and are cleared by one pass over their runs. The rest put their blocks in a set. */
 static bool overlaps_itself(const struct rma_buffer *buffer)
 {
     struct datatype_cursor cursor;
     struct datatype_run run;
-    size_t blocks = 0;
     bool ascends = true;
     MPI_Aint end = INTPTR_MIN;
-    for (cursor_start(&cursor, buffer->type, buffer->count); cursor_next(&cursor, SIZE_MAX, &run);
-         blocks += run.count) {
+    for (cursor_start(&cursor, buffer->type, buffer->count); cursor_next(&cursor, SIZE_MAX, &run);) {
         ascends &= run.offset >= end && (run.count == 1 || run.stride >= (MPI_Aint)run.length);
         end = run.offset + (MPI_Aint)(run.count - 1) * run.stride + (MPI_Aint)run.length;
     }
-    if (ascends)
-        return false;
-    struct span *spans = runtime_alloc(blocks, sizeof *spans), *next = spans;
-    for (cursor_start(&cursor, buffer->type, buffer->count); cursor_next(&cursor, SIZE_MAX, &run);)
-        for (size_t i = 0; i < run.count; i++)
-            *next++ = (struct span){(uintptr_t)(run.offset + (MPI_Aint)i * run.stride), run.length};
-    qsort(spans, blocks, sizeof *spans, compare_spans);
+    void *set = NULL;
     bool overlaps = false;
-    for (size_t i = 1; i < blocks; i++)
-        overlaps |= spans[i].start - spans[i - 1].start < spans[i - 1].size;
-    free(spans);
+    for (cursor_start(&cursor, buffer->type, buffer->count);
+         !ascends && cursor_next(&cursor, SIZE_MAX, &run);) {
+        for (size_t i = 0; i < run.count && !overlaps; i++) {
+            struct span *block = runtime_alloc(1, sizeof *block);
+            *block =
+                (struct span){(uintptr_t)(run.offset + (MPI_Aint)i * run.stride) + INTPTR_MAX, run.length};
+            if ((overlaps = !span_insert(&set, block)))
+                free(block);
+        }
+    }
+    tdestroy(set, free);
     return overlaps;
 }
 
 /* Such an access would only be reported again, as racing with itself. */
 static bool refuse_overlap(const struct rma_op *op, const struct rma_buffer *buffer, const struct site *site)
 {
-    static const char kind[] = "overlapping datatype";
     if (buffer->type->dense || !overlaps_itself(buffer))
         return false;
-    if (report_is_new(kind, site, NULL))
-        report_error(kind, site, NULL,
-                     " on %s\n  rank %d: %s at %s writes some bytes of its %s buffer twice\n"
-                     "  fix: a datatype that is written to must not overlap itself",
-                     report_window(op->win), site->rank, site->what, site->where,
-                     buffer == &op->target ? "target" : "local");
+    REPORT("error", "overlapping datatype", site, NULL,
+           " on %s" AT " writes some bytes of its %s buffer twice\n  fix: a datatype that is written to must "
+           "not overlap itself",
+           report_window(op->win), SITE(site), buffer == &op->target ? "target" : "local");
     return true;
 }
 
-static void tell_owner(const struct rma_op *op, const struct rma_buffer *buffer, struct access access,
-                       const struct site *site, const tick *start)
+static void tell_runs(int peer, const struct rma_buffer *buffer, uint64_t address, size_t bytes,
+                      struct access *access, const tick *start)
 {
-    const bool at_target = buffer == &op->target;
-    if (access.writes && refuse_overlap(op, buffer, site))
-        return;
+    const struct site *site = site_here();
     struct datatype_cursor cursor;
     cursor_start(&cursor, buffer->type, buffer->count);
-    for (size_t left = op->bytes; left && cursor_next(&cursor, left, &access.run);
-         left -= access.run.length * access.run.count) {
-        access.run.offset =
-            (MPI_Aint)((uint64_t)access.run.offset + (at_target ? op->address : (uintptr_t)buffer->address));
-        if (at_target && op->to->link.peer != runtime_job.rank)
-            check_send(op->to->link.peer, AM_CHECK_ACCESS, &access, sizeof access, start);
+    for (; bytes && cursor_next(&cursor, bytes, &access->run);
+         bytes -= access->run.length * access->run.count) {
+        access->run.offset = (MPI_Aint)((uint64_t)access->run.offset + address);
+        if (peer != runtime_job.rank)
+            check_send(peer, AM_CHECK_ACCESS, access, sizeof *access, start);
         else
-            history_add(site, &access, start);
+            history_add(site, access, start);
     }
+}
+
+void access_buffer(const struct rma_buffer *buffer, size_t bytes, struct access access, const tick *start)
+{
+    const uintptr_t address = (uintptr_t)buffer->address;
+    access.buffer = address - (uintptr_t)__builtin_frame_address(0) < STACK_REACH ? BUFFER_ON_STACK : BUFFER;
+    access.slot = (uint32_t)strand_self()->slot;
+    tell_runs(runtime_job.rank, buffer, address, bytes, &access, start);
+}
+
+static struct span target_bytes(const struct rma_op *op)
+{
+    MPI_Aint low, high;
+    datatype_span(op->target.type, op->target.count, &low, &high);
+    return (struct span){op->address + (uint64_t)low, (size_t)(high - low)};
 }
 
 /* Past a limit, buffers are no longer compared or forgotten: an epoch may never end. */
@@ -141,21 +144,14 @@ static void hold_buffer(struct group_of_accesses *group, const struct rma_buffer
 
 static void release_buffer(const struct window *win, const struct held_buffer *held)
 {
-    static const char kind[] = "origin buffer changed before local completion";
-    const struct site *site = held->site;
-    if (held->is_origin && hash_of(&held->buffer) != held->hash && report_is_new(kind, site, NULL)) {
-        const struct site *here = site_here();
-        report_error(kind, site, NULL,
-                     " (a data race): %zu bytes at %p, for %s\n  rank %d: %s at %s reads them\n"
-                     "  rank %d: %s at %s completes it, and finds them changed\n"
-                     "  fix: complete it first (MPI_Win_flush_local, MPI_Wait, or the end of the epoch), or "
-                     "use another buffer",
-                     held->buffer.count * held->buffer.type->size, held->buffer.address, report_window(win),
-                     site->rank, site->what, site->where, here->rank, here->what, here->where);
-    }
-    MPI_Aint low, high;
-    datatype_span(held->buffer.type, held->buffer.count, &low, &high);
-    history_prune((uintptr_t)held->buffer.address + (uintptr_t)low, (size_t)(high - low));
+    if (held->is_origin && hash_of(&held->buffer) != held->hash)
+        REPORT("error", "origin buffer changed before local completion", held->site, NULL,
+               " (a data race): %zu bytes at %p, for %s" AT " reads them" AT
+               " completes it, and finds them changed\n"
+               "  fix: complete it first (MPI_Win_flush_local, MPI_Wait, or the end of the epoch), or use "
+               "another buffer",
+               held->buffer.count * held->buffer.type->size, held->buffer.address, report_window(win),
+               SITE(held->site), SITE(site_here()));
     datatype_release(held->buffer.type);
 }
 
@@ -182,15 +178,15 @@ void access_operation(const struct rma_op *op, uint64_t ticket)
     if (win->lock_all && !peer->lock)
         lock_enter(win, rank, LOCKED_SHARED, check->all_unchecked);
     begin_telling();
-    tick start[CLOCK_MOST];
-    clock_export(start);
+    const tick *start = clock_export(ROOM_FOR_CLOCK);
     const bool atomic = link_is_update(op->action);
     if (atomic && op->origin.type) /* it may tell another rank that we hold some other lock */
         mails_sent++, peer->mails_before++;
     peer->has_read |= op->result.type != NULL;
+    peer->has_operated = true;
 
     struct group_of_accesses *group = group_for(peer, ticket);
-    if (!peer->writes_number && !op->result.type)
+    if (!peer->writes_number && op->origin.type)
         peer->writes_number = ++numbers;
     if (op->origin.type)
         hold_buffer(group, &op->origin, site, true);
@@ -200,38 +196,39 @@ void access_operation(const struct rma_op *op, uint64_t ticket)
         hold_buffer(group, &op->result, site, false);
     if (atomic && op->result.type) {
         peer->has_fetched_atomically = true;
-        const bool single = op->bytes == op->target.type->basic->size && group->flag_count < MOST_FLAGS;
-        group->flag_count = single ? group->flag_count + 1 : 1;
-        group->flags[group->flag_count - 1] = single ? op->address + (uint64_t)op->target.type->true_lb : 0;
+        if (group->flag_count++ < MOST_FLAGS)
+            group->flags[group->flag_count - 1] = target_bytes(op);
     }
-    group->fetches |= op->result.type != NULL;
+    group->fetches |= !op->origin.type;
 
     const enum access_epoch epoch = win->fenced ? IN_FENCE : win->started ? IN_PSCW : IN_LOCK;
     struct access access = {.window = name_at(win, win->rank),
                             .group = group->number,
-                            .slot = (uint32_t)strand_self()->slot,
-                            .epoch = (uint8_t)(ticket ? IN_REQUEST : epoch),
-                            .is_buffer = true};
+                            .epoch = (uint8_t)(ticket ? IN_REQUEST : epoch)};
     if (op->origin.type)
-        tell_owner(op, &op->origin, access, site, start);
+        access_buffer(&op->origin, op->bytes, access, start);
     if (op->compare)
-        tell_owner(op, &(struct rma_buffer){(void *)op->compare, 1, op->origin.type}, access, site, start);
+        access_buffer(&(struct rma_buffer){(void *)op->compare, 1, op->origin.type}, op->bytes, access,
+                      start);
     access.writes = true;
-    if (op->result.type)
-        tell_owner(op, &op->result, access, site, start);
-    /* Once the old value is here, a fetching update has been made. */
+    if (op->result.type && !refuse_overlap(op, &op->result, site))
+        access_buffer(&op->result, op->bytes, access, start);
+    /* That the old value is here does not promise that a fetching update has been made. */
+    const size_t slot = strand_self()->slot;
     access = (struct access){.window = link_name(&op->to->link),
-                             .group = op->result.type ? access.group : peer->writes_number,
+                             .group = op->origin.type ? peer->writes_number : access.group,
+                             .releases = op->origin.type ? start[slot] : 0,
                              .site = site_tell(site, op->to->link.peer),
-                             .slot = access.slot,
+                             .slot = (uint32_t)slot,
                              .basic = atomic ? (uint16_t)(uintptr_t)op->target.type->basic->handle : 0,
                              .epoch = (uint8_t)epoch,
                              .fence_parity = check->fences % 2,
                              .writes = op->origin.type != NULL};
-    tell_owner(op, &op->target, access, site, start);
+    if (!access.writes || !refuse_overlap(op, &op->target, site))
+        tell_runs(op->to->link.peer, &op->target, op->address, op->bytes, &access, start);
     end_telling();
-    /* The clock must be there before anyone can read the update, which on a stream follows it. */
-    if (atomic && access.writes && !op->to->link.stream)
+    /* The clock must be there before anyone can see what may be a flag, which on a stream follows it. */
+    if (access.writes && (atomic || op->bytes <= sizeof(uint64_t)) && !op->to->link.stream)
         check_settle();
 }
 
@@ -256,7 +253,7 @@ static void share_completion(struct check_peer *peer, int rank)
     if (!peer->has_fetched_atomically)
         return;
     struct group_of_accesses *any_flag = runtime_alloc(1, sizeof *any_flag);
-    *any_flag = (struct group_of_accesses){.rank = rank, .flag_count = 1, .next = ending_groups};
+    *any_flag = (struct group_of_accesses){.rank = rank, .flag_count = SIZE_MAX, .next = ending_groups};
     ending_groups = any_flag;
 }
 
@@ -296,8 +293,11 @@ void access_after_completion(struct window *win)
 {
     for (struct group_of_accesses *group; (group = ending_groups); free(group)) {
         ending_groups = group->next;
-        for (size_t i = 0; i < group->flag_count; i++)
-            flag_acquire(win, group->rank, group->flags[i]);
+        const int peer = world_rank_of(win, group->rank);
+        if (group->flag_count > MOST_FLAGS)
+            flag_acquire(peer, (struct span){0}, name_at(win, group->rank), NULL);
+        for (size_t i = 0; group->flag_count <= MOST_FLAGS && i < group->flag_count; i++)
+            flag_acquire(peer, group->flags[i], 0, NULL);
         free(group->buffers);
     }
     check_settle();

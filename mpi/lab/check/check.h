@@ -9,8 +9,9 @@
  *     clock.c    the clocks, and the mail that carries them   history.c  what is kept at each byte
  *     message.c  order through messages and collectives       access.c   operations and their completion
  *     epoch.c    order through fences and PSCW; assertions    loads.c    the program's loads and stores
- *     lock.c     order through locks and atomic flags         report.c   source lines, reports, leaks
- *     strand.c   order between a rank's threads               stretch.c  the map of memory
+ *     lock.c     order through locks                          report.c   source lines, reports, leaks
+ *     flag.c     order through flags and notifications        stretch.c  the map of memory
+ *     strand.c   order between a rank's threads
  */
 #ifndef ORIEL_LAB_CHECK_H
 #define ORIEL_LAB_CHECK_H
@@ -33,20 +34,25 @@ enum { AM_CHECK_BEFORE_FIRST = AM_LAB_FIRST - 1, CHECK_MESSAGES(CHECK_KIND) };
 CHECK_MESSAGES(CHECK_HANDLER)
 
 extern bool check_is_on;
+/* Adds to a set of tsearch, which keeps the key. True if it was not there. */
+bool check_remember(void **set, void *key, int (*compare)(const void *, const void *));
 
 /* ---- clock.c. A clock is clock_width ticks, one for each strand of each rank; NULL is all zeros. */
 
 typedef uint64_t tick;
 extern size_t clock_width;
 #define CLOCK_BYTES (clock_width * sizeof(tick))
-enum { CLOCK_MOST = 1920 };
 
 void clock_start(void);
-void clock_join(tick **into, const tick *from);
-/* Fills in what this strand knows now, also through the locks that it holds. */
-void clock_read(tick *now);
-/* The same, to be made known to others: what the strand does from here on is later. Never waits. */
-void clock_export(tick *now);
+void clock_join(tick **into, const tick *from); /* makes the clock if it is NULL */
+/* Room that lasts until the function returns. */
+#define ROOM_FOR_CLOCK ((tick *)__builtin_alloca(CLOCK_BYTES))
+#define EMPTY_CLOCK ((tick *)memset(ROOM_FOR_CLOCK, 0, CLOCK_BYTES))
+/* Fills in what this strand knows now, also through the locks that it holds, and gives it back. */
+tick *clock_read(tick *now);
+/* The same, to be made known to others: what the strand does from here on is later. It waits only in
+ * loads_settle, so never in the second of two calls. */
+tick *clock_export(tick *now);
 /* Takes in a clock from elsewhere, and waits for the ends that it may speak of. */
 void clock_acquire(const tick *from);
 
@@ -85,9 +91,9 @@ struct mail *mail_await(struct mail_address address);
 void mail_drop(struct mail *mail);
 /* Awaits, acquires and drops it. Gives its flags. */
 uint64_t mail_acquire(struct mail_address address);
-/* A barrier that joins the clocks and flags of a window's ranks, or of the job's. The number is new each
- * time. */
-uint64_t mail_barrier(struct window *win, uint64_t number, uint64_t flags);
+/* A barrier that joins the flags of a window's ranks, or of the job's, and their clocks if it orders. The
+ * number is new each time. */
+uint64_t mail_barrier(struct window *win, uint64_t number, uint64_t flags, bool orders);
 
 /* ---- strand.c */
 
@@ -103,7 +109,7 @@ void strands_start(void);
 struct strand *strand_self(void);
 /* Orders this strand after those that have passed through the clock before. */
 void strand_pass_through(tick **clock);
-/* clock_export, where it is not known for which strand. */
+/* clock_export, where it is not known for which strand. Never waits. */
 void strands_export(tick *now);
 
 /* ---- message.c: the hooks of those names. */
@@ -142,25 +148,46 @@ void report_start(void);
 /* True the first time that this process asks about that kind and pair. second may be NULL. */
 bool report_is_new(const char *kind, const struct site *first, const struct site *second);
 /* The job prints each kind once for each pair of source lines. Never waits. */
-void report_error(const char *kind, const struct site *first, const struct site *second, const char *format,
-                  ...) __attribute__((format(printf, 4, 5)));
+void report_finding(const char *severity, const char *kind, const struct site *first,
+                    const struct site *second, const char *format, ...) __attribute__((format(printf, 5, 6)));
+#define report_error(...) report_finding("error", __VA_ARGS__)
+#define REPORT(severity, kind, first, second, ...)                                                   \
+    (report_is_new(kind, first, second) ? report_finding(severity, kind, first, second, __VA_ARGS__) \
+                                        : (void)0)
+/* A line that names a site, in the form that mpiexec takes apart, and its arguments. */
+#define AT "\n  rank %d: %s at %s"
+#define SITE(site) (site)->rank, (site)->what, (site)->where
 void report_leaks(void);
 /* Valid until the next call. */
 const char *report_window(const struct window *win);
 
 /* ---- history.c */
 
-enum access_epoch { IN_FENCE, IN_PSCW, IN_LOCK, IN_REQUEST, IN_PROGRAM };
+/* The last three are not RMA: a pending message's buffer, a load or store, and an atomic of the processor. */
+enum access_epoch { IN_FENCE, IN_PSCW, IN_LOCK, IN_REQUEST, IN_MESSAGE, IN_PROGRAM, IN_ATOMIC };
+/* A call's local buffer. On the stack, another strand may get the same bytes with nothing that orders it. */
+enum access_buffer { NO_BUFFER, BUFFER, BUFFER_ON_STACK };
 
 /* One run of an access, which the owner of the memory is sent together with the clock of its start. */
 struct access {
     struct datatype_run run; /* its offset is an address at the owner */
     uint64_t window;         /* its name at the owner; 0 for a load or store of its own */
     uint64_t group;          /* the origin's number for the accesses that end together; 0 if it has ended */
+    tick releases; /* whoever sees this write knows its start, and its own strand up to here; or 0 */
     uint32_t site, slot;
     uint16_t basic; /* the predefined datatype's handle, if it is atomic */
-    uint8_t epoch, fence_parity;
-    bool writes, is_buffer; /* is_buffer: an operation's origin or result buffer */
+    uint8_t epoch, fence_parity, buffer;
+    bool writes, frees;
+};
+
+/* A strand has seen other ranks' writes to some bytes, or one call's access. For it they end at that tick. */
+struct sighting {
+    struct span bytes;
+    size_t slot;
+    tick at;
+    int rank;
+    const struct site *call;
+    tick *known; /* gets what those writes release */
 };
 
 struct access_end {
@@ -170,13 +197,14 @@ struct access_end {
 };
 
 void history_expose(struct window *win, uintptr_t start, size_t size);
-void history_withdraw(const struct window *win, uintptr_t start, size_t size);
-void history_add(const struct site *site, const struct access *access, const tick *start);
+void history_withdraw(struct window *win, uintptr_t start, size_t size);
+/* True if it races. */
+bool history_add(const struct site *site, const struct access *access, const tick *start);
 void history_end(int origin, const struct access_end *end);
 void history_end_exposure(struct window *win);
-/* Forgets buffers in that range whose operations have ended, unless they lie in a window. */
-void history_prune(uintptr_t start, size_t size);
+void history_see(struct sighting sighting);
 bool history_watches(uintptr_t start, size_t size);
+bool history_is_exposed(uintptr_t address);
 
 /* ---- A window, as the checker sees it. */
 
@@ -191,7 +219,8 @@ struct check_peer {
     tick *completed;                /* what the threads knew that have completed them */
     bool has_fetched_atomically;
     enum rma_lock lock; /* lock.c: as the program asked; set once the target knows */
-    bool asking, unchecked, has_read;
+    bool asking, unchecked, has_read, has_operated;
+    const struct site *locked_at;
     tick *under_lock; /* what earlier holders knew */
     uint64_t mails_before;
     struct check_peer *next_held;
@@ -206,14 +235,17 @@ struct check_window {
     const struct site *no_put_in_fence[2], *no_put_in_post;
     bool all_unchecked;
     struct lock_record *lock;
-    tick **flags; /* what atomic updates have released, by a hash of their address */
-    tick *wide_flags, *all_writes;
+    tick
+        *opened_with; /* what we knew at our last post, or fence that was no barrier: RMA to us comes after */
+    tick *all_writes; /* what any write has released */
     struct neighbour *neighbours; /* loads.c */
     struct check_peer peers[];
 };
 
 /* ---- access.c */
 
+/* Adds to the history a local buffer, of which so many bytes are used. */
+void access_buffer(const struct rma_buffer *buffer, size_t bytes, struct access access, const tick *start);
 void access_operation(const struct rma_op *op, uint64_t ticket);
 /* Before and after the real completion. With a ticket, of that one operation alone. */
 void access_before_completion(struct window *win, int rank, uint64_t ticket, const struct rma_sync *sync);
@@ -226,15 +258,18 @@ void lock_leave(struct window *win, int rank);
 /* Adds what earlier holders of the locks that we hold knew. */
 void lock_add_held(tick *clock);
 void lock_forget(struct check_window *check);
-/* At the target: an update makes its origin's clock known to whoever reads it. */
-void flag_release(struct window *win, const struct access *access, const tick *clock);
-/* At the origin, after a fetch. Address 0 stands for all of the target's memory. */
-void flag_acquire(struct window *win, int rank, uint64_t address);
-/* MPI_Win_sync, after which loads may see any flag. */
+
+/* ---- flag.c */
+
+/* After a fetch or a poll of those bytes at that peer. With a window's name, of any byte of that window. */
+void flag_acquire(int peer, struct span bytes, uint64_t window, const tick *clock);
+/* MPI_Win_sync, after which loads that the checker does not see may find any flag. */
 void flag_sync(struct window *win);
 
 /* ---- loads.c */
 
+/* The program was built by mpicc --check. */
+extern bool loads_are_seen;
 /* Loads and stores outside this range cost two comparisons. */
 void loads_watch(uintptr_t start, size_t size);
 void loads_watch_neighbours(struct window *win);
@@ -242,5 +277,9 @@ void loads_forget_neighbours(struct window *win);
 void loads_note(const void *caller, const char *what, uintptr_t start, size_t size, bool writes);
 /* Before a clock or the history changes. Never waits. */
 void loads_flush(void);
+/* The same, and acquires what the thread's last volatile load may have seen since its hook. That may wait. */
+void loads_settle(void);
+/* After a synchronisation call, which is a memory fence. */
+void loads_fence(void);
 
 #endif

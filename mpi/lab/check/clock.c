@@ -5,6 +5,8 @@
 #include "mpi/lab/check/check.h"
 #include "runtime/runtime.h"
 
+enum { CLOCK_MOST = 1920 }; /* which still fits a message */
+
 size_t clock_width;
 uint64_t mails_sent;
 
@@ -40,18 +42,20 @@ void clock_join(tick **into, const tick *from)
         to[i] = from[i] > to[i] ? from[i] : to[i];
 }
 
-void clock_read(tick *now)
+tick *clock_read(tick *now)
 {
     memcpy(now, strand_self()->clock, CLOCK_BYTES);
     lock_add_held(now);
+    return now;
 }
 
-void clock_export(tick *now)
+tick *clock_export(tick *now)
 {
-    loads_flush();
+    loads_settle();
     clock_read(now);
     struct strand *strand = strand_self();
     strand->clock[strand->slot]++;
+    return now;
 }
 
 /* A message to ourselves queues behind all that this node has sent us. */
@@ -93,6 +97,14 @@ void check_settle(void)
     }
 }
 
+bool check_remember(void **set, void *key, int (*compare)(const void *, const void *))
+{
+    void **member = tsearch(key, set, compare);
+    if (!member)
+        runtime_fatal("out of memory");
+    return *member == key;
+}
+
 static int compare_addresses(const void *left, const void *right)
 {
     return memcmp(left, right, sizeof(struct mail_address));
@@ -110,8 +122,7 @@ struct mail *mail_at(struct mail_address address)
     if (!mail) {
         mail = runtime_alloc(1, sizeof *mail);
         mail->address = address;
-        if (!tsearch(mail, &mailbox, compare_addresses))
-            runtime_fatal("out of memory");
+        check_remember(&mailbox, mail, compare_addresses);
     }
     return mail;
 }
@@ -130,7 +141,7 @@ void clock_on_mail(int peer, const void *message, size_t size)
 void mail_send(int peer, struct mail_address address, const tick *clock, uint64_t flags)
 {
     const struct mail_head head = {address, flags};
-    mails_sent += address.kind != MAIL_ANSWER;
+    mails_sent += clock && address.kind != MAIL_ANSWER;
     am_send(peer, AM_CHECK_MAIL, &head, sizeof head, clock, clock ? CLOCK_BYTES : 0);
     if (address.kind >= MAIL_BARRIER) /* the others are followed by the message that they belong to */
         am_push(peer);
@@ -163,16 +174,15 @@ uint64_t mail_acquire(struct mail_address address)
     return flags;
 }
 
-uint64_t mail_barrier(struct window *win, uint64_t number, uint64_t flags)
+uint64_t mail_barrier(struct window *win, uint64_t number, uint64_t flags, bool orders)
 {
     const int size = win ? win->size : runtime_job.size, rank = win ? win->rank : runtime_job.rank;
-    tick now[CLOCK_MOST];
+    tick *now = ROOM_FOR_CLOCK;
     for (int distance = 1; distance < size; distance *= 2) {
         const int to = (rank + distance) % size, from = (rank + size - distance) % size;
-        clock_export(now);
         mail_send(win ? world_rank_of(win, to) : to,
                   (struct mail_address){MAIL_BARRIER, runtime_job.rank, win ? name_at(win, to) : 0, number},
-                  now, flags);
+                  orders ? clock_export(now) : NULL, flags);
         flags |= mail_acquire((struct mail_address){MAIL_BARRIER, win ? world_rank_of(win, from) : from,
                                                     win ? name_at(win, win->rank) : 0, number});
     }

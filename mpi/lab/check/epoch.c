@@ -14,11 +14,8 @@ bool check_is_on;
 static void report_assertion(const struct window *win, const char *kind, const struct site *other,
                              const char *cause)
 {
-    const struct site *site = site_here();
-    if (report_is_new(kind, site, other))
-        report_error(kind, site, other, " on %s\n  rank %d: %s at %s: %s%s%s\n  fix: leave the assertion out",
-                     report_window(win), site->rank, site->what, site->where, cause, other ? " at " : "",
-                     other ? other->where : "");
+    REPORT("error", kind, site_here(), other, " on %s" AT ": %s%s%s\n  fix: leave the assertion out",
+           report_window(win), SITE(site_here()), cause, other ? " at " : "", other ? other->where : "");
 }
 
 static void check_no_store(const struct rma_sync *sync)
@@ -31,10 +28,10 @@ static void check_no_store(const struct rma_sync *sync)
     check->stored_at = NULL;
 }
 
-static uint64_t barrier(struct window *win, uint64_t flags)
+static uint64_t barrier(struct window *win, uint64_t flags, bool orders)
 {
     check_settle();
-    return mail_barrier(win, win->lab->check->fences, flags);
+    return mail_barrier(win, win->lab->check->fences, flags, orders);
 }
 
 static void fence(struct rma_sync *sync)
@@ -46,8 +43,12 @@ static void fence(struct rma_sync *sync)
         report_assertion(win, "false assertion MPI_MODE_NOPRECEDE", NULL,
                          "it completes this rank's operations");
     check->no_put_in_fence[++check->fences % 2] = sync->assertions & MPI_MODE_NOPUT ? site_here() : NULL;
-    const uint64_t all =
-        barrier(win, (uint64_t)(sync->assertions & collective) | LEFT_OUT(~sync->assertions & collective));
+    /* One that ends no epoch promises only that the next one's operations wait for their target. */
+    const bool orders =
+        !(sync->assertions & MPI_MODE_NOPRECEDE) || (win->fenced && win->used) || win->loads_expected;
+    clock_join(&check->opened_with, clock_export(ROOM_FOR_CLOCK));
+    const uint64_t all = barrier(
+        win, (uint64_t)(sync->assertions & collective) | LEFT_OUT(~sync->assertions & collective), orders);
     if (sync->assertions & MPI_MODE_NOPRECEDE && all & LEFT_OUT(MPI_MODE_NOPRECEDE))
         report_assertion(win, "false assertion MPI_MODE_NOPRECEDE", NULL, "not every rank gives it");
     if (sync->assertions & MPI_MODE_NOSUCCEED && all & LEFT_OUT(MPI_MODE_NOSUCCEED))
@@ -65,11 +66,18 @@ static struct mail_address mail_from(struct window *win, int rank, enum mail_kin
     return (struct mail_address){kind, world_rank_of(win, rank), name_at(win, win->rank), 0};
 }
 
-static void complete(const struct window *win)
+/* An origin knows that its target has posted only if it has read from it. */
+static void complete(struct window *win)
 {
-    tick now[CLOCK_MOST];
+    for (const struct rma_target *target = win->opened; target; target = target->next_opened) {
+        const struct mail_address post = mail_from(win, target->link.rank, MAIL_POST);
+        if (win->lab->check->peers[target->link.rank].has_read)
+            mail_acquire(post);
+        else
+            mail_drop(mail_at(post));
+    }
     check_settle();
-    clock_export(now);
+    const tick *now = clock_export(ROOM_FOR_CLOCK);
     for (const struct rma_target *target = win->opened; target; target = target->next_opened)
         mail_to(&target->link, MAIL_COMPLETE, now, 0);
 }
@@ -81,8 +89,8 @@ static void post(const struct rma_sync *sync)
     for (int i = 0; i < sync->group->size; i++)
         check->exposed_to.ranks[i] = window_member(sync->win, sync->group, i);
     check->no_put_in_post = sync->assertions & MPI_MODE_NOPUT ? site_here() : NULL;
-    tick now[CLOCK_MOST];
-    clock_export(now);
+    const tick *now = clock_export(ROOM_FOR_CLOCK);
+    clock_join(&check->opened_with, now);
     for (int i = 0; i < check->exposed_to.count; i++)
         mail_to(window_link(sync->win, check->exposed_to.ranks[i]), MAIL_POST, now,
                 strand_self()->slot << 1 | !!(sync->assertions & MPI_MODE_NOCHECK));
@@ -93,16 +101,17 @@ static void start_epoch(const struct rma_sync *sync)
     static const char kind[] = "false assertion MPI_MODE_NOCHECK";
     struct window *win = sync->win;
     const bool unchecked = sync->assertions & MPI_MODE_NOCHECK;
+    const tick *now = clock_read(ROOM_FOR_CLOCK);
     for (const struct rma_target *target = win->opened; target; target = target->next_opened) {
         const struct mail *post = mail_await(mail_from(win, target->link.rank, MAIL_POST));
-        tick now[CLOCK_MOST];
-        clock_read(now);
         if ((post->flags & 1) != unchecked)
             report_assertion(win, kind, NULL,
                              "it and the matching MPI_Win_post must both give it, or neither");
         else if (unchecked && now[post->flags >> 1] < post->clock[post->flags >> 1])
             report_assertion(win, kind, NULL, "nothing orders the matching MPI_Win_post before it");
-        mail_acquire(post->address);
+        win->lab->check->peers[target->link.rank].has_read = false;
+        if (win->loads_expected)
+            clock_acquire(post->clock);
     }
 }
 
@@ -127,6 +136,7 @@ static int last_rank(const struct rma_sync *sync)
 static void before_sync(struct rma_sync *sync)
 {
     struct window *win = sync->win;
+    loads_settle();
     for (int rank = first_rank(sync); rank <= last_rank(sync) && sync_completes(sync, rank, false); rank++)
         access_before_completion(win, rank, 0, sync);
     check_no_store(sync);
@@ -136,7 +146,7 @@ static void before_sync(struct rma_sync *sync)
         break;
     case SYNC_FREE:
         win->lab->check->fences++;
-        barrier(win, 0);
+        barrier(win, 0, true);
         break;
     case SYNC_POST:
         post(sync);
@@ -164,6 +174,7 @@ static void after_sync(const struct rma_sync *sync)
     struct window *win = sync->win;
     struct check_window *check = win->lab->check;
     access_after_completion(win);
+    loads_fence();
     if (sync->kind == SYNC_FENCE || sync->kind == SYNC_POST || sync->kind == SYNC_START ||
         sync->kind == SYNC_LOCK)
         check->opened_at = site_here();
@@ -208,6 +219,8 @@ static void window_closing(struct window *win)
     for (int rank = 0; rank < win->size; rank++)
         free(check->peers[rank].completed);
     free(check->exposed_to.ranks);
+    free(check->opened_with);
+    free(check->all_writes);
     free(check);
 }
 
@@ -231,7 +244,7 @@ static void conclude(void)
     for (uint64_t round = 0; round < 2; round++) {
         check_send(0, AM_CHECK_END, &(struct access_end){0}, sizeof(struct access_end), NULL);
         check_settle();
-        mail_barrier(NULL, round, 0);
+        mail_barrier(NULL, round, 0, true);
     }
     check_is_on = false;
 }

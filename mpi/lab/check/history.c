@@ -14,13 +14,16 @@ struct newcomer {
     struct kept entry;
     const tick *start;
     struct window *win;
+    bool frees, races;
 };
 
 static void *open_endings;
 
 static int compare_endings(const void *left, const void *right)
 {
-    return memcmp(left, right, offsetof(struct ending, users));
+    const struct ending *a = left, *b = right;
+    return a->origin != b->origin ? (int)(a->origin - b->origin)
+                                  : (a->group > b->group) - (a->group < b->group);
 }
 
 static struct ending *ending_find(int origin, uint64_t group)
@@ -36,12 +39,11 @@ static struct ending *ending_of(int origin, const struct access *access, const t
     struct ending *ending = access->group ? ending_find(origin, access->group) : NULL;
     if (!ending) {
         ending = runtime_alloc(1, sizeof *ending);
-        *ending =
-            (struct ending){(uint64_t)origin, access->group, access->group != 0, access->slot, 0, NULL, NULL};
+        *ending = (struct ending){(uint64_t)origin, access->group, access->group != 0, .slot = access->slot};
         if (!access->group)
             ending->at = start[access->slot];
-        else if (!tsearch(ending, &open_endings, compare_endings))
-            runtime_fatal("out of memory");
+        else
+            check_remember(&open_endings, ending, compare_endings);
     }
     ending->users++;
     return ending;
@@ -85,35 +87,21 @@ void history_end_exposure(struct window *win)
 static void drop_ended(struct stretch *stretch, struct span bytes, void *unused)
 {
     (void)bytes, (void)unused;
-    if (stretch->exposures)
-        return;
     uint32_t kept = 0;
     for (uint32_t i = 0; i < stretch->count; i++)
-        if (stretch->entries[i].ending->at)
+        if (!stretch->exposures && stretch->entries[i].ending->at)
             ending_release(stretch->entries[i].ending);
         else
             stretch->entries[kept++] = stretch->entries[i];
     stretch_resize(stretch, kept);
 }
 
-void history_prune(uintptr_t start, size_t size)
-{
-    stretches_visit(start, size, drop_ended, NULL);
-}
-
 static void expose(struct stretch *stretch, struct span bytes, void *win)
 {
+    drop_ended(stretch, bytes, NULL);
     loads_watch(bytes.start, bytes.size);
     stretch->exposures++;
     stretch->win = win;
-}
-
-static void withdraw(struct stretch *stretch, struct span bytes, void *win)
-{
-    stretch->exposures--;
-    if (stretch->win == win)
-        stretch->win = NULL;
-    drop_ended(stretch, bytes, NULL);
 }
 
 void history_expose(struct window *win, uintptr_t start, size_t size)
@@ -122,15 +110,10 @@ void history_expose(struct window *win, uintptr_t start, size_t size)
     stretches_visit(start, size, expose, win);
 }
 
-void history_withdraw(const struct window *win, uintptr_t start, size_t size)
-{
-    clock_acquire(NULL);
-    stretches_visit(start, size, withdraw, (void *)win);
-}
-
 static bool is_before(const struct kept *old, const struct newcomer *new)
 {
-    return old->ending->at && old->ending->at <= new->start[old->ending->slot];
+    return (old->ending->at && old->ending->at <= new->start[old->ending->slot]) ||
+           (old->seen_at && old->seen_at <= new->start[old->seen_by]);
 }
 
 static bool same_elements(const struct kept *a, const struct kept *b)
@@ -140,18 +123,21 @@ static bool same_elements(const struct kept *a, const struct kept *b)
                datatype_of_predefined(b->basic - DATATYPE_FIRST)->element;
 }
 
-/* Two of the program's own accesses are not RMA's business. */
+/* Two of one rank's loads and stores are not MPI's business. Pending receives that share a buffer are
+ * erroneous, but benchmarks live by them. */
 static bool conflict(const struct kept *a, const struct kept *b)
 {
+    if (a->epoch >= IN_PROGRAM && b->epoch >= IN_PROGRAM && a->site->rank == b->site->rank)
+        return false;
     return (a->writes || b->writes) && !same_elements(a, b) &&
-           (a->epoch != IN_PROGRAM || b->epoch != IN_PROGRAM);
+           (a->epoch != b->epoch || (a->epoch != IN_ATOMIC && a->epoch != IN_MESSAGE));
 }
 
 /* Whatever conflicts with the old one conflicts with the new one too. */
 static bool covers(const struct kept *new, const struct kept *old)
 {
     return (new->writes || !old->writes) && (!new->basic || same_elements(new, old)) &&
-           (new->epoch != IN_PROGRAM || old->epoch == IN_PROGRAM);
+           (new->epoch < IN_MESSAGE || new->epoch == old->epoch);
 }
 
 static const char *remedy(const struct kept *old, const struct kept *new)
@@ -167,16 +153,22 @@ static const char *remedy(const struct kept *old, const struct kept *new)
         [IN_FENCE] = "leave the buffer alone until the next MPI_Win_fence",
         [IN_PSCW] = "leave the buffer alone until MPI_Win_complete",
         [IN_LOCK] = "leave the buffer alone until MPI_Win_flush_local, MPI_Win_flush or MPI_Win_unlock",
-        [IN_REQUEST] = "leave the buffer alone until MPI_Wait has completed the request"};
-    const struct kept *rma = old->epoch == IN_PROGRAM ? new : old;
+        [IN_REQUEST] = "leave the buffer alone until MPI_Wait has completed the request",
+        [IN_MESSAGE] = "leave the buffer alone until MPI_Wait has completed the request"};
+    const struct kept *rma = old->epoch >= IN_PROGRAM ? new : old;
     const bool one_rank = old->site->rank == new->site->rank;
     if (old->basic && new->basic)
         return "accumulates are atomic only with the same basic type on the same elements: use one, or "
                "separate them "
                "with MPI_Win_fence, or MPI_Win_flush and a barrier";
+    if (rma->epoch >= IN_PROGRAM)
+        return "put MPI_Win_sync, MPI_Barrier and MPI_Win_sync between the two; a flag must be atomic or "
+               "volatile";
+    if (old->epoch >= IN_MESSAGE && !old->ending->at)
+        return "complete the message or collective before anything else uses its buffer";
     if (one_rank && old->ending->at)
         return "synchronise the two threads after the operation is complete";
-    if (rma->is_buffer && one_rank)
+    if (rma->buffer && one_rank)
         return before_reuse[rma->epoch];
     if (rma->epoch >= IN_LOCK && one_rank)
         return "complete the first with MPI_Win_flush or MPI_Win_unlock before the second";
@@ -185,9 +177,9 @@ static const char *remedy(const struct kept *old, const struct kept *new)
 
 static const char *manner(const struct kept *entry)
 {
-    if (entry->is_buffer)
+    if (entry->buffer)
         return entry->writes ? "writes them as its local buffer" : "reads them as its local buffer";
-    if (entry->basic)
+    if (entry->basic || entry->epoch == IN_ATOMIC)
         return entry->writes ? "updates them atomically" : "reads them atomically";
     return entry->writes ? "writes them" : "reads them";
 }
@@ -199,7 +191,7 @@ static void report_race(const struct stretch *stretch, struct span range, const 
     const struct kept *new = &newcomer->entry;
     if (!report_is_new(kind, old->site, new->site))
         return;
-    const struct window *win = new->is_buffer || !newcomer->win ? stretch->win : newcomer->win;
+    const struct window *win = new->buffer || !newcomer->win ? stretch->win : newcomer->win;
     const uintptr_t first = range.start - (win ? exposed_start(win) : 0);
     char bytes[96];
     (void)snprintf(bytes, sizeof bytes, first == range.start ? "bytes %#zx to %#zx" : "bytes %zu to %zu",
@@ -207,79 +199,141 @@ static void report_race(const struct stretch *stretch, struct span range, const 
     const struct window *named = win             ? win
                                  : newcomer->win ? newcomer->win
                                                  : handle_lookup(old->ending->window, HANDLE_WIN);
-    report_error(kind, old->site, new->site,
-                 " on %s of rank %d, in %s%s\n  rank %d: %s at %s %s\n  rank %d: %s at %s %s\n  fix: %s",
-                 bytes, runtime_job.rank, win ? "" : "a buffer of an operation on ",
-                 named ? report_window(named) : "a window", old->site->rank, old->site->what,
-                 old->site->where, manner(old), new->site->rank, new->site->what, new->site->where,
+    report_error(kind, old->site, new->site, " on %s of rank %d, in %s%s" AT " %s" AT " %s\n  fix: %s", bytes,
+                 runtime_job.rank,
+                 win     ? ""
+                 : named ? "a buffer of an operation on "
+                         : "a buffer of ",
+                 named ? report_window(named) : "a call", SITE(old->site), manner(old), SITE(new->site),
                  manner(new), remedy(old, new));
 }
 
+/* Outside windows, what has ended is kept for other threads only, and until the next sweep. */
 static void add(struct stretch *stretch, struct span bytes, void *argument)
 {
-    const struct newcomer *newcomer = argument;
+    struct newcomer *newcomer = argument;
     const struct kept *new = &newcomer->entry;
-    const bool by_program = new->epoch == IN_PROGRAM;
-    bool keep = new->is_buffer || stretch->exposures;
-    if (by_program && new->writes && stretch->win &&new->site->rank == runtime_job.rank)
+    bool keep = new->buffer || stretch->exposures;
+    if (new->epoch >= IN_MESSAGE &&new->writes && stretch->win &&new->site->rank == runtime_job.rank)
         stretch->win->lab->check->stored_at = new->site;
     uint32_t kept = 0;
     for (uint32_t i = 0; i < stretch->count; i++) {
-        const struct kept *old = &stretch->entries[i];
-        const bool ordered = is_before(old, newcomer);
-        if (!ordered && conflict(old, new))
+        struct kept *old = &stretch->entries[i];
+        const bool over = !stretch->exposures && old->ending->at;
+        const bool stale = over && old->buffer == BUFFER_ON_STACK,
+                   ordered = stale || is_before(old, newcomer);
+        if (!ordered && conflict(old, new)) {
             report_race(stretch, bytes, old, newcomer);
-        if (ordered && covers(new, old) && (keep || !by_program)) {
+            newcomer->races = true;
+        }
+        if (stale || (over && newcomer->frees) || (ordered && keep && covers(new, old))) {
             ending_release(old->ending);
             continue;
         }
-        keep &= old->ending != new->ending || old->site != new->site || !covers(old, new);
+        if (old->ending == new->ending && old->site == new->site &&covers(old, new)) {
+            keep = false;
+            old->seen_at = old->seen_by = 0;
+        }
         stretch->entries[kept++] = *old;
     }
     stretch_resize(stretch, kept + keep);
-    if (keep) {
-        stretch->entries[kept] = *new;
-        new->ending->users++;
+    if (keep)
+        (stretch->entries[kept] = *new).ending->users++;
+}
+
+/* Every access through the window must have ended, and so must any use of memory that goes with it. */
+static void withdraw(struct stretch *stretch, struct span bytes, void *argument)
+{
+    const struct newcomer *newcomer = argument;
+    const struct window *win = newcomer->win;
+    for (const struct kept *old = stretch->entries; old < stretch->entries + stretch->count; old++)
+        if ((old->buffer ? win->allocation || win->shared.segment
+                         : old->ending->window == win->owner.handle) &&
+            old->epoch < IN_PROGRAM && !is_before(old, newcomer))
+            report_race(stretch, bytes, old, newcomer);
+    stretch->exposures--;
+    if (stretch->win == win)
+        stretch->win = NULL;
+    drop_ended(stretch, bytes, NULL);
+}
+
+void history_withdraw(struct window *win, uintptr_t start, size_t size)
+{
+    clock_acquire(NULL);
+    const tick *now = clock_export(ROOM_FOR_CLOCK);
+    stretches_visit(
+        start, size, withdraw,
+        &(struct newcomer){{.site = site_here(), .epoch = IN_PROGRAM, .writes = true}, now, .win = win});
+}
+
+/* A fetch does not complete its own rank's updates: only a flush is promised to. */
+static void see(struct stretch *stretch, struct span bytes, void *argument)
+{
+    (void)bytes;
+    struct sighting *seeing = argument;
+    for (struct kept *old = stretch->entries; old < stretch->entries + stretch->count; old++) {
+        if (seeing->call ? old->site != seeing->call || old->buffer : !old->writes || !old->ending->released)
+            continue;
+        clock_join(&seeing->known, seeing->call ? NULL : old->ending->released);
+        if (!old->seen_at && (seeing->call || old->site->rank != seeing->rank)) {
+            old->seen_at = seeing->at;
+            old->seen_by = (uint16_t)seeing->slot;
+        }
     }
+}
+
+void history_see(struct sighting sighting)
+{
+    stretches_visit(sighting.bytes.start, sighting.bytes.size, see, &sighting);
 }
 
 static void check_no_put(struct window *win, const struct site *site, const struct access *access)
 {
-    static const char kind[] = "false assertion MPI_MODE_NOPUT";
     const struct check_window *check = win->lab->check;
     const struct site *promise = access->epoch == IN_FENCE  ? check->no_put_in_fence[access->fence_parity]
                                  : access->epoch == IN_PSCW ? check->no_put_in_post
                                                             : NULL;
-    if (promise && report_is_new(kind, promise, site))
-        report_error(kind, promise, site,
-                     " on %s\n  rank %d: %s at %s asserts it\n  rank %d: %s at %s updates the window\n  fix: "
-                     "leave the assertion out",
-                     report_window(win), promise->rank, promise->what, promise->where, site->rank, site->what,
-                     site->where);
+    if (promise)
+        REPORT("error", "false assertion MPI_MODE_NOPUT", promise, site,
+               " on %s" AT " asserts it" AT " updates the window\n  fix: leave the assertion out",
+               report_window(win), SITE(promise), SITE(site));
 }
 
-void history_add(const struct site *site, const struct access *access, const tick *start)
+bool history_add(const struct site *site, const struct access *access, const tick *start)
 {
     struct window *win = window_named(access->window);
-    struct newcomer newcomer = {{ending_of(site->rank, access, start), site, access->basic, 0, access->epoch,
-                                 access->writes, access->is_buffer},
+    struct check_window *target = win && !access->buffer ? win->lab->check : NULL;
+    if (target && access->epoch <= IN_PSCW) {
+        start = memcpy(ROOM_FOR_CLOCK, start, CLOCK_BYTES);
+        clock_join((tick **)&start, target->opened_with);
+    }
+    struct ending *ending = ending_of(site->rank, access, start);
+    struct newcomer newcomer = {{ending, site, .basic = access->basic, .epoch = access->epoch,
+                                 .buffer = access->buffer, .writes = access->writes},
                                 start,
-                                win};
-    newcomer.entry.ending->window = win ? win->owner.handle : NULL;
+                                win,
+                                .frees = access->frees};
+    ending->window = win ? win->owner.handle : NULL;
+    if (access->releases) {
+        clock_join(&ending->released, start);
+        ending->released[access->slot] = access->releases;
+    }
     const struct datatype *basic =
         access->basic ? datatype_of_predefined(access->basic - DATATYPE_FIRST) : NULL;
     for (size_t block = 0; block < access->run.count; block++) {
         const uintptr_t address = (uintptr_t)access->run.offset + block * (uintptr_t)access->run.stride;
         newcomer.entry.phase = (uint8_t)(basic && basic->dense ? address % basic->size : 0);
-        if (access->is_buffer)
+        if (access->buffer)
             loads_watch(address, access->run.length);
         stretches_visit(address, access->run.length, add, &newcomer);
     }
-    ending_release(newcomer.entry.ending);
-    if (win && access->writes && !access->is_buffer && access->epoch != IN_PROGRAM) {
+    ending_release(ending);
+    if (target && access->writes) {
         check_no_put(win, site, access);
-        flag_release(win, access, start);
+        clock_join(&target->all_writes, start);
     }
+    stretches_sweep(drop_ended);
+    return newcomer.races;
 }
 
 void history_on_access(int peer, const void *message, size_t size)

@@ -1,12 +1,13 @@
 /* The program's own loads and stores, which mpicc --check reports through liboriel_check. Neighbouring
  * accesses from one place are merged, and compared only when the next MPI call might change the verdict. */
+#include <errno.h>
 #include <stdlib.h>
 
 #include "mpi/lab/check/check.h"
 #include "mpi/lab/instrument/private.h"
 #include "runtime/runtime.h"
 
-enum { RUNS = 64 };
+enum { RUNS = 64, TOLD_BETWEEN_WAITS = 128 };
 
 struct load_run {
     const void *caller;
@@ -26,6 +27,18 @@ static struct load_run runs[RUNS];
 static uint64_t runs_in_use;
 static _Atomic uintptr_t lowest = UINTPTR_MAX, highest;
 static void *neighbours;
+static struct {
+    int peer;
+    unsigned count;
+} told;
+static bool has_fenced; /* and has not stored to a window since */
+bool loads_are_seen;
+
+/* A volatile load's hook comes before the load, which may find a newer value than this. */
+static THREAD_LOCAL struct {
+    struct span bytes;
+    char value[16];
+} polled;
 
 void loads_watch(uintptr_t start, size_t size)
 {
@@ -59,51 +72,71 @@ void loads_forget_neighbours(struct window *win)
     free(all);
 }
 
-/* This may not wait, and a late access would be compared wrongly, so one that finds no room goes unchecked.
- */
-static void tell_neighbour(const struct neighbour *neighbour, struct site *site, struct access access,
-                           const tick *now)
+static struct neighbour *neighbour_at(uintptr_t start, size_t size)
 {
-    const struct span *part = &neighbour->span;
-    const uintptr_t start =
-        (uintptr_t)access.run.offset > part->start ? (uintptr_t)access.run.offset : part->start;
-    const uintptr_t end = (uintptr_t)access.run.offset + access.run.length;
-    const int owner = neighbour->link->peer;
-    access.run.offset = (MPI_Aint)(start - part->start + neighbour->link->card.memory.span.start);
-    access.run.length = (end < part->start + part->size ? end : part->start + part->size) - start;
-    access.site = site_tell(site, owner);
-    struct access *room = am_begin(owner, AM_CHECK_ACCESS, sizeof access + CLOCK_BYTES);
-    if (!room)
-        return;
-    *room = access;
-    memcpy(room + 1, now, CLOCK_BYTES);
-    am_commit(owner);
+    return neighbours ? (struct neighbour *)span_overlapping(&neighbours, start, size) : NULL;
 }
 
-static void compare(const struct load_run *run)
+static uintptr_t at_owner(const struct neighbour *neighbour, uintptr_t address)
+{
+    return address - neighbour->span.start + neighbour->link->card.memory.span.start;
+}
+
+/* Only a flag may wait. A late access would be compared wrongly, so one that finds no room goes unchecked. */
+static void tell_neighbours(uintptr_t start, uintptr_t end, struct site *site, struct access access,
+                            const tick *now)
+{
+    const struct neighbour *neighbour = start < end ? neighbour_at(start, end - start) : NULL;
+    if (!neighbour)
+        return;
+    const uintptr_t low = neighbour->span.start, high = low + neighbour->span.size;
+    const uintptr_t first = start > low ? start : low;
+    const int owner = told.peer = neighbour->link->peer;
+    told.count++;
+    access.run =
+        (struct datatype_run){(MPI_Aint)at_owner(neighbour, first), 0, smaller(end, high) - first, 1};
+    access.site = site_tell(site, owner);
+    struct access *room =
+        access.releases ? NULL : am_begin(owner, AM_CHECK_ACCESS, sizeof access + CLOCK_BYTES);
+    if (room) {
+        *room = access;
+        memcpy(room + 1, now, CLOCK_BYTES);
+        am_commit(owner);
+    } else if (access.releases) {
+        check_send(owner, AM_CHECK_ACCESS, &access, sizeof access, now);
+    }
+    tell_neighbours(start, low, site, access, now);
+    tell_neighbours(high, end, site, access, now);
+}
+
+/* A merged run counts as ACCESS_LOAD here, and releases nothing. A plain or relaxed store releases what came
+ * before the last tick, which is to say before the last fence. */
+static bool compare(const struct load_run *run, enum access_kind kind)
 {
     const size_t size = run->end - run->start, own_strand = strand_index;
-    const struct neighbour *neighbour = (void *)span_overlapping(&neighbours, run->start, size);
-    if (!neighbour && !history_watches(run->start, size))
-        return;
-    tick now[CLOCK_MOST];
+    if (!neighbour_at(run->start, size) && !history_watches(run->start, size))
+        return false;
     strand_index = run->strand;
-    clock_read(now);
+    const bool orders = kind == ACCESS_SIGNAL || kind == ACCESS_RELEASE;
+    const tick *now = (orders ? clock_export : clock_read)(ROOM_FOR_CLOCK);
+    const size_t slot = strand_self()->slot;
     const struct access access = {.run = {(MPI_Aint)run->start, 0, size, 1},
-                                  .slot = (uint32_t)strand_self()->slot,
-                                  .epoch = IN_PROGRAM,
-                                  .writes = run->writes};
+                                  .releases = kind < ACCESS_STORE ? 0 : now[slot] - !orders,
+                                  .slot = (uint32_t)slot,
+                                  .epoch = kind > ACCESS_SIGNAL ? IN_ATOMIC : IN_PROGRAM,
+                                  .writes = run->writes,
+                                  .frees = kind == ACCESS_FREE};
     strand_index = own_strand;
     struct site *site = site_at(run->caller, run->what);
-    history_add(site, &access, now);
-    if (neighbour)
-        tell_neighbour(neighbour, site, access, now);
+    mails_sent += neighbours && kind > ACCESS_FREE; /* it may tell another rank that we hold a lock */
+    tell_neighbours(run->start, run->end, site, access, now);
+    return history_add(site, &access, now);
 }
 
 void loads_flush(void)
 {
     for (; runs_in_use; runs_in_use &= runs_in_use - 1)
-        compare(&runs[__builtin_ctzll(runs_in_use)]);
+        compare(&runs[__builtin_ctzll(runs_in_use)], ACCESS_LOAD);
 }
 
 void loads_note(const void *caller, const char *what, uintptr_t start, size_t size, bool writes)
@@ -117,21 +150,101 @@ void loads_note(const void *caller, const char *what, uintptr_t start, size_t si
             run->end = start + size > run->end ? start + size : run->end;
             return;
         }
-        compare(run);
+        compare(run, ACCESS_LOAD);
     }
     *run = (struct load_run){caller, what, start, start + size, strand_index, writes};
     runs_in_use |= UINT64_C(1) << index;
 }
 
+static bool is_in_window(uintptr_t address)
+{
+    return neighbour_at(address, 1) || history_is_exposed(address);
+}
+
+static void acquire(struct span bytes)
+{
+    const struct neighbour *neighbour = neighbour_at(bytes.start, 1);
+    flag_acquire(neighbour ? neighbour->link->peer : runtime_job.rank,
+                 (struct span){neighbour ? at_owner(neighbour, bytes.start) : bytes.start, bytes.size}, 0,
+                 NULL);
+}
+
+static void end_poll(void)
+{
+    const struct span bytes = polled.bytes;
+    polled.bytes.size = 0;
+    if (bytes.size && is_in_window(bytes.start) && memcmp(polled.value, (void *)bytes.start, bytes.size) != 0)
+        acquire(bytes);
+}
+
+/* A loop that finds the same value again has learned nothing. */
+static void poll_flag(struct span bytes)
+{
+    if (!memcmp(&bytes, &polled.bytes, sizeof bytes) &&
+        !memcmp(polled.value, (void *)bytes.start, bytes.size))
+        return;
+    end_poll();
+    memcpy(polled.value, (void *)bytes.start, bytes.size);
+    acquire(bytes);
+    polled.bytes = bytes;
+}
+
+void loads_settle(void)
+{
+    end_poll();
+    loads_flush();
+}
+
+void loads_fence(void)
+{
+    clock_export(ROOM_FOR_CLOCK);
+    has_fenced = neighbours;
+}
+
+/* Programs raise a flag in a shared window by a plain store too, which then is the first after a fence. */
+static bool take_access(const void *caller, const char *what, struct span bytes, enum access_kind kind)
+{
+    if (kind == ACCESS_POLL && is_in_window(bytes.start)) {
+        poll_flag(bytes);
+        return false;
+    }
+    end_poll();
+    if (kind > ACCESS_STORE || (kind == ACCESS_STORE && has_fenced && is_in_window(bytes.start))) {
+        has_fenced &= kind != ACCESS_STORE;
+        loads_flush();
+        return compare(
+            &(struct load_run){caller, what, bytes.start, bytes.start + bytes.size, strand_index, true},
+            kind);
+    }
+    if (kind == ACCESS_FENCE)
+        loads_fence();
+    else if (kind == ACCESS_ACQUIRE && is_in_window(bytes.start))
+        acquire(bytes);
+    else
+        loads_note(caller, what, bytes.start, bytes.size, kind == ACCESS_STORE);
+    return false;
+}
+
 /* A signal handler may come here while its thread is inside the library. */
-void oriel_private_access(const void *caller, const void *address, size_t size, bool writes)
+bool oriel_private_access(const void *caller, const char *what, const void *address, size_t size,
+                          enum access_kind kind)
 {
     const uintptr_t start = (uintptr_t)address;
-    if (start >= atomic_load_explicit(&highest, memory_order_relaxed) ||
-        start + size <= atomic_load_explicit(&lowest, memory_order_relaxed) || !size || progress_depth)
-        return;
+    const bool unwatched = start >= atomic_load_explicit(&highest, memory_order_relaxed) ||
+                           start + size <= atomic_load_explicit(&lowest, memory_order_relaxed) || !size;
+    if ((unwatched && kind != ACCESS_FENCE) || progress_depth)
+        return false;
+    const int error = errno; /* of a call that liboriel_check has passed on */
     progress_lock();
-    if (check_is_on)
-        loads_note(caller, writes ? "a store" : "a load", start, size, writes);
+    loads_are_seen |= !caller;
+    const bool races = check_is_on && take_access(caller, what, (struct span){start, size}, kind);
+    if (told.count >= TOLD_BETWEEN_WAITS && check_is_on) { /* so that its ring has room */
+        const int peer = told.peer;
+        const uint64_t mark = transport_mark(peer);
+        told.count = 0;
+        PROGRESS_UNTIL(am_reached(peer, mark));
+    }
     progress_unlock();
+    errno = error;
+    return races;
 }

@@ -1,4 +1,4 @@
-/* Order through what the target keeps: its lock, and flags in its memory.
+/* Order through locks, whose record the target keeps.
  *
  * Which rank gets a lock first is chance, so a lock orders only what is done under it. The order outlasts the
  * lock if the new holder read something under it, and so may know who came first, or if the earlier holder
@@ -8,8 +8,6 @@
 #include "mpi/lab/check/check.h"
 #include "mpi/rma/grant.h"
 #include "runtime/runtime.h"
-
-enum { FLAG_CLOCKS = 1024 };
 
 /* Each array is by whether the lock was exclusive, and then by whether it had MPI_MODE_NOCHECK. */
 struct lock_record {
@@ -25,10 +23,6 @@ struct lock_change {
     uint64_t window, question; /* an unlock asks nothing */
     uint32_t site, slot;
     bool exclusive, unchecked, announced;
-};
-
-struct flag_question {
-    uint64_t window, question, address;
 };
 
 static struct check_peer *held;
@@ -56,20 +50,16 @@ static bool knows_all(const tick *clock, const tick *ticks)
 static void check_no_check(const struct window *win, const struct lock_change *change,
                            const struct site *site, const tick *clock)
 {
-    static const char kind[] = "false assertion MPI_MODE_NOCHECK";
     const struct lock_record *record = win->lab->check->lock;
     for (int exclusive = !change->exclusive; exclusive < 2; exclusive++) {
         for (int unchecked = !change->unchecked; unchecked < 2; unchecked++) {
             const struct site *other = record->uses[exclusive][unchecked].site;
-            if ((record->uses[exclusive][unchecked].holders ||
-                 !knows_all(clock, record->uses[exclusive][unchecked].unlocks)) &&
-                report_is_new(kind, other, site))
-                report_error(kind, other, site,
-                             ": conflicting locks on rank %d of %s may be held at once\n  rank %d: %s at %s\n"
-                             "  rank %d: %s at %s\n  fix: leave the assertion out, or order the two epochs "
-                             "with MPI_Barrier",
-                             win->rank, report_window(win), other->rank, other->what, other->where,
-                             site->rank, site->what, site->where);
+            if (record->uses[exclusive][unchecked].holders ||
+                !knows_all(clock, record->uses[exclusive][unchecked].unlocks))
+                REPORT("error", "false assertion MPI_MODE_NOCHECK", other, site,
+                       ": conflicting locks on rank %d of %s may be held at once" AT AT
+                       "\n  fix: leave the assertion out, or order the two epochs with MPI_Barrier",
+                       win->rank, report_window(win), SITE(other), SITE(site));
         }
     }
 }
@@ -77,10 +67,9 @@ static void check_no_check(const struct window *win, const struct lock_change *c
 static void answer_with(int peer, struct mail_address address, tick *const clocks[2],
                         const struct lock_change *change)
 {
-    tick joined[CLOCK_MOST];
-    memset(joined, 0, CLOCK_BYTES);
+    tick *joined = EMPTY_CLOCK;
     for (int exclusive = !change->exclusive; exclusive < 2 && !change->unchecked; exclusive++)
-        clock_join(&(tick *){joined}, clocks[exclusive]);
+        clock_join(&joined, clocks[exclusive]);
     mail_send(peer, address, joined, 0);
 }
 
@@ -123,8 +112,7 @@ void lock_enter(struct window *win, int rank, enum rma_lock lock, bool unchecked
         return;
     }
     peer->asking = true;
-    tick now[CLOCK_MOST];
-    clock_export(now);
+    const tick *now = clock_export(ROOM_FOR_CLOCK);
     const struct lock_change change = {
         name_at(win, rank), ++questions, site_tell(site, target), 0, lock == LOCKED_EXCLUSIVE,
         unchecked,          false};
@@ -137,11 +125,24 @@ void lock_enter(struct window *win, int rank, enum rma_lock lock, bool unchecked
     mail_drop(released);
     peer->asking = false;
     peer->lock = lock;
+    peer->locked_at = site;
     peer->unchecked = unchecked;
+    peer->has_operated = false;
     peer->has_read = rank == win->rank || win->loads_expected;
     peer->mails_before = mails_sent;
     peer->next_held = held;
     held = peer;
+}
+
+/* MPI may put a lock off until an operation needs it, unless loads and stores could. */
+static void warn_of_mutex(const struct window *win, int rank, const struct check_peer *peer)
+{
+    if (peer->lock == LOCKED_EXCLUSIVE && !peer->has_operated && !peer->unchecked && rank != win->rank &&
+        !win->loads_expected)
+        REPORT("warning", "lock used as a mutex", peer->locked_at, NULL,
+               " on %s" AT " locks rank %d for no operation, so MPI need not take the lock\n"
+               "  fix: get something from that rank, and MPI_Win_flush, before what the lock protects",
+               report_window(win), SITE(peer->locked_at), rank);
 }
 
 void lock_leave(struct window *win, int rank)
@@ -149,8 +150,8 @@ void lock_leave(struct window *win, int rank)
     struct check_peer *peer = &win->lab->check->peers[rank];
     if (!peer->lock)
         return;
-    tick now[CLOCK_MOST];
-    clock_export(now);
+    warn_of_mutex(win, rank, peer);
+    const tick *now = clock_export(ROOM_FOR_CLOCK);
     const struct lock_change change = {name_at(win, rank),
                                        0,
                                        0,
@@ -170,65 +171,6 @@ void lock_leave(struct window *win, int rank)
     check_send(world_rank_of(win, rank), AM_CHECK_LOCK, &change, sizeof change, now);
 }
 
-/* Flags that share a clock can hide a race, but never raise a false alarm. */
-static tick **flag_clock(struct check_window *check, uint64_t address)
-{
-    if (!check->flags)
-        check->flags = runtime_alloc(FLAG_CLOCKS, sizeof *check->flags);
-    return &check->flags[(address * UINT64_C(0x9e3779b97f4a7c15) >> 40) % FLAG_CLOCKS];
-}
-
-void flag_release(struct window *win, const struct access *access, const tick *clock)
-{
-    struct check_window *check = win->lab->check;
-    clock_join(&check->all_writes, clock);
-    if (!access->basic)
-        return;
-    const bool single =
-        access->run.length * access->run.count == datatype_dense_size[access->basic - DATATYPE_FIRST];
-    clock_join(single ? flag_clock(check, (uint64_t)access->run.offset) : &check->wide_flags, clock);
-}
-
-/* A question with a clock is an MPI_Win_sync on shared memory, where any store may be a flag. */
-void flag_on_question(int peer, const void *message, size_t size)
-{
-    const struct flag_question *question = message;
-    struct check_window *check = window_named(question->window)->lab->check;
-    tick known[CLOCK_MOST];
-    memset(known, 0, CLOCK_BYTES);
-    if (size > sizeof *question)
-        clock_join(&check->all_writes, (const tick *)(question + 1));
-    clock_join(&(tick *){known}, check->wide_flags);
-    clock_join(&(tick *){known},
-               question->address ? *flag_clock(check, question->address) : check->all_writes);
-    mail_send(peer, answer_to(runtime_job.rank, question->question, 0), known, 0);
-}
-
-static void ask(struct window *win, int rank, uint64_t address, const tick *clock)
-{
-    const struct flag_question question = {name_at(win, rank), ++questions, address};
-    const int target = world_rank_of(win, rank);
-    check_send(target, AM_CHECK_FLAG, &question, sizeof question, clock);
-    am_wake(target);
-    mail_acquire(answer_to(target, question.question, 0));
-}
-
-void flag_acquire(struct window *win, int rank, uint64_t address)
-{
-    ask(win, rank, address, NULL);
-}
-
-void flag_sync(struct window *win)
-{
-    ask(win, win->rank, 0, NULL);
-    if (win->flavor != MPI_WIN_FLAVOR_SHARED)
-        return;
-    tick now[CLOCK_MOST];
-    clock_export(now);
-    mails_sent++;
-    ask(win, 0, 0, now);
-}
-
 void lock_forget(struct check_window *check)
 {
     for (int i = 0; check->lock && i < 2; i++) {
@@ -237,10 +179,5 @@ void lock_forget(struct check_window *check)
         free(check->lock->uses[i][false].unlocks);
         free(check->lock->uses[i][true].unlocks);
     }
-    for (size_t i = 0; check->flags && i < FLAG_CLOCKS; i++)
-        free(check->flags[i]);
     free(check->lock);
-    free(check->flags);
-    free(check->wide_flags);
-    free(check->all_writes);
 }

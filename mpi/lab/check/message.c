@@ -25,11 +25,10 @@ uint64_t message_leaving(const struct p2p_transfer *send)
     const uint64_t channel = send->envelope.context % CHANNELS;
     if (!check_is_on || channel > CHANNEL_COLL || peer_is_guest(send->peer))
         return 0;
-    tick now[CLOCK_MOST];
-    const tick *clock = now;
+    const tick *clock;
     if (channel == CHANNEL_P2P) {
         note_buffer(send, false);
-        clock_export(now);
+        clock = clock_export(ROOM_FOR_CLOCK);
     } else {
         const struct mail *gathered = mail_find(gathered_by(send->envelope.context, send->envelope.tag));
         clock = gathered ? gathered->clock : NULL;
@@ -51,7 +50,7 @@ void message_matched(const struct p2p_transfer *receive)
     /* The end of a synchronous send tells the sender that the receive has begun. */
     if (!(note & NOTE_SYNCHRONOUS))
         return;
-    tick now[CLOCK_MOST];
+    tick *now = ROOM_FOR_CLOCK;
     strands_export(now);
     mail_send(peer, (struct mail_address){MAIL_MATCHED, runtime_job.rank, note, 0}, now, 0);
 }
@@ -88,8 +87,7 @@ void collective_begun(uint64_t context, uint32_t tag)
 {
     if (!check_is_on)
         return;
-    tick now[CLOCK_MOST];
-    clock_export(now);
+    const tick *now = clock_export(ROOM_FOR_CLOCK);
     clock_join(&mail_at(gathered_by(context, tag))->clock, now);
 }
 
@@ -111,8 +109,7 @@ void partition_ready(int peer, MPI_Request send, uint64_t round, size_t partitio
 {
     if (!check_is_on || peer_is_guest(peer))
         return;
-    tick now[CLOCK_MOST];
-    clock_export(now);
+    const tick *now = clock_export(ROOM_FOR_CLOCK);
     mail_send(peer, of_partition(runtime_job.rank, send, round, partition), now, 0);
 }
 

@@ -89,28 +89,23 @@ static int compare_sites(const void *left, const void *right)
     return memcmp(left, right, offsetof(struct site, rank));
 }
 
-/* True if it was not there. The key is kept. */
-static bool remember(void **set, void *key, int (*compare)(const void *, const void *))
-{
-    void **member = tsearch(key, set, compare);
-    if (!member)
-        runtime_fatal("out of memory");
-    return *member == key;
-}
-
 struct site *site_at(const void *caller, const char *what)
 {
     static uint32_t sites;
-    struct site **known = tfind(&(struct site){.caller = caller, .what = what}, &own_sites, compare_sites);
+    static struct site *latest;
+    struct site **known =
+        latest && latest->caller == caller && latest->what == what
+            ? &latest
+            : tfind(&(struct site){.caller = caller, .what = what}, &own_sites, compare_sites);
     if (known)
-        return *known;
+        return latest = *known;
     char where[WHERE_MOST];
     locate(caller, where);
     struct site *site = site_add(runtime_job.rank, sites++, what, where);
     site->caller = caller;
     site->told = runtime_alloc((size_t)runtime_job.size, 1);
     site->told[runtime_job.rank] = true;
-    remember(&own_sites, site, compare_sites);
+    check_remember(&own_sites, site, compare_sites);
     return site;
 }
 
@@ -149,33 +144,26 @@ const char *report_window(const struct window *win)
     return text;
 }
 
-struct finding {
-    const void *kind, *first, *second;
-};
-
-static int compare_findings(const void *left, const void *right)
+static bool is_new(void **set, const char *key)
 {
-    return memcmp(left, right, sizeof(struct finding));
+    int (*const compare)(const void *, const void *) = (int (*)(const void *, const void *))strcmp;
+    return !tfind(key, set, compare) && check_remember(set, copy_of(key), compare);
 }
 
 bool report_is_new(const char *kind, const struct site *first, const struct site *second)
 {
-    const struct finding finding = {kind, first, second};
-    return !tfind(&finding, &asked, compare_findings) &&
-           remember(&asked, memcpy(runtime_alloc(1, sizeof finding), &finding, sizeof finding),
-                    compare_findings);
+    char key[64];
+    (void)snprintf(key, sizeof key, "%p%p%p", (const void *)kind, (const void *)first, (const void *)second);
+    return is_new(&asked, key);
 }
 
 /* The message is a key that ends with a null byte, and then the text. */
 void report_on_text(int peer, const void *message, size_t size)
 {
     (void)peer, (void)size;
-    char *key = copy_of(message);
-    const char *text = (const char *)message + strlen(key) + 1;
-    if (!remember(&printed, key, (int (*)(const void *, const void *))strcmp)) {
-        free(key);
+    const char *text = (const char *)message + strlen(message) + 1;
+    if (!is_new(&printed, message))
         return;
-    }
     errors += strncmp(text, "error", strlen("error")) == 0;
     (void)fprintf(stderr, "oriel check: %s\n", text);
 }
@@ -193,14 +181,14 @@ static void send_report(const char *key, const char *text)
     am_wake(0);
 }
 
-void report_error(const char *kind, const struct site *first, const struct site *second, const char *format,
-                  ...)
+void report_finding(const char *severity, const char *kind, const struct site *first,
+                    const struct site *second, const char *format, ...)
 {
     char key[TEXT_MOST], text[TEXT_MOST];
     const char *one = first->where, *other = second ? second->where : "";
     const bool in_order = strcmp(one, other) < 0;
     (void)snprintf(key, sizeof key, "%s %s %s", kind, in_order ? one : other, in_order ? other : one);
-    const size_t used = (size_t)snprintf(text, sizeof text, "error: %s", kind);
+    const size_t used = (size_t)snprintf(text, sizeof text, "%s: %s", severity, kind);
     va_list arguments;
     va_start(arguments, format);
     (void)vsnprintf(text + used, sizeof text - used, format, arguments);
@@ -215,11 +203,11 @@ static void report_window_left(const struct window *win)
         return;
     if (win->started || win->posted || win->locks || win->lock_all || (win->fenced && win->used))
         report_error("epoch left open", check->opened_at, NULL,
-                     " on %s\n  rank %d: %s at %s\n  fix: close the epoch before MPI_Finalize",
-                     report_window(win), runtime_job.rank, check->opened_at->what, check->opened_at->where);
+                     " on %s" AT "\n  fix: close the epoch before MPI_Finalize", report_window(win),
+                     SITE(check->opened_at));
     report_error("window not freed", check->made_at, NULL,
-                 ": %s\n  rank %d: %s at %s\n  fix: call MPI_Win_free before MPI_Finalize",
-                 report_window(win), runtime_job.rank, check->made_at->what, check->made_at->where);
+                 ": %s" AT "\n  fix: call MPI_Win_free before MPI_Finalize", report_window(win),
+                 SITE(check->made_at));
 }
 
 static void report_unfreed(const char *severity, size_t count, const char *what, const char *remedy)

@@ -8,7 +8,7 @@ enum { STRANDS_MOST = 8 };
 THREAD_LOCAL size_t strand_index;
 static struct strand strands[STRANDS_MOST];
 static size_t strand_count;
-static bool parted;
+static bool parted, has_own_threads;
 static tick *shared_clocks[SHARED_CLOCKS];
 
 /* Every message of the checker carries a whole clock, so a larger job has fewer strands. */
@@ -45,22 +45,27 @@ void strand_pass_through(tick **clock)
 
 void strands_export(tick *now)
 {
-    clock_export(now);
-    for (size_t i = 0; parted && i < strand_count; i++)
+    loads_flush();
+    clock_read(now);
+    for (size_t i = 0; i < (parted ? strand_count : 1); i++)
         release(&strands[i], &now);
 }
 
 static void take_step(enum strand_step step, size_t argument)
 {
     struct strand *self = strand_self();
-    loads_flush();
+    loads_settle();
     switch (step) {
     case STRANDS_PART:
     case STRANDS_MERGE:
         for (size_t i = 1; parted && i < strand_count; i++)
             release(&strands[i], &strands[0].clock);
-        parted = step == STRANDS_PART;
+        parted = step == STRANDS_PART || has_own_threads;
         strand_index = 0;
+        break;
+    case STRAND_BEGIN: /* from the top too, and never the first */
+        strand_index = strand_count > 1 ? strand_count - 1 - argument % (strand_count - 1) : 0;
+        parted = has_own_threads = true;
         break;
     case STRAND_BECOME:
         strand_index = argument % strand_count;

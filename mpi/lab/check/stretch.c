@@ -161,6 +161,20 @@ void stretches_visit(uintptr_t start, size_t size, stretch_visitor *act, void *a
     join(place);
 }
 
+void stretches_sweep(stretch_visitor *act)
+{
+    static size_t blocks_left;
+    if (block_count < 2 * blocks_left + PER_BLOCK)
+        return;
+    stretches_visit(0, SIZE_MAX, act, NULL);
+    blocks_left = block_count;
+}
+
+bool history_is_exposed(uintptr_t address)
+{
+    return stretch_at(find(address))->exposures;
+}
+
 /* Stretches with nothing in them are always joined, so the second of any two has something. */
 bool history_watches(uintptr_t start, size_t size)
 {

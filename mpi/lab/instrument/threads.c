@@ -1,16 +1,19 @@
-/* Tells the checker how the threads of an OpenMP team are ordered. These functions stand before GCC's
- * runtime, which has no tool interface, and pass each call on.
+/* Tells the checker how POSIX threads and those of an OpenMP team are ordered. For the latter these functions
+ * stand before GCC's runtime, which has no tool interface, and pass each call on.
  *
  * Order passes through a few clocks that the whole process shares. That is coarse, so it can hide a race but
- * raises no false alarm. For the same reason all threads outside the one outermost team are one strand. */
+ * raises no false alarm. For the same reason a nested team is one strand. */
 #include <dlfcn.h>
+#include <errno.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdatomic.h>
-#include <stdint.h>
+#include <stdlib.h>
 
 #include "mpi/lab/instrument/threads.h"
 
 static atomic_bool team_is_on, tasks_depend;
+static atomic_uint threads_made;
 static _Thread_local struct member {
     unsigned home; /* its strand, but for a section */
     unsigned barriers;
@@ -20,7 +23,7 @@ static _Thread_local struct member {
 
 static void order(enum strand_step step, unsigned argument)
 {
-    if (team_is_on)
+    if (team_is_on || threads_made)
         oriel_private_order(step, argument);
 }
 
@@ -36,7 +39,6 @@ void threads_acquire(void)
 
 void threads_poll(void)
 {
-    threads_acquire(); /* in case an MPI call comes next, which has no hook */
     member.has_polled = true;
 }
 
@@ -63,27 +65,10 @@ void threads_leave_function(void)
         order(STRAND_RELEASE, THROUGH_TASKS);
 }
 
-/* Every argument of these functions is an integer or a pointer, so one signature passes them all on. */
-typedef uintptr_t word;
-#define PARAMETERS word a, word b, word c, word d, word e, word f, word g, word h, word i, word j, word k
-typedef word runtime_function(PARAMETERS);
-
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses)
-#define AROUND(name, before, after)                                \
-    EXPORTED runtime_function name;                                \
-    word name(PARAMETERS)                                          \
-    {                                                              \
-        static runtime_function *_Atomic real;                     \
-        if (!real)                                                 \
-            real = (runtime_function *)dlsym(RTLD_NEXT, #name);    \
-        before;                                                    \
-        const unsigned frames = member.frames;                     \
-        member.frames = 0;                                         \
-        const word result = real(a, b, c, d, e, f, g, h, i, j, k); \
-        member.frames = frames;                                    \
-        after;                                                     \
-        return result;                                             \
-    }
+#define AROUND(name, before, after)                                                       \
+    PASS_ON(name, dlsym(RTLD_NEXT, #name), before; const unsigned frames = member.frames; \
+            member.frames = 0, member.frames = frames; after)
 
 struct region {
     void (*body)(void *);
@@ -130,12 +115,10 @@ static void join_team(const struct region *region)
 PARALLEL()
 PARALLEL(_sections)
 PARALLEL(_loop_static)
-PARALLEL(_loop_dynamic)
-PARALLEL(_loop_guided)
-PARALLEL(_loop_runtime)
-PARALLEL(_loop_nonmonotonic_dynamic)
-PARALLEL(_loop_nonmonotonic_guided)
-PARALLEL(_loop_nonmonotonic_runtime)
+#define EITHER_ORDER(schedule) PARALLEL(_loop_##schedule) PARALLEL(_loop_nonmonotonic_##schedule)
+EITHER_ORDER(dynamic)
+EITHER_ORDER(guided)
+EITHER_ORDER(runtime)
 PARALLEL(_loop_maybe_nonmonotonic_runtime)
 
 /* Barriers take turns with two clocks, since a thread may reach the next before another has left the last. */
@@ -143,12 +126,10 @@ PARALLEL(_loop_maybe_nonmonotonic_runtime)
     AROUND(name, const unsigned clock = THROUGH_EVEN_BARRIERS + member.barriers++ % 2; \
            order(STRAND_RELEASE, clock),                                               \
            (order(STRAND_ACQUIRE, clock), order(STRAND_ACQUIRE, THROUGH_TASKS)))
-BARRIER(GOMP_barrier)
-BARRIER(GOMP_barrier_cancel)
-BARRIER(GOMP_loop_end)
-BARRIER(GOMP_loop_end_cancel)
-BARRIER(GOMP_sections_end)
-BARRIER(GOMP_sections_end_cancel)
+#define BARRIERS(name) BARRIER(name) BARRIER(name##_cancel)
+BARRIERS(GOMP_barrier)
+BARRIERS(GOMP_loop_end)
+BARRIERS(GOMP_sections_end)
 
 /* Any thread may get a section, so one that runs two of them does not order them. */
 static void leave_section(void)
@@ -184,42 +165,88 @@ AROUND(GOMP_taskwait_depend, , JOIN)
 AROUND(GOMP_taskgroup_end, , JOIN)
 
 #define LOCKS(name) AROUND(name, , threads_acquire())
-#define UNLOCKS(name) AROUND(name, threads_release(), )
+#define PAIR(lock, unlock) LOCKS(lock) AROUND(unlock, threads_release(), )
 #define AS_BARRIER(name) AROUND(name, threads_release(), threads_acquire())
-LOCKS(GOMP_critical_start)
-LOCKS(GOMP_critical_name_start)
-LOCKS(GOMP_atomic_start)
-LOCKS(GOMP_ordered_start)
-LOCKS(GOMP_doacross_wait)
-LOCKS(GOMP_doacross_ull_wait)
-LOCKS(omp_set_lock)
+PAIR(GOMP_critical_start, GOMP_critical_end)
+PAIR(GOMP_critical_name_start, GOMP_critical_name_end)
+PAIR(GOMP_atomic_start, GOMP_atomic_end)
+PAIR(GOMP_ordered_start, GOMP_ordered_end)
+PAIR(GOMP_doacross_wait, GOMP_doacross_post)
+PAIR(GOMP_doacross_ull_wait, GOMP_doacross_ull_post)
+PAIR(omp_set_lock, omp_unset_lock)
+PAIR(omp_set_nest_lock, omp_unset_nest_lock)
 LOCKS(omp_test_lock)
-LOCKS(omp_set_nest_lock)
 LOCKS(omp_test_nest_lock)
-UNLOCKS(GOMP_critical_end)
-UNLOCKS(GOMP_critical_name_end)
-UNLOCKS(GOMP_atomic_end)
-UNLOCKS(GOMP_ordered_end)
-UNLOCKS(GOMP_doacross_post)
-UNLOCKS(GOMP_doacross_ull_post)
-UNLOCKS(omp_unset_lock)
-UNLOCKS(omp_unset_nest_lock)
 AS_BARRIER(GOMP_single_copy_start)
 AS_BARRIER(GOMP_single_copy_end)
 AS_BARRIER(GOMP_workshare_task_reduction_unregister)
 
+static unsigned clock_of(word object)
+{
+    return THROUGH_OBJECTS +
+           (unsigned)(object * UINT64_C(0x9e3779b97f4a7c15) >> 40) % (SHARED_CLOCKS - THROUGH_OBJECTS);
+}
+
+struct thread {
+    void *(*body)(void *);
+    void *data;
+    unsigned number;
+};
+
+static void end_thread(void *thread)
+{
+    order(STRAND_RELEASE, clock_of((word)pthread_self()));
+    free(thread);
+}
+
+static void *run_thread(void *argument)
+{
+    const struct thread *thread = argument;
+    void *result;
+    member.frames = 1;
+    order(STRAND_BEGIN, thread->number);
+    order(STRAND_ACQUIRE, clock_of((word)thread));
+    pthread_cleanup_push(end_thread, argument);
+    result = thread->body(thread->data);
+    pthread_cleanup_pop(true);
+    return result;
+}
+
 /* mpicc has the linker send the program's own calls of these here. */
-#define WRAPPED(name, parameters, arguments) \
-    EXPORTED int __wrap_##name parameters;   \
-    int __wrap_##name parameters             \
-    {                                        \
-        threads_release();                   \
-        const int result = name arguments;   \
-        threads_acquire();                   \
-        return result;                       \
-    }
-WRAPPED(pthread_mutex_lock, (pthread_mutex_t * mutex), (mutex))
-WRAPPED(pthread_mutex_trylock, (pthread_mutex_t * mutex), (mutex))
-WRAPPED(pthread_mutex_unlock, (pthread_mutex_t * mutex), (mutex))
-WRAPPED(pthread_cond_wait, (pthread_cond_t * condition, pthread_mutex_t *mutex), (condition, mutex))
+EXPORTED __typeof__(pthread_create) __wrap_pthread_create;
+int __wrap_pthread_create(pthread_t *id, const pthread_attr_t *options, void *(*body)(void *), void *data)
+{
+    struct thread *thread = malloc(sizeof *thread);
+    if (!thread)
+        return EAGAIN;
+    *thread = (struct thread){body, data, threads_made++};
+    order(STRAND_RELEASE, clock_of((word)thread));
+    const int error = pthread_create(id, options, run_thread, thread);
+    if (error)
+        free(thread);
+    return error;
+}
+
+#define TAKES(name) PASS_ON(__wrap_##name, name, , order(STRAND_ACQUIRE, clock_of(a)))
+#define GIVES(name) PASS_ON(__wrap_##name, name, order(STRAND_RELEASE, clock_of(a)), )
+#define WAITS(name, object)                                               \
+    PASS_ON(__wrap_##name, name, order(STRAND_RELEASE, clock_of(object)), \
+            order(STRAND_ACQUIRE, clock_of(object)))
+#define WAYS_TO(prefix, take) \
+    TAKES(prefix##take) TAKES(prefix##try##take) TAKES(prefix##timed##take) TAKES(prefix##clock##take)
+WAYS_TO(pthread_mutex_, lock)
+WAYS_TO(pthread_rwlock_, rdlock)
+WAYS_TO(pthread_rwlock_, wrlock)
+WAYS_TO(sem_, wait)
+TAKES(pthread_spin_lock)
+TAKES(pthread_spin_trylock)
+TAKES(pthread_join)
+GIVES(pthread_mutex_unlock)
+GIVES(pthread_rwlock_unlock)
+GIVES(pthread_spin_unlock)
+GIVES(sem_post)
+WAITS(pthread_barrier_wait, a)
+WAITS(pthread_cond_wait, b)
+WAITS(pthread_cond_timedwait, b)
+WAITS(pthread_cond_clockwait, b)
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses)

@@ -1,0 +1,47 @@
+/* Order through what a rank finds in memory. Whoever fetches or polls some bytes asks their owner, and learns
+ * what their writers knew. The owner is told of a write before it is made, so the answer is never too old. */
+#include "mpi/lab/check/check.h"
+#include "runtime/runtime.h"
+
+struct flag_question {
+    struct span bytes;
+    uint64_t slot, at, window, number;
+};
+
+/* A question with a clock is an MPI_Win_sync on shared memory, where any store may be a flag. */
+void flag_on_question(int peer, const void *message, size_t size)
+{
+    const struct flag_question *question = message;
+    tick *known = EMPTY_CLOCK;
+    history_see((struct sighting){question->bytes, question->slot, question->at, peer, NULL, known});
+    if (question->window) {
+        tick **all_writes = &window_named(question->window)->lab->check->all_writes;
+        clock_join(all_writes, size > sizeof *question ? (const tick *)(question + 1) : NULL);
+        clock_join(&known, *all_writes);
+    }
+    mail_send(peer, (struct mail_address){MAIL_ANSWER, runtime_job.rank, 0, question->number}, known, 0);
+}
+
+void flag_acquire(int peer, struct span bytes, uint64_t window, const tick *clock)
+{
+    static uint64_t questions;
+    const struct strand *strand = strand_self();
+    loads_flush();
+    const struct flag_question question = {bytes, strand->slot, strand->clock[strand->slot], window,
+                                           ++questions};
+    check_send(peer, AM_CHECK_FLAG, &question, sizeof question, clock);
+    am_wake(peer);
+    mail_acquire((struct mail_address){MAIL_ANSWER, peer, 0, question.number});
+}
+
+/* In the separate model the program's loads go to a copy that is not watched. */
+void flag_sync(struct window *win)
+{
+    if (loads_are_seen && win->model != MPI_WIN_SEPARATE)
+        return;
+    flag_acquire(runtime_job.rank, (struct span){0}, name_at(win, win->rank), NULL);
+    if (win->flavor != MPI_WIN_FLAVOR_SHARED)
+        return;
+    mails_sent++;
+    flag_acquire(world_rank_of(win, 0), (struct span){0}, name_at(win, 0), clock_export(ROOM_FOR_CLOCK));
+}

@@ -1,0 +1,343 @@
+/* Usage: races wrong|right, on four ranks, built by mpicc --check. Each case has a race, or else mends it.
+ * races.sh expects the reports to name every line that is marked as racing, and no other. */
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "test/mpi/expect.h"
+
+enum { INTS = 64, FLAG = INTS - 1, NEXT = INTS - 2, TAIL = INTS - 3 };
+
+static bool wrong;
+static MPI_Win win;
+static int *base, got[INTS], values[INTS] = {1, 2, 3, 4};
+static volatile int sink;
+
+#define WORLD MPI_COMM_WORLD
+#define PUT(target, place) MPI_Put(values, 1, MPI_INT, target, place, 1, MPI_INT, win)
+#define GET_INTO(buffer, ints) MPI_Get(buffer, ints, MPI_INT, 0, 0, ints, MPI_INT, win)
+
+static void flush_if(bool wanted)
+{
+    if (wanted)
+        MPI_Win_flush_all(win);
+}
+
+static void barrier(void)
+{
+    MPI_Win_sync(win);
+    MPI_Barrier(WORLD);
+    MPI_Win_sync(win);
+}
+
+static void set(int target, int place, int value)
+{
+    MPI_Accumulate(&value, 1, MPI_INT, target, place, 1, MPI_INT, MPI_REPLACE, win);
+    MPI_Win_flush(target, win);
+}
+
+static void await(int place, int value)
+{
+    while (((volatile int *)base)[place] != value)
+        MPI_Win_sync(win);
+}
+
+/* ---- Flags */
+
+/* Rank 1 surely finds all the data there, but it has polled a flag that does not say so. */
+static void other_flag(void)
+{
+    if (rank == 0) {
+        set(1, NEXT, 1);
+        PUT(1, 0); /* races */
+        flush_if(true);
+        set(1, FLAG, 1);
+    } else if (rank == 1) {
+        usleep(20000);
+        MPI_Win_sync(win);
+        await(wrong ? NEXT : FLAG, 1);
+        sink = base[0]; /* races */
+    }
+}
+
+/* To see a put is to know of its own bytes, and of what was complete before it. */
+static void put_as_flag(void)
+{
+    if (rank == 0) {
+        PUT(1, 0); /* races */
+        flush_if(!wrong);
+        PUT(1, FLAG);
+        flush_if(true);
+    } else if (rank == 1) {
+        await(FLAG, 1);
+        base[FLAG] = 0;
+        sink = base[0]; /* races */
+    }
+}
+
+static void fetched_flag(void)
+{
+    if (rank == 0) {
+        MPI_Accumulate(values, 1, MPI_INT, 1, FLAG, 1, MPI_INT, MPI_SUM, win); /* races */
+        flush_if(true);
+    } else if (rank == 1) {
+        for (int seen = wrong; !seen; MPI_Win_flush(1, win))
+            MPI_Fetch_and_op(NULL, &seen, MPI_INT, 1, FLAG, MPI_NO_OP, win);
+        base[FLAG] = 0; /* races */
+    }
+}
+
+static void queue_lock(void)
+{
+    for (int round = 0, me = rank + 1, none = 0, last; round < 3; round++) {
+        base[NEXT] = base[FLAG] = 0;
+        MPI_Win_sync(win);
+        MPI_Fetch_and_op(&me, &last, MPI_INT, 0, TAIL, MPI_REPLACE, win);
+        flush_if(true);
+        if (last) {
+            set(last - 1, NEXT, me);
+            await(FLAG, 1);
+        }
+        PUT(1, 0); /* races */
+        flush_if(!wrong);
+        MPI_Compare_and_swap(&none, &me, &last, MPI_INT, 0, TAIL, win);
+        MPI_Win_flush(0, win);
+        while (last != me && !(sink = ((volatile int *)base)[NEXT]))
+            MPI_Win_sync(win);
+        if (last != me)
+            set(sink - 1, FLAG, 1);
+    }
+}
+
+/* ---- What MPI does not promise */
+
+static void fetching_update(void)
+{
+    if (rank == 0) {
+        MPI_Fetch_and_op(values, got, MPI_INT, 1, 0, MPI_SUM, win); /* races */
+        (wrong ? MPI_Win_flush_local : MPI_Win_flush)(1, win);
+    }
+    barrier();
+    if (rank == 1)
+        sink = base[0]; /* races */
+}
+
+static MPI_Win other_window(void)
+{
+    MPI_Win other;
+    MPI_Win_create(NULL, 0, 1, MPI_INFO_NULL, WORLD, &other);
+    return other;
+}
+
+static void opening_fence(void)
+{
+    MPI_Win other = other_window();
+    if (rank == 0)
+        PUT(1, 0); /* races */
+    flush_if(true);
+    MPI_Win_fence(wrong ? MPI_MODE_NOPRECEDE : 0, other);
+    if (rank == 1)
+        sink = base[0]; /* races */
+    MPI_Win_free(&other);
+}
+
+static void start_before_post(void)
+{
+    MPI_Win other = other_window();
+    MPI_Group all;
+    MPI_Win_get_group(other, &all);
+    if (rank == 0)
+        PUT(1, 0); /* races */
+    flush_if(true);
+    MPI_Win_post(all, 0, other);
+    MPI_Win_start(all, 0, other);
+    if (rank == 1 && wrong)
+        sink = base[0]; /* races */
+    MPI_Win_complete(other);
+    MPI_Win_wait(other);
+    if (rank == 1 && !wrong)
+        sink = base[0];
+    MPI_Group_free(&all);
+    MPI_Win_free(&other);
+}
+
+/* ---- The C library, and memory that goes away */
+
+static void library(void)
+{
+    char text[4 * sizeof(int)] = "", copy[sizeof text];
+    FILE *nowhere = fopen("/dev/null", "w");
+    GET_INTO(text, 1); /* races */
+    flush_if(!wrong);
+    sink = (int)strlen(text);                         /* races */
+    sink = strcmp(text, "a");                         /* races */
+    strncpy(copy, text, sizeof copy);                 /* races */
+    fprintf(nowhere, "%*d %f %s\n", 3, 1, 2.0, text); /* races */
+    fwrite(text, 1, 2, nowhere);                      /* races */
+    snprintf(text, sizeof text, "%d", rank);          /* races */
+    fprintf(nowhere, "%.0s %p\n", text, (void *)text);
+    flush_if(true);
+    fclose(nowhere);
+}
+
+static void freed_buffer(void)
+{
+    int *buffer = malloc(sizeof got);
+    GET_INTO(buffer + 8, 1); /* races */
+    flush_if(!wrong);
+    free(buffer); /* races */
+}
+
+static void detached(void)
+{
+    MPI_Win dynamic;
+    MPI_Aint address = (MPI_Aint)got;
+    MPI_Win_create_dynamic(MPI_INFO_NULL, WORLD, &dynamic);
+    MPI_Win_attach(dynamic, got, sizeof got);
+    MPI_Bcast(&address, 1, MPI_AINT, 1, WORLD);
+    MPI_Win_lock_all(0, dynamic);
+    if (rank == 0) {
+        MPI_Accumulate(values, 1, MPI_INT, 1, address, 1, MPI_INT, MPI_SUM, dynamic); /* races */
+        MPI_Fetch_and_op(NULL, got, MPI_INT, 1, address, MPI_NO_OP,
+                         dynamic); /* so the sum has found its memory */
+        (wrong ? MPI_Win_flush_local : MPI_Win_flush)(1, dynamic);
+    }
+    MPI_Barrier(WORLD);
+    MPI_Win_detach(dynamic, got); /* races */
+    MPI_Win_unlock_all(dynamic);
+    MPI_Win_free(&dynamic);
+}
+
+static void processor_atomic(void)
+{
+    if (rank == 0)
+        MPI_Accumulate(values, 1, MPI_INT, 1, 0, 1, MPI_INT, MPI_SUM, win); /* races */
+    if (rank == 1)
+        __atomic_fetch_add(&base[!wrong], 1, __ATOMIC_SEQ_CST); /* races */
+}
+
+/* ---- POSIX threads */
+
+static pthread_mutex_t mutexes[2] = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
+static sem_t fetched;
+
+static void *put_under_mutex(void *mutex)
+{
+    pthread_mutex_lock(mutex);
+    PUT(1, rank); /* races */
+    MPI_Win_flush(1, win);
+    pthread_mutex_unlock(mutex);
+    return NULL;
+}
+
+static void *get_and_post(void *unused)
+{
+    GET_INTO(got, 1); /* races */
+    MPI_Win_flush(0, win);
+    sem_post(&fetched);
+    pthread_exit(unused);
+}
+
+static void threads(void)
+{
+    pthread_t made[3];
+    sem_init(&fetched, 0, 0);
+    for (int i = 0; i < 2; i++)
+        pthread_create(&made[i], NULL, put_under_mutex, &mutexes[wrong * i]);
+    pthread_create(&made[2], NULL, get_and_post, NULL);
+    if (wrong)
+        usleep(20000);
+    else
+        sem_wait(&fetched);
+    values[1] = got[0]; /* races */
+    for (int i = 0; i < 3; i++)
+        pthread_join(made[i], NULL);
+    PUT(1, rank);
+}
+
+/* ---- A shared window, whose parts lie end to end */
+
+static void stencil(void)
+{
+    for (int step = 0; step < 2; step++) {
+        base[0] = step; /* races */
+        barrier();
+        sink = rank ? base[-INTS] : 0; /* races */
+        if (!wrong)
+            barrier();
+    }
+}
+
+/* More scattered stores than a ring holds, and only the last one races. */
+static void scattered(void)
+{
+    for (int i = 0; i < 5000 && rank == 0; i++)
+        base[INTS + i % 2 * 2] = i;
+    if (rank == 0)
+        base[INTS + 8] = 1; /* races */
+    if (rank == 1)
+        sink = base[8 + !wrong]; /* races */
+}
+
+static void c11_flags(void)
+{
+    int *first = base - rank * INTS;
+    atomic_int *flag = (atomic_int *)&first[FLAG];
+    while (atomic_load_explicit(flag, memory_order_acquire) != rank)
+        continue;
+    first[0]++; /* races */
+    if (rank == 0) {
+        atomic_store_explicit(flag, 1, memory_order_release);
+        return;
+    }
+    if (!wrong)
+        atomic_thread_fence(memory_order_release);
+    atomic_fetch_add_explicit(flag, 1, memory_order_relaxed);
+}
+
+static void stored_flag(void)
+{
+    if (rank == 0 && !wrong)
+        base[0] = 1;
+    MPI_Win_sync(win);
+    if (rank == 0)
+        base[INTS + FLAG] = 1;
+    if (rank == 0 && wrong)
+        base[0] = 2; /* races */
+    if (rank == 1) {
+        await(FLAG, 1);
+        sink = base[-INTS]; /* races */
+    }
+}
+
+static void run(void (*const cases[])(void), bool shared)
+{
+    for (; *cases; cases++) {
+        (shared ? MPI_Win_allocate_shared : MPI_Win_allocate)(sizeof got, sizeof(int), MPI_INFO_NULL, WORLD,
+                                                              &base, &win);
+        MPI_Win_lock_all(0, win);
+        memset(base, 0, sizeof got);
+        barrier();
+        (*cases)();
+        MPI_Win_unlock_all(win);
+        MPI_Win_free(&win);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    test_start(MPI_THREAD_MULTIPLE);
+    EXPECT(argc == 2 && ranks == 4, "give wrong or right, on four ranks");
+    wrong = !strcmp(argv[1], "wrong");
+    run((void (*const[])(void)){other_flag, put_as_flag, fetched_flag, queue_lock, fetching_update,
+                                opening_fence, start_before_post, library, freed_buffer, detached,
+                                processor_atomic, NULL},
+        false);
+    if (!getenv("ORIEL_NODE_SIZE"))
+        run((void (*const[])(void)){stencil, scattered, c11_flags, stored_flag, NULL}, true);
+    run((void (*const[])(void)){threads, NULL}, false);
+    return test_finish();
+}
