@@ -18,7 +18,7 @@ static void *grown(void *array, size_t count, size_t size)
 
 static void *trimmed(void *array, size_t count, size_t size)
 {
-    return count ? runtime_realloc(array, count, size) : array;
+    return count & (count - 1) ? runtime_realloc(array, count, size) : array;
 }
 
 /* Joins the last piece to the one before it, if together they are one run. */
@@ -133,6 +133,10 @@ void builder_add_blocks(struct builder *builder, const struct datatype *type, wi
 {
     if (length == 1 || !count) {
         builder_add(builder, type, offset, count, stride);
+        return;
+    }
+    if (count == 1) {
+        builder_add(builder, type, offset, length, type->extent);
         return;
     }
     struct builder inner = {0};
