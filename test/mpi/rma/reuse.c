@@ -78,6 +78,14 @@ static void expect_reuse(void (*use)(long), long size)
 int main(void)
 {
     test_start(MPI_THREAD_SINGLE);
+    int neighbours;
+    MPI_Comm node = node_of(MPI_COMM_WORLD);
+    MPI_Comm_size(node, &neighbours);
+    MPI_Comm_free(&node);
+    if (neighbours < 2) {
+        test_finish();
+        return 77;
+    }
     first_touch(false);
     first_touch(true);
     expect_reuse(peers_window, 2L * MIB);
