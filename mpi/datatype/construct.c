@@ -183,14 +183,12 @@ static int add_all(struct builder *builder, const struct argument *arguments,
 /* All the arguments of that width, end to end. */
 static void *record_numbers(const struct argument *arguments, size_t width, size_t *count)
 {
-    char *numbers = NULL;
-    for (const struct argument *argument = arguments; argument->width; argument++) {
-        if (argument->width != width || !argument->count)
-            continue;
-        numbers = runtime_realloc(numbers, *count + (size_t)argument->count, width);
-        memcpy(numbers + *count * width, argument->values, (size_t)argument->count * width);
-        *count += (size_t)argument->count;
-    }
+    for (const struct argument *argument = arguments; argument->width; argument++)
+        *count += argument->width == width ? (size_t)argument->count : 0;
+    char *numbers = *count ? runtime_realloc(NULL, *count, width) : NULL, *next = numbers;
+    for (const struct argument *argument = arguments; numbers && argument->width; argument++)
+        if (argument->width == width && argument->count)
+            next = mempcpy(next, argument->values, (size_t)argument->count * width);
     return numbers;
 }
 
