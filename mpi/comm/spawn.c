@@ -19,13 +19,15 @@ struct question {
     size_t size;
 };
 
-static void add_field(struct question *question, const char *field)
+static void add_fields(struct question *question, const char *const *fields)
 {
     if (!question->stream)
         question->stream = open_memstream(&question->fields, &question->size);
-    if (!question->stream || !fwrite(field, strlen(field) + 1, 1, question->stream))
-        runtime_fatal("out of memory");
+    for (; *fields; fields++)
+        if (!question->stream || !fwrite(*fields, strlen(*fields) + 1, 1, question->stream))
+            runtime_fatal("out of memory");
 }
+#define ADD_FIELDS(question, ...) add_fields(question, (const char *[]){__VA_ARGS__, NULL})
 
 /* The helpers serve meanwhile. A refusal gives that class. */
 static int ask(struct question *question, int class, char answer[MPI_MAX_PORT_NAME])
@@ -42,9 +44,7 @@ static int ask_briefly(const char *verb, const char *first, const char *second, 
                        char answer[MPI_MAX_PORT_NAME])
 {
     struct question question = {0};
-    add_field(&question, verb);
-    add_field(&question, first);
-    add_field(&question, second);
+    ADD_FIELDS(&question, verb, first, second);
     return ask(&question, class, answer);
 }
 
@@ -75,12 +75,6 @@ static int check_programs(const struct programs *programs, int *total)
     return MPI_SUCCESS;
 }
 
-static void add_pair(struct question *question, const char *key, const char *value)
-{
-    add_field(question, key);
-    add_field(question, value);
-}
-
 static int start_children(const struct programs *programs, int *total, int *socket)
 {
     TRY(check_programs(programs, total));
@@ -88,18 +82,17 @@ static int start_children(const struct programs *programs, int *total, int *sock
     if (!getcwd(text, sizeof text))
         return error_set(MPI_ERR_SPAWN, "cannot find the current directory: %s", strerror(errno));
     struct question question = {0};
-    add_pair(&question, LAUNCHER_SPAWN, text);
+    ADD_FIELDS(&question, LAUNCHER_SPAWN, text);
     for (int i = 0; i < programs->count; i++) {
         const struct info *hints;
         (void)sprintf(text, "%d", programs->sizes[i]);
-        add_pair(&question, LAUNCHER_PROGRAM, text);
-        add_pair(&question, LAUNCHER_WORD, programs->commands[i]);
+        ADD_FIELDS(&question, LAUNCHER_PROGRAM, text, LAUNCHER_WORD, programs->commands[i]);
         for (char **word = programs->arguments ? programs->arguments[i] : NULL; word && *word; word++)
-            add_pair(&question, LAUNCHER_WORD, *word);
+            ADD_FIELDS(&question, LAUNCHER_WORD, *word);
         info_check(programs->infos[i], &hints);
         for (int j = 0; hints && j < hints->count; j++)
             if (*hints->entries[j].key != ' ')
-                add_pair(&question, hints->entries[j].key, hints->entries[j].value);
+                ADD_FIELDS(&question, hints->entries[j].key, hints->entries[j].value);
     }
     TRY(ask(&question, MPI_ERR_SPAWN, text));
     const char *failure = port_connect(text, 0, socket);

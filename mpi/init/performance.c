@@ -19,9 +19,7 @@ struct reading {
     const struct session *session;
 };
 
-struct session {
-    LIST_HEAD(, reading) readings;
-};
+LIST_HEAD(session, reading);
 
 enum action { START, STOP, RESET, READ, READ_AND_RESET, WRITE, FREE };
 
@@ -59,7 +57,7 @@ static void act(struct reading *reading, enum action action, void *buffer)
 
 static void act_on_all(struct session *session, enum action action)
 {
-    for (struct reading *reading = LIST_FIRST(&session->readings), *next; reading; reading = next) {
+    for (struct reading *reading = LIST_FIRST(session), *next; reading; reading = next) {
         next = LIST_NEXT(reading, place);
         act(reading, action, NULL);
     }
@@ -96,7 +94,7 @@ TOOL_BODY(pvar_handle_alloc,
         return MPI_T_ERR_INVALID;
     struct reading *reading = runtime_alloc(1, sizeof *reading);
     *reading = (struct reading){handle_create(HANDLE_PVAR, reading), (enum counter)index, .session = session};
-    LIST_INSERT_HEAD(&session->readings, reading, place);
+    LIST_INSERT_HEAD(session, reading, place);
     *handle = reading->handle;
     *count = 1;
     return MPI_SUCCESS;

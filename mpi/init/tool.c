@@ -163,49 +163,40 @@ TOOL(category_get_categories, MEMBERS, list_members(index, false, length, indice
 
 /* ---- Oriel has no enumerations, events or sources, so every index, name and handle of one is invalid. */
 
+#define BAD_HANDLE(name, parameters) TOOL(name, parameters, MPI_T_ERR_INVALID_HANDLE)
+#define BAD_INDEX(name, parameters) TOOL(name, parameters, MPI_T_ERR_INVALID_INDEX)
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 // NOLINTBEGIN(misc-unused-parameters, readability-non-const-parameter)
-TOOL(enum_get_info, (MPI_T_enum enumtype, int *num, char *name, int *name_len), MPI_T_ERR_INVALID_HANDLE)
-TOOL(enum_get_item, (MPI_T_enum enumtype, int indx, int *value, char *name, int *name_len),
-     MPI_T_ERR_INVALID_HANDLE)
-TOOL(event_callback_get_info,
-     (MPI_T_event_registration registration, MPI_T_cb_safety cb_safety, MPI_Info *info_used),
-     MPI_T_ERR_INVALID_HANDLE)
-TOOL(event_callback_set_info,
-     (MPI_T_event_registration registration, MPI_T_cb_safety cb_safety, MPI_Info info),
-     MPI_T_ERR_INVALID_HANDLE)
-TOOL(event_copy, (MPI_T_event_instance instance, void *buffer), MPI_T_ERR_INVALID_HANDLE)
+BAD_HANDLE(enum_get_info, (MPI_T_enum enumtype, int *num, char *name, int *name_len))
+BAD_HANDLE(enum_get_item, (MPI_T_enum enumtype, int indx, int *value, char *name, int *name_len))
+BAD_HANDLE(event_callback_get_info,
+           (MPI_T_event_registration registration, MPI_T_cb_safety cb_safety, MPI_Info *info_used))
+BAD_HANDLE(event_callback_set_info,
+           (MPI_T_event_registration registration, MPI_T_cb_safety cb_safety, MPI_Info info))
+BAD_HANDLE(event_copy, (MPI_T_event_instance instance, void *buffer))
 TOOL(event_get_index, (const char *name, int *event_index), MPI_T_ERR_INVALID_NAME)
-TOOL(event_get_info,
-     (int event_index, char *name, int *name_len, int *verbosity, MPI_Datatype array_of_datatypes[],
-      MPI_Aint array_of_displacements[], int *num_elements, MPI_T_enum *enumtype, MPI_Info *info, char *desc,
-      int *desc_len, int *bind),
-     MPI_T_ERR_INVALID_INDEX)
+BAD_INDEX(event_get_info,
+          (int event_index, char *name, int *name_len, int *verbosity, MPI_Datatype array_of_datatypes[],
+           MPI_Aint array_of_displacements[], int *num_elements, MPI_T_enum *enumtype, MPI_Info *info,
+           char *desc, int *desc_len, int *bind))
 TOOL(event_get_num, (int *num_events), tool_give(num_events, 0))
-TOOL(event_get_source, (MPI_T_event_instance instance, int *source_index), MPI_T_ERR_INVALID_HANDLE)
-TOOL(event_get_timestamp, (MPI_T_event_instance instance, MPI_Count *event_timestamp),
-     MPI_T_ERR_INVALID_HANDLE)
-TOOL(event_handle_alloc,
-     (int event_index, void *obj_handle, MPI_Info info, MPI_T_event_registration *event_registration),
-     MPI_T_ERR_INVALID_INDEX)
-TOOL(event_handle_free,
-     (MPI_T_event_registration registration, void *user_data, MPI_T_event_free_cb_function free_cb_function),
-     MPI_T_ERR_INVALID_HANDLE)
-TOOL(event_handle_get_info, (MPI_T_event_registration registration, MPI_Info *info_used),
-     MPI_T_ERR_INVALID_HANDLE)
-TOOL(event_handle_set_info, (MPI_T_event_registration registration, MPI_Info info), MPI_T_ERR_INVALID_HANDLE)
-TOOL(event_read, (MPI_T_event_instance instance, int element_index, void *buffer), MPI_T_ERR_INVALID_HANDLE)
-TOOL(event_register_callback,
-     (MPI_T_event_registration registration, MPI_T_cb_safety cb_safety, MPI_Info info, void *user_data,
-      MPI_T_event_cb_function event_cb_function),
-     MPI_T_ERR_INVALID_HANDLE)
-TOOL(event_set_dropped_handler,
-     (MPI_T_event_registration registration, MPI_T_event_dropped_cb_function dropped_cb_function),
-     MPI_T_ERR_INVALID_HANDLE)
-TOOL(source_get_info,
-     (int source_index, char *name, int *name_len, char *desc, int *desc_len, MPI_T_source_order *ordering,
-      MPI_Count *ticks_per_second, MPI_Count *max_ticks, MPI_Info *info),
-     MPI_T_ERR_INVALID_INDEX)
+BAD_HANDLE(event_get_source, (MPI_T_event_instance instance, int *source_index))
+BAD_HANDLE(event_get_timestamp, (MPI_T_event_instance instance, MPI_Count *event_timestamp))
+BAD_INDEX(event_handle_alloc,
+          (int event_index, void *obj_handle, MPI_Info info, MPI_T_event_registration *event_registration))
+BAD_HANDLE(event_handle_free, (MPI_T_event_registration registration, void *user_data,
+                               MPI_T_event_free_cb_function free_cb_function))
+BAD_HANDLE(event_handle_get_info, (MPI_T_event_registration registration, MPI_Info *info_used))
+BAD_HANDLE(event_handle_set_info, (MPI_T_event_registration registration, MPI_Info info))
+BAD_HANDLE(event_read, (MPI_T_event_instance instance, int element_index, void *buffer))
+BAD_HANDLE(event_register_callback,
+           (MPI_T_event_registration registration, MPI_T_cb_safety cb_safety, MPI_Info info, void *user_data,
+            MPI_T_event_cb_function event_cb_function))
+BAD_HANDLE(event_set_dropped_handler,
+           (MPI_T_event_registration registration, MPI_T_event_dropped_cb_function dropped_cb_function))
+BAD_INDEX(source_get_info,
+          (int source_index, char *name, int *name_len, char *desc, int *desc_len,
+           MPI_T_source_order *ordering, MPI_Count *ticks_per_second, MPI_Count *max_ticks, MPI_Info *info))
 TOOL(source_get_num, (int *num_sources), tool_give(num_sources, 0))
-TOOL(source_get_timestamp, (int source_index, MPI_Count *timestamp), MPI_T_ERR_INVALID_INDEX)
+BAD_INDEX(source_get_timestamp, (int source_index, MPI_Count *timestamp))
 // NOLINTEND(misc-unused-parameters, readability-non-const-parameter)

@@ -13,10 +13,7 @@ int access_check(struct access *access, struct file *file, bool writes, const vo
     *access = (struct access){.file = file, .memory = {view->datarep, writes, (void *)buffer}};
     TRY(datatype_check(datatype, count, &type));
     TRY(datatype_check_buffer(buffer, count, type));
-    if (writes)
-        TRY(file_check_writable(file));
-    else if (file->amode & MPI_MODE_WRONLY)
-        return error_set(MPI_ERR_ACCESS, "%s was opened with MPI_MODE_WRONLY", file->label.text);
+    TRY(writes ? FILE_CHECK_WRITABLE(file) : FILE_REFUSE(file, MPI_MODE_WRONLY, MPI_ERR_ACCESS));
     datatype_retain(type);
     cursor_start(&access->memory.cursor, type, (size_t)count);
     TRY(datarep_size(view->datarep, type, &size));

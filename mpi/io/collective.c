@@ -16,7 +16,7 @@ enum { BYTES_PER_MARK = 8, MARKS_PER_PUT = 2048 };
 #define NOWHERE INT64_MAX
 
 typedef bool step_function(struct collective *it);
-static step_function begin_round;
+static step_function begin_round, end_round;
 
 static size_t half_size(size_t capacity)
 {
@@ -43,11 +43,6 @@ static int own_aggregator(const struct file *file)
     while (aggregator >= 0 && aggregator_rank(file, aggregator) != file->comm->rank)
         aggregator--;
     return aggregator;
-}
-
-static MPI_Offset round_limit(const struct collective *it)
-{
-    return it->base + (MPI_Offset)it->chunk * aggregator_count(it->access.file);
 }
 
 /* Those that are nonblocking and first in their files, so a poll costs nothing for the ones behind. */
@@ -149,17 +144,12 @@ static bool carry(struct collective *it, size_t *position, bool marks)
     return *position != start;
 }
 
-static bool transfers_are_complete(const struct collective *it)
-{
-    return link_test_all(&it->access.file->win->set);
-}
-
 static bool move_data(struct collective *it)
 {
     struct access *access = &it->access;
     if (access->room)
         return carry(it, &access->position, false);
-    if (!transfers_are_complete(it))
+    if (!link_test_all(&it->access.file->win->set))
         return false;
     access_turn(access);
     return true;
@@ -196,14 +186,14 @@ static struct share own_share(const struct collective *it)
                           half + file->buffer.capacity + (size_t)(low - start) / it->granule};
 }
 
-static void write_marked(struct collective *it)
+static bool write_marked(struct collective *it)
 {
     const struct share share = own_share(it);
     const size_t count = share.size / it->granule;
     for (size_t next = 0; next < count;) {
         char *first = memchr(share.marks + next, 1, count - next);
         if (!first)
-            return;
+            break;
         const size_t start = (size_t)(first - share.marks), marks = strnlen(first, count - start);
         if (!it->access.fault)
             it->access.fault =
@@ -212,6 +202,7 @@ static void write_marked(struct collective *it)
         memset(first, 0, marks);
         next = start + marks;
     }
+    return end_round(it);
 }
 
 /* ---- Rounds. A write transfers, meets and writes. A read reads, meets and transfers. */
@@ -227,34 +218,23 @@ static bool end_round(struct collective *it)
     return true;
 }
 
-static bool write_round(struct collective *it)
-{
-    write_marked(it);
-    return end_round(it);
-}
-
 static bool put_round(struct collective *it)
 {
     if (has_data(it))
         return move_data(it);
     if (!it->access.fault && it->marked < it->round_end)
         return carry(it, &it->marked, true);
-    return transfers_are_complete(it) && meet_in_round(it, NOWHERE, write_round);
+    return link_test_all(&it->access.file->win->set) && meet_in_round(it, NOWHERE, write_marked);
 }
 
 static bool get_round(struct collective *it)
 {
+    const MPI_Offset file_end = -it->facts[FACT_HIGH];
+    if (file_end != NOWHERE)
+        it->round_end = view_position(&it->access.file->view, file_end, it->access.position, it->round_end);
     if (has_data(it) && !it->facts[FACT_FAULT])
         return move_data(it);
-    return transfers_are_complete(it) && end_round(it);
-}
-
-static bool stop_at_file_end(struct collective *it)
-{
-    it->round_end =
-        view_position(&it->access.file->view, -it->facts[FACT_HIGH], it->access.position, it->round_end);
-    it->step = get_round;
-    return true;
+    return link_test_all(&it->access.file->win->set) && end_round(it);
 }
 
 static bool begin_round(struct collective *it)
@@ -263,7 +243,8 @@ static bool begin_round(struct collective *it)
     it->low = -it->facts[FACT_LOW];
     it->base = it->low - it->low % (MPI_Offset)it->chunk;
     it->marked = access->position;
-    it->round_end = view_position(&access->file->view, round_limit(it), access->position, access->end);
+    const MPI_Offset limit = it->base + (MPI_Offset)it->chunk * aggregator_count(access->file);
+    it->round_end = view_position(&access->file->view, limit, access->position, access->end);
     it->step = put_round;
     if (access->memory.writes)
         return true;
@@ -271,7 +252,7 @@ static bool begin_round(struct collective *it)
     size_t got = share.size;
     if (!access->fault)
         access->fault = storage_read(&access->file->storage, share.data, share.size, share.offset, &got);
-    return meet_in_round(it, got < share.size ? share.offset + (MPI_Offset)got : NOWHERE, stop_at_file_end);
+    return meet_in_round(it, got < share.size ? share.offset + (MPI_Offset)got : NOWHERE, get_round);
 }
 
 /* ---- The buffer */

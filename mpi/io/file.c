@@ -13,21 +13,6 @@ int file_check(MPI_File handle, struct file **file)
     return handle_outcome(*file, HANDLE_FILE, handle);
 }
 
-int file_check_seekable(const struct file *file)
-{
-    if (file->amode & MPI_MODE_SEQUENTIAL)
-        return error_set(MPI_ERR_UNSUPPORTED_OPERATION, "%s was opened with MPI_MODE_SEQUENTIAL",
-                         file->label.text);
-    return MPI_SUCCESS;
-}
-
-int file_check_writable(const struct file *file)
-{
-    if (file->amode & MPI_MODE_RDONLY)
-        return error_set(MPI_ERR_READ_ONLY, "%s was opened with MPI_MODE_RDONLY", file->label.text);
-    return MPI_SUCCESS;
-}
-
 /* The largest of the complements gives the smallest. */
 int file_agree_on(struct file *file, struct agreement terms)
 {

@@ -47,9 +47,12 @@ struct file {
 };
 
 int file_check(MPI_File handle, struct file **file);
-/* MPI_ERR_UNSUPPORTED_OPERATION under MPI_MODE_SEQUENTIAL. */
-int file_check_seekable(const struct file *file);
-int file_check_writable(const struct file *file);
+
+/* An error of that class if the file was opened with that mode. */
+#define FILE_REFUSE(file, mode, class) \
+    ((file)->amode & (mode) ? error_set(class, "%s was opened with " #mode, (file)->label.text) : MPI_SUCCESS)
+#define FILE_CHECK_SEEKABLE(file) FILE_REFUSE(file, MPI_MODE_SEQUENTIAL, MPI_ERR_UNSUPPORTED_OPERATION)
+#define FILE_CHECK_WRITABLE(file) FILE_REFUSE(file, MPI_MODE_RDONLY, MPI_ERR_READ_ONLY)
 
 static inline void file_await_collectives(const struct file *file)
 {

@@ -17,21 +17,18 @@ int hints_permissions(const struct info *info)
     return bits >= 0 && bits <= 07777 && end != text && !end[strspn(end, " \t\r\n")] ? (int)bits : -1;
 }
 
-void hints_set_defaults(struct file *file)
-{
-    const struct window *win = file->win;
-    const size_t buffer = win->set.spans_nodes ? FILE_FABRIC_BUFFER : FILE_NODE_BUFFER;
-    file->hints[HINT_BUFFER_SIZE] = (int64_t)larger(buffer, 2 * file->storage.block);
-    file->hints[HINT_AGGREGATORS] = win->set.spans_nodes ? win->node_count : FILE_NODE_AGGREGATORS;
-    file->hints[HINT_SIEVE_SIZE] = (int64_t)larger(FILE_STAGE_BYTES, file->storage.block);
-}
-
+/* Without a hint, what is in use stays. At the open there is none. */
 void hints_propose(const struct file *file, const struct info *info, int64_t proposal[FILE_HINTS])
 {
+    const bool spans = file->win->set.spans_nodes;
+    const size_t defaults[FILE_HINTS] = {
+        [HINT_BUFFER_SIZE] = larger(spans ? FILE_FABRIC_BUFFER : FILE_NODE_BUFFER, 2 * file->storage.block),
+        [HINT_AGGREGATORS] = spans ? (size_t)file->win->node_count : FILE_NODE_AGGREGATORS,
+        [HINT_SIEVE_SIZE] = larger(FILE_STAGE_BYTES, file->storage.block)};
     for (size_t i = 0; i < FILE_HINTS; i++) {
-        const int64_t given = info_get_number(info, keys[i], 0);
+        const int64_t given = info_get_number(info, keys[i], 0), wanted = given > 0 ? given : file->hints[i];
         const size_t most = i == HINT_AGGREGATORS ? (size_t)file->comm->size : FILE_LARGEST_BUFFER;
-        proposal[i] = (int64_t)smaller((size_t)(given > 0 ? given : file->hints[i]), most);
+        proposal[i] = (int64_t)smaller(wanted ? (size_t)wanted : defaults[i], most);
     }
     proposal[HINT_UNBUFFERED] = !info_get_bool(info, keys[HINT_UNBUFFERED], !file->hints[HINT_UNBUFFERED]);
 }

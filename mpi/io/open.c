@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "mpi/comm/construct.h"
@@ -62,7 +63,8 @@ static int open_descriptors(struct file *file)
     found[BLOCK] = (int64_t)file->storage.block;
     TRY(FILE_AGREE(file, .fault = fault, .values = found, .count = FOUND));
     const int error = FILE_AGREE(file, .fault = first ? 0 : open_descriptor(file, found[NFS] ? creation : 0));
-    storage_restore_permissions(&file->storage);
+    if (file->storage.mode)
+        (void)fchmod(file->storage.descriptor, file->storage.mode);
     file->storage.block = (size_t)found[BLOCK]; /* collective accesses need it to be the same everywhere */
     file->position = (size_t)found[SIZE];
     return error;
@@ -79,7 +81,6 @@ static int start(struct file *file, const struct info *info)
         if (file->amode & MPI_MODE_DELETE_ON_CLOSE)
             file->directory = descriptors_lift(open(".", O_PATH | O_CLOEXEC));
     }
-    hints_set_defaults(file);
     hints_propose(file, info, hints);
     TRY(FILE_AGREE(file, .values = hints, .count = FILE_HINTS));
     hints_take(file, hints);
@@ -175,8 +176,8 @@ static int sync_file(MPI_File handle)
 
 static int check_size(const struct file *file, MPI_Offset size)
 {
-    TRY(file_check_writable(file));
-    TRY(file_check_seekable(file));
+    TRY(FILE_CHECK_WRITABLE(file));
+    TRY(FILE_CHECK_SEEKABLE(file));
     return size < 0 ? error_set(MPI_ERR_ARG, "the size is %lld, below 0", (long long)size) : MPI_SUCCESS;
 }
 

@@ -112,7 +112,7 @@ static int get_position(MPI_File handle, bool shared, MPI_Offset *offset)
 static int aim(struct file *file, MPI_Offset offset, int whence, size_t *position)
 {
     MPI_Offset size = 0;
-    TRY(file_check_seekable(file));
+    TRY(FILE_CHECK_SEEKABLE(file));
     if (whence != MPI_SEEK_SET && whence != MPI_SEEK_CUR && whence != MPI_SEEK_END)
         return error_set(MPI_ERR_ARG, "%d is not MPI_SEEK_SET, MPI_SEEK_CUR or MPI_SEEK_END", whence);
     if (whence == MPI_SEEK_END)

@@ -37,7 +37,7 @@ static int prepare(struct access *access, struct file *file, const struct call *
 {
     *access = (struct access){.file = file};
     if (!error && !(call->flags & SHARED))
-        error = file_check_seekable(file);
+        error = FILE_CHECK_SEEKABLE(file);
     if (!error)
         error = access_check(access, file, call->flags & WRITE, call->buffer, call->count, call->datatype);
     __int128 position = call->flags & AT ? (__int128)call->offset * file->view.unit : file->position;

@@ -99,13 +99,6 @@ io_fault storage_open(struct storage *storage, const char *name, int flags, mode
     return fault_of(cause ? cause : CALL(result, inspect(storage, flags, alone)));
 }
 
-void storage_restore_permissions(const struct storage *storage)
-{
-    int result;
-    if (storage->mode)
-        (void)CALL(result, fchmod(storage->descriptor, storage->mode));
-}
-
 /* Linux frees the descriptor even if close fails, so it must not be repeated. */
 io_fault storage_close(struct storage *storage)
 {

@@ -34,9 +34,8 @@ struct storage {
 };
 
 /* `alone` says that no other host has the file open. A new file's permissions may forbid what its creator is
- * doing. It is then open to its owner, and so to the other ranks, until they are restored. */
+ * doing. It is then open to its owner, and so to the other ranks, until the caller restores them. */
 io_fault storage_open(struct storage *storage, const char *name, int flags, mode_t permissions, bool alone);
-void storage_restore_permissions(const struct storage *storage);
 io_fault storage_close(struct storage *storage);
 /* A relative name starts from that directory, which may be AT_FDCWD. */
 io_fault storage_delete(int directory, const char *name);
