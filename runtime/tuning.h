@@ -91,6 +91,8 @@
     X(P2P_THROTTLED_EAGER_MOST, 64, "towards such a receiver, a longer message waits for its receive")      \
     X(P2P_THROTTLED_WARNING_SECONDS, 3, "a send that waits so long for such a receiver is reported, once")  \
     X(P2P_ORPHAN_LOOK_NS, 50000000, "between questions whether a freed send can still be received")         \
+    X(P2P_PARTITION_SHORT, 2048, "within a node, a quick series of partitions up to this is gathered")      \
+    X(P2P_PARTITION_GAP_NS, 3000, "a partition that follows sooner is part of such a series")               \
     X(P2P_PASSED_MOST, 16, "a search that passes over more messages or receives files them by tag")         \
     X(REQUESTS_FEW, 128, "in a longer array of requests, a call goes on from where the last one stopped")   \
     X(REQUESTS_LINGER_NS, 32, "for each of them, a call waits this long for more of a burst of messages")   \

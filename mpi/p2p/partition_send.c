@@ -13,7 +13,7 @@ struct sender {
     size_t signalled, carried, batch_end, ready;
     size_t offset;     /* the bytes beyond `carried` that the link has taken */
     bool queued;       /* the task is in the link's queue */
-    uint64_t tried_at; /* when a partition last left at once, between nodes */
+    uint64_t tried_at; /* when a partition last left at once, if they are gathered */
     struct link_task task;
     struct link_client client; /* counts one more than its pieces, until the last signal has left */
     uint64_t bits[];           /* zeros, but in signal_batch */
@@ -202,13 +202,16 @@ static int ready(MPI_Request handle, const int *list, int low, int high, const c
     const int error = fault ? error_set(MPI_ERR_ARG, "%s", fault) : mark_ready(send, list, low, high);
     if (error)
         return request_blame(request, error);
-    /* Between nodes a lone partition leaves at once, as does the last, but a quick series shares a batch. */
-    const bool at_once = !send->base.set.spans_nodes || send->ready == send->base.partitions ||
-                         runtime_now() - send->tried_at >= STREAM_PUSH_NS;
+    /* A lone partition leaves at once, as does the last, but a quick series may share a batch. */
+    const uint64_t gap = send->base.set.spans_nodes                          ? STREAM_PUSH_NS
+                         : send->base.partition_bytes <= P2P_PARTITION_SHORT ? P2P_PARTITION_GAP_NS
+                                                                             : 0;
+    const bool last = send->ready == send->base.partitions;
+    const bool at_once = !gap || last || runtime_now() - send->tried_at >= gap;
     send_ready(send, at_once);
     if (at_once && send->signalled < send->ready)
         progress_poll(); /* for the clearance, or the link's queue */
-    if (at_once && send->base.set.spans_nodes)
+    if (at_once && gap && !last)
         send->tried_at = runtime_now();
     if (!request_is_pending(request))
         progress_wake();
