@@ -36,8 +36,10 @@ void connections_open(void)
     struct fi_eq_attr attr = {.wait_obj = fabric.wait_set ? FI_WAIT_SET : FI_WAIT_FD,
                               .wait_set = fabric.wait_set};
     fabric_check(fi_eq_open(fabric.fabric, &attr, &fabric.events, NULL), "fi_eq_open");
+    struct fi_rx_attr shared = *fabric.info->rx_attr;
+    shared.size = slots.receive_queue;
     fabric.info->rx_attr->size = slots.receives_most;
-    fabric_check(fi_srx_context(fabric.domain, fabric.info->rx_attr, &fabric.ep, NULL), "fi_srx_context");
+    fabric_check(fi_srx_context(fabric.domain, &shared, &fabric.ep, NULL), "fi_srx_context");
     fabric_check(fi_passive_ep(fabric.fabric, fabric.info, &fabric.listener, NULL), "fi_passive_ep");
     fabric_check(fi_pep_bind(fabric.listener, &fabric.events->fid, 0), "fi_pep_bind");
     /* All peers may call while this rank is not looking. A provider without the option has a long queue. */

@@ -170,6 +170,7 @@ struct slot_pools {
     size_t taken[POOLS], size[POOLS];
     size_t in_flight;
     size_t receives, receives_most; /* that should be posted: now, and with all peers connected */
+    size_t receive_queue;           /* its length */
     size_t credits;                 /* of each connection within the job; 0 for an unconnected endpoint */
     size_t crowded, crowded_share;  /* with that many in flight, no share is larger than this */
     size_t in_flight_most;          /* which only guests that came later could pass */

@@ -12,7 +12,8 @@ struct slab {
     alignas(struct slot) char slots[];
 };
 
-enum { CREDIT_MESSAGES = 2 }; /* that a connection can have under way, beside its packets */
+enum { CREDIT_MESSAGES = 2 };  /* that a connection can have under way, beside its packets */
+enum { GUESTS_PLANNED = 256 }; /* who may come once the queues have their lengths */
 
 struct slot_pools slots;
 static struct slab *slabs;
@@ -74,10 +75,12 @@ size_t slots_plan(void)
         slots.credits = MAX(MIN(CREDITS_IN_ALL / (size_t)runtime_job.size, CREDITS_MOST), CREDITS_LEAST);
         slots.receives_most = MIN(slots.receives + peers * (slots.credits + CREDIT_MESSAGES), RECEIVES_MOST);
     }
+    const size_t for_guests = slots.credits ? GUESTS_PLANNED * (CREDITS_LEAST + CREDIT_MESSAGES) : 0;
+    slots.receive_queue = MIN(slots.receives_most + for_guests, RECEIVES_MOST);
     slots.crowded = queue / 2;
     slots.crowded_share = MAX(slots.crowded / 2 / peers, 1);
     slots.in_flight_most = slots.crowded + 2 * peers * slots.crowded_share;
-    return slots.receives_most + slots.in_flight_most;
+    return slots.receive_queue + slots.in_flight_most;
 }
 
 void slots_open(void)
@@ -103,7 +106,8 @@ void slots_post_receives(void)
 
 void slots_admit_peer(int peer)
 {
-    slots.receives = MIN(slots.receives + fabric.peers[peer].credits + CREDIT_MESSAGES, slots.receives_most);
+    slots.receives = MIN(slots.receives + fabric.peers[peer].credits + CREDIT_MESSAGES, slots.receive_queue);
+    slots.receives_most = MAX(slots.receives_most, slots.receives);
     if (slots.size[POOL_RECEIVE] < slots.receives)
         slots_grow(POOL_RECEIVE);
     slots_post_receives();
