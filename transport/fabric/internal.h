@@ -71,6 +71,7 @@ struct fabric_peer {
     uint32_t refused_since; /* in seconds, while it has never answered */
     bool contacted;
     bool connecting;                 /* a connection has been asked for, by either side */
+    uint8_t greeted;                 /* when, by the ticks of packet_greet */
     uint8_t in_flight[POOL_RECEIVE]; /* slots of each outgoing pool */
     uint8_t injected;                /* packets since the last that had a completion entry */
     bool awaited;                    /* knock.c last saw a transfer in flight */
@@ -232,12 +233,15 @@ static inline void share_remove(const struct slot *slot)
     slots.in_flight--;
 }
 
+/* packet.c: the first contact of a bare provider's unconnected endpoint. */
+void packet_greet(int peer);
+
 /* Whether another operation for the peer may be posted now. */
 static inline bool peer_has_room(int peer, enum slot_pool pool)
 {
     if (fabric.peers[peer].ep)
         return !share_is_full(peer, pool);
-    connection_start(peer);
+    (fabric.listener || !fabric.peers[peer].secret ? connection_start : packet_greet)(peer);
     return false;
 }
 

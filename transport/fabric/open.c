@@ -175,7 +175,7 @@ void fabric_add_peer(int peer, int alias, uint64_t secret, const void *address, 
     if (fabric.listener)
         connection_set_address(peer, address, size);
     else if (fi_av_insert(fabric.av, address, 1, &to->address, 0, NULL) == 1)
-        to->ep = fabric.ep;
+        to->ep = fabric_provider_is_bare(fabric.info) ? NULL : fabric.ep;
     else
         runtime_fatal("provider %s does not accept the address of rank %d", fabric_traits.provider, peer);
 }

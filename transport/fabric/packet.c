@@ -10,10 +10,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/clock.h"
 #include "runtime/tuning.h"
 #include "transport/fabric/internal.h"
 
-enum { STAMP = sizeof(uint64_t), AHEAD_MOST = 1 << 16, INJECTED_MOST = 15 };
+enum { STAMP = sizeof(uint64_t), AHEAD_MOST = 1 << 16, INJECTED_MOST = 15, GREETING = 0, ANSWER = 1 };
 /* Above the sequence number's 32 bits. */
 enum { CREDITS_AT = 32, CREDITS_MASK = 0x7f, ONLY_CREDITS_AT = 39, RANK_AT = 64 - PEER_BITS };
 _Static_assert(STAMP + FABRIC_PACKET_MOST <= SLOT_BYTES, "a packet fits a slot, and rxm's eager size");
@@ -48,14 +49,30 @@ static bool may_inject(const struct fabric_peer *to, size_t size)
            !to->in_flight[POOL_SEND] && !fabric_is_verbs();
 }
 
+static uint64_t stamp_for(const struct fabric_peer *to, bool only_credits, uint32_t sequence)
+{
+    return to->secret ^ ((uint64_t)to->alias << RANK_AT | (uint64_t)only_credits << ONLY_CREDITS_AT |
+                         (uint64_t)to->credits_owed << CREDITS_AT | sequence);
+}
+
+/* Once any peer has gone, tcp and net may drop a connection that both sides ask for at once, with what was
+ * sent on it. So we greet every 8 ms until an answer or a packet comes. Both are a stamp for no credits. */
+void packet_greet(int peer)
+{
+    struct fabric_peer *to = &fabric.peers[peer];
+    const uint8_t tick = (uint8_t)(runtime_now() >> 22 | 1);
+    const uint64_t greeting = stamp_for(to, true, GREETING);
+    if (tick != to->greeted && fi_inject(fabric.ep, &greeting, STAMP, to->address) == 0)
+        to->greeted = tick;
+    fabric_refused(-FI_EAGAIN, peer);
+}
+
 static bool send_slot(int peer, struct slot *slot, size_t size, bool only_credits)
 {
     if (!peer_has_room(peer, POOL_SEND))
         return false;
     struct fabric_peer *to = &fabric.peers[peer];
-    const uint64_t stamp =
-        to->secret ^ ((uint64_t)to->alias << RANK_AT | (uint64_t)only_credits << ONLY_CREDITS_AT |
-                      (uint64_t)to->credits_owed << CREDITS_AT | to->packets_out);
+    const uint64_t stamp = stamp_for(to, only_credits, to->packets_out);
     memcpy(slot->data, &stamp, STAMP);
     struct iovec bytes = {slot->data, STAMP + size};
     if (may_inject(to, bytes.iov_len)) {
@@ -155,13 +172,19 @@ void packet_arrived(struct slot *slot, size_t size, packet_receiver *receive)
         return;
     size -= STAMP;
     int peer = (int)(stamp >> RANK_AT);
-    uint32_t sequence = (uint32_t)stamp, ahead = sequence - fabric.peers[peer].packets_in;
+    struct fabric_peer *from = &fabric.peers[peer];
+    uint32_t sequence = (uint32_t)stamp, ahead = sequence - from->packets_in;
     if (slots.credits) {
         arrived_on_connection(peer, stamp, slot->data + STAMP, size, receive);
+    } else if (stamp >> ONLY_CREDITS_AT & 1 && sequence == GREETING) {
+        fi_inject(fabric.ep, &(uint64_t){stamp_for(from, true, ANSWER)}, STAMP, from->address);
+    } else if (stamp >> ONLY_CREDITS_AT & 1) {
+        from->ep = fabric.ep;
     } else if (ahead == 0) {
         if (sequence == 0)
             sockets_close_on_exec(peer);
-        fabric.peers[peer].packets_in++;
+        from->ep = fabric.ep;
+        from->packets_in++;
         receive(peer, slot->data + STAMP, size);
         hand_over_early(peer, receive);
     } else if (ahead < AHEAD_MOST) {
