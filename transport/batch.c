@@ -25,7 +25,7 @@ struct outbox {
     uint64_t last_loaded;   /* the number of our last packet that held messages */
     uint64_t asked, acknowledged;
     uint64_t series, pushed_at; /* of the last packet that batch_gather sent */
-    bool must_ask, must_answer, listed;
+    bool must_ask, must_answer, listed, closed;
     int next;
 };
 
@@ -93,15 +93,20 @@ static bool push_all(void)
     return pushed;
 }
 
+/* What follows a farewell is thrown away. */
 void *batch_append(int peer, unsigned kind, size_t size)
 {
+    static uint64_t discarded[AM_MOST / sizeof(uint64_t)];
     struct outbox *outbox = &outboxes[peer];
+    if (outbox->closed)
+        return discarded;
     if (outbox->packet && outbox->used + record_bytes(size) > fabric_traits.packet_bytes && !push(outbox))
         return NULL;
     if (!open_packet(outbox))
         return NULL;
     list(outbox);
     outbox->last_loaded = outbox->sent + 1;
+    outbox->closed = kind == AM_FAREWELL;
     char *place = outbox->packet + outbox->used;
     outbox->used += record_bytes(size);
     ((uint64_t *)(outbox->packet + outbox->used))[-1] = 0; /* the padding goes on the wire too */

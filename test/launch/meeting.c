@@ -2,10 +2,12 @@
  *
  *     serve FILE, call FILE   accept or connect, with the port's name in the file
  *     offer NAME, find NAME   the same, with a published name
- *     spawn COUNT HOSTS WORDS spawn this program on those hosts, or anywhere for '-'; the words are one
- * argument many COUNT              spawn one child after another work                    work with the other
- * side, and say where this rank is and how many share its memory part                    disconnect die,
- * wait, await FILE   the last rank is killed; wait for the other side for ever, or for a file */
+ *     spawn COUNT HOSTS WORDS spawn this program on those hosts, or anywhere for '-', with those steps
+ *     many COUNT              spawn one child after another
+ *     work                    work with the other side, and say where this rank is and who shares its memory
+ *     part                    disconnect
+ *     files COUNT             expect to hold the shared memory of at most so many jobs
+ *     die, wait, await FILE   the last rank is killed; wait for the other side for ever, or for a file */
 #include <signal.h>
 #include <unistd.h>
 
@@ -90,6 +92,8 @@ static char **take_step(const char *self, char **word)
         work();
     } else if (!strcmp(step, "part")) {
         MPI_Comm_disconnect(&other);
+    } else if (!strcmp(step, "files")) {
+        EXPECT(count_shared_files() <= strtol(*word++, NULL, 10), "a dead job's memory is still held");
     } else if (!strcmp(step, "await")) {
         await(*word++);
     } else if (!strcmp(step, "die") && rank == ranks - 1) {

@@ -62,11 +62,11 @@ ORIEL_NODE_SIZE=1 prints "high 0 $here 1|high 1 $here 1" mpiexec -n 2 ./meeting 
 served 0 "low 0 $here 1"
 matches "$(<port)" '/20[0-9]{3}/'
 
-# A job's death ends one that is connected to it, but not one that has disconnected.
+# A job's death ends one that is connected to it, but not one that has disconnected. That lets go of its memory.
 server mpiexec -n 1 ./meeting serve port wait
 run mpiexec -n 2 ./meeting call port die
 served 1 "mpiexec: rank 0 on $here: rank 1 on $here, of a job that is connected to this one, has ended .*"
-server mpiexec -n 1 ./meeting serve port part await next serve next_port work
+server mpiexec -n 1 ./meeting serve port part await next serve next_port work files 2
 run mpiexec -n 2 ./meeting call port part die
 touch next
 prints "high 0 $here 2" ./meeting call next_port work

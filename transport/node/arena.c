@@ -65,6 +65,15 @@ static struct file **file_named(uint32_t name)
     return link;
 }
 
+static int descriptor_of(uint32_t name)
+{
+    pthread_mutex_lock(&files_mutex);
+    const struct file *file = *file_named(name);
+    const int descriptor = file ? file->descriptor : -1;
+    pthread_mutex_unlock(&files_mutex);
+    return descriptor;
+}
+
 /* Anonymous files lie in one file system, so the inode's number names one to the whole host. */
 uint32_t arena_adopt(int descriptor)
 {
@@ -86,6 +95,13 @@ void arena_release(uint32_t name)
     pthread_mutex_unlock(&files_mutex);
     close(file->descriptor);
     free(file);
+}
+
+/* A lock ends with its process, and unlike a pid means the same in every namespace. */
+bool arena_is_deserted(uint32_t name)
+{
+    struct flock lock = {.l_type = F_WRLCK};
+    return fcntl(descriptor_of(name), F_GETLK, &lock) == 0 && lock.l_type == F_UNLCK;
 }
 
 /* A socket, unlike /proc/PID/fd, also works where ranks may not inspect each other. */
@@ -176,6 +192,7 @@ uint64_t arena_open(size_t common_size)
         arena = arena_receive(node_door);
     }
     arena_own = arena_adopt(arena);
+    (void)fcntl(arena, F_SETLK, &(struct flock){.l_type = F_RDLCK}); /* for arena_is_deserted */
     ledger = mmap(NULL, header, PROT_READ | PROT_WRITE, MAP_SHARED, arena, 0);
     require(ledger != MAP_FAILED, "mmap");
     if (runtime_job.node_rank == 0) {
@@ -278,10 +295,6 @@ void arena_zero(uint64_t offset, size_t size, char *mapping)
 
 bool arena_map(uint32_t name, uint64_t offset, size_t size, void *address)
 {
-    pthread_mutex_lock(&files_mutex);
-    const struct file *file = *file_named(name);
-    const int descriptor = file ? file->descriptor : -1;
-    pthread_mutex_unlock(&files_mutex);
-    return mmap(address, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, descriptor, (off_t)offset) !=
-           MAP_FAILED;
+    return mmap(address, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, descriptor_of(name),
+                (off_t)offset) != MAP_FAILED;
 }

@@ -18,6 +18,8 @@ extern uint32_t arena_own;
 /* Takes over the descriptor of another job's file, and returns its name. Each call needs its release. */
 uint32_t arena_adopt(int descriptor);
 void arena_release(uint32_t name);
+/* All ranks whose own file that is have ended. */
+bool arena_is_deserted(uint32_t name);
 
 /* A door is a socket by which processes of one user pass their files. The caller closes it. */
 struct arena_address {

@@ -20,6 +20,7 @@ struct node_mailbox *node_self;
 struct node_peer **_Atomic node_peer_table;
 atomic_uint node_timer;
 static struct node_peer *wanted, *present;
+static struct node_mailbox nobody;
 static size_t table_size;
 static uint64_t received; /* our ring's head, kept apart from the line that senders poll */
 
@@ -86,16 +87,17 @@ void node_admit(int peer, const struct node_place *mailbox)
     allow_attach();
 }
 
-/* A guest's messages may outlive it, so its record stays, with a mailbox that nobody reads. */
+/* A guest's messages may outlive it, so its record stays, with a mailbox whose messages are thrown away. */
 static void drop_guests(bool all)
 {
-    static struct node_mailbox nobody;
     for (struct node_peer **link = &present, *peer; (peer = *link);) {
         if (!peer->place.segment || !(all || peer->mailbox->gone)) {
             link = &peer->next;
             continue;
         }
         *link = peer->next;
+        peer->mailbox->owed = true; /* if it is we who finish, it need not hold our memory either */
+        node_bell_wake(&peer->mailbox->helper);
         peer->mailbox = &nobody;
         nobody.gone = true;
         peer->sender = (struct ring_sender){.ring = &nobody.ring};
@@ -109,6 +111,9 @@ void node_update(void)
 {
     static void *replaced[PEER_BITS];
     static size_t replacements;
+    for (const struct node_peer *peer = present; peer; peer = peer->next)
+        if (peer->place.segment && arena_is_deserted(peer->place.file))
+            peer->mailbox->gone = true;
     drop_guests(false);
     if ((size_t)runtime_job.peer_count <= table_size)
         return;
@@ -120,6 +125,7 @@ void node_update(void)
 
 void node_close(void)
 {
+    node_self->gone = true;
     drop_guests(true);
     for (; wanted; wanted = wanted->next_wanted)
         wanted->wake_gap = 0;
@@ -127,7 +133,6 @@ void node_close(void)
         free(node_peer_table[peer]);
         node_peer_table[peer] = NULL;
     }
-    node_self->gone = true;
 }
 
 /* Otherwise each page of the ring would stall some message of the first lap, on both sides. */
@@ -196,6 +201,7 @@ static void want_debtors(uint64_t now)
     if (!atomic_load_explicit(&node_self->owed, memory_order_relaxed) ||
         !atomic_exchange(&node_self->owed, false))
         return;
+    drop_guests(false);
     for (struct node_peer *peer = present; peer; peer = peer->next)
         if (!peer->wake_gap && peer->mailbox->backlog)
             node_want_handlers(peer, now + WAKE_GRACE_NS);
@@ -213,6 +219,8 @@ bool node_wake_helpers(uint64_t now)
     want_debtors(now);
     for (struct node_peer **link = &wanted, *peer; (peer = *link);) {
         struct node_mailbox *mailbox = peer->mailbox;
+        if (mailbox == &nobody)
+            ring_release(&nobody.ring, nobody.ring.tail);
         if (now >= peer->wake_at && !has_work(mailbox)) {
             peer->wake_gap = 0;
             *link = peer->next_wanted;

@@ -16,7 +16,7 @@ struct node_mailbox {
     _Alignas(RING_APART) node_bell waiters; /* every sender reads it, and it changes only around sleep */
     _Alignas(RING_APART) node_bell helper;
     atomic_bool backlog; /* it has tasks that only its own progress can finish */
-    atomic_bool owed;    /* some rank's backlog is for this one */
+    atomic_bool owed;    /* some rank's backlog is for this one, or a guest has gone */
     atomic_bool gone;    /* its owner has finished */
     pid_t pid;
     const void *address;                         /* of this mailbox in its owner's process */
@@ -59,7 +59,7 @@ void node_announce(void);
 void node_open(void);
 void node_close(void);
 
-/* Follows the table of peers, and lets go of the memory of guests that have finished. */
+/* Follows the table of peers, and lets go of the memory of guests that have finished or died. */
 void node_update(void);
 /* Whether a peer's mailbox lies in that file. */
 bool node_uses_file(uint32_t file);

@@ -2,7 +2,9 @@
 #ifndef ORIEL_TEST_TOGETHER_H
 #define ORIEL_TEST_TOGETHER_H
 
+#include <dirent.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "test/mpi/expect.h"
 
@@ -98,6 +100,20 @@ static inline int work_together(MPI_Comm between, int high)
     MPI_Comm_free(&shuffled);
     MPI_Comm_free(&all);
     return neighbours;
+}
+
+/* This process holds one for each job whose memory it can map. */
+static inline int count_shared_files(void)
+{
+    int count = 0;
+    DIR *descriptors = opendir("/proc/self/fd");
+    for (const struct dirent *entry; (entry = readdir(descriptors));) {
+        char target[64] = "";
+        count += readlinkat(dirfd(descriptors), entry->d_name, target, sizeof target - 1) > 0 &&
+                 strstr(target, "memfd:oriel");
+    }
+    closedir(descriptors);
+    return count;
 }
 
 #define EXPECT_REASON(call, class, words)                                     \
