@@ -74,13 +74,15 @@ static int get_number(pmix_rank_t rank, const char *key, int fallback)
 }
 
 /* A rank behind a wrapper script gets no signal when its launcher is killed, so it ends itself. */
-static void on_lost_launcher(size_t id, pmix_status_t status, const pmix_proc_t *source, pmix_info_t info[],
-                             size_t info_count, pmix_info_t results[], size_t result_count,
-                             pmix_event_notification_cbfunc_fn_t done, void *context)
+static void on_event(size_t id, pmix_status_t status, const pmix_proc_t *source, pmix_info_t info[],
+                     size_t info_count, pmix_info_t results[], size_t result_count,
+                     pmix_event_notification_cbfunc_fn_t done, void *context)
 {
-    (void)id, (void)status, (void)source, (void)info, (void)info_count, (void)results, (void)result_count;
-    if (connected())
+    (void)id, (void)source, (void)info, (void)info_count, (void)results, (void)result_count;
+    if (connected() && status != LAUNCHER_EVENT_INQUIRY)
         _exit(1);
+    if (connected() && (runtime_job.watched = runtime_job.on_inquiry))
+        (void)pthread_create(&(pthread_t){0}, NULL, runtime_job.on_inquiry, NULL);
     done(PMIX_EVENT_ACTION_COMPLETE, NULL, 0, NULL, NULL, context);
 }
 
@@ -98,8 +100,8 @@ static void connect_to_launcher(void)
     runtime_connection.ours = !strncmp(self.nspace, LAUNCHER_JOB_PREFIX, sizeof LAUNCHER_JOB_PREFIX - 1);
     runtime_connection.pid = getpid();
     exchanged = false;
-    pmix_status_t lost = PMIX_ERR_LOST_CONNECTION;
-    PMIx_Register_event_handler(&lost, 1, NULL, 0, on_lost_launcher, NULL, NULL);
+    pmix_status_t events[] = {PMIX_ERR_LOST_CONNECTION, LAUNCHER_EVENT_INQUIRY};
+    PMIx_Register_event_handler(events, 1U + runtime_connection.ours, NULL, 0, on_event, NULL, NULL);
 
     runtime_job.rank = (int)self.rank;
     runtime_job.spawned = runtime_connection.ours && strchr(self.nspace, LAUNCHER_SPAWNED_MARK);

@@ -36,6 +36,16 @@ enum { LAUNCHER_THREAD_STACK = 8 << 20 };
 #define LAUNCHER_UNPUBLISH "unpublish"       /* the same */
 #define LAUNCHER_LOOK_UP "look up"           /* a service; gives its port */
 
+/* The first field starts with this, and the fields are facts about the rank: see tools/mpiexec/facts.h. */
+#define LAUNCHER_FACTS "!"
+#define LAUNCHER_EVENT_INQUIRY (PMIX_EXTERNAL_ERR_BASE - 1) /* mpiexec asks for them */
+enum {
+    LAUNCHER_LONG_WAIT_NS = 100000000,
+    LAUNCHER_NS_FOR_EACH_RANK = 500000,
+    LAUNCHER_LAST_WORDS_NS = 500000000
+};
+enum { LAUNCHER_RUNS_NAMED = 4, LAUNCHER_FINDING_MOST = 4000 };
+
 /* An affinity mask as wide as Linux's largest. */
 struct launcher_processors {
     cpu_set_t mask[8192 / CPU_SETSIZE];

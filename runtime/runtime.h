@@ -22,6 +22,8 @@ struct runtime_job {
     _Atomic bool oversubscribed; /* the processes of this host cannot have a processor each */
     bool exchange_times_out;     /* so ranks must come to each runtime_exchange but the first together */
     bool spawned;
+    _Atomic bool watched;                /* mpiexec wants to hear of long waits */
+    void *(*_Atomic on_inquiry)(void *); /* gets a thread when mpiexec asks where this rank is */
     const char *host;
 };
 
@@ -31,6 +33,9 @@ extern struct runtime_job runtime_job;
 void runtime_start(void);
 /* Tells the launcher that this rank may exit. Does nothing a second time, or in a child of the rank. */
 void runtime_finish(void);
+
+/* From now on a crash prints a backtrace, unless the program has a handler for its signal. */
+void runtime_catch_crashes(void);
 
 /* A rank's place in a tree of so many, whose root is rank 0. */
 struct runtime_tree {

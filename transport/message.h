@@ -11,6 +11,7 @@ enum am_kind {
     AM_BARRIER = 40,
     AM_FAREWELL,
     AM_PARTITION,
+    AM_RECEIPT,
     AM_KINDS,
 };
 

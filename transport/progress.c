@@ -14,6 +14,7 @@
 enum { MOST_YIELD_DOUBLINGS = 6, SHUN_YIELD_FACTOR = 16, POLLS_PER_WAKE = 256 };
 
 THREAD_LOCAL int progress_ticks_left;
+void (*progress_onlooker)(struct progress_waiter *waiter, const void *subject);
 static struct progress_poller *_Atomic pollers;
 static uint64_t polls;
 static atomic_uint yielders; /* threads that have given their processor away in a wait */
@@ -155,11 +156,13 @@ static void idle(struct progress_waiter *waiter)
     }
 }
 
-void progress_wait(struct progress_waiter *waiter)
+void progress_wait_for(struct progress_waiter *waiter, const void *subject)
 {
     counter_add(COUNTER_WAIT_POLLS, 1);
+    if (UNLIKELY(runtime_job.watched))
+        progress_onlooker(waiter, subject);
     if (progress_poll()) {
-        *waiter = (struct progress_waiter){0};
+        *waiter = (struct progress_waiter){.noticed_at = waiter->noticed_at};
         if (UNLIKELY(progress_is_contended()))
             yield();
     } else if (++waiter->idle_polls >= WAIT_POLLS_PER_LOOK || runtime_job.oversubscribed ||

@@ -44,16 +44,23 @@ struct progress_waiter {
     unsigned idle_polls;
     unsigned doublings; /* of the time until it sleeps */
     uint64_t idle_since, yielded_at;
+    uint64_t noticed_at; /* by the onlooker */
 };
 
-/* One step of a wait: polls, and when nothing happens spins, then yields, then sleeps for a bounded time. */
-void progress_wait(struct progress_waiter *waiter);
+/* Sees each step of every wait while runtime_job.watched is set. */
+extern void (*progress_onlooker)(struct progress_waiter *waiter, const void *subject);
 
-#define PROGRESS_UNTIL(condition)             \
-    do {                                      \
-        struct progress_waiter waiter_ = {0}; \
-        while (!(condition))                  \
-            progress_wait(&waiter_);          \
+/* One step of a wait: polls, and when nothing happens spins, then yields, then sleeps for a bounded time.
+ * The subject is for the onlooker: the request that is awaited, or NULL. */
+void progress_wait_for(struct progress_waiter *waiter, const void *subject);
+#define progress_wait(waiter) progress_wait_for(waiter, NULL)
+
+#define PROGRESS_UNTIL(condition) PROGRESS_AWAIT(NULL, condition)
+#define PROGRESS_AWAIT(subject, condition)        \
+    do {                                          \
+        struct progress_waiter waiter_ = {0};     \
+        while (!(condition))                      \
+            progress_wait_for(&waiter_, subject); \
     } while (0)
 
 /* Ends the sleep of this process's waiting threads, after a change that no message announces. */

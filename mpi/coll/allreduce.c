@@ -37,8 +37,8 @@ INLINE const struct datatype *short_type(const struct schedule *s, const void *s
                                          MPI_Count count, MPI_Datatype datatype, MPI_Op op)
 {
     const size_t type = (uintptr_t)datatype - DATATYPE_FIRST, bit = (uintptr_t)op - (uintptr_t)MPI_OP_NULL;
-    if (s->form != FORM_BLOCKING || type >= DATATYPE_PREDEFINED || (uint64_t)count > SHORT_ALLREDUCE ||
-        (size_t)count * datatype_dense_size[type] - 1 >= SHORT_ALLREDUCE)
+    if (s->form != FORM_BLOCKING || hooks || type >= DATATYPE_PREDEFINED ||
+        (uint64_t)count > SHORT_ALLREDUCE || (size_t)count * datatype_dense_size[type] - 1 >= SHORT_ALLREDUCE)
         return NULL;
     if (bit >= 32 || !(datatype_of_predefined(type)->operations >> bit & 1) || op == MPI_REPLACE ||
         op == MPI_NO_OP)

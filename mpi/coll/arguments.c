@@ -16,6 +16,7 @@ int alias_refuse(void)
 int root_check(const struct comm *comm, int root, struct role *role)
 {
     const bool inter = comm_is_inter(comm);
+    HOOK(collective_given, root, NULL);
     role->root = root == (inter ? MPI_ROOT : comm->rank);
     role->member = root >= 0 && root < comm->peer_count;
     if (role->member || (inter && (root == MPI_ROOT || root == MPI_PROC_NULL)))
@@ -62,6 +63,7 @@ static int listed_check(struct schedule *s, const struct side *side, int index, 
         return error_set(MPI_ERR_ARG, "displacement %lld of block %d overflows an address",
                          (long long)displacement, index);
     list[index] = (struct block){datatype_address(side->buffer, offset), (size_t)count, type};
+    HOOK(data_given, index, type, block_size(list[index]));
     return buffer_check(side->buffer, list[index]);
 }
 
@@ -89,6 +91,7 @@ int operation_check(struct schedule *s, MPI_Op handle, const struct datatype *ty
     const struct op *op;
     TRY(op_check(handle, type, &op));
     schedule_hold_op(s, op);
+    HOOK(collective_given, -1, op);
     return MPI_SUCCESS;
 }
 

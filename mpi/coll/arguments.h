@@ -69,6 +69,7 @@ static inline int block_check(struct schedule *s, const void *buffer, MPI_Count 
     if (!type->predefined)
         schedule_hold_type(s, type);
     *block = (struct block){(void *)buffer, (size_t)count, type};
+    HOOK(data_given, -1, type, block_size(*block));
     return buffer_check(buffer, *block);
 }
 int layout_check(struct schedule *s, const struct side *side, int blocks, struct layout *layout);

@@ -334,6 +334,12 @@ static int report(struct request *request, MPI_Status *status)
     return describe(request->error);
 }
 
+static void visit_oldest(const struct request *request, void (*visit)(const struct request *part))
+{
+    const struct schedule *s = (const struct schedule *)request;
+    visit(s->started == s->finished ? NULL : &s->slots[s->finished & (s->window - 1)].transfer.request);
+}
+
 struct schedule *schedule_new(struct comm *comm, enum schedule_form form)
 {
     struct schedule *s = runtime_realloc(NULL, 1, sizeof *s);
@@ -366,8 +372,8 @@ int schedule_create(MPI_Comm comm, enum schedule_form form, MPI_Info info, const
 int schedule_publish(struct schedule *s, int outcome, MPI_Request *request)
 {
     static const struct request_kind kinds[FORMS] = {
-        [FORM_NONBLOCKING] = {.destroy = destroy, .report = report},
-        [FORM_PERSISTENT] = {.destroy = destroy, .report = report, .start = start},
+        [FORM_NONBLOCKING] = {.destroy = destroy, .report = report, .parts = visit_oldest},
+        [FORM_PERSISTENT] = {.destroy = destroy, .report = report, .start = start, .parts = visit_oldest},
     };
     if (outcome) {
         s->comm->coll_sequence--; /* a refused call has not happened: this rank may make it again */

@@ -67,6 +67,7 @@ static inline void schedule_open(struct schedule *s, struct comm *comm, enum sch
     s->window = SCHEDULE_WINDOW;
     s->started = s->finished = s->arena_used = 0;
     s->holdings = NULL;
+    HOOK(collective_opened, comm);
     if (form == FORM_BLOCKING)
         HOOK(collective_begun, comm->context + CHANNEL_COLL, s->tag);
 }

@@ -191,7 +191,9 @@ static int delete_one(struct attribute_list *list, void *object, struct attribut
     if (key->delete) {
         attribute->deleting = true;
         const unsigned depth = progress_leave();
+        const struct api_call outer = api_call;
         const int code = call_delete(attribute, object);
+        api_call = outer;
         progress_return(depth);
         attribute->deleting = false;
         TRY(callback_outcome(code, "delete", key));

@@ -137,9 +137,11 @@ static _Noreturn void end_job(const char *call, int code, const char *words)
 {
     const char *text = error_text_of(code);
     const int status = code > 0 && code < ERROR_CLASSES ? code : 1;
+    const char *where = hooks ? hooks->call_failed() : NULL, *colon = *words ? ": " : "";
+    const char *at = where ? ", at " : "", *place = where ? where : "";
     if (text && *text)
-        runtime_abort(status, "%s: %s%s%s", call, text, *words ? ": " : "", words);
-    runtime_abort(status, "%s: error code %d%s%s", call, code, *words ? ": " : "", words);
+        runtime_abort(status, "%s: %s%s%s%s%s", call, text, colon, words, at, place);
+    runtime_abort(status, "%s: error code %d%s%s%s%s", call, code, colon, words, at, place);
 }
 
 /* Returns the code, which a user's handler may have changed. */

@@ -5,6 +5,9 @@
 
 #include "mpi/core/api.h"
 
+struct comm;
+struct datatype;
+struct op;
 struct p2p_transfer;
 struct rma_op;
 struct rma_sync;
@@ -43,6 +46,13 @@ struct hooks {
      * times, each asked again until it gives true. Only those may wait. The `last` call then forgets it. */
     void (*partition_ready)(int peer, MPI_Request send, uint64_t round, size_t partition);
     bool (*partition_arrived)(int peer, MPI_Request send, uint64_t round, size_t partition, bool last);
+
+    /* What ranks must agree on, so no short path may leave these out. None may wait. -1 stands for none. */
+    void (*transfer_begun)(struct p2p_transfer *transfer);
+    void (*collective_opened)(const struct comm *comm);
+    void (*collective_given)(int root, const struct op *op);
+    void (*data_given)(int index, const struct datatype *type, size_t bytes); /* a collective's block */
+    const char *(*call_failed)(void); /* fatally; gives its place in the program, or NULL */
 };
 
 extern const struct hooks *hooks __attribute__((visibility("hidden")));

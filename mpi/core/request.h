@@ -30,16 +30,20 @@ struct request_kind {
     /* The program frees a pending request; this disposes of the handle. Without it that is an error, as it is
      * for collectives. A window's request is never freed, even when it is complete. */
     void (*abandon)(struct request *request, MPI_Request handle);
+    /* For a report on a long wait: visits requests of which one must complete before this, or else NULL. */
+    void (*parts)(const struct request *request, void (*visit)(const struct request *part));
 };
 
 enum request_state { REQUEST_PENDING, REQUEST_COMPLETE, REQUEST_INACTIVE };
+/* All but the first are those of a struct p2p_transfer. */
+enum request_role { REQUEST_OTHER, REQUEST_SENDS, REQUEST_RECEIVES, REQUEST_PROBES };
 
 struct request {
     const struct request_kind *kind;
     const void *owner; /* the handle of the communicator, window or session whose handler takes its errors */
     int error;         /* set before request_complete, if it failed */
     uint8_t owner_kind;
-    uint8_t state;
+    uint8_t state, role;
     bool abandoned; /* the program has freed its handle */
 };
 
@@ -75,7 +79,7 @@ static inline bool request_is_pending(const struct request *request)
 
 static inline void request_wait(const struct request *request)
 {
-    PROGRESS_UNTIL(!request_is_pending(request));
+    PROGRESS_AWAIT(request, !request_is_pending(request));
 }
 
 /* Nobody will wait for it: it is destroyed now if it is not pending, or else when it completes. */

@@ -198,13 +198,27 @@ static inline void poll_for(struct request_list list)
         progress_test();
 }
 
+struct any_request {
+    struct request request;
+    struct request_list list;
+};
+
+static void visit_list(const struct request *request, void (*visit)(const struct request *part))
+{
+    const struct request_list list = ((const struct any_request *)request)->list;
+    for (int i = 0; i < list.count; i++)
+        if (active(list.handles[i]))
+            visit(active(list.handles[i]));
+}
+
 static ALWAYS_INLINED int await_first(enum patience patience, struct request_list list)
 {
+    static const struct request_kind any = {.parts = visit_list};
     struct progress_waiter waiter = {0};
     int found = search(list, REQUEST_COMPLETE, 0);
     for (bool again = true; again && found == NONE_FOUND; again = patience == WAIT) {
         if (patience == WAIT)
-            progress_wait(&waiter);
+            progress_wait_for(&waiter, &(struct any_request){{.kind = &any}, list});
         if (patience == TEST || list.count > REQUESTS_FEW)
             poll_for(list);
         found = search(list, REQUEST_COMPLETE, 0);

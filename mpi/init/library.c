@@ -59,6 +59,7 @@ static void start(void)
     state = STARTING;
     int *guard = descriptors_guard();
     runtime_start();
+    runtime_catch_crashes();
     peers_start();
     p2p_start();
     rma_start();

@@ -5,10 +5,10 @@
 #include <stdlib.h>
 
 #include "mpi/core/status.h"
-#include "mpi/lab/check/check.h"
+#include "mpi/lab/facts.h"
 #include "runtime/runtime.h"
 
-static const struct lab_tool *const known_tools[] = {&check_tool, &copies_tool, &trace_tool};
+static const struct lab_tool *const known_tools[] = {&facts_tool, &check_tool, &copies_tool, &trace_tool};
 static const struct lab_tool *tools[sizeof known_tools / sizeof(void *)];
 static size_t tool_count;
 static bool weak;
@@ -161,9 +161,11 @@ static void counter_read(struct window *win, int index, uint64_t total)
 void lab_start(void)
 {
     static const struct hooks lab_hooks = {
-        operation,        synchronise,  window_opening,   window_made,     window_closing,   memory_exposed,
-        memory_withdrawn, counter_read, message_leaving,  message_matched, collective_begun, message_probed,
-        message_received, message_sent, collective_ended, partition_ready, partition_arrived};
+        operation,        synchronise,       window_opening,   window_made,       window_closing,
+        memory_exposed,   memory_withdrawn,  counter_read,     message_leaving,   message_matched,
+        collective_begun, message_probed,    message_received, message_sent,      collective_ended,
+        partition_ready,  partition_arrived, transfer_begun,   collective_opened, collective_given,
+        data_given,       call_failed};
     weak = weak_start();
     for (size_t i = 0; i < sizeof tools / sizeof(void *); i++)
         if (known_tools[i]->start())

@@ -103,6 +103,7 @@ int buffer_send(struct p2p_transfer *send, const struct comm *comm)
     transfer_pack(send, 0, entry->data, send->capacity);
     entry->transfer = (struct p2p_transfer){.request = {.kind = &copy_kind, .abandoned = true},
                                             .buffer = entry->data,
+                                            .declared = send->declared,
                                             .capacity = send->capacity,
                                             .envelope = send->envelope,
                                             .peer = send->peer};

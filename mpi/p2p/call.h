@@ -14,6 +14,7 @@ static ALWAYS_INLINE int check_data(struct p2p_transfer *transfer, const void *b
                                     MPI_Datatype datatype)
 {
     const size_t size = datatype_plain_size(datatype);
+    transfer->declared = datatype;
     if (LIKELY(size && (uint64_t)count >> 56 == 0 && buffer)) {
         transfer_set_data(transfer, buffer, (size_t)count * size, NULL);
         return MPI_SUCCESS;

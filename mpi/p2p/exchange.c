@@ -78,10 +78,18 @@ static int exchange_start(struct exchange *exchange, const struct request_kind *
     return MPI_SUCCESS;
 }
 
+static void visit_half(const struct request *request, void (*visit)(const struct request *part))
+{
+    const struct exchange *exchange = (const struct exchange *)request;
+    const struct request *receive = &exchange->receive.transfer.request;
+    visit(request_is_pending(receive) ? receive : &exchange->send.transfer.request);
+}
+
 static int sendrecv(const struct exchange_arguments *call, MPI_Status *status)
 {
+    static const struct request_kind kind = {.parts = visit_half};
     struct exchange exchange;
-    TRY(exchange_start(&exchange, &p2p_unpublished, call));
+    TRY(exchange_start(&exchange, &kind, call));
     request_wait(&exchange.request);
     return receive_outcome(&exchange.receive.transfer, status);
 }
@@ -135,7 +143,7 @@ static int report(struct request *request, MPI_Status *status)
 
 static int isendrecv(const struct exchange_arguments *call, MPI_Request *request)
 {
-    static const struct request_kind kind = {destroy, NULL, cancel, report, abandon};
+    static const struct request_kind kind = {destroy, NULL, cancel, report, abandon, visit_half};
     REQUIRE(request);
     struct exchange *exchange = runtime_realloc(NULL, 1, sizeof *exchange);
     struct p2p_transfer *send = &exchange->send.transfer;

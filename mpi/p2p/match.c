@@ -307,17 +307,26 @@ void match_start(int peers)
     buckets = (struct match_channel **)runtime_alloc((size_t)1 << bits, sizeof(void *));
 }
 
-void match_finish(void)
+void match_each_message(void (*visit)(void *message))
 {
     for (size_t i = 0; i < (size_t)1 << bits; i++) {
-        for (struct match_channel *channel = buckets[i], *next; channel; channel = next) {
-            next = channel->next;
+        for (const struct match_channel *channel = buckets[i]; channel; channel = channel->next) {
             const bool owns = (channel->key | FILED) == (key_of(MPI_ANY_SOURCE) | FILED);
             struct p2p_message *message = owns ? TAILQ_FIRST(&channel->unexpected) : NULL;
             for (struct p2p_message *later; message; message = later) {
                 later = TAILQ_NEXT(message, links[MATCH_BY_CONTEXT]);
-                free(message);
+                visit(message);
             }
+        }
+    }
+}
+
+void match_finish(void)
+{
+    match_each_message(free);
+    for (size_t i = 0; i < (size_t)1 << bits; i++) {
+        for (struct match_channel *channel = buckets[i], *next; channel; channel = next) {
+            next = channel->next;
             free(channel);
         }
     }

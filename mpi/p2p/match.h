@@ -40,5 +40,6 @@ void match_remove_message(struct p2p_message *message);
 /* Both leave the message in its queues, and give NULL if there is none. */
 struct p2p_message *match_probe(const struct p2p_transfer *pattern);
 struct p2p_message *match_serial(int peer, uint64_t context, uint32_t serial);
+void match_each_message(void (*visit)(void *message));
 
 #endif

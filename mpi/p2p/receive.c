@@ -39,10 +39,10 @@ static int report(struct request *request, MPI_Status *status)
     return error;
 }
 
-static const struct request_kind receive_kind = {operation_destroy, NULL, cancel, report,
-                                                 request_drop_handle};
-static const struct request_kind persistent_kind = {operation_destroy, start, cancel, report,
-                                                    request_drop_handle};
+static const struct request_kind receive_kind = {operation_destroy,   NULL, cancel, report,
+                                                 request_drop_handle, NULL};
+static const struct request_kind persistent_kind = {operation_destroy,   start, cancel, report,
+                                                    request_drop_handle, NULL};
 
 static int receive_request(const struct request_kind *kind, void *buffer, MPI_Count count,
                            MPI_Datatype datatype, int source, int tag, MPI_Comm handle, MPI_Request *request)
@@ -78,8 +78,9 @@ static int probe(int source, int tag, MPI_Comm handle, int *flag, MPI_Message *t
         return MPI_SUCCESS;
     }
     comm_retain(comm);
+    pattern.request = (struct request){.role = REQUEST_PROBES};
     if (!flag)
-        PROGRESS_UNTIL(match_probe(&pattern));
+        PROGRESS_AWAIT(&pattern, match_probe(&pattern));
     else if (!match_probe(&pattern))
         progress_test();
     struct p2p_message *message = match_probe(&pattern);
@@ -144,8 +145,10 @@ static int imrecv(void *buffer, MPI_Count count, MPI_Datatype datatype, MPI_Mess
     handle_destroy(*handle);
     *handle = MPI_MESSAGE_NULL;
     operation->transfer.peer = message->peer;
+    operation->transfer.envelope = message->offer.envelope;
     *request = operation_publish(operation, &receive_kind, message->comm);
     comm_release(message->comm);
+    HOOK(transfer_begun, &operation->transfer);
     p2p_receive_message(&operation->transfer, message);
     return MPI_SUCCESS;
 }

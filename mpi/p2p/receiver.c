@@ -150,6 +150,8 @@ void p2p_receive_start(struct p2p_transfer *receive)
         complete_empty(receive, MPI_PROC_NULL);
         return;
     }
+    receive->request.role = REQUEST_RECEIVES;
+    HOOK(transfer_begun, receive);
     struct p2p_message *message = match_or_post(receive);
     if (message)
         p2p_receive_message(receive, message);

@@ -91,10 +91,10 @@ static void abandon(struct request *request, MPI_Request handle)
     p2p_orphan_add(&operation->transfer, operation->comm);
 }
 
-static const struct request_kind send_kind = {destroy, NULL, cancel, report, abandon};
-static const struct request_kind persistent_kind = {destroy, start, cancel, report, abandon};
-static const struct request_kind persistent_buffered_kind = {destroy, start_buffered, cancel, report,
-                                                             abandon};
+static const struct request_kind send_kind = {destroy, NULL, cancel, report, abandon, NULL};
+static const struct request_kind persistent_kind = {destroy, start, cancel, report, abandon, NULL};
+static const struct request_kind persistent_buffered_kind = {destroy, start_buffered, cancel,
+                                                             report,  abandon,        NULL};
 
 static int send_request(enum send_mode mode, const struct request_kind *kind, const void *buffer,
                         MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm handle,

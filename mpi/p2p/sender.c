@@ -198,8 +198,11 @@ __attribute__((noinline)) static void send_offer(struct p2p_transfer *send)
                                        .sender = answered ? transfer_token(send) : 0,
                                        .eager = eager,
                                        .block = block};
-    if (UNLIKELY(hooks))
+    send->request.role = REQUEST_SENDS;
+    if (UNLIKELY(hooks)) {
         stream->offer.note = send->note = hooks->message_leaving(send);
+        hooks->transfer_begun(send);
+    }
     if (!eager)
         stream->offer.address = expose(send, &stream->offer.key);
     link->sent++;

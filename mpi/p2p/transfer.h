@@ -23,6 +23,8 @@ struct p2p_transfer {
     /* What was asked for. A transfer leaves these alone, so that it can be started again. */
     void *buffer;
     const struct datatype *type; /* NULL if the buffer is one block */
+    MPI_Datatype declared;       /* by the program, which may have freed it since */
+    struct site *site;           /* the checker's */
     size_t capacity;             /* in bytes */
     struct p2p_envelope envelope;
     int peer; /* a world rank, MPI_ANY_SOURCE or MPI_PROC_NULL */

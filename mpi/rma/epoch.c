@@ -1,6 +1,8 @@
 /* The ways of a synchronisation call that are not the quick one. */
 #include "mpi/rma/epoch.h"
 
+THREAD_LOCAL const struct window *epoch_window;
+
 int epoch_act_locked(struct rma_sync sync)
 {
     int error = MPI_SUCCESS;

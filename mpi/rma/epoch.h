@@ -31,6 +31,9 @@ struct rma_sync {
     const struct group *group; /* of a post or start */
 };
 
+/* For a report on a long wait: that of this thread's latest active-target call or MPI_Win_free. */
+extern THREAD_LOCAL const struct window *epoch_window;
+
 int epoch_act_locked(struct rma_sync sync);
 /* MPI_ERR_RMA_RANGE if an operation that this call has completed found its memory detached. */
 int epoch_report_fault(struct window *win, enum rma_sync_kind kind, int rank);
@@ -38,6 +41,10 @@ int epoch_report_fault(struct window *win, enum rma_sync_kind kind, int rank);
 /* On one node, only a link that has something under way takes the progress lock. */
 static ALWAYS_INLINED int epoch_act(struct rma_sync sync)
 {
+    if (sync.kind <= SYNC_WAIT || sync.kind == SYNC_FREE)
+        epoch_window = sync.win;
+    if (sync.kind == SYNC_FENCE || sync.kind == SYNC_FREE)
+        sync.win->meetings++;
     if (UNLIKELY(hooks || sync.win->set.spans_nodes))
         TRY(epoch_act_locked(sync));
     else

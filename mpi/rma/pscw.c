@@ -11,8 +11,13 @@ static void announce(const struct rma_sync *sync)
     struct window *win = sync->win;
     win->posted = true;
     win->completes_due += (uint64_t)sync->group->size;
-    for (int i = 0; i < sync->group->size && !(sync->assertions & MPI_MODE_NOCHECK); i++)
-        window_send_mail(window_link(win, window_member(win, sync->group, i)), win->rank, MAIL_OF_POST);
+    for (int i = 0; i < sync->group->size; i++) {
+        struct rma_target *origin = window_target(win, window_member(win, sync->group, i));
+        if (!(sync->assertions & MPI_MODE_NOCHECK))
+            window_send_mail(&origin->link, win->rank, MAIL_OF_POST);
+        origin->posts++;
+        origin->completes_due = win->completes_due;
+    }
 }
 
 void pscw_await_posts(struct window *win)
@@ -30,6 +35,7 @@ static void open_targets(const struct rma_sync *sync)
         struct rma_target *target = window_target(win, window_member(win, sync->group, i));
         target->next_opened = targets;
         targets = target;
+        target->starts++;
     }
     atomic_store_explicit(&win->opened, targets, memory_order_relaxed);
     atomic_store_explicit(&win->fenced, false, memory_order_relaxed);
@@ -46,6 +52,7 @@ static void close_targets(const struct rma_sync *sync)
     for (struct rma_target *target = win->opened; target; target = target->next_opened)
         link_signal(&target->link, WORD_COMPLETES, 1);
     for (struct rma_target *target = win->opened; target; target = target->next_opened) {
+        target->completes++;
         link_complete(&target->link, LINK_LOCALLY);
         target_set_access(target, ACCESS_CLOSED);
     }

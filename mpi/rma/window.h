@@ -87,6 +87,9 @@ struct rma_target {
         *proxy; /* made on first use: one ends our release, one takes our lock for it */
     struct lock_request request;
     struct link_client probe;
+    /* For a report on a long wait: our calls that named it, and the window's completes_due at the last post.
+     */
+    uint64_t posts, starts, completes, completes_due;
 };
 
 struct window {
@@ -100,6 +103,7 @@ struct window {
     enum rma_lock lock_all;            /* what MPI_Win_lock_all takes at each target on first use */
     struct rma_target *_Atomic opened; /* by MPI_Win_start or MPI_Win_lock_all */
     uint64_t fences, completes_due;
+    uint64_t meetings; /* our calls of MPI_Win_fence and MPI_Win_free */
     unsigned lock_slots, first_mail_word;
 
     /* Under the progress lock. */

@@ -1,6 +1,7 @@
 /* A daemon's life: it takes the plan, obeys mpiexec, and leaves nothing behind however the job ends. */
 #include "tools/mpiexec/daemon.h"
 
+#include "tools/mpiexec/inspect.h"
 #include "tools/mpiexec/ranks.h"
 #include "tools/mpiexec/server.h"
 #include "tools/mpiexec/streams.h"
@@ -118,6 +119,15 @@ static bool take_plan(const struct message *message)
     return true;
 }
 
+static void sample(int rank)
+{
+    if (rank < 0 || rank >= this_host.plan.size || this_host.plan.ranks[rank].host != this_host.host)
+        return;
+    char *place = inspect_stack(ranks_process(rank));
+    link_send(&this_host.link, (struct message){MESSAGE_SAMPLE, rank, 0, place, strlen(place)});
+    free(place);
+}
+
 static bool on_message(struct link *link, const struct message *message)
 {
     switch (message->type) {
@@ -140,6 +150,12 @@ static bool on_message(struct link *link, const struct message *message)
         /* A suspended mpiexec sends no heartbeats. */
         link->patience = message->value == SIGSTOP ? 0 : patience;
         ranks_signal(message->value);
+        return true;
+    case MESSAGE_INQUIRE:
+        server_inquire();
+        return true;
+    case MESSAGE_SAMPLE:
+        sample(message->rank);
         return true;
     case MESSAGE_STOP:
         stop();

@@ -13,6 +13,7 @@
 #include "tools/mpiexec/process.h"
 #include "tools/mpiexec/spawn.h"
 #include "tools/mpiexec/trace.h"
+#include "tools/mpiexec/watch.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -33,6 +34,7 @@ struct job {
     struct plan plan;
     struct launch launch;
     struct fleet *fleet;
+    struct watch *watch;
     int number;           /* 0 for the first */
     int first_label;      /* of its ranks' output */
     struct rank *spawner; /* until it has been answered */
@@ -48,7 +50,10 @@ static struct job *jobs, *first_job;
 static struct event_base *base;
 static int timeout;
 
-static bool failed, interrupted;
+/* Times from the start of an inquiry, in ticks. A rank that is in no long wait by the first is looked at. */
+enum { INQUIRY_TICK_MS = 50, INQUIRY_SAMPLE = 10, INQUIRY_END = 60 };
+
+static bool failed, interrupted, inquiring;
 static int exit_status;
 static char *verdict;
 
@@ -85,6 +90,13 @@ static void answer(const struct rank *rank, bool granted, const char *text)
     free(data);
 }
 
+static void stop_all(void)
+{
+    inquiring = false;
+    for (struct job *job = jobs; job; job = job->next)
+        fleet_stop(job->fleet);
+}
+
 /* Ends every job. Only the first cause is kept, and it is printed last. It may be NULL. */
 static void fail_all(int status, char *cause)
 {
@@ -99,8 +111,59 @@ static void fail_all(int status, char *cause)
     failed = true;
     exit_status = status;
     verdict = cause;
+    stop_all();
+}
+
+static void print_places(const struct job *job)
+{
+    char *text = text_format(job->number ? "mpiexec: the ranks of spawned job %d are here:"
+                                         : "mpiexec: the ranks are here:",
+                             job->number);
+    watch_report(job->watch, &text);
+    text_append(&text, "\n");
+    console_write(-1, STDERR_FILENO, text, strlen(text));
+    free(text);
+}
+
+static void on_inquiry_tick(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what, (void)context;
+    static int ticks;
+    bool known = true;
+    ticks++;
+    for (struct job *job = jobs; job && inquiring; job = job->next) {
+        for (int rank = 0; rank < job->plan.size; rank++) {
+            if (watch_knows(job->watch, rank))
+                continue;
+            known = false;
+            if (ticks == INQUIRY_SAMPLE)
+                fleet_send(job->fleet, job->plan.ranks[rank].host,
+                           (struct message){MESSAGE_SAMPLE, .rank = rank});
+        }
+    }
+    if (!known && ticks < INQUIRY_END) {
+        process_after(base, INQUIRY_TICK_MS, on_inquiry_tick, NULL);
+        return;
+    }
+    for (struct job *job = jobs; job && inquiring; job = job->next)
+        if (job->most_joins)
+            print_places(job);
+    if (inquiring)
+        stop_all();
+}
+
+/* Like fail_all, but first says where each rank is. */
+static void inquire_and_fail(int status, char *cause)
+{
+    if (failed)
+        return;
+    failed = inquiring = true;
+    exit_status = status;
+    verdict = cause;
     for (struct job *job = jobs; job; job = job->next)
-        fleet_stop(job->fleet);
+        watch_inquire(job->watch);
+    fleet_broadcast((struct message){.type = MESSAGE_INQUIRE});
+    on_inquiry_tick(-1, 0, NULL);
 }
 
 static void job_fail(struct job *job, int status, char *cause)
@@ -164,6 +227,7 @@ static void on_rank_exit(struct rank *rank, int wait_status)
 {
     struct job *job = rank->job;
     rank->wait_status = wait_status;
+    watch_set_stage(job->watch, number_of(rank), STAGE_EXITED);
     output_note_exit(job->first_label + number_of(rank), wait_status);
     if (failed || job->abandoned)
         return;
@@ -214,6 +278,7 @@ static struct job *job_make(const struct plan *plan, const struct launch *launch
     *job = (struct job){jobs, *plan, *launch, .earliest_leaver = -1, .fence_data = evbuffer_new()};
     for (int rank = 0; rank < plan->size; rank++)
         job->ranks[rank].job = job;
+    job->watch = watch_make(plan->size);
     job->fleet = fleet_make(job, &job->plan, &job->launch, &handlers);
     return jobs = job;
 }
@@ -273,9 +338,24 @@ static bool on_question(struct rank *rank, const struct strings *fields)
     return true;
 }
 
-/* A job that is being ended gets no answer. */
+static void take_facts(struct rank *rank, const struct message *message)
+{
+    struct job *job = rank->job;
+    const char *cause = NULL;
+    char *text = watch_take(job->watch, number_of(rank), message->data + 1, message->size - 1, &cause);
+    answer(rank, true, text);
+    free(text);
+    if (cause)
+        job_fail(job, EXIT_FINDING, text_format("ended the job after a %s", cause));
+}
+
+/* A job that is being ended gets no answer, but to its facts. */
 static bool take_question(struct rank *rank, const struct message *message)
 {
+    if (message->size && *message->data == *LAUNCHER_FACTS) {
+        take_facts(rank, message);
+        return true;
+    }
     struct strings fields = {0};
     for (const char *at = message->data, *end = at + message->size; memchr(at, 0, (size_t)(end - at));
          at += strlen(at) + 1)
@@ -303,18 +383,23 @@ static bool receive_about_rank(struct rank *rank, const struct message *message)
                 job, EXIT_FAILURE,
                 about_rank(rank, " ", "ran a second MPI program, but its first had not called MPI_Finalize"));
         rank->inside = true;
+        watch_set_stage(job->watch, message->rank, STAGE_INSIDE);
         if (++rank->joins > job->most_joins)
             job->most_joins = rank->joins;
         check_for_absentee(job);
         return true;
     case MESSAGE_FINISHED:
         rank->inside = false;
+        watch_set_stage(job->watch, message->rank, STAGE_FINISHED);
+        return true;
+    case MESSAGE_SAMPLE:
+        watch_take_sample(job->watch, message->rank, text_format("%.*s", (int)message->size, message->data));
         return true;
     case MESSAGE_EXITED:
         on_rank_exit(rank, message->value);
         return true;
     case MESSAGE_FAILED:
-        job_fail(job, message->value,
+        job_fail(job, watch_explains_failure(job->watch) ? EXIT_FINDING : message->value,
                  about_rank(rank, ": ", text_format("%.*s", (int)message->size, message->data)));
         return true;
     case MESSAGE_QUESTION:
@@ -355,15 +440,17 @@ static void on_signal(int signal)
         suspend();
     } else if (signal != SIGPIPE) {
         interrupted = true;
-        fail_all(EXIT_SIGNAL + signal,
-                 text_format("ended the job on signal %d (%s)", signal, strsignal(signal)));
+        if (inquiring && signal != SIGQUIT)
+            stop_all();
+        (signal == SIGQUIT ? inquire_and_fail : fail_all)(
+            EXIT_SIGNAL + signal, text_format("ended the job on signal %d (%s)", signal, strsignal(signal)));
     }
 }
 
 static void on_timeout(evutil_socket_t fd, short what, void *context)
 {
     (void)fd, (void)what, (void)context;
-    fail_all(EXIT_TIMEOUT, text_format("ended the job at its time limit of %d s", timeout));
+    inquire_and_fail(EXIT_TIMEOUT, text_format("ended the job at its time limit of %d s", timeout));
 }
 
 void job_run(const struct plan *plan, const struct launch *launch)

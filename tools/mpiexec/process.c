@@ -137,6 +137,7 @@ static void become(const struct child *child, pid_t parent)
         sched_setaffinity(0, sizeof *child->processors, child->processors->mask);
     if (child->shielded) {
         signal(SIGINT, SIG_IGN);
+        signal(SIGQUIT, SIG_IGN);
         signal(SIGTSTP, SIG_IGN);
     }
     sigprocmask(SIG_SETMASK, &inherited_mask, NULL);

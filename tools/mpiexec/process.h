@@ -13,7 +13,7 @@ struct child {
     char **arguments, **environment;
     int descriptors[3];                           /* its standard input, output and error */
     const struct launcher_processors *processors; /* NULL leaves it unbound */
-    bool shielded;                                /* from the terminal's Ctrl-C and Ctrl-Z */
+    bool shielded;                                /* from the terminal's Ctrl-C, Ctrl-\ and Ctrl-Z */
 };
 
 /* Blocks the signals that we handle, and adopts orphaned descendants. Call before any thread or child. */

@@ -216,6 +216,14 @@ void ranks_signal(int signal)
             kill(pids[index], signal);
 }
 
+pid_t ranks_process(int rank)
+{
+    for (int index = 0; index < started; index++)
+        if (this_host.ranks[index] == rank)
+            return pids[index];
+    return 0;
+}
+
 bool ranks_reap(void)
 {
     int status;

@@ -4,6 +4,7 @@
 
 #include "tools/mpiexec/binding.h"
 #include "tools/mpiexec/gate.h"
+#include "tools/mpiexec/inspect.h"
 #include "tools/mpiexec/this_host.h"
 
 #include <pmix.h>
@@ -58,9 +59,25 @@ static pmix_status_t on_question(int rank, const pmix_info_t *info, size_t count
         return PMIX_ERR_BAD_PARAM;
     questions[rank].context = context;
     questions[rank].done = done;
-    link_send(&this_host.link, (struct message){MESSAGE_QUESTION, rank, 0, info->value.data.bo.bytes,
-                                                info->value.data.bo.size});
+    struct evbuffer *question = evbuffer_new();
+    evbuffer_add(question, info->value.data.bo.bytes, info->value.data.bo.size);
+    inspect_facts(question);
+    link_send(&this_host.link,
+              (struct message){MESSAGE_QUESTION, rank, 0, (char *)evbuffer_pullup(question, -1),
+                               evbuffer_get_length(question)});
+    evbuffer_free(question);
     return PMIX_SUCCESS;
+}
+
+static void on_notified(pmix_status_t status, void *context)
+{
+    (void)status, (void)context;
+}
+
+void server_inquire(void)
+{
+    if (questions)
+        PMIx_Notify_event(LAUNCHER_EVENT_INQUIRY, NULL, PMIX_RANGE_LOCAL, NULL, 0, on_notified, NULL);
 }
 
 void server_answer(const struct message *message)

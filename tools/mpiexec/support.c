@@ -51,6 +51,28 @@ char *text_format(const char *format, ...)
     return checked(length < 0 ? NULL : text);
 }
 
+void text_append(char **text, const char *format, ...)
+{
+    char *more;
+    va_list arguments;
+    va_start(arguments, format);
+    const int length = vasprintf(&more, format, arguments);
+    va_end(arguments);
+    checked(length < 0 ? NULL : more);
+    const size_t used = *text ? strlen(*text) : 0;
+    *text = checked(realloc(*text, used + (size_t)length + 1));
+    memcpy(*text + used, more, (size_t)length + 1);
+    free(more);
+}
+
+char *text_make_printable(char *text)
+{
+    for (char *at = text; *at; at++)
+        if ((unsigned char)*at < ' ' || *at == '\177')
+            *at = '?';
+    return text;
+}
+
 int compare_longs(const void *a, const void *b)
 {
     return (*(const long *)a > *(const long *)b) - (*(const long *)a < *(const long *)b);

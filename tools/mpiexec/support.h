@@ -8,7 +8,14 @@
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
 #define PRINTF(at) __attribute__((format(printf, at, (at) + 1)))
 
-enum { EXIT_USAGE = 2, EXIT_TIMEOUT = 124, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNAL = 128 };
+enum {
+    EXIT_USAGE = 2,
+    EXIT_FINDING = 66,
+    EXIT_TIMEOUT = 124,
+    EXIT_CANNOT_RUN = 126,
+    EXIT_NOT_FOUND = 127,
+    EXIT_SIGNAL = 128
+};
 
 /* Owns its items, which end with NULL once there is one. */
 struct strings {
@@ -22,6 +29,10 @@ void *allocate(size_t count, size_t size) __attribute__((returns_nonnull)); /* z
 /* Makes room for two more items, zeroed, in an array that only this function has sized. */
 void *grow(void *array, int count, size_t size) __attribute__((returns_nonnull));
 char *text_format(const char *format, ...) PRINTF(1) __attribute__((returns_nonnull));
+/* To a text that is NULL or on the heap. */
+void text_append(char **text, const char *format, ...) PRINTF(2);
+/* Turns control characters into '?', so that a user's text stays text on a terminal. */
+char *text_make_printable(char *text);
 int compare_longs(const void *a, const void *b); /* for qsort */
 unsigned long long random_bits(void);
 /* The value of a string of decimal digits if it is at most `most`, or else -1. */

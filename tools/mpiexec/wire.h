@@ -6,7 +6,7 @@
 #include <stdbool.h>
 
 /* A daemon's first words, after whatever a login script prints. The number is the protocol's. */
-#define WIRE_GREETING "oriel daemon 2 " PACKAGE_VERSION "\n"
+#define WIRE_GREETING "oriel daemon 3 " PACKAGE_VERSION "\n"
 
 enum { WIRE_HEADER_SIZE = 16, WIRE_DATA_MAX = 1 << 28, TRACE_STREAM = 3 };
 
@@ -19,7 +19,9 @@ enum message_type {
     MESSAGE_PAUSE,  /* value: 1 to stop reading the ranks' output, 0 to go on */
     MESSAGE_SIGNAL, /* value: the signal for every rank */
     MESSAGE_STOP,
-    MESSAGE_ANSWER, /* rank; data: to its question */
+    MESSAGE_ANSWER,  /* rank; data: to its question */
+    MESSAGE_INQUIRE, /* every rank is to tell its facts */
+    MESSAGE_SAMPLE,  /* rank; up, data: where its stack says that it is, or nothing */
     /* From a daemon. */
     MESSAGE_OUTPUT,   /* rank; value: the descriptor, or TRACE_STREAM; data */
     MESSAGE_JOINED,   /* rank */

@@ -133,6 +133,7 @@ struct site {
     int rank;
     uint32_t number;
     const char *where; /* file:line */
+    bool excused;      /* its send need not wait for the receive */
     uint8_t *told;     /* by world rank: it has the text */
 };
 struct site *site_at(const void *caller, const char *what);

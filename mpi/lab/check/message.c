@@ -2,7 +2,7 @@
  * A collective's messages pass on all that it has gathered, so it orders just the ranks that its data links.
  */
 #include "mpi/core/comm.h"
-#include "mpi/lab/check/check.h"
+#include "mpi/lab/facts.h"
 #include "mpi/p2p/transfer.h"
 #include "runtime/peers.h"
 
@@ -42,6 +42,7 @@ void message_matched(const struct p2p_transfer *receive)
 {
     const int peer = receive->source;
     const uint64_t note = receive->note;
+    facts_matched(receive);
     if (note && receive->matched.context % CHANNELS == CHANNEL_COLL) {
         struct mail *mail = mail_find((struct mail_address){MAIL_MESSAGE, peer, note, 0});
         clock_join(&mail_at(gathered_by(receive->matched.context, receive->matched.tag))->clock, mail->clock);
@@ -79,6 +80,7 @@ void message_received(const struct p2p_transfer *receive)
 
 void message_sent(const struct p2p_transfer *send)
 {
+    facts_sent(send);
     if (send->synchronous && send->peer >= 0)
         acquire_if_there((struct mail_address){MAIL_MATCHED, send->peer, send->note, 0});
 }

@@ -162,6 +162,11 @@ int main(void)
                                   SIGABRT, SIGPIPE, SIGUSR1, SIGCHLD};
     struct sigaction before[LENGTH(signals)], after;
     signal(SIGUSR1, on_signal);
+    /* Oriel prints a backtrace on these only where their disposition is the default. */
+    signal(SIGSEGV, on_signal);
+    signal(SIGABRT, on_signal);
+    signal(SIGBUS, SIG_IGN);
+    signal(SIGILL, SIG_IGN);
     for (int i = 0; i < LENGTH(signals); i++)
         sigaction(signals[i], NULL, &before[i]);
     test_start(MPI_THREAD_SINGLE);

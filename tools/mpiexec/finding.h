@@ -1,0 +1,17 @@
+/* What --check reports. A rank is handed each, so that it goes the way of the checker's own. */
+#ifndef MPIEXEC_FINDING_H
+#define MPIEXEC_FINDING_H
+
+#include <stdbool.h>
+
+struct finding {
+    const char *kind;
+    const char *where[2];
+    const char *text; /* which follows the kind */
+    bool ends_job;
+};
+
+/* The strings last only for the call. */
+typedef void finding_handler(void *context, const struct finding *finding);
+
+#endif

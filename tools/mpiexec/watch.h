@@ -1,0 +1,29 @@
+/* What mpiexec knows of where the ranks of one job are, and what it tells them in return. */
+#ifndef MPIEXEC_WATCH_H
+#define MPIEXEC_WATCH_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct watch;
+
+enum stage { STAGE_STARTED, STAGE_INSIDE, STAGE_FINISHED, STAGE_EXITED };
+
+struct watch *watch_make(int size);
+void watch_set_stage(struct watch *watch, int rank, enum stage stage);
+/* Takes a rank's facts and gives the answer: a mark if its send is excused, and then perhaps a finding's
+ * kind, two places and text, each after a tab. Sets `end` to the kind of a reported finding that ends the
+ * job. */
+char *watch_take(struct watch *watch, int rank, const char *data, size_t size, const char **end);
+/* Has a mismatch been found that makes calls fail? */
+bool watch_explains_failure(const struct watch *watch);
+
+/* Forgets what was told so far, and looks for no more findings. */
+void watch_inquire(struct watch *watch);
+/* Takes the text. */
+void watch_take_sample(struct watch *watch, int rank, char *text);
+bool watch_knows(const struct watch *watch, int rank);
+/* Appends a newline and a line for each kind of place. */
+void watch_report(const struct watch *watch, char **text);
+
+#endif
