@@ -28,15 +28,15 @@ static io_fault fault_of(int cause)
     return cause ? fault_of_class(class_of(cause)) | (io_fault)cause << FAULT_ERRNO_SHIFT : 0;
 }
 
-/* Sets the result of a call that gives -1 and errno, and otherwise gives 0. */
-#define CALL(result, call)                                \
-    __extension__({                                       \
-        const unsigned depth_ = progress_leave();         \
-        while (((result) = (call)) < 0 && errno == EINTR) \
-            continue;                                     \
-        const int cause_ = (result) < 0 ? errno : 0;      \
-        progress_return(depth_);                          \
-        cause_;                                           \
+/* For a call that fails with -1: gives its errno, or 0. */
+#define CALL(call)                                         \
+    __extension__({                                        \
+        const unsigned depth_ = progress_leave();          \
+        int cause_;                                        \
+        while ((cause_ = (call) < 0 ? errno : 0) == EINTR) \
+            continue;                                      \
+        progress_return(depth_);                           \
+        cause_;                                            \
     })
 
 struct file_label storage_label(const char *name)
@@ -93,10 +93,9 @@ static int inspect(struct storage *storage, int flags, bool alone)
 
 io_fault storage_open(struct storage *storage, const char *name, int flags, mode_t permissions, bool alone)
 {
-    int result;
     const int cause =
-        CALL(storage->descriptor, descriptors_lift(open(path_of(name), flags | O_CLOEXEC, permissions)));
-    return fault_of(cause ? cause : CALL(result, inspect(storage, flags, alone)));
+        CALL(storage->descriptor = descriptors_lift(open(path_of(name), flags | O_CLOEXEC, permissions)));
+    return fault_of(cause ? cause : CALL(inspect(storage, flags, alone)));
 }
 
 /* Linux frees the descriptor even if close fails, so it must not be repeated. */
@@ -111,8 +110,7 @@ io_fault storage_close(struct storage *storage)
 
 io_fault storage_delete(int directory, const char *name)
 {
-    int result;
-    return fault_of(CALL(result, unlinkat(directory, path_of(name), 0)));
+    return fault_of(CALL(unlinkat(directory, path_of(name), 0)));
 }
 
 io_fault storage_read(const struct storage *storage, void *data, size_t size, MPI_Offset offset, size_t *got)
@@ -120,7 +118,7 @@ io_fault storage_read(const struct storage *storage, void *data, size_t size, MP
     ssize_t part = 1;
     for (*got = 0; *got < size && part; *got += (size_t)part) {
         const int cause =
-            CALL(part, pread(storage->descriptor, (char *)data + *got, size - *got, offset + (off_t)*got));
+            CALL(part = pread(storage->descriptor, (char *)data + *got, size - *got, offset + (off_t)*got));
         if (cause)
             return fault_of(cause);
     }
@@ -132,7 +130,7 @@ io_fault storage_write(struct storage *storage, const void *data, size_t size, M
     ssize_t part;
     for (size_t done = 0; done < size; done += (size_t)part) {
         const int cause = CALL(
-            part, pwrite(storage->descriptor, (const char *)data + done, size - done, offset + (off_t)done));
+            part = pwrite(storage->descriptor, (const char *)data + done, size - done, offset + (off_t)done));
         if (cause || !part)
             return fault_of(cause ? cause : ENOSPC);
         storage->dirty = true;
@@ -144,19 +142,17 @@ io_fault storage_write(struct storage *storage, const void *data, size_t size, M
 io_fault storage_size(const struct storage *storage, MPI_Offset *size)
 {
     struct statx status;
-    int result;
     const int flags = AT_EMPTY_PATH | (storage->nfs ? AT_STATX_FORCE_SYNC : 0);
-    const int cause = CALL(result, statx(storage->descriptor, "", flags, STATX_SIZE, &status));
+    const int cause = CALL(statx(storage->descriptor, "", flags, STATX_SIZE, &status));
     *size = cause ? 0 : (MPI_Offset)status.stx_size;
     return fault_of(cause);
 }
 
 io_fault storage_sync(struct storage *storage)
 {
-    int result;
     if (storage->dirty) {
         storage->dirty = false;
-        const int cause = CALL(result, fdatasync(storage->descriptor));
+        const int cause = CALL(fdatasync(storage->descriptor));
         storage->dirty |= cause != 0;
         if (cause && cause != EINVAL) /* which says that a device has nothing to sync */
             return fault_of(cause);
@@ -169,15 +165,13 @@ io_fault storage_sync(struct storage *storage)
 
 io_fault storage_truncate(struct storage *storage, MPI_Offset size)
 {
-    int result;
     storage->dirty = true;
-    return fault_of(CALL(result, ftruncate(storage->descriptor, size)));
+    return fault_of(CALL(ftruncate(storage->descriptor, size)));
 }
 
 static int reserve(const struct storage *storage, MPI_Offset start, MPI_Offset end)
 {
-    int result;
-    return CALL(result, (errno = posix_fallocate(storage->descriptor, start, end - start)) ? -1 : 0);
+    return CALL((errno = posix_fallocate(storage->descriptor, start, end - start)) ? -1 : 0);
 }
 
 /* Where the file system cannot reserve blocks, glibc reads each one below the size that it sees, and writes

@@ -41,8 +41,3 @@ struct directory_row directory_read(const struct directory *directory, size_t in
             row.words[column] += (uint64_t)*next++ << 8 * byte;
     return row;
 }
-
-void directory_free(struct directory *directory)
-{
-    free(directory->bytes);
-}

@@ -16,7 +16,7 @@ struct directory {
     struct directory_row least;
     uint8_t widths[DIRECTORY_COLUMNS];
     size_t row_bytes;
-    uint8_t *bytes;
+    uint8_t *bytes; /* for its owner to free */
 };
 
 /* The rows lie that many bytes apart. Only their first columns are kept; the others read as 0. The directory
@@ -24,6 +24,5 @@ struct directory {
 void directory_make(struct directory *directory, const struct directory_row *first, size_t stride,
                     size_t count, size_t columns);
 struct directory_row directory_read(const struct directory *directory, size_t index);
-void directory_free(struct directory *directory);
 
 #endif

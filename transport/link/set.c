@@ -190,7 +190,7 @@ void link_set_close(struct link_set *set)
         node_memory_unmap(&set->held[--set->held_count]);
     free(set->held);
     free(set->detached);
-    directory_free(&set->directory);
+    free(set->directory.bytes);
     if (set->control) {
         region_withdraw(&set->control->card.memory);
         region_withdraw(&set->control->card.control);
