@@ -3,32 +3,9 @@
 
 #include "transport/fabric/internal.h"
 
-static const struct {
-    enum fi_datatype type;
-    size_t size;
-} types[FABRIC_TYPES] = {
-    [FABRIC_INT8] = {FI_INT8, 1},     [FABRIC_UINT8] = {FI_UINT8, 1},   [FABRIC_INT16] = {FI_INT16, 2},
-    [FABRIC_UINT16] = {FI_UINT16, 2}, [FABRIC_INT32] = {FI_INT32, 4},   [FABRIC_UINT32] = {FI_UINT32, 4},
-    [FABRIC_INT64] = {FI_INT64, 8},   [FABRIC_UINT64] = {FI_UINT64, 8}, [FABRIC_FLOAT] = {FI_FLOAT, 4},
-    [FABRIC_DOUBLE] = {FI_DOUBLE, 8},
-};
+_Static_assert((int)FABRIC_DOUBLE == FI_DOUBLE && (int)FABRIC_COMPARE_SWAP == FI_CSWAP, "as in libfabric");
 
-static const enum fi_op ops[FABRIC_OPS] = {
-    [FABRIC_SUM] = FI_SUM,
-    [FABRIC_MIN] = FI_MIN,
-    [FABRIC_MAX] = FI_MAX,
-    [FABRIC_PROD] = FI_PROD,
-    [FABRIC_BAND] = FI_BAND,
-    [FABRIC_BOR] = FI_BOR,
-    [FABRIC_BXOR] = FI_BXOR,
-    [FABRIC_LAND] = FI_LAND,
-    [FABRIC_LOR] = FI_LOR,
-    [FABRIC_LXOR] = FI_LXOR,
-    [FABRIC_REPLACE] = FI_ATOMIC_WRITE,
-    [FABRIC_READ] = FI_ATOMIC_READ,
-    [FABRIC_COMPARE_SWAP] = FI_CSWAP,
-};
-
+static const uint8_t sizes[FABRIC_TYPES] = {1, 1, 2, 2, 4, 4, 8, 8, sizeof(float), sizeof(double)};
 static uint16_t most[FABRIC_OPS][FABRIC_TYPES][2];
 
 /* A slot must hold the operands, the values to compare and the results. */
@@ -38,12 +15,12 @@ static uint16_t query_most(enum fabric_op op, enum fabric_type type, bool fetch)
     size_t count = 0, arrays = op == FABRIC_COMPARE_SWAP ? 3 : fetch ? 2 : 1;
     int result = -FI_EOPNOTSUPP;
     if (op == FABRIC_COMPARE_SWAP)
-        result = fi_compare_atomicvalid(fabric.ep, types[type].type, ops[op], &count);
+        result = fi_compare_atomicvalid(fabric.ep, (enum fi_datatype)type, (enum fi_op)op, &count);
     else if (fetch)
-        result = fi_fetch_atomicvalid(fabric.ep, types[type].type, ops[op], &count);
+        result = fi_fetch_atomicvalid(fabric.ep, (enum fi_datatype)type, (enum fi_op)op, &count);
     else if (op != FABRIC_READ)
-        result = fi_atomicvalid(fabric.ep, types[type].type, ops[op], &count);
-    return result == 0 ? (uint16_t)MIN(count, fabric.atomic_bytes / arrays / types[type].size) : 0;
+        result = fi_atomicvalid(fabric.ep, (enum fi_datatype)type, (enum fi_op)op, &count);
+    return result == 0 ? (uint16_t)MIN(count, fabric.atomic_bytes / arrays / sizes[type]) : 0;
 }
 
 /* verbs offers more, but would add floating-point numbers as integers. Its atomic read and write are plain
@@ -130,7 +107,7 @@ bool fabric_atomic(int peer, const struct fabric_atomic *atomic, uint64_t addres
         return false;
     struct fabric_atomic staged = *atomic;
     size_t count = atomic->count;
-    stage(&staged, count * types[atomic->type].size, slot);
+    stage(&staged, count * sizes[atomic->type], slot);
     if (fabric_is_verbs())
         return transfer_posted(post_on_verbs(&staged, address - key->address_bias, key->key, slot), slot);
     void **descriptor = &slot->descriptor;
@@ -141,8 +118,8 @@ bool fabric_atomic(int peer, const struct fabric_atomic *atomic, uint64_t addres
         .addr = fabric.peers[peer].address,
         .rma_iov = &(struct fi_rma_ioc){address - key->address_bias, count, key->key},
         .rma_iov_count = 1,
-        .datatype = types[atomic->type].type,
-        .op = ops[atomic->op],
+        .datatype = (enum fi_datatype)atomic->type,
+        .op = (enum fi_op)atomic->op,
         .context = slot,
     };
     struct fi_ioc compare = {(void *)staged.compare, count}, fetched = {staged.result, count};

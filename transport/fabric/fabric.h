@@ -105,6 +105,7 @@ bool fabric_read(int peer, void *destination, size_t size, uint64_t address, con
 bool fabric_send_block(int peer, const void *source, size_t size, struct fabric_group *group);
 void fabric_receive_block(int peer, void *destination, size_t size, struct fabric_group *group);
 
+/* These two have the numbers that libfabric's ABI gives them. */
 enum fabric_type {
     FABRIC_INT8,
     FABRIC_UINT8,
@@ -119,18 +120,18 @@ enum fabric_type {
     FABRIC_TYPES,
 };
 enum fabric_op {
-    FABRIC_SUM,
     FABRIC_MIN,
     FABRIC_MAX,
+    FABRIC_SUM,
     FABRIC_PROD,
-    FABRIC_BAND,
-    FABRIC_BOR,
-    FABRIC_BXOR,
-    FABRIC_LAND,
     FABRIC_LOR,
+    FABRIC_LAND,
+    FABRIC_BOR,
+    FABRIC_BAND,
     FABRIC_LXOR,
-    FABRIC_REPLACE,
+    FABRIC_BXOR,
     FABRIC_READ,
+    FABRIC_REPLACE,
     FABRIC_COMPARE_SWAP,
     FABRIC_OPS,
 };
