@@ -1,11 +1,8 @@
 /* Hands operations to the fabric's reads, writes and atomics, and keeps one origin's updates in order. */
-#include "transport/link/adapter.h"
-
-#include "runtime/tuning.h"
 #include "transport/link/handover.h"
+#include "transport/link/kinds.h"
 #include "transport/link/mapped.h"
 #include "transport/link/message.h"
-#include "transport/link/neighbour.h"
 #include "transport/link/rdma.h"
 #include "transport/link/wire.h"
 #include "transport/progress.h"

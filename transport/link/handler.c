@@ -2,9 +2,6 @@
  * copies, which the origin's credit bounds, so they take no receive buffer from the lock's holder. */
 #include "transport/link/handler.h"
 
-#include <stdlib.h>
-
-#include "runtime/runtime.h"
 #include "transport/link/dynamic.h"
 #include "transport/link/wire.h"
 #include "transport/transport.h"

@@ -1,12 +1,8 @@
 /* The calls that are the same for every kind of link. */
 #include "transport/link/link.h"
 
-#include <stdlib.h>
-
-#include "runtime/runtime.h"
+#include "transport/link/kinds.h"
 #include "transport/link/message.h"
-#include "transport/link/neighbour.h"
-#include "transport/link/stream.h"
 #include "transport/link/wire.h"
 
 void link_start(link_loops *loops, link_callee *callee, link_finder *finder)

@@ -2,7 +2,6 @@
  */
 #include "transport/link/message.h"
 
-#include "runtime/tuning.h"
 #include "transport/link/wire.h"
 
 enum { ENTRY_COST = 64, ANSWER_COST = 512 }; /* what one takes beside its bytes, while it is held or due */

@@ -2,7 +2,7 @@
 #include "transport/link/queue.h"
 
 #include "transport/am.h"
-#include "transport/link/adapter.h"
+#include "transport/link/kinds.h"
 #include "transport/link/message.h"
 
 static struct link *active;

@@ -1,14 +1,12 @@
 /* Makes a set and its links, and settles the kind of each. */
 #include "transport/link/set.h"
 
-#include "transport/link/adapter.h"
 #include "transport/link/dynamic.h"
 #include "transport/link/handler.h"
 #include "transport/link/handover.h"
+#include "transport/link/kinds.h"
 #include "transport/link/mapped.h"
-#include "transport/link/neighbour.h"
 #include "transport/link/queue.h"
-#include "transport/link/stream.h"
 #include "transport/transport.h"
 
 /* The columns of a far row. A region takes three: its start, its key, and how the fabric names the start. */

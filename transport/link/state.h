@@ -16,7 +16,6 @@
 #define ORIEL_LINK_STATE_H
 
 #include <pthread.h>
-#include <sys/queue.h>
 
 #include "transport/link/directory.h"
 #include "transport/link/gate.h"
@@ -71,7 +70,7 @@ struct link_set {
     int rank, size;
     bool spans_nodes, dynamic;
     bool ordered;                 /* updates must keep their order */
-    uint64_t granularity;         /* the bytes that an update is expected to have, or 0; see adapter.h */
+    uint64_t granularity;         /* the bytes that an update is expected to have, or 0; see kinds.h */
     struct gate_users neighbours; /* the window's ranks on this node */
     struct link *_Atomic *links;  /* by rank; until its first use, each is a link with no set */
 

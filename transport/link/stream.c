@@ -1,8 +1,6 @@
 /* Chooses between a packet and a transfer, and when a packet leaves. */
-#include "transport/link/stream.h"
-
-#include "runtime/tuning.h"
 #include "transport/am.h"
+#include "transport/link/kinds.h"
 #include "transport/link/message.h"
 #include "transport/link/rdma.h"
 

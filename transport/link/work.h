@@ -2,8 +2,6 @@
 #ifndef ORIEL_LINK_WORK_H
 #define ORIEL_LINK_WORK_H
 
-#include <string.h>
-
 #include "transport/fabric/fabric.h"
 #include "transport/machine.h"
 

@@ -1,3 +1,20 @@
+/* The kinds of link beside the mapped one, which is in mapped.h. */
+#ifndef ORIEL_LINK_KINDS_H
+#define ORIEL_LINK_KINDS_H
+
+#include "transport/link/flight.h"
+
+/* The link to a rank of this node whose memory, or some of it, cannot be mapped. */
+link_kind neighbour_carry;
+void neighbour_start(void);
+
+/* The link over a software provider, where system calls cost more than copies. Operations share ordered
+ * packets, and the target's handler applies them or holds them. Only long blocks take the fabric's reads and
+ * writes, which nothing can hold and no packet is ordered behind. */
+link_kind stream_carry;
+/* After a local completion, with which a program may be done with its operations. */
+void stream_push_now_and_then(struct link *link);
+
 /* The link of a window that spans nodes over an adapter, also to the ranks of this node and to itself: one
  * location must have one mechanism for its updates, whoever the origin is.
  *
@@ -9,11 +26,6 @@
  *     up to an element's size  for any type, and for good
  *
  * All else is then left to the processors of the target's node, behind its gate. */
-#ifndef ORIEL_LINK_ADAPTER_H
-#define ORIEL_LINK_ADAPTER_H
-
-#include "transport/link/flight.h"
-
 link_kind adapter_carry;
 /* The flight has been launched. False if there is no room. */
 bool adapter_send_control(struct link_flight *flight);
