@@ -2,8 +2,6 @@
  * point, on channels that no message of the program's can match. */
 #include "mpi/comm/bridge.h"
 
-#include <stdio.h>
-
 #include "mpi/comm/construct.h"
 #include "mpi/comm/meet.h"
 #include "mpi/p2p/p2p.h"

@@ -1,7 +1,8 @@
 /* The boundary of every MPI call: its MPI_ and PMPI_ names, the progress lock, and the way of an error to its
  * handler. A body is an ordinary function that returns MPI_SUCCESS or the value of error_set():
  *
- *     API(Comm_rank, ON_COMM(comm), (MPI_Comm comm, int *rank), comm_rank(comm, rank))
+ *     API(Comm_size, ON_COMM(comm), (MPI_Comm comm, int *size), get_size(comm, LOCAL, size))
+ *     API_BODY(Comm_rank, ON_COMM(comm), (MPI_Comm comm, int *rank), (comm, rank)) { ... }
  *
  *     #define SEND_PARAMETERS(count_t, displacement_t) const void *buffer, count_t count, ...
  *     API_COUNTED(Send, ON_COMM(comm), SEND_PARAMETERS, send_blocking(buffer, count, ...))
@@ -75,6 +76,12 @@ static inline int api_result(enum handle_kind kind, const void *handle, const ch
 
 /* The body runs under the progress lock. The owner is evaluated after it, and only if it failed. */
 #define API(name, owner, parameters, body) API_DEFINE(name, parameters, body, owner)
+
+/* The same for a body that serves this call alone, and follows in braces. */
+#define API_BODY(name, owner, parameters, arguments)              \
+    static int body_of_##name parameters;                         \
+    API_DEFINE(name, parameters, body_of_##name arguments, owner) \
+    static int body_of_##name parameters
 
 /* For a body that takes the progress lock itself, where it needs it. */
 #define API_UNLOCKED(name, owner, parameters, body)   \

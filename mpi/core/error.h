@@ -24,12 +24,6 @@
 #define ANSWER(place, value) \
     ((place) ? (*(place) = (value), MPI_SUCCESS) : error_set(MPI_ERR_ARG, "%s is a null pointer", #place))
 
-/* API for a body that serves one call alone, and follows in braces. */
-#define API_BODY(name, owner, parameters, arguments)              \
-    static int body_of_##name parameters;                         \
-    API_DEFINE(name, parameters, body_of_##name arguments, owner) \
-    static int body_of_##name parameters
-
 /* Whether MPI_Init and MPI_Finalize were called, which a message about a bad handle has to tell. */
 enum world_state { WORLD_UNSTARTED, WORLD_RUNNING, WORLD_FINISHED };
 extern _Atomic enum world_state world_state;

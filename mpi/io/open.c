@@ -1,7 +1,5 @@
 /* Opens, closes and deletes files, and the other calls on a file as a whole. */
 #include <fcntl.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -11,7 +9,6 @@
 #include "mpi/rma/create.h"
 #include "mpi/rma/rwlock.h"
 #include "runtime/descriptors.h"
-#include "runtime/runtime.h"
 
 static int check_amode(int amode)
 {
@@ -102,7 +99,9 @@ static void destroy(struct file *file)
     free(file);
 }
 
-static int open_file(MPI_Comm handle, const char *filename, int amode, MPI_Info given, MPI_File *fh)
+API_BODY(File_open, ON_FILE(MPI_FILE_NULL),
+         (MPI_Comm handle, const char *filename, int amode, MPI_Info given, MPI_File *fh),
+         (handle, filename, amode, given, fh))
 {
     struct comm *comm;
     const struct info *info = NULL;
@@ -133,7 +132,7 @@ static int open_file(MPI_Comm handle, const char *filename, int amode, MPI_Info 
 }
 
 /* The handle goes even if the call fails. */
-static int close_file(MPI_File *fh)
+API_BODY(File_close, ON_FILE(MPI_FILE_NULL), (MPI_File * fh), (fh))
 {
     struct file *file;
     REQUIRE(fh);
@@ -157,7 +156,7 @@ static int close_file(MPI_File *fh)
     return error;
 }
 
-static int delete_file(const char *filename, MPI_Info given)
+API_BODY(File_delete, ON_FILE(MPI_FILE_NULL), (const char *filename, MPI_Info given), (filename, given))
 {
     const struct info *info;
     REQUIRE(filename);
@@ -166,7 +165,7 @@ static int delete_file(const char *filename, MPI_Info given)
     return fault_report(storage_delete(AT_FDCWD, filename), &label);
 }
 
-static int sync_file(MPI_File handle)
+API_BODY(File_sync, ON_FILE(handle), (MPI_File handle), (handle))
 {
     struct file *file;
     TRY(file_check(handle, &file));
@@ -190,7 +189,7 @@ static int resize(MPI_File handle, MPI_Offset size, io_fault (*how)(struct stora
     return FILE_AGREE(file, .fault = file->comm->rank ? 0 : how(&file->storage, size));
 }
 
-static int get_size(MPI_File handle, MPI_Offset *size)
+API_BODY(File_get_size, ON_FILE(handle), (MPI_File handle, MPI_Offset *size), (handle, size))
 {
     struct file *file;
     TRY(file_check(handle, &file));
@@ -198,7 +197,7 @@ static int get_size(MPI_File handle, MPI_Offset *size)
     return fault_report(storage_size(&file->storage, size), &file->label);
 }
 
-static int set_atomicity(MPI_File handle, int flag)
+API_BODY(File_set_atomicity, ON_FILE(handle), (MPI_File handle, int flag), (handle, flag))
 {
     struct file *file;
     TRY(file_check(handle, &file));
@@ -216,24 +215,14 @@ static int set_atomicity(MPI_File handle, int flag)
     {                                                   \
         struct file *file;                              \
         TRY(file_check(handle, &file));                 \
-        REQUIRE(name);                                  \
-        *(name) = (value);                              \
-        return MPI_SUCCESS;                             \
+        return ANSWER(name, value);                     \
     }
 GETTER(amode, int, file->amode)
 GETTER(flag, int, file->atomic)
 GETTER(group, MPI_Group, group_new_handle(file->comm->group))
 
-API(File_open, ON_FILE(MPI_FILE_NULL),
-    (MPI_Comm comm, const char *filename, int amode, MPI_Info info, MPI_File *fh),
-    open_file(comm, filename, amode, info, fh))
-API(File_close, ON_FILE(MPI_FILE_NULL), (MPI_File * fh), close_file(fh))
-API(File_delete, ON_FILE(MPI_FILE_NULL), (const char *filename, MPI_Info info), delete_file(filename, info))
-API(File_sync, ON_FILE(file), (MPI_File file), sync_file(file))
 API(File_set_size, ON_FILE(file), (MPI_File file, MPI_Offset size), resize(file, size, storage_truncate))
 API(File_preallocate, ON_FILE(file), (MPI_File file, MPI_Offset size), resize(file, size, storage_allocate))
-API(File_get_size, ON_FILE(file), (MPI_File file, MPI_Offset *size), get_size(file, size))
-API(File_set_atomicity, ON_FILE(file), (MPI_File file, int flag), set_atomicity(file, flag))
 API(File_get_atomicity, ON_FILE(file), (MPI_File file, int *flag), get_flag(file, flag))
 API(File_get_amode, ON_FILE(file), (MPI_File file, int *amode), get_amode(file, amode))
 API(File_get_group, ON_FILE(file), (MPI_File file, MPI_Group *group), get_group(file, group))

@@ -3,7 +3,6 @@
 #include "mpi/rma/fence.h"
 
 #include "mpi/rma/epoch.h"
-#include "runtime/tuning.h"
 
 /* In each round a leader tells the next few at that distance, and watches only its own word. Fences take
  * turns with two words, so that a leader which is one fence ahead is not counted in this one. */

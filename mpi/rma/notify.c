@@ -40,9 +40,7 @@ static int get_count(MPI_Win handle, int rank, int *count)
     struct window *win;
     TRY(window_check(handle, &win));
     TRY(window_check_rank(win, rank));
-    REQUIRE(count);
-    *count = window_counter_count(win, rank);
-    return MPI_SUCCESS;
+    return ANSWER(count, window_counter_count(win, rank));
 }
 
 static int read_counter(MPI_Win handle, int index, MPI_Count *value, bool reset)

@@ -3,11 +3,8 @@
 #include "mpi/rma/transfer.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "mpi/rma/grant.h"
-#include "runtime/runtime.h"
-#include "runtime/tuning.h"
 
 /* An operation that the link could not take whole, or whose completion is followed. It holds its types, and
  * its client counts one more than its pieces until the last of them has left. Guarded by the progress lock.
