@@ -29,15 +29,16 @@ struct gfc {
     } dimensions[];
 };
 
-/* For the short path, where a loop would cost more than it saves. It may say false of one that is. */
-static ALWAYS_INLINED bool is_gapless(const struct cfi *it)
+/* True only if it has no gaps and is not MPI_BOTTOM. A loop would cost the short path registers. */
+static ALWAYS_INLINED bool is_plain(const struct cfi *it)
 {
     const __typeof__(*it->dimensions) *d = it->dimensions;
-    if (it->rank == 1)
-        return d[0].stride == (ptrdiff_t)it->element;
-    if (it->rank == 2)
-        return d[0].stride == (ptrdiff_t)it->element && d[1].stride == d[0].stride * d[0].count;
-    return it->rank == 0;
+    if (LIKELY(it->rank == 2))
+        return LIKELY(d[0].stride == (ptrdiff_t)it->element) && LIKELY(d[1].stride == d->stride * d->count);
+    if (it->rank < 2)
+        return it->rank ? d[0].stride == (ptrdiff_t)it->element : !is_bottom(it->base);
+    return it->rank == 3 && d[0].stride == (ptrdiff_t)it->element &&
+           d[1].stride == d[0].stride * d[0].count && d[2].stride == d[1].stride * d[1].count;
 }
 
 /* One buffer during one call. None of the functions below does anything to one without gaps. */

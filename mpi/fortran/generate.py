@@ -355,7 +355,7 @@ def short_definition(function: Function, head: str, crossings: Dict[str, Crossin
         short[n], long[n] = cross(argument, function, ''), Crossing(crossing.parameter)
         if argument.is_buffer:
             short[n] = Crossing('', '{n}->base' if descriptor else '{n}')
-            conditions += [f'is_gapless({n})'] * bool(descriptor) + [f'!is_bottom({short[n].value.format(n=n)})']
+            conditions.append(f'is_plain({n})' if descriptor else f'!is_bottom({n})')
         elif argument.is_pointer:
             long[n] = Crossing(f'{argument.type} *{{n}}', crossing.value)
             crossings[n] = Crossing('')

@@ -36,7 +36,7 @@ loop() {
     cat <<END
 subroutine loop_$1(x, win) bind(C)
   use $1
-  integer(8) :: x(1)
+  integer(8) :: x(1, 1)
   $2 :: win
   do i = 1, 100000
     call MPI_Put(x, 1, MPI_INTEGER8, 0, 0_8, 1, MPI_INTEGER8, win$3)
