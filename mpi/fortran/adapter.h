@@ -3,7 +3,7 @@
 #ifndef ORIEL_FORTRAN_ADAPTER_H
 #define ORIEL_FORTRAN_ADAPTER_H
 
-#include <mpi.h>
+#include <mpi-ext.h>
 #include <stddef.h>
 
 /* A Fortran array of strings. */
