@@ -86,7 +86,6 @@
     X(P2P_INVITED_MOST, 256 << 10, "up to here, a receiver that prefers the ring asks for eager messages")  \
     X(P2P_INVITED, 31, "a receiver asks for so many eager messages at a time")                              \
     X(P2P_SLOW_LINK_NS_PER_BYTE, 4, "after so slow a read on a software provider it asks for them too")     \
-    X(P2P_SHORT_FRAGMENT, 8 << 10, "a message of up to four times this is cut into such fragments")         \
     X(P2P_UNEXPECTED_MOST, 256 << 20, "with more in unexpected messages, sends end only when received")     \
     X(P2P_THROTTLED_EAGER_MOST, 64, "towards such a receiver, a longer message waits for its receive")      \
     X(P2P_THROTTLED_WARNING_SECONDS, 3, "a send that waits so long for such a receiver is reported, once")  \

@@ -90,19 +90,6 @@ bool am_push(int peer)
     return node_peer_of(peer) || batch_push(peer);
 }
 
-void am_push_in_series(int peer)
-{
-    if (!fabric_traits.software)
-        batch_push(peer);
-    else if (batch_gather(peer))
-        node_start_timer();
-}
-
-void am_end_series(void)
-{
-    batch_end_series();
-}
-
 static void join(char *to, const void *head, size_t head_size, const void *body, size_t body_size)
 {
     if (head_size)

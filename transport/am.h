@@ -17,13 +17,9 @@ void am_commit(int peer);
 /* Always succeeds: what finds no room is copied, and goes later. For small messages whose number something
  * else bounds, such as replies. */
 void am_send(int peer, unsigned kind, const void *head, size_t head_size, const void *body, size_t body_size);
-/* Between nodes, messages gather in a packet that leaves when it is full, at the next poll, or on this call.
- * False if the fabric has no room for it yet. */
+/* Between nodes, messages gather in a packet that leaves when it is full, at the next poll, or on this call,
+ * which is false if the fabric has no room for it yet. */
 bool am_push(int peer);
-/* For a series of sends to another node, where each packet costs a system call. The first leaves at once.
- * Those that follow it closely stay until the series is ended: by that call, a poll or the helper's timer. */
-void am_push_in_series(int peer);
-void am_end_series(void);
 
 /* Whoever sends what must be handled sees to that. After this call it is, even if both ranks stay away from
  * MPI: our own helper sends it, and the peer's is woken. The second form gives the peer some time first. */

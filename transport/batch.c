@@ -5,6 +5,7 @@
 #include "runtime/peers.h"
 #include "runtime/tuning.h"
 #include "transport/fabric/fabric.h"
+#include "transport/node/node.h"
 
 struct packet_head {
     uint64_t handled; /* how many of the receiver's packets the sender has run */
@@ -24,7 +25,7 @@ struct outbox {
     uint64_t sent, handled; /* packets to the peer, and from it */
     uint64_t last_loaded;   /* the number of our last packet that held messages */
     uint64_t asked, acknowledged;
-    uint64_t series, pushed_at; /* of the last packet that batch_gather sent */
+    uint64_t series, pushed_at; /* of the last packet that began a series */
     bool must_ask, must_answer, listed, closed;
     int next;
 };
@@ -119,20 +120,19 @@ bool batch_push(int peer)
     return push(&outboxes[peer]);
 }
 
-bool batch_gather(int peer)
+void batch_push_in_series(int peer)
 {
     struct outbox *outbox = &outboxes[peer];
-    uint64_t now = runtime_now();
-    const bool stays = outbox->series == series.number && now - outbox->pushed_at < STREAM_PUSH_NS &&
-                       now > series.shunned_until;
-    if (!stays) {
-        push(outbox);
-        outbox->series = series.number;
-        outbox->pushed_at = now = runtime_now();
+    series.last_send = runtime_now();
+    if (fabric_traits.software && outbox->series == series.number &&
+        series.last_send > series.shunned_until && series.last_send - outbox->pushed_at < STREAM_PUSH_NS) {
+        series.has_stayed = true;
+        node_start_timer();
+        return;
     }
-    series.last_send = now;
-    series.has_stayed |= stays;
-    return stays;
+    push(outbox);
+    outbox->series = series.number;
+    outbox->pushed_at = series.last_send = runtime_now();
 }
 
 /* A program that computes after a series has kept its receivers waiting. So for many times as long, all that

@@ -10,12 +10,12 @@ void batch_start(am_handler *const *handlers);
 void batch_finish(void);
 
 void *batch_append(int peer, unsigned kind, size_t size);
-/* The first is true if nothing is left for that peer. The second pushes for all, and is true if a packet
- * went. */
+/* False if the fabric has no room for it yet. */
 bool batch_push(int peer);
+/* For a series of sends, where each packet costs a system call. The first leaves at once. Those that follow
+ * it closely stay until a poll, the helper's timer or batch_end_series, which is true if a packet left. */
+void batch_push_in_series(int peer);
 bool batch_end_series(void);
-/* Pushes, unless the packet follows another closely. True if it stays. */
-bool batch_gather(int peer);
 uint64_t batch_mark(int peer);
 bool batch_reached(int peer, uint64_t mark);
 /* In either direction. */

@@ -16,7 +16,7 @@
 #include "mpi/p2p/transfer.h"
 #include "runtime/peers.h"
 #include "runtime/tuning.h"
-#include "transport/fabric/fabric.h"
+#include "transport/batch.h"
 #include "transport/transport.h"
 
 enum {
@@ -123,7 +123,7 @@ static inline bool p2p_poll_is_due(uint32_t sends, size_t bytes)
            (bytes > P2P_LONG_SEND_BYTES || sends % SENDS_BETWEEN_POLLS == 0);
 }
 
-/* Whoever completes a send that may have left in a series calls am_end_series. */
+/* Whoever completes a send that may have left in a series calls batch_end_series. */
 enum p2p_departure { LEAVE_AT_ONCE, LEAVE_IN_SERIES };
 
 /* The whole of a standard send that is short and finds room. False if nothing was done. */
@@ -142,7 +142,7 @@ static inline bool p2p_send_short(int peer, struct p2p_envelope envelope, const 
     am_commit(peer);
     link->sent++;
     if (!link->local && departure == LEAVE_IN_SERIES)
-        am_push_in_series(peer);
+        batch_push_in_series(peer);
     else if (!link->local)
         am_push(peer);
     return true;

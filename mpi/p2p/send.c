@@ -77,7 +77,7 @@ static int cancel(struct request *request)
 static int report(struct request *request, MPI_Status *status)
 {
     if (fabric_traits.open)
-        am_end_series();
+        batch_end_series();
     HOOK(message_sent, (struct p2p_transfer *)request);
     status_fill(status, MPI_ANY_SOURCE, MPI_ANY_TAG, 0);
     status_set_cancelled(status, ((struct p2p_transfer *)request)->cancelled);

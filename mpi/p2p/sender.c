@@ -93,13 +93,12 @@ static bool send_block(struct stream *stream, int peer)
     return true;
 }
 
-/* Within a node both ranks copy at once, so a stream is cut evenly, and a short one finely. */
+/* Within a node both ranks copy at once, so a stream is cut evenly, into whole lines. */
 static size_t fragment_size(const struct stream *stream)
 {
     const size_t left = stream->end - stream->next;
-    const size_t most =
-        stream->end - stream->first <= 4 * P2P_SHORT_FRAGMENT ? P2P_SHORT_FRAGMENT : P2P_FRAGMENT_MOST;
-    return left <= most ? left : ((left - 1) / ((left - 1) / most + 1) | (CACHE_LINE - 1)) + 1;
+    const size_t fragments = (left + P2P_FRAGMENT_MOST - 1) / P2P_FRAGMENT_MOST;
+    return fragments <= 1 ? left : ((left - 1) / fragments | (CACHE_LINE - 1)) + 1;
 }
 
 static bool send_fragment(struct stream *stream, int peer)
@@ -186,9 +185,9 @@ __attribute__((noinline)) static void send_offer(struct p2p_transfer *send)
 {
     struct p2p_link *link = &p2p_links[send->peer];
     const bool eager = choose_eager(send, link);
-    /* For more than one packet takes. The lab's tools count on a message to arrive through handlers. */
+    /* The lab's tools count on a message to arrive through handlers. */
     const bool block = eager && !link->local && fabric_traits.blocks && !send->type && !hooks &&
-                       send->size > 4 * P2P_FRAGMENT_MOST;
+                       send->size > P2P_FABRIC_EAGER_MOST;
     const bool answered = !eager || send->synchronous;
     send->outstanding = send->size + answered;
     struct stream *stream = stream_new(send, 0, 0, eager ? send->size : 0);

@@ -23,7 +23,7 @@ struct fabric_traits {
     bool updates_in_order; /* atomics that fetch nothing are applied at one peer in the order of issue */
     bool atomics_in_order; /* so are all atomics, fetching ones too; they may still complete in any order */
     bool writes_in_order;  /* nor does an atomic overtake a write of up to copied_bytes */
-    bool blocks;           /* fabric_send_block serves */
+    bool blocks;           /* a message of any size goes straight between a socket and its buffers */
     size_t packet_bytes; /* the longest packet: FABRIC_PACKET_MOST or more, and alike for all that can talk */
     size_t most_bytes;   /* for one read or write */
     size_t copied_bytes; /* up to this size, a write's source is free when the call returns; at least 64 */
@@ -99,7 +99,7 @@ bool fabric_write(int peer, const void *source, size_t size, uint64_t address, c
 bool fabric_read(int peer, void *destination, size_t size, uint64_t address, const struct fabric_key *key,
                  struct fabric_group *group);
 
-/* A block goes from buffer to buffer, with no copy and no round trip. Its sender announces it in a packet
+/* Under fabric_traits.blocks. A block takes no copy and no round trip. Its sender announces it in a packet
  * that has left before it. The receiver of that must at once give the block its place, since it holds up all
  * that follows. Blocks take their places in order, and count as transfers. */
 bool fabric_send_block(int peer, const void *source, size_t size, struct fabric_group *group);

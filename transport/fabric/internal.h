@@ -111,13 +111,6 @@ void fabric_check(ssize_t result, const char *call);
 /* What fi_getname gives the address of, at which peers reach this rank. */
 struct fid *fabric_named(void);
 
-/* The bare TCP provider's unconnected endpoint, which moves a message of any size between the socket and the
- * buffer that is posted for it. */
-static inline bool fabric_is_plain_tcp(void)
-{
-    return fabric_provider_is_bare(fabric.info) && fabric.info->ep_attr->type == FI_EP_RDM;
-}
-
 /* With verbs' own endpoints, and not under rxm. */
 static inline bool fabric_is_verbs(void)
 {

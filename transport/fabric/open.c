@@ -95,6 +95,7 @@ static void settle_traits(void)
 {
     const struct fi_info *info = fabric.info;
     uint32_t protocol = info->ep_attr->protocol;
+    const bool blocks = fabric_provider_is_bare(info) && info->ep_attr->type == FI_EP_RDM;
     fabric.needs_descriptors = info->domain_attr->mr_mode & FI_MR_LOCAL;
     /* verbs has no completion beyond the acknowledgement of the target's adapter. */
     fabric.write_flags = FI_COMPLETION | (fabric_is_verbs() ? FI_TRANSMIT_COMPLETE : FI_DELIVERY_COMPLETE);
@@ -110,8 +111,8 @@ static void settle_traits(void)
         .updates_in_order =
             orders_all_atomics(info) || (info->tx_attr->msg_order & (FI_ORDER_WAW | FI_ORDER_ATOMIC_WAW)),
         .atomics_in_order = orders_all_atomics(info),
-        .blocks = fabric_is_plain_tcp(),
-        .packet_bytes = fabric_is_plain_tcp() ? TCP_PACKET_BYTES : FABRIC_PACKET_MOST,
+        .blocks = blocks,
+        .packet_bytes = blocks ? TCP_PACKET_BYTES : FABRIC_PACKET_MOST,
         .writes_in_order = fabric_is_verbs() && info->tx_attr->msg_order & FI_ORDER_WAW &&
                            info->ep_attr->max_order_waw_size >= SLOT_BYTES,
         .most_bytes = MIN(info->ep_attr->max_msg_size, (size_t)1 << 30),

@@ -8,6 +8,7 @@ bool fabric_poll(packet_receiver *receive)
     struct fi_cq_msg_entry entries[ENTRIES_AT_ONCE];
     if (slots.taken[POOL_TRANSFER] > 0 && fabric_is_efa())
         knock_on_slow_peers();
+    slots_post_receives();
     /* tcp takes a stale EAGAIN for the reason why a stranger sent no greeting, and keeps it waiting. */
     errno = 0;
     ssize_t count = fi_cq_read(fabric.cq, entries, ENTRIES_AT_ONCE);
@@ -31,7 +32,8 @@ bool fabric_poll(packet_receiver *receive)
     if (count >= SPARE_RECEIVES) /* entries may be left, or messages that wait for a buffer */
         sleep_end();
     const bool connected = fabric.events && connections_poll();
-    slots_post_receives();
+    if (count != 1) /* a lone packet may be awaited, and its buffer is a spare */
+        slots_post_receives();
     packet_resume();
     transfer_resume();
     return sleep_note_poll(count > 0 || connected);

@@ -69,8 +69,6 @@ size_t slots_plan(void)
                                                                    : fabric.info->tx_attr->size;
     /* A buffer counts as free again once its packet is handed over, so those of one poll are spares. */
     slots.receives = slots.receives_most = ENTRIES_AT_ONCE;
-    if (fabric_is_plain_tcp()) /* its long buffers are used in turn, and few stay in the cache */
-        slots.receives = slots.receives_most = MIN(SPARE_RECEIVES + peers, ENTRIES_AT_ONCE);
     if (fabric.info->ep_attr->type == FI_EP_MSG) {
         slots.credits = MAX(MIN(CREDITS_IN_ALL / (size_t)runtime_job.size, CREDITS_MOST), CREDITS_LEAST);
         slots.receives_most = MIN(slots.receives + peers * (slots.credits + CREDIT_MESSAGES), RECEIVES_MOST);
@@ -85,6 +83,8 @@ size_t slots_plan(void)
 
 void slots_open(void)
 {
+    if (fabric_traits.blocks) /* its long buffers are used in turn, and only a few stay in the cache */
+        slots.receives_most = MIN(SPARE_RECEIVES + (size_t)runtime_job.peer_count, ENTRIES_AT_ONCE);
     for (enum slot_pool pool = 0; pool < POOLS; pool++)
         fabric_check(slots_grow(pool) ? 0 : -FI_ENOMEM, "allocating network buffers");
     slots_post_receives();

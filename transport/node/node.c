@@ -145,7 +145,8 @@ void node_warm(struct node_peer *peer, size_t size)
 }
 
 /* Each line that the other core holds costs a wait, unless they are asked for together: those of a message as
- * soon as its cell is seen, and after a short one those that its like would take, with the cell. */
+ * soon as its cell is seen, with the next cell if it is long. After a short one, those that its like would
+ * take are polled with the cell. */
 bool node_poll(am_handler *const *handlers)
 {
     static size_t watched;
@@ -160,6 +161,8 @@ bool node_poll(am_handler *const *handlers)
         watched = size > AM_INLINE && size <= RING_WATCHED_BYTES ? size : 0;
         for (size_t at = 0; size > AM_INLINE && at < size && at < RING_AHEAD_BYTES; at += CACHE_LINE)
             __builtin_prefetch(message + at);
+        if (size > RING_AHEAD_BYTES)
+            __builtin_prefetch(&ring->cells[ring_cells(received) % RING_CELLS]);
         handlers[cell->kind](cell->sender, message, size);
         ring_release(ring, received);
     }

@@ -125,7 +125,9 @@ static inline void ring_claim_line(const void *line)
 static inline void ring_prepare(const struct ring_sender *sender, size_t size, bool in_mid_stream)
 {
     enum { CELLS_AHEAD = 3, STREAM_BYTES_AHEAD = 8 * CACHE_LINE };
-    size_t bytes = size > RING_WATCHED_BYTES && size <= RING_AHEAD_BYTES ? size : 0;
+    if (size > RING_AHEAD_BYTES)
+        return;
+    size_t bytes = size > RING_WATCHED_BYTES ? size : 0;
     if (in_mid_stream) {
         ring_claim_line(&sender->ring->cells[(ring_cells(sender->last) + CELLS_AHEAD) % RING_CELLS]);
         bytes = size > AM_INLINE ? smaller(size, STREAM_BYTES_AHEAD) : 0;

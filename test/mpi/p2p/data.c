@@ -116,7 +116,7 @@ int main(void)
     MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
 
     static const int sizes[] = {0,     1,     40,    41,    113,   4096,  4097,
-                                15872, 15873, 32768, 32769, 63488, 63489, MOST};
+                                15872, 15873, 32768, 32769, 65536, 65537, MOST};
     int turn = 0;
     for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
         const int size = sizes[i];
