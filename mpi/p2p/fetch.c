@@ -113,8 +113,7 @@ static bool issue_reads(struct am_task *task, int peer)
     return true;
 }
 
-/* Whether the ring has won for a receive that is to take it, so that a rendezvous would only delay the next.
- */
+/* For a receive that takes the ring. If no trial is due, a rendezvous would only delay the next. */
 static bool ring_has_won(const struct p2p_transfer *receive)
 {
     return receive != p2p_timed || !timed_turn.judge || (timed_turn.judge->gap && !timed_turn.trial.began);

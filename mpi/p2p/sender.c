@@ -185,9 +185,10 @@ __attribute__((noinline)) static void send_offer(struct p2p_transfer *send)
 {
     struct p2p_link *link = &p2p_links[send->peer];
     const bool eager = choose_eager(send, link);
-    /* The lab's tools count on a message to arrive through handlers. */
+    /* The lab's tools count on a message to arrive through handlers, and a guest that has left takes no
+     * block. */
     const bool block = eager && !link->local && fabric_traits.blocks && !send->type && !hooks &&
-                       send->size > P2P_FABRIC_EAGER_MOST;
+                       !peer_is_guest(send->peer) && send->size > P2P_FABRIC_EAGER_MOST;
     const bool answered = !eager || send->synchronous;
     send->outstanding = send->size + answered;
     struct stream *stream = stream_new(send, 0, 0, eager ? send->size : 0);

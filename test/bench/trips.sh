@@ -12,7 +12,8 @@ expect_rows() {
 
 expect_rows 'put_flush put_each_flush_all fetch_16_flush update_then_fetch sum_64k_twice strided_get
     lock_put_unlock lock_4_gets_unlock lock_all_get_each pscw_all_to_all fence_all_to_all contended_lock
-    window_cycle allreduce pingpong_256k flag_pingpong notify_pingpong notify_pingpong_64k notify_16_flush' 40
+    window_cycle allreduce coll_barrier coll_reduce_bcast coll_gather_scatter coll_alltoall coll_allreduce_64k
+    coll_allgather_256k pingpong_256k flag_pingpong notify_pingpong notify_pingpong_64k notify_16_flush' 40
 expect_rows 'pscw_all_to_all fence_all_to_all' 40 all_to_all
 
 for bad in '2 ./trips' '2 ./trips 0' '2 ./trips 40ms' '2 ./trips 40 nonsense' '1 ./trips 40'; do

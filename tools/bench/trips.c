@@ -145,6 +145,39 @@ static void allreduce(void)
     MPI_Allreduce(&one, got, 1, MPI_LONG, MPI_SUM, MPI_COMM_WORLD);
 }
 
+static void coll_barrier(void)
+{
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
+/* Both ways, since a series of either alone would overlap. */
+static void coll_reduce_bcast(void)
+{
+    MPI_Reduce(&one, got, 1, MPI_LONG, MPI_SUM, 0, MPI_COMM_WORLD);
+    MPI_Bcast(got, 1, MPI_LONG, 0, MPI_COMM_WORLD);
+}
+
+static void coll_gather_scatter(void)
+{
+    MPI_Gather(&one, 1, MPI_LONG, given, 1, MPI_LONG, 0, MPI_COMM_WORLD);
+    MPI_Scatter(given, 1, MPI_LONG, got, 1, MPI_LONG, 0, MPI_COMM_WORLD);
+}
+
+static void coll_alltoall(void)
+{
+    MPI_Alltoall(given, 1, MPI_LONG, got, 1, MPI_LONG, MPI_COMM_WORLD);
+}
+
+static void coll_allreduce_64k(void)
+{
+    MPI_Allreduce(given, got, WORDS / 4, MPI_LONG, MPI_SUM, MPI_COMM_WORLD);
+}
+
+static void coll_allgather_256k(void)
+{
+    MPI_Allgather(given, WORDS / size, MPI_LONG, got, WORDS / size, MPI_LONG, MPI_COMM_WORLD);
+}
+
 static void pingpong_256k(void)
 {
     if (rank == 0)
@@ -239,6 +272,12 @@ static const struct row {
     {"contended_lock", contended_lock, ALL_RANKS},
     {"window_cycle", window_cycle, ALL_RANKS},
     {"allreduce", allreduce, ALL_RANKS},
+    {"coll_barrier", coll_barrier, ALL_RANKS},
+    {"coll_reduce_bcast", coll_reduce_bcast, ALL_RANKS},
+    {"coll_gather_scatter", coll_gather_scatter, ALL_RANKS},
+    {"coll_alltoall", coll_alltoall, ALL_RANKS},
+    {"coll_allreduce_64k", coll_allreduce_64k, ALL_RANKS},
+    {"coll_allgather_256k", coll_allgather_256k, ALL_RANKS},
     {"pingpong_256k", pingpong_256k, ALL_RANKS},
     {"flag_pingpong", flag_pingpong, ALL_RANKS_LOCKED},
 #ifdef MPIX_ERR_RMA_NOTIFICATION
