@@ -18,8 +18,9 @@
     X(CXX, NULL, "the compiler that mpicxx runs")                                                     \
     X(CHECK, "0", "1 runs the race checker (mpiexec --check)")                                        \
     X(WEAK, NULL, "the seed of weak mode (mpiexec --weak)")                                           \
+    X(EXPLORE, NULL, "set by oriel-explore --all: where it listens")                                  \
     X(SEPARATE, "0", "1 gives weak mode the separate memory model (mpiexec --separate)")              \
-    X(TRACE, NULL, "set by mpiexec --trace: where events go")
+    X(TRACE, NULL, "a trace's file, under a launcher without --trace")
 
 enum setting {
 #define SETTING_ENUMERATOR(name, fallback, meaning) SETTING_##name,

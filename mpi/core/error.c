@@ -29,6 +29,7 @@ struct cause {
 
 THREAD_LOCAL struct api_call api_call;
 const struct hooks *hooks;
+const struct steering *steering;
 _Atomic enum world_state world_state;
 
 static THREAD_LOCAL struct cause cause;

@@ -9,6 +9,7 @@ struct comm;
 struct datatype;
 struct op;
 struct p2p_transfer;
+struct request;
 struct rma_op;
 struct rma_sync;
 struct window;
@@ -56,6 +57,15 @@ struct hooks {
 };
 
 extern const struct hooks *hooks __attribute__((visibility("hidden")));
+
+/* Set beside the hooks while oriel-explore --all decides what happens. It takes every transfer over, and says
+ * what a call finds that only looks at requests, or at a window's exposure or counters. */
+extern const struct steering {
+    void (*take)(struct p2p_transfer *transfer);
+    void (*cancel)(struct p2p_transfer *transfer);
+    void (*look)(const struct request *request, struct window *exposed);
+} * steering __attribute__((visibility("hidden")));
+#define STEERED_LOOK(request, exposed) (UNLIKELY(steering) ? steering->look(request, exposed) : (void)0)
 
 #define HOOK(name, ...) (UNLIKELY(hooks) ? hooks->name(__VA_ARGS__) : (void)0)
 

@@ -1,5 +1,6 @@
 /* The wait, test and get-status calls: one body each for one, any, all and some of the requests. */
 #include "mpi/core/error.h"
+#include "mpi/core/hooks.h"
 #include "mpi/core/request.h"
 #include "mpi/core/status.h"
 #include "runtime/tuning.h"
@@ -112,10 +113,12 @@ static inline int complete_one(enum patience patience, MPI_Request handle, MPI_R
         set_empty(status);
         return MPI_SUCCESS;
     }
-    if (patience == WAIT)
+    if (patience == WAIT) {
         request_wait(request);
-    else if (request_is_pending(request))
+    } else if (request_is_pending(request)) {
+        STEERED_LOOK(request, NULL);
         progress_test();
+    }
     *flag = !request_is_pending(request);
     return *flag ? conclude(request, ended, status) : MPI_SUCCESS;
 }
@@ -211,14 +214,18 @@ static void visit_list(const struct request *request, void (*visit)(const struct
             visit(active(list.handles[i]));
 }
 
+static const struct request_kind any = {.parts = visit_list};
+#define ANY_OF(list) (&(struct any_request){{.kind = &any}, list}.request)
+
 static ALWAYS_INLINED int await_first(enum patience patience, struct request_list list)
 {
-    static const struct request_kind any = {.parts = visit_list};
     struct progress_waiter waiter = {0};
     int found = search(list, REQUEST_COMPLETE, 0);
     for (bool again = true; again && found == NONE_FOUND; again = patience == WAIT) {
         if (patience == WAIT)
-            progress_wait_for(&waiter, &(struct any_request){{.kind = &any}, list});
+            progress_wait_for(&waiter, ANY_OF(list));
+        else
+            STEERED_LOOK(ANY_OF(list), NULL);
         if (patience == TEST || list.count > REQUESTS_FEW)
             poll_for(list);
         found = search(list, REQUEST_COMPLETE, 0);
@@ -295,6 +302,7 @@ static int test_all(struct request_list list, int *flag, MPI_Status *statuses)
     }
     REQUIRE(flag);
     if (pending >= 0) {
+        STEERED_LOOK(ANY_OF(list), NULL);
         progress_test();
         pending = search(list, REQUEST_PENDING, pending);
     }

@@ -6,9 +6,11 @@
 
 #include "mpi/core/status.h"
 #include "mpi/lab/facts.h"
+#include "mpi/lab/weak/steer.h"
 #include "runtime/runtime.h"
 
-static const struct lab_tool *const known_tools[] = {&facts_tool, &check_tool, &copies_tool, &trace_tool};
+static const struct lab_tool *const known_tools[] = {&facts_tool, &check_tool, &copies_tool, &trace_tool,
+                                                     &steer_tool};
 static const struct lab_tool *tools[sizeof known_tools / sizeof(void *)];
 static size_t tool_count;
 static bool weak;
@@ -64,7 +66,9 @@ static int report_request(struct request *request, MPI_Status *status)
     if (!win)
         return MPI_SUCCESS;
     EACH_TOOL(win, before_request, win, mine->rank, mine->ticket);
-    const int error = weak ? weak_request(win, mine->ticket) : MPI_SUCCESS;
+    const int error = steering ? steer_request(mine->ticket)
+                      : weak   ? weak_request(win, mine->ticket)
+                               : MPI_SUCCESS;
     link_complete(window_link(win, mine->rank), LINK_LOCALLY);
     EACH_TOOL(win, after_request, win, mine->rank, mine->ticket);
     return error;
@@ -84,6 +88,10 @@ static int operation(const struct rma_op *op, MPI_Request *handle)
     op_hold_types(op, datatype_retain);
     EACH_TOOL(op->win, operation, op, ticket);
     if (weak)
+        op->win->used = true;
+    if (steering)
+        STEER(NOTE_OPERATION, op, {ticket, (uint64_t)weak_accesses_followed(op)});
+    else if (weak)
         weak_operation(op, ticket);
     const int error = weak ? MPI_SUCCESS : rma_issue(op, NULL);
     op_hold_types(op, datatype_release);
@@ -103,7 +111,7 @@ static int synchronise(const struct rma_sync *given)
     int error = MPI_SUCCESS;
     EACH_TOOL(sync.win, before_sync, &sync);
     if (weak)
-        error = weak_synchronise(&sync);
+        error = steering ? steer_synchronise(&sync) : weak_synchronise(&sync);
     else
         sync.act(&sync);
     EACH_TOOL(sync.win, after_sync, given);
@@ -119,6 +127,8 @@ static void window_opening(struct window *win)
         runtime_warn("--check passes over a window whose ranks are of several jobs");
     if (weak)
         weak_open(win);
+    if (steering)
+        STEER(NOTE_WINDOW, win);
     EACH_TOOL(win, window_opening, win);
 }
 
@@ -141,6 +151,10 @@ static void *memory_exposed(struct window *win, void *base, size_t size)
     void *exposed = win->model == MPI_WIN_SEPARATE ? copies_add(win, base, size) : base;
     if (is_checked(win))
         history_expose(win, (uintptr_t)(win->flavor == MPI_WIN_FLAVOR_DYNAMIC ? base : exposed), size);
+    if (steering)
+        STEER(
+            NOTE_MEMORY, win,
+            {(uintptr_t)(win->flavor == MPI_WIN_FLAVOR_DYNAMIC ? base : exposed), (uintptr_t)exposed, size});
     return exposed;
 }
 
@@ -149,6 +163,8 @@ static void memory_withdrawn(struct window *win, void *base, size_t size)
     if (is_checked(win))
         history_withdraw(win, win->flavor == MPI_WIN_FLAVOR_DYNAMIC ? (uintptr_t)base : exposed_start(win),
                          size);
+    if (steering)
+        STEER(NOTE_MEMORY, win, {(uintptr_t)base});
     if (win->model == MPI_WIN_SEPARATE)
         copies_remove(win, base);
 }
@@ -158,14 +174,60 @@ static void counter_read(struct window *win, int index, uint64_t total)
     EACH_TOOL(win, counter_read, win, index, total);
 }
 
+static void begun(struct p2p_transfer *transfer)
+{
+    transfer_begun(transfer);
+    EACH_TOOL(NULL, transfer, transfer, false);
+}
+
+static void sent(const struct p2p_transfer *send)
+{
+    message_sent(send);
+    EACH_TOOL(NULL, transfer, (struct p2p_transfer *)send, true);
+}
+
+static void received(const struct p2p_transfer *receive)
+{
+    message_received(receive);
+    EACH_TOOL(NULL, transfer, (struct p2p_transfer *)receive, true);
+}
+
+static void entered(uint64_t context, uint32_t tag)
+{
+    collective_begun(context, tag);
+    EACH_TOOL(NULL, collective, context, tag, false);
+}
+
+static void left(uint64_t context, uint32_t tag, bool seen)
+{
+    collective_ended(context, tag, seen);
+    EACH_TOOL(NULL, collective, context, tag, true);
+}
+
 void lab_start(void)
 {
-    static const struct hooks lab_hooks = {
-        operation,        synchronise,       window_opening,   window_made,       window_closing,
-        memory_exposed,   memory_withdrawn,  counter_read,     message_leaving,   message_matched,
-        collective_begun, message_probed,    message_received, message_sent,      collective_ended,
-        partition_ready,  partition_arrived, transfer_begun,   collective_opened, collective_given,
-        data_given,       call_failed};
+    static const struct hooks lab_hooks = {operation,
+                                           synchronise,
+                                           window_opening,
+                                           window_made,
+                                           window_closing,
+                                           memory_exposed,
+                                           memory_withdrawn,
+                                           counter_read,
+                                           message_leaving,
+                                           message_matched,
+                                           entered,
+                                           message_probed,
+                                           received,
+                                           sent,
+                                           left,
+                                           partition_ready,
+                                           partition_arrived,
+                                           begun,
+                                           collective_opened,
+                                           collective_given,
+                                           data_given,
+                                           call_failed};
     weak = weak_start();
     for (size_t i = 0; i < sizeof tools / sizeof(void *); i++)
         if (known_tools[i]->start())

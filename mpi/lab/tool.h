@@ -10,7 +10,6 @@ struct lab_window {
     unsigned number; /* windows made by this process before it */
     struct check_window *check;
     struct weak_window *weak;
-    struct trace_window *trace;
     struct copies *copies;
 };
 
@@ -29,9 +28,12 @@ struct lab_tool {
     /* A tool may change the call's assertions. */
     void (*before_sync)(struct rma_sync *sync);
     void (*after_sync)(const struct rma_sync *sync);
+    /* As each begins, and as the program learns of its end. Neither may wait. */
+    void (*transfer)(struct p2p_transfer *transfer, bool ends);
+    void (*collective)(uint64_t context, uint32_t tag, bool ends);
 };
 
-extern const struct lab_tool check_tool, copies_tool, trace_tool;
+extern const struct lab_tool check_tool, copies_tool, steer_tool, trace_tool;
 
 /* Does this call complete the operations aimed at that rank: at least locally, or at the target too? */
 static inline bool sync_completes(const struct rma_sync *sync, int rank, bool remotely)
@@ -71,6 +73,18 @@ void weak_close(struct window *win);
 void weak_operation(const struct rma_op *op, uint64_t ticket);
 int weak_request(struct window *win, uint64_t ticket);
 int weak_synchronise(const struct rma_sync *sync);
+int steer_request(uint64_t ticket);
+int steer_synchronise(struct rma_sync *sync);
+
+/* Of an update: what it does to its bytes, and which of its origin's earlier updates it must not overtake. */
+enum { READS = 1, WRITES = 2 };
+static inline int weak_accesses_of(const struct rma_op *op)
+{
+    return link_is_update(op->action)
+               ? (op->result.type ? READS : 0) | (op->action != LINK_NO_OP ? WRITES : 0)
+               : 0;
+}
+int weak_accesses_followed(const struct rma_op *op);
 
 /* weak/copies.c */
 void *copies_add(struct window *win, void *base, size_t size);

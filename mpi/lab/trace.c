@@ -1,273 +1,151 @@
-/* The tracer: writes events in Chrome's trace format to a pipe, from which mpiexec makes the file. Each
- * leaves as it happens, so a rank that hangs or dies loses none.
- *
- * A rank is a process, and its threads in the trace are lanes. Spans in one lane must nest, so it holds one
- * call, one epoch, or operations that will complete together. */
+/* The tracer. Each event leaves as it happens, so a rank that hangs or dies loses none: through a pipe to
+ * mpiexec, or under another launcher to a process of the rank's own, which adds it to the file. */
+#include "mpi/lab/trace.h"
+
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <iconv.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <stdarg.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/queue.h>
-#include <time.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include "mpi/core/comm.h"
 #include "mpi/lab/tool.h"
+#include "mpi/p2p/transfer.h"
 #include "runtime/runtime.h"
 #include "runtime/settings.h"
 
-enum lane_kind { LANE_CALLS, LANE_EPOCHS, LANE_OPERATIONS, LANE_ARRIVALS, LANE_KINDS };
-enum { DEEPEST = 32, LANES_OF_A_KIND = 10000000 };
+static int output;
+static bool has_writer;
+static uint64_t to_time_of_day; /* which is all that hosts share */
 
-struct lane {
-    TAILQ_ENTRY(lane) link;
-    enum lane_kind kind;
-    int number, depth;
-    int rank;                 /* the target, or ALL_RANKS */
-    enum rma_sync_kind began; /* an epoch */
-    bool ends_locally;
-    uint64_t ticket, arrows[DEEPEST];
-};
-TAILQ_HEAD(lane_list, lane);
-
-struct trace_window {
-    struct lane_list epochs, operations;
-};
-
-static int pipe_end;
-static uint64_t origin; /* of the trace's time, on our monotonic clock */
-static iconv_t to_utf16;
-static struct lane_list idle[LANE_KINDS];
-static THREAD_LOCAL struct lane *call;
-
-/* One write of at most PIPE_BUF bytes, so that the lines of a host's ranks do not mix. */
-static __attribute__((format(printf, 5, 6))) void emit(char phase, int rank, int lane, uint64_t when,
-                                                       const char *format, ...)
+/* One write of at most PIPE_BUF bytes, so that the lines of a host's ranks do not mix. With a window, the
+ * peer is one of its ranks or ALL_RANKS. */
+static void record(enum trace_kind kind, const struct window *win, int peer, const uint64_t *values)
 {
-    char line[PIPE_BUF];
-    int size = sprintf(line, ",{\"ph\":\"%c\",\"pid\":%d,\"tid\":%d,\"ts\":%.3f,", phase, rank, lane,
-                       (double)(int64_t)(when - origin) / 1000);
-    va_list arguments;
-    va_start(arguments, format);
-    size += vsprintf(line + size, format, arguments);
-    va_end(arguments);
-    size += sprintf(line + size, "}\n");
-    if (TEMP_FAILURE_RETRY(write(pipe_end, line, (size_t)size)) < 0)
+    char line[PIPE_BUF], *end = line;
+    end += sprintf(end, "%d %d %" PRIu64 " %u %d", kind, runtime_job.rank, runtime_now() + to_time_of_day,
+                   win ? win->lab->number : 0, win && peer != ALL_RANKS ? world_rank_of(win, peer) : peer);
+    for (size_t i = 0; i < TRACE_VALUES; i++)
+        end += sprintf(end, " %" PRIu64, values[i]);
+    end += sprintf(end, " %s ", api_call.name);
+    for (const char *next = win ? win->name : ""; *next; next++)
+        end += sprintf(end, "%02hhx", *next);
+    *end++ = '\n';
+    if (TEMP_FAILURE_RETRY(write(output, line, (size_t)(end - line))) < 0)
         runtime_fatal("cannot write the trace: %s", strerror(errno));
 }
 
-/* The window's name as the inside of a JSON string, without any bytes that are not UTF-8. */
-static const char *name_of(const struct window *win)
-{
-    static char text[sizeof "\\uffff" * MPI_MAX_OBJECT_NAME];
-    uint16_t units[MPI_MAX_OBJECT_NAME];
-    char *from = (char *)win->name, *to = (char *)units, *end = text;
-    size_t left = strlen(from), room = sizeof units;
-    (void)iconv(to_utf16, &from, &left, &to, &room);
-    for (const uint16_t *unit = units; (const char *)unit < to; unit++) {
-        const unsigned code = le16toh(*unit);
-        end += sprintf(end, code < ' ' || code > '~' || strchr("\"\\<", (int)code) ? "\\u%04x" : "%c", code);
-    }
-    if (end == text)
-        (void)sprintf(text, "window %u", win->lab->number);
-    return text;
-}
-
-static int lane_name(enum lane_kind kind)
-{
-    static const char *const names[LANE_KINDS] = {"calls", "epochs", "operations", "arrivals"};
-    static int made[LANE_KINDS];
-    const int number = (int)kind * LANES_OF_A_KIND + ++made[kind];
-    emit('M', runtime_job.rank, number, origin, "\"name\":\"thread_name\",\"args\":{\"name\":\"%s\"}",
-         names[kind]);
-    return number;
-}
-
-static struct lane *lane_take(enum lane_kind kind, int rank)
-{
-    struct lane *lane = TAILQ_FIRST(&idle[kind]);
-    if (lane)
-        TAILQ_REMOVE(&idle[kind], lane, link);
-    else
-        (lane = runtime_alloc(1, sizeof *lane))->number = lane_name(kind);
-    *lane = (struct lane){.kind = kind, .number = lane->number, .rank = rank};
-    return lane;
-}
-
-/* `details` are further members of the event's arguments, each with a comma before it. */
-static void span_begin(struct lane *lane, const struct window *win, const char *name, uint64_t when,
-                       const char *details)
-{
-    static const char *const categories[LANE_KINDS] = {"call", "epoch", "operation"};
-    char target[32] = "";
-    if (lane->rank != ALL_RANKS)
-        (void)sprintf(target, ",\"target\":%d", world_rank_of(win, lane->rank));
-    emit('B', runtime_job.rank, lane->number, when,
-         "\"name\":\"%s\",\"cat\":\"%s\",\"args\":{\"window\":\"%s\"%s%s}", name, categories[lane->kind],
-         name_of(win), target, details);
-    lane->depth++;
-}
-
-static void lane_end(struct lane *lane, uint64_t when)
-{
-    while (lane->depth--)
-        emit('E', runtime_job.rank, lane->number, when, "\"args\":{}");
-    TAILQ_INSERT_HEAD(&idle[lane->kind], lane, link);
-}
+#define RECORD(kind, win, peer, ...) record(kind, win, peer, (uint64_t[TRACE_VALUES]){__VA_ARGS__})
 
 static void operation(const struct rma_op *op, uint64_t ticket)
 {
-    static uint64_t operations;
-    struct lane_list *open = &op->win->lab->trace->operations;
-    const int rank = op->to->link.rank;
-    const bool fetches = op->result.type;
-    struct lane *lane = ticket ? NULL : TAILQ_LAST(open, lane_list);
-    while (lane && (lane->ticket || lane->rank != rank || lane->ends_locally != fetches))
-        lane = TAILQ_PREV(lane, lane_list, link);
-    if (!lane || lane->depth == DEEPEST) {
-        lane = lane_take(LANE_OPERATIONS, rank);
-        lane->ticket = ticket;
-        lane->ends_locally = fetches || ticket;
-        TAILQ_INSERT_TAIL(open, lane, link);
-    }
-    const uint64_t now = runtime_now();
-    const uint64_t arrow = lane->arrows[lane->depth] =
-        ++operations * (uint64_t)runtime_job.size + (uint64_t)runtime_job.rank;
-    char details[80];
-    (void)sprintf(details, ",\"offset\":%" PRIu64 ",\"bytes\":%zu",
-                  op->address - op->to->link.card.memory.span.start, op->bytes);
-    span_begin(lane, op->win, api_call.name, now, details);
-    emit('s', runtime_job.rank, lane->number, now, "\"name\":\"target\",\"cat\":\"arrow\",\"id\":%" PRIu64,
-         arrow);
-}
-
-/* The arrows end where the origin takes the operations for complete: when they arrived, no one can tell. */
-static void complete(struct window *win, struct lane *lane, uint64_t now)
-{
-    const int target = world_rank_of(win, lane->rank), arrivals = LANE_ARRIVALS * LANES_OF_A_KIND + 1;
-    emit('X', target, arrivals, now, "\"dur\":0.001,\"name\":\"from rank %d\",\"cat\":\"arrival\"",
-         runtime_job.rank);
-    for (int i = 0; i < lane->depth; i++)
-        emit('f', target, arrivals, now, "\"bp\":\"e\",\"name\":\"target\",\"cat\":\"arrow\",\"id\":%" PRIu64,
-             lane->arrows[i]);
-    TAILQ_REMOVE(&win->lab->trace->operations, lane, link);
-    lane_end(lane, now);
+    RECORD(TRACE_OPERATION, op->win, op->to->link.rank, ticket, op->result.type != NULL,
+           op->address - op->to->link.card.memory.span.start, op->bytes,
+           (uint64_t)(op->notifies ? op->counter : -1));
 }
 
 static void after_request(struct window *win, int rank, uint64_t ticket)
 {
-    (void)rank;
-    struct lane *lane = TAILQ_FIRST(&win->lab->trace->operations);
-    while (lane && lane->ticket != ticket)
-        lane = TAILQ_NEXT(lane, link);
-    if (lane)
-        complete(win, lane, runtime_now());
+    RECORD(TRACE_REQUEST, win, rank, ticket);
 }
 
 static void before_sync(struct rma_sync *sync)
 {
-    call = lane_take(LANE_CALLS, sync->rank);
-    span_begin(call, sync->win, api_call.name, runtime_now(), "");
-}
-
-static bool ends_epoch(const struct rma_sync *sync, const struct lane *epoch)
-{
-    switch (epoch->began) {
-    case SYNC_POST:
-        return sync->kind == SYNC_WAIT;
-    case SYNC_START:
-        return sync->kind == SYNC_COMPLETE;
-    case SYNC_LOCK:
-        return sync->kind == SYNC_UNLOCK && sync->rank == epoch->rank;
-    default:
-        return sync->kind != SYNC_MEMORY;
-    }
-}
-
-static const char *epoch_begun(const struct rma_sync *sync)
-{
-    switch (sync->kind) {
-    case SYNC_FENCE:
-        return sync->assertions & MPI_MODE_NOSUCCEED ? NULL : "fence epoch";
-    case SYNC_POST:
-        return "exposure epoch";
-    case SYNC_START:
-        return "access epoch";
-    case SYNC_LOCK:
-        return sync->rank == ALL_RANKS          ? "lock_all epoch"
-               : sync->lock == LOCKED_EXCLUSIVE ? "exclusive lock epoch"
-                                                : "shared lock epoch";
-    default:
-        return NULL;
-    }
+    RECORD(TRACE_SYNC, sync->win, sync->rank, false);
 }
 
 static void after_sync(const struct rma_sync *sync)
 {
-    struct trace_window *trace = sync->win->lab->trace;
-    const uint64_t now = runtime_now();
-    lane_end(call, now);
-    for (struct lane *lane = TAILQ_FIRST(&trace->operations), *next; lane; lane = next) {
-        next = TAILQ_NEXT(lane, link);
-        if (sync_completes(sync, lane->rank, !lane->ends_locally))
-            complete(sync->win, lane, now);
-    }
-    for (struct lane *lane = TAILQ_FIRST(&trace->epochs), *next; lane; lane = next) {
-        next = TAILQ_NEXT(lane, link);
-        if (ends_epoch(sync, lane)) {
-            TAILQ_REMOVE(&trace->epochs, lane, link);
-            lane_end(lane, now);
-        }
-    }
-    if (epoch_begun(sync)) {
-        struct lane *lane = lane_take(LANE_EPOCHS, sync->rank);
-        lane->began = sync->kind;
-        TAILQ_INSERT_TAIL(&trace->epochs, lane, link);
-        span_begin(lane, sync->win, epoch_begun(sync), now, "");
-    }
+    RECORD(TRACE_SYNC, sync->win, sync->rank, true, sync->kind, (uint64_t)sync->assertions, sync->lock);
 }
 
-static void window_opening(struct window *win)
+static void counter_read(struct window *win, int index, uint64_t total)
 {
-    struct trace_window *trace = win->lab->trace = runtime_alloc(1, sizeof *trace);
-    TAILQ_INIT(&trace->epochs);
-    TAILQ_INIT(&trace->operations);
+    RECORD(TRACE_COUNTER, win, ALL_RANKS, (uint64_t)index, total);
 }
 
-static void window_closing(struct window *win)
+/* The note pairs a message's two ends. No call ends a buffered send, or the send of an exchange. */
+static void transfer(struct p2p_transfer *it, bool ends)
 {
-    free(win->lab->trace);
+    static uint64_t messages;
+    const bool sends = it->request.role == REQUEST_SENDS, matched = ends && !sends && !it->cancelled;
+    if (!it->request.role || it->envelope.context % CHANNELS != CHANNEL_P2P)
+        return;
+    if (sends && !it->note)
+        it->note = 2 * ++messages; /* an odd one would ask the checker for an answer */
+    RECORD(ends ? TRACE_END : TRACE_BEGIN, NULL, matched ? it->source : it->peer, (uintptr_t)it,
+           it->envelope.context / CHANNELS, (matched ? it->matched : it->envelope).tag,
+           matched ? it->size : it->capacity, matched || (sends && !ends) ? it->note : 0);
+    if (sends && it->request.abandoned)
+        RECORD(TRACE_END, NULL, it->peer, (uintptr_t)it);
 }
 
-/* The setting is the second at which the job began, a colon, and the pipe. Hosts share only the time of day.
- */
+static void collective(uint64_t context, uint32_t tag, bool ends)
+{
+    RECORD(TRACE_COLLECTIVE, NULL, ALL_RANKS, ends, context / CHANNELS, tag);
+}
+
+/* The writer answers once the file has it all, with an errno. */
+static void conclude(void)
+{
+    int error = 0;
+    RECORD(TRACE_CONCLUSION, NULL, ALL_RANKS, 0);
+    if (has_writer && (TEMP_FAILURE_RETRY(read(output, &error, sizeof error)) <= 0 || error))
+        runtime_fatal("cannot write the trace '%s': %s", setting_text(SETTING_TRACE), strerror(error));
+}
+
+/* It lies beside the library. It empties the file, which is safe because no rank records anything before all
+ * have met, and then leaves a child to do the work, which the program's own waits therefore never see. */
+static void start_writer(const char *file)
+{
+    Dl_info library;
+    char path[PATH_MAX + NAME_MAX];
+    int ends[2], status = -1;
+    pid_t pid;
+    posix_spawn_file_actions_t actions;
+    if (!dladdr(&output, &library) || !realpath(library.dli_fname, path) ||
+        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+        runtime_fatal("cannot start the trace's writer: %s", strerror(errno));
+    stpcpy(strrchr(path, '/'), "/oriel/trace-writer");
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
+    if (posix_spawn(&pid, path, &actions, NULL, (char *[]){path, (char *)file, NULL}, environ) ||
+        (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) > 0 && status))
+        runtime_fatal("%s could not begin the trace", path);
+    posix_spawn_file_actions_destroy(&actions);
+    close(ends[1]);
+    output = ends[0];
+}
+
+/* From mpiexec, the setting is a number, a colon, and the pipe. */
 static bool start(void)
 {
     const char *setting = setting_text(SETTING_TRACE);
-    if (!setting || to_utf16)
+    if (!setting || output)
         return setting;
-    char *path;
-    const int64_t began = strtoll(setting, &path, 10);
-    if (*path != ':' || (pipe_end = open(path + 1, O_WRONLY | O_CLOEXEC)) < 0)
-        runtime_fatal("ORIEL_TRACE is '%s', which leads to no mpiexec: use mpiexec --trace=FILE", setting);
+    const char *rest = setting + strspn(setting, "0123456789");
+    if ((has_writer = strncmp(rest, ":/proc/", strlen(":/proc/")) != 0))
+        start_writer(setting);
+    else if ((output = open(rest + 1, O_WRONLY | O_CLOEXEC)) < 0)
+        runtime_fatal("ORIEL_TRACE is '%s', which leads to no mpiexec", setting);
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    origin = runtime_now() - (uint64_t)((now.tv_sec - began) * 1000000000 + now.tv_nsec);
-    to_utf16 = iconv_open("UTF-16LE//IGNORE", "UTF-8");
-    for (size_t kind = 0; kind < LANE_KINDS; kind++)
-        TAILQ_INIT(&idle[kind]);
-    emit('M', runtime_job.rank, lane_name(LANE_ARRIVALS), origin,
-         "\"name\":\"process_name\",\"args\":{\"name\":\"rank %d\"}", runtime_job.rank);
+    to_time_of_day = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec - runtime_now();
     return true;
 }
 
 const struct lab_tool trace_tool = {.start = start,
-                                    .window_opening = window_opening,
-                                    .window_closing = window_closing,
+                                    .conclude = conclude,
                                     .operation = operation,
+                                    .counter_read = counter_read,
                                     .after_request = after_request,
                                     .before_sync = before_sync,
-                                    .after_sync = after_sync};
+                                    .after_sync = after_sync,
+                                    .transfer = transfer,
+                                    .collective = collective};

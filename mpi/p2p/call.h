@@ -42,6 +42,7 @@ static ALWAYS_INLINE int check_address(struct p2p_transfer *transfer, const stru
         return error_set(MPI_ERR_TAG, "tag %d is not between 0 and %d", tag, COMM_TAG_UB);
     transfer->envelope = (struct p2p_envelope){comm->context + CHANNEL_P2P, (uint32_t)tag, comm->rank};
     transfer->synchronous = false;
+    transfer->standard = true;
     return MPI_SUCCESS;
 }
 

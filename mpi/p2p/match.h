@@ -35,6 +35,9 @@ void match_unpost(struct p2p_transfer *receive);
 /* Takes out and returns the earliest posted receive that matches, or NULL. */
 struct p2p_transfer *match_arrival(int peer, const struct p2p_envelope *envelope);
 
+/* receiver.c: queues a message that has come before its receive. */
+struct p2p_message *p2p_message_keep(int peer, const struct p2p_offer *offer, const void *data,
+                                     size_t arrived);
 void match_add_message(struct p2p_message *message);
 void match_remove_message(struct p2p_message *message);
 /* Both leave the message in its queues, and give NULL if there is none. */

@@ -66,7 +66,7 @@ static inline void prepare(struct p2p_transfer *transfer, const void *buffer, si
     transfer_set_data(transfer, buffer, count, type);
     transfer->envelope = (struct p2p_envelope){context, tag, 0};
     transfer->peer = peer;
-    transfer->any_tag = transfer->synchronous = false;
+    transfer->any_tag = transfer->synchronous = transfer->standard = false;
     transfer_init_unpublished(transfer);
 }
 

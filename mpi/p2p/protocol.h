@@ -96,6 +96,7 @@ struct p2p_link {
 };
 
 extern struct p2p_link *p2p_links __attribute__((visibility("hidden")));
+extern bool p2p_unbuffered HIDDEN; /* weak mode: a standard send waits for its receive */
 /* Who may still post a receive. */
 extern struct p2p_users {
     int sessions;

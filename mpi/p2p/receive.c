@@ -79,6 +79,8 @@ static int probe(int source, int tag, MPI_Comm handle, int *flag, MPI_Message *t
     }
     comm_retain(comm);
     pattern.request = (struct request){.role = REQUEST_PROBES};
+    if (flag)
+        STEERED_LOOK(&pattern.request, NULL);
     if (!flag)
         PROGRESS_AWAIT(&pattern, match_probe(&pattern));
     else if (!match_probe(&pattern))
@@ -148,6 +150,7 @@ static int imrecv(void *buffer, MPI_Count count, MPI_Datatype datatype, MPI_Mess
     operation->transfer.envelope = message->offer.envelope;
     *request = operation_publish(operation, &receive_kind, message->comm);
     comm_release(message->comm);
+    operation->transfer.request.role = REQUEST_RECEIVES;
     HOOK(transfer_begun, &operation->transfer);
     p2p_receive_message(&operation->transfer, message);
     return MPI_SUCCESS;

@@ -35,8 +35,8 @@ static size_t message_bytes(const struct p2p_offer *offer)
     return bytes < POOL_BLOCK ? POOL_BLOCK : bytes;
 }
 
-__attribute__((noinline)) static struct p2p_message *message_keep(int peer, const struct p2p_offer *offer,
-                                                                  const void *data, size_t arrived)
+__attribute__((noinline)) struct p2p_message *p2p_message_keep(int peer, const struct p2p_offer *offer,
+                                                               const void *data, size_t arrived)
 {
     const size_t bytes = message_bytes(offer);
     struct p2p_message *message = bytes == POOL_BLOCK ? pool_take() : runtime_realloc(NULL, 1, bytes);
@@ -151,7 +151,14 @@ void p2p_receive_start(struct p2p_transfer *receive)
         return;
     }
     receive->request.role = REQUEST_RECEIVES;
-    HOOK(transfer_begun, receive);
+    if (UNLIKELY(hooks)) {
+        hooks->transfer_begun(receive);
+        receive->channel = NULL;
+        if (steering) {
+            steering->take(receive);
+            return;
+        }
+    }
     struct p2p_message *message = match_or_post(receive);
     if (message)
         p2p_receive_message(receive, message);
@@ -159,6 +166,8 @@ void p2p_receive_start(struct p2p_transfer *receive)
 
 void p2p_receive_cancel(struct p2p_transfer *receive)
 {
+    if (UNLIKELY(steering))
+        steering->cancel(receive);
     if (!receive->channel)
         return;
     match_unpost(receive);
@@ -174,8 +183,8 @@ static void on_short(int peer, const void *message, size_t size)
     p2p_links[peer].received++;
     struct p2p_transfer *receive = match_arrival(peer, envelope);
     if (!receive) {
-        message_keep(peer, &(struct p2p_offer){.envelope = *envelope, .size = size, .eager = true},
-                     envelope + 1, size);
+        p2p_message_keep(peer, &(struct p2p_offer){.envelope = *envelope, .size = size, .eager = true},
+                         envelope + 1, size);
         return;
     }
     note_match(receive, peer, envelope, size);
@@ -196,7 +205,7 @@ static void on_offer(int peer, const void *message, size_t size)
     p2p_links[peer].received++;
     struct p2p_transfer *receive = match_arrival(peer, &offer->envelope);
     if (!receive) {
-        message_keep(peer, offer, offer + 1, size);
+        p2p_message_keep(peer, offer, offer + 1, size);
     } else if (!offer->block) {
         accept_offer(receive, peer, offer, offer + 1, size, true);
     } else if (!receive->type && offer->size <= receive->capacity) {
@@ -204,7 +213,7 @@ static void on_offer(int peer, const void *message, size_t size)
         fabric_receive_block(peer, (char *)receive->buffer + size, offer->size - size, &receive->block);
         accept_offer(receive, peer, offer, offer + 1, size, true);
     } else { /* the block needs a place of its own */
-        struct p2p_message *kept = message_keep(peer, offer, offer + 1, size);
+        struct p2p_message *kept = p2p_message_keep(peer, offer, offer + 1, size);
         match_remove_message(kept);
         deliver_when_whole(kept, receive);
     }

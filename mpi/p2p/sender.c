@@ -17,6 +17,8 @@ struct stream {
     struct p2p_offer offer;
 };
 
+bool p2p_unbuffered;
+
 /* The latest send that waits only because its receiver throttles us, while that has not been reported. */
 static struct {
     const struct p2p_transfer *send;
@@ -183,26 +185,32 @@ static bool choose_eager(const struct p2p_transfer *send, struct p2p_link *link)
 
 __attribute__((noinline)) static void send_offer(struct p2p_transfer *send)
 {
+    send->request.role = REQUEST_SENDS;
+    send->note = 0;
+    if (UNLIKELY(hooks)) {
+        send->note = hooks->message_leaving(send);
+        hooks->transfer_begun(send);
+        if (steering) {
+            steering->take(send);
+            return;
+        }
+    }
     struct p2p_link *link = &p2p_links[send->peer];
     const bool eager = choose_eager(send, link);
     /* The lab's tools count on a message to arrive through handlers, and a guest that has left takes no
      * block. */
     const bool block = eager && !link->local && fabric_traits.blocks && !send->type && !hooks &&
                        !peer_is_guest(send->peer) && send->size > P2P_FABRIC_EAGER_MOST;
-    const bool answered = !eager || send->synchronous;
+    const bool answered = !eager || send->synchronous || (p2p_unbuffered && send->standard);
     send->outstanding = send->size + answered;
     struct stream *stream = stream_new(send, 0, 0, eager ? send->size : 0);
     stream->offering = true;
     stream->offer = (struct p2p_offer){.envelope = send->envelope,
                                        .size = send->size,
                                        .sender = answered ? transfer_token(send) : 0,
+                                       .note = send->note,
                                        .eager = eager,
                                        .block = block};
-    send->request.role = REQUEST_SENDS;
-    if (UNLIKELY(hooks)) {
-        stream->offer.note = send->note = hooks->message_leaving(send);
-        hooks->transfer_begun(send);
-    }
     if (!eager)
         stream->offer.address = expose(send, &stream->offer.key);
     link->sent++;
@@ -232,7 +240,9 @@ void p2p_send_start(struct p2p_transfer *send, enum p2p_departure departure)
 
 void p2p_send_cancel(struct p2p_transfer *send)
 {
-    if (send->peer == MPI_PROC_NULL)
+    if (UNLIKELY(steering))
+        steering->cancel(send);
+    if (send->peer == MPI_PROC_NULL || steering)
         return;
     send->request.state = REQUEST_PENDING;
     send->outstanding++;

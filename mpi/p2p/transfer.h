@@ -29,6 +29,7 @@ struct p2p_transfer {
     struct p2p_envelope envelope;
     int peer; /* a world rank, MPI_ANY_SOURCE or MPI_PROC_NULL */
     bool any_tag, synchronous;
+    bool standard; /* a send of the program's that MPI may buffer or not */
 
     bool cancelled;
     uint64_t note;      /* the hooks' */

@@ -49,6 +49,7 @@ static int read_counter(MPI_Win handle, int index, MPI_Count *value, bool reset)
     TRY(window_check(handle, &win));
     TRY(window_check_counter(win, win->rank, index));
     REQUIRE(value);
+    STEERED_LOOK(NULL, NULL);
     /* Nobody needs our processor to notify in mapped memory. */
     win->set.control->card.memory.place.segment && !win->set.spans_nodes ? progress_tick()
                                                                          : (void)progress_test();

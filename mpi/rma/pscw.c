@@ -105,6 +105,7 @@ static int end_exposure(MPI_Win handle, int *ended)
     if (!win->posted)
         return error_set(MPI_ERR_RMA_SYNC, "no epoch was opened with MPI_Win_post");
     if (ended) {
+        STEERED_LOOK(NULL, win);
         progress_test();
         *ended = all_have_completed(win);
     }

@@ -339,6 +339,13 @@ static int issue_locked(const struct rma_op *op, size_t done, MPI_Request *reque
     return MPI_SUCCESS;
 }
 
+int rma_issue_from(const struct rma_op *op, size_t position)
+{
+    if (!op->win->fenced)
+        grant_await(op->win, op->to);
+    return issue_locked(op, position, NULL);
+}
+
 int rma_issue(const struct rma_op *op, MPI_Request *request)
 {
     struct window *win = op->win;

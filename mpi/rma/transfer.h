@@ -28,6 +28,8 @@ struct rma_op {
  * fails only for a range that is not attached. request may be NULL. Takes the progress lock unless the memory
  * is mapped. */
 int rma_issue(const struct rma_op *op, MPI_Request *request);
+/* For weak mode: only its bytes from that position on, which lies between two elements. Needs the lock. */
+int rma_issue_from(const struct rma_op *op, size_t position);
 
 static inline void op_hold_types(const struct rma_op *op, void (*retain_or_release)(const struct datatype *))
 {

@@ -19,6 +19,10 @@ prints "$pairs" mpiexec "$actor" ring
 prints '0 h1|1 h1|2 h2|3 h2' mpiexec sh -c 'echo $ORIEL_RANK $(hostname)'
 prints 'h2 in a step' mpiexec -host h2 -n 1 sh -c 'echo $SLURMD_NODENAME ${SLURM_STEP_ID:+in a step}'
 
+mpicc -I"$top" "$top/test/lab/traced.c" -o traced
+ORIEL_TRACE=trace.json prints '' srun --mpi=pmix ./traced
+python3 "$top/test/lab/read_trace.py" trace.json 4 whole || complain 'the trace under srun is wrong'
+
 run srun --mpi=pmix "$actor" abort 7
 matches "$status $err" '^[1-9].*rank 3 on h2: .*MPI_Abort'
 for flavour in none pmi2; do

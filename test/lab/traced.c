@@ -24,6 +24,7 @@ int main(int argc, char **argv)
     MPI_Get(&got, 1, MPI_INT, next, 0, 1, MPI_INT, win);
     MPI_Win_complete(win);
     MPI_Win_wait(win);
+    MPI_Barrier(MPI_COMM_WORLD);
     MPI_Win_lock(MPI_LOCK_SHARED, next, 0, win);
     MPI_Accumulate(&rank, 1, MPI_INT, next, 1, 1, MPI_INT, MPI_SUM, win);
     MPI_Barrier(MPI_COMM_WORLD);

@@ -1,21 +1,21 @@
-/* Frames the ranks' trace events as one JSON file. The ranks write whole lines, each with its comma first. */
+/* Makes one JSON file of the ranks' trace records, which come as whole lines. */
 #include "tools/mpiexec/trace.h"
 
 #include "tools/mpiexec/support.h"
+#include "tools/mpiexec/trace_events.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
-static const char head[] = "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"
-                           "{\"ph\":\"M\",\"pid\":0,\"tid\":0,\"ts\":0,\"name\":\"process_sort_index\","
-                           "\"args\":{\"sort_index\":0}}\n";
-static const char tail[] = "]}\n";
+static const char head[] = TRACE_HEAD, tail[] = TRACE_TAIL;
 
 static FILE *file;
 static const char *name;
+static time_t began;
 
 static char *complaint(void)
 {
@@ -32,13 +32,19 @@ static bool append(const char *data, size_t size)
 void trace_open(const char *path)
 {
     name = path;
+    began = time(NULL);
     if (!(file = fopen(path, "we")) || !append(head, strlen(head)))
         die(EXIT_FAILURE, "%s", complaint());
 }
 
 char *trace_write(const char *data, size_t size)
 {
-    return file && !append(data, size) ? complaint() : NULL;
+    if (!file)
+        return NULL;
+    char *events = trace_events_of(data, size, began);
+    char *failure = append(events, strlen(events)) ? NULL : complaint();
+    free(events);
+    return failure;
 }
 
 void trace_close(void)

@@ -1,4 +1,4 @@
-/* What the litmus programs share: two ranks, each with two integers that start at 0, and one passive epoch.
+/* What the litmus programs share: ranks that each have two integers that start at 0, and one passive epoch.
  * A program's first argument, if it has one, asks for the variant that forbids the surprising outcome. */
 #ifndef LITMUS_H
 #define LITMUS_H

@@ -4,6 +4,7 @@
 #include <limits.h>
 
 #include "mpi/lab/weak/weak.h"
+#include "mpi/p2p/protocol.h"
 #include "runtime/runtime.h"
 #include "runtime/settings.h"
 
@@ -13,14 +14,13 @@ enum {
      */
     HASTY_SEEDS = 4,
     SHORT_PAUSE_NS = 3000000, /* at most */
-    LONG_PAUSE_NS = 10000000, /* another rank can see an update and act on it, with short pauses of its own */
-    FREE_PAUSES = 4,          /* of each length at a site. Then they thin out, so a long run stays quick */
+    FREE_TURNS = 4,           /* of each kind at a site. Then they thin out, so a long run stays quick */
 };
 
 struct weak_site {
     const void *caller;
     enum link_action action;
-    uint64_t choices, pauses[2];
+    uint64_t choices, turns[TURN_KINDS];
 };
 
 static struct weak_site sites[MOST_SITES];
@@ -29,7 +29,7 @@ static uint64_t seed;
 bool weak_start(void)
 {
     seed = (uint64_t)setting_number(SETTING_WEAK, LONG_MAX);
-    return setting_text(SETTING_WEAK);
+    return p2p_unbuffered = setting_text(SETTING_WEAK);
 }
 
 /* Sites are numbered as they first appear, since their addresses differ from run to run. */
@@ -61,11 +61,14 @@ bool choice_is_hasty(uint64_t choice)
     return seed % HASTY_SEEDS == 0 && choice & 1;
 }
 
-void choice_pause(struct weak_site *site, uint64_t choice, bool overtaken)
+bool choice_is_due(struct weak_site *site, enum choice_turn kind)
 {
-    const uint64_t pauses = ++site->pauses[overtaken];
-    if (pauses > FREE_PAUSES && pauses & (pauses - 1))
-        return;
+    const uint64_t turns = ++site->turns[kind];
+    return turns <= FREE_TURNS || !(turns & (turns - 1));
+}
+
+void choice_wait(uint64_t choice, bool overtaken)
+{
     const uint64_t end = runtime_now() + (overtaken ? LONG_PAUSE_NS : choice % SHORT_PAUSE_NS);
     PROGRESS_UNTIL(runtime_now() >= end);
 }

@@ -17,17 +17,16 @@ enum {
     FIRST_PATIENCE_NS = 500000000,
 };
 
-enum { READS = 1, WRITES = 2 };
-
 struct delayed {
-    uint8_t access;  /* READS and WRITES, if it is an accumulate */
-    uint8_t follows; /* the earlier accesses to its bytes that it must not overtake */
+    int access;  /* READS and WRITES, if it is an accumulate */
+    int follows; /* the earlier accesses to its bytes that it must not overtake */
     uint64_t low, high;
     struct rma_op op;
     struct weak_site *site;
     uint64_t choice, place; /* the lowest place goes first */
     uint64_t serial, ticket;
-    void *staged; /* the origin's data, once the program has its buffer back */
+    bool holds_gate; /* it has fetched, and has yet to update */
+    void *staged;    /* the origin's data, once the program has its buffer back */
 };
 
 /* Which operations must complete. With neither a call nor a ticket, it is all or those that are staged. */
@@ -43,18 +42,19 @@ static bool drain(void);
 static struct progress_poller drainer = {drain, NULL};
 
 /* The one order that the standard promises, as far as accumulate_ordering keeps it. */
+int weak_accesses_followed(const struct rma_op *op)
+{
+    const char *kept = window_hint(op->win, "accumulate_ordering");
+    const int accesses = weak_accesses_of(op);
+    return (accesses & READS ? (strstr(kept, "rar") ? READS : 0) | (strstr(kept, "raw") ? WRITES : 0) : 0) |
+           (accesses & WRITES ? (strstr(kept, "war") ? READS : 0) | (strstr(kept, "waw") ? WRITES : 0) : 0);
+}
+
 static void note_order(struct delayed *delayed)
 {
     const struct rma_op *op = &delayed->op;
-    const char *kept = window_hint(op->win, "accumulate_ordering");
-    if (op->result.type) {
-        delayed->access |= READS;
-        delayed->follows |= (strstr(kept, "rar") ? READS : 0) | (strstr(kept, "raw") ? WRITES : 0);
-    }
-    if (op->action != LINK_NO_OP) {
-        delayed->access |= WRITES;
-        delayed->follows |= (strstr(kept, "war") ? READS : 0) | (strstr(kept, "waw") ? WRITES : 0);
-    }
+    delayed->access = weak_accesses_of(op);
+    delayed->follows = weak_accesses_followed(op);
     MPI_Aint low, high;
     datatype_span(op->target.type, op->target.count, &low, &high);
     delayed->low = op->address + (uint64_t)low;
@@ -111,6 +111,8 @@ static bool stage(struct weak_window *weak, struct delayed *delayed)
 
 static bool must_go(struct weak_window *weak, struct delayed *delayed, const struct demand *demand)
 {
+    if (delayed->holds_gate)
+        return true;
     if (demand->sync) {
         const int rank = delayed->op.to->link.rank;
         return sync_completes(demand->sync, rank, true) ||
@@ -153,14 +155,55 @@ static int compare_places(const void *left, const void *right)
     return a->serial < b->serial ? -1 : 1;
 }
 
-static void issue(struct weak_window *weak, const struct delayed *delayed)
+static void append(struct weak_window *weak, const struct delayed *delayed)
+{
+    if (weak->count == weak->room)
+        weak->list = runtime_realloc(weak->list, weak->room = 2 * weak->room + 1, sizeof *weak->list);
+    weak->list[weak->count++] = *delayed;
+}
+
+/* Under the gate. What is left of the update returns to the list, to go first. False if nothing is left. */
+static bool fetch_ahead(struct weak_window *weak, struct delayed rest)
+{
+    struct rma_op fetch = rest.op;
+    fetch.action = LINK_NO_OP;
+    fetch.origin.type = rest.op.result.type = NULL;
+    if (rest.op.compare == fetch.result.address || rma_issue(&fetch, NULL))
+        return false;
+    link_complete(&fetch.to->link, LINK_LOCALLY);
+    if ((rest.op.compare && memcmp(rest.op.compare, fetch.result.address, fetch.bytes) != 0) ||
+        !stage(weak, &rest))
+        return false;
+    datatype_release(fetch.result.type);
+    rest.op.action = rest.op.compare ? LINK_REPLACE : rest.op.action;
+    rest.op.compare = NULL;
+    rest.place = rest.serial = 0;
+    weak->holding = rest.holds_gate = true;
+    append(weak, &rest);
+    return true;
+}
+
+/* If it `may_hold`, it need only complete locally, and nothing follows it. */
+static void issue(struct weak_window *weak, const struct delayed *delayed, bool may_hold)
 {
     static uint64_t latest; /* of all windows' operations that have gone */
     const struct rma_op *op = &delayed->op;
     epoch_await_target(weak->win, op->to);
-    choice_pause(delayed->site, delayed->choice, delayed->serial < latest || delayed->staged);
+    const bool overtaken = delayed->serial < latest || delayed->staged;
+    if (!delayed->holds_gate && choice_is_due(delayed->site, overtaken ? TURN_LONG_PAUSE : TURN_PAUSE))
+        choice_wait(delayed->choice, overtaken);
     latest = delayed->serial > latest ? delayed->serial : latest;
-    const int error = rma_issue(op, NULL);
+    if (delayed->access && !weak->win->fenced)
+        grant_await(weak->win, op->to); /* the lock's holder may need the gate */
+    const bool gated = delayed->holds_gate || (delayed->access && piece_take_gate(weak, &op->to->link));
+    if (gated && may_hold && delayed->access == (READS | WRITES) && !op->notifies && !delayed->holds_gate &&
+        op->origin.address != op->result.address && choice_is_due(delayed->site, TURN_HOLD) &&
+        fetch_ahead(weak, *delayed))
+        return;
+    const int error = piece_issue(op, delayed->site, delayed->choice);
+    if (gated)
+        piece_leave_gate(weak, &op->to->link);
+    weak->holding = false;
     weak->error = weak->error ? weak->error : error;
     if (delayed->staged) {
         link_complete(&op->to->link, LINK_LOCALLY);
@@ -195,8 +238,9 @@ static void carry_out(struct weak_window *weak, const struct demand *demand)
     struct delayed *taken = runtime_realloc(NULL, weak->count, sizeof *taken);
     const size_t count = take_demanded(weak, demand, taken);
     qsort(taken, count, sizeof *taken, compare_places);
+    const bool locally = demand->ticket || (demand->sync && demand->sync->kind == SYNC_FLUSH_LOCAL);
     for (size_t i = 0; i < count; i++)
-        issue(weak, &taken[i]);
+        issue(weak, &taken[i], locally && i + 1 == count);
     free(taken);
 }
 
@@ -209,10 +253,11 @@ static bool drain(void)
     static uint64_t patience = FIRST_PATIENCE_NS;
     const uint64_t now = runtime_now();
     for (struct weak_window *weak = to_drain; weak; weak = weak->next_to_drain) {
-        if (weak->busy || (!weak->notifying && now - weak->staged_since < patience) ||
+        if (weak->busy ||
+            (!weak->notifying && now - weak->staged_since < (weak->holding ? LONG_PAUSE_NS : patience)) ||
             !(weak->win->locks || weak->win->lock_all))
             continue;
-        patience -= weak->notifying ? 0 : patience / 4;
+        patience -= weak->notifying || weak->holding ? 0 : patience / 4;
         const size_t before = weak->staged;
         enter(weak);
         carry_out(weak, &(struct demand){.only_staged = true});
@@ -236,25 +281,21 @@ void weak_operation(const struct rma_op *op, uint64_t ticket)
     next.serial = ++serials;
     if (link_is_update(op->action))
         note_order(&next);
-    bool hasty = choice_is_hasty(next.choice);
+    bool hasty = choice_is_hasty(next.choice) && !weak->holding;
     for (size_t i = 0; next.follows && i < weak->count; i++) {
         if (must_precede(&weak->list[i], &next)) {
             next.place = next.place > weak->list[i].place ? next.place : weak->list[i].place;
             hasty = false;
         }
     }
-    op->win->used = true;
     if (op->notifies) {
         weak->notifying++;
         count_staged(weak);
     }
-    if (hasty) {
-        issue(weak, &next);
-    } else {
-        if (weak->count == weak->room)
-            weak->list = runtime_realloc(weak->list, weak->room = 2 * weak->room + 1, sizeof *weak->list);
-        weak->list[weak->count++] = next;
-    }
+    if (hasty)
+        issue(weak, &next, false);
+    else
+        append(weak, &next);
     leave(weak);
 }
 

@@ -8,21 +8,22 @@
 
 enum { FENCES_ENTERED = WORD_TOOL };
 
-/* Gives the earlier count. */
-static uint64_t add_to_entered(struct link *link, uint64_t amount)
+uint64_t weak_atomic(struct link *link, size_t word, enum link_action action, uint64_t operand,
+                     uint64_t expected)
 {
     struct link_client reply = {0};
-    uint64_t entered = 0;
-    link_atomic(link, FENCES_ENTERED, LINK_SUM, amount, 0, &entered, &reply);
+    uint64_t old = 0;
+    link_atomic(link, word, action, operand, expected, &old, &reply);
     PROGRESS_UNTIL(!reply.pending);
-    return entered;
+    return old;
 }
 
 void weak_open(struct window *win)
 {
     struct weak_window *weak = win->lab->weak = runtime_alloc(1, sizeof *weak);
     weak->win = win;
-    weak->fences_seen = runtime_alloc((size_t)win->size, sizeof *weak->fences_seen);
+    weak->fences_seen = runtime_alloc(2 * (size_t)win->size, sizeof *weak->fences_seen);
+    weak->gates_seen = weak->fences_seen + win->size;
 }
 
 void weak_close(struct window *win)
@@ -46,7 +47,7 @@ void epoch_await_target(struct window *win, struct rma_target *target)
     uint64_t *seen = &weak->fences_seen[target->link.rank];
     await_posts(win);
     if (weak->barriers_owed && *seen < weak->fences)
-        PROGRESS_UNTIL((*seen = add_to_entered(&target->link, 0)) >= weak->fences);
+        PROGRESS_UNTIL((*seen = weak_atomic(&target->link, FENCES_ENTERED, LINK_SUM, 0, 0)) >= weak->fences);
 }
 
 /* Barriers are paid late and not left out, so that the ranks stay in step if only some give the assertion. */
@@ -61,7 +62,7 @@ static void fence(const struct rma_sync *sync)
     struct window *win = sync->win;
     const bool must_wait = !(sync->assertions & MPI_MODE_NOPRECEDE) || (win->fenced && win->used);
     win->lab->weak->fences++;
-    add_to_entered(window_link(win, win->rank), 1);
+    weak_atomic(window_link(win, win->rank), FENCES_ENTERED, LINK_SUM, 1, 0);
     if (must_wait) {
         pay_barriers(win);
         sync->act(sync);

@@ -139,9 +139,10 @@ static void mapped_region_shrinks(struct window *w)
             const int to = i % 2 ? rank : w->next, index = i / 2;
             const MPI_Aint at = (i % 2 ? mine[0] : theirs[0]) + index * (MPI_Aint)sizeof(long);
             int class;
-            MPI_Error_class(MPI_Get(&value, 1, MPI_LONG, to, at, 1, MPI_LONG, w->win), &class);
+            const int early = MPI_Get(&value, 1, MPI_LONG, to, at, 1, MPI_LONG, w->win);
+            const int late = MPI_Win_flush(to, w->win); /* where weak mode finds it */
+            MPI_Error_class(early ? early : late, &class);
             EXPECT_EQUAL(class, index < longs ? MPI_SUCCESS : MPI_ERR_RMA_RANGE);
-            MPI_Win_flush(to, w->win);
         }
         MPI_Win_unlock_all(w->win);
         MPI_Barrier(w->comm);
