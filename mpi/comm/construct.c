@@ -70,12 +70,6 @@ struct duplication {
     uint64_t context;
 };
 
-static int duplication_destroy(struct request *request)
-{
-    free(request);
-    return MPI_SUCCESS;
-}
-
 static void duplication_done(void *argument, int error)
 {
     struct duplication *duplication = argument;
@@ -87,7 +81,7 @@ static void duplication_done(void *argument, int error)
 
 static int start_duplicate(MPI_Comm handle, MPI_Info info, MPI_Comm *newcomm, MPI_Request *request)
 {
-    static const struct request_kind kind = {.destroy = duplication_destroy};
+    static const struct request_kind kind = {.destroy = request_free_record};
     struct comm *comm;
     const struct info *hints;
     TRY(comm_check(handle, &comm));

@@ -9,6 +9,8 @@
 #ifndef ORIEL_REQUEST_H
 #define ORIEL_REQUEST_H
 
+#include <stdlib.h>
+
 #include "mpi/core/api.h"
 
 struct request;
@@ -55,6 +57,13 @@ static inline void request_init(struct request *request, const struct request_ki
                                 .owner = owner,
                                 .owner_kind = (uint8_t)owner_kind,
                                 .state = kind->start ? REQUEST_INACTIVE : REQUEST_PENDING};
+}
+
+/* The destroy of a record that starts with its request, and holds nothing. */
+static inline int request_free_record(struct request *request)
+{
+    free(request);
+    return MPI_SUCCESS;
 }
 
 /* Hands the request to the program. The wait or free that ends it destroys the handle and the record. */

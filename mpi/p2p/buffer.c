@@ -117,15 +117,10 @@ int buffer_send(struct p2p_transfer *send, const struct comm *comm)
     return MPI_SUCCESS;
 }
 
-static int flush_destroy(struct request *request)
-{
-    free(request);
-    return MPI_SUCCESS;
-}
-
 static struct request *flush_start(struct buffer *buffer)
 {
-    static const struct request_kind flush_kind = {.destroy = flush_destroy, .abandon = request_drop_handle};
+    static const struct request_kind flush_kind = {.destroy = request_free_record,
+                                                   .abandon = request_drop_handle};
     struct buffer_entry *entry = runtime_alloc(1, sizeof *entry);
     request_init(&entry->transfer.request, &flush_kind, ON_SELF);
     entry->flush = true;
@@ -140,7 +135,7 @@ static void flush_and_wait(struct buffer *buffer)
 {
     struct request *request = flush_start(buffer);
     request_wait(request);
-    flush_destroy(request);
+    free(request);
 }
 
 static void buffer_remove(struct buffer *buffer)

@@ -143,15 +143,9 @@ static int destroy_send(struct request *request)
 
 static const struct request_kind send_kind = {.destroy = destroy_send, .start = start_send};
 
-static int end_greeting(struct request *request)
-{
-    free(request);
-    return MPI_SUCCESS;
-}
-
 static int send_init(PARTITIONED_PARAMETERS(const void *, MPI_Count))
 {
-    static const struct request_kind greeting_kind = {.destroy = end_greeting};
+    static const struct request_kind greeting_kind = {.destroy = request_free_record};
     struct partitioned base = {0};
     TRY(partitioned_check(&base, PARTITIONED_ARGUMENTS));
     struct sender *send =
