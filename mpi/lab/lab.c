@@ -171,6 +171,8 @@ static void memory_withdrawn(struct window *win, void *base, size_t size)
 
 static void counter_read(struct window *win, int index, uint64_t total)
 {
+    if (total) /* whoever sees a notification sees its data, in the separate model too */
+        copies_tool.after_sync(&(struct rma_sync){SYNC_MEMORY, .win = win});
     EACH_TOOL(win, counter_read, win, index, total);
 }
 

@@ -9,10 +9,7 @@
 #include "mpi/rma/operation.h"
 #include "transport/node/copy.h"
 
-static size_t first_mark(int count)
-{
-    return WORD_COUNTERS + (size_t)count + CACHE_LINE / sizeof(uint64_t);
-}
+enum { FIRST_MARK = WORD_COUNTERS + CACHE_LINE / sizeof(uint64_t) /* plus the number of counters */ };
 
 static int set_count(MPI_Win handle, MPI_Info hints, int count)
 {
@@ -24,7 +21,7 @@ static int set_count(MPI_Win handle, MPI_Info hints, int count)
                           : info_check(hints, &info);
     progress_lock();
     struct comm *comm = comm_new((win->counters ? win->counters : win)->context, win->group, NULL);
-    error = window_make_internal(comm, first_mark(count) + (size_t)count, count, error, &made);
+    error = window_make_internal(comm, FIRST_MARK + 2 * (size_t)count, count, error, &made);
     comm_release(comm);
     if (made) {
         window_free_internal(win->counters);
@@ -47,14 +44,13 @@ static int read_counter(MPI_Win handle, int index, MPI_Count *value, bool reset)
 {
     struct window *win;
     TRY(window_check(handle, &win));
-    TRY(window_check_counter(win, win->rank, index));
+    const int count = window_counter_count(win, win->rank);
+    TRY(rma_check_counter(index, count, win->rank));
     REQUIRE(value);
     STEERED_LOOK(NULL, NULL);
-    /* Nobody needs our processor to notify in mapped memory. */
-    win->set.control->card.memory.place.segment && !win->set.spans_nodes ? progress_tick()
-                                                                         : (void)progress_test();
-    _Atomic uint64_t *mark =
-        win->counters->set.control->words + first_mark(window_counter_count(win, win->rank)) + index;
+    const bool needs_no_help = win->set.control->card.memory.place.segment && !win->set.spans_nodes;
+    needs_no_help ? progress_tick() : (void)progress_test();
+    _Atomic uint64_t *mark = win->counters->set.control->words + FIRST_MARK + count + index;
     uint64_t taken, total;
     do { /* until no other thread has reset it in between */
         taken = *mark;
@@ -100,31 +96,29 @@ EXTENSION(Win_get_num_notify, (MPI_Win win, int rank, int *count), get_count(win
 EXTENSION(Win_get_notify_value, COUNTER, read_counter(win, index, value, false))
 EXTENSION(Win_reset_notify_value, COUNTER, read_counter(win, index, value, true))
 
-#define ORIGIN(count_t, buffer_t) buffer_t origin, count_t count, MPI_Datatype datatype
-#define TARGET(count_t) int rank, MPI_Aint displacement, count_t target_count, MPI_Datatype target_datatype
-#define PUT(count_t) ORIGIN(count_t, const void *), TARGET(count_t)
-#define GET(count_t) ORIGIN(count_t, void *), TARGET(count_t)
+#define ORIGIN(count_t) void *origin, count_t count, MPI_Datatype datatype
+#define TARGET(count_t) int rank, MPI_Aint at, count_t target_count, MPI_Datatype target_datatype
+#define GET(count_t) ORIGIN(count_t), TARGET(count_t)
+#define PUT(count_t) const GET(count_t)
 #define ACCUMULATE(count_t) PUT(count_t), MPI_Op op
-#define GET_ACCUMULATE(count_t)                                                                      \
-    ORIGIN(count_t, const void *), void *result, count_t result_count, MPI_Datatype result_datatype, \
+#define GET_ACCUMULATE(count_t)                                                              \
+    const ORIGIN(count_t), void *result, count_t result_count, MPI_Datatype result_datatype, \
         TARGET(count_t), MPI_Op op
 #define ORIGIN_SIDE (&(struct rma_side){origin, count, datatype})
 #define RESULT_SIDE (&(struct rma_side){result, result_count, result_datatype})
-
-#define OPERATE(request, action, ...)                                                                      \
-    action == LINK_PUT && !(uintptr_t)(request) && count == target_count && datatype == target_datatype && \
-            put_mapped(origin, count, datatype, rank, displacement, index, win)                            \
-        ? MPI_SUCCESS                                                                                      \
-        : rma_operate_and_notify(&(struct rma_call){action, __VA_ARGS__, NULL, rank, displacement,         \
-                                                    target_count, target_datatype, win, request, false},   \
-                                 index)
+#define AIM NULL, rank, at, target_count, target_datatype, win
+#define LONG(request, ...) rma_operate_and_notify(&(struct rma_call){__VA_ARGS__, AIM, request, 0}, index)
+#define IS_SIMPLE_PUT(action) ((action) == LINK_PUT && count == target_count && datatype == target_datatype)
+#define PLAIN(action, ...)                                                             \
+    IS_SIMPLE_PUT(action) && put_mapped(origin, count, datatype, rank, at, index, win) \
+        ? MPI_SUCCESS                                                                  \
+        : LONG(NULL, action, __VA_ARGS__)
 #define NOTIFY int index, MPI_Win win
-/* With and without a request, each with int and MPI_Count. */
-#define OPERATIONS(name, rname, PARAMETERS, ...)                                               \
-    EXTENSION(name, (PARAMETERS(int), NOTIFY), OPERATE(NULL, __VA_ARGS__))                     \
-    EXTENSION(name##_c, (PARAMETERS(MPI_Count), NOTIFY), OPERATE(NULL, __VA_ARGS__))           \
-    EXTENSION(rname, (PARAMETERS(int), NOTIFY, MPI_Request * out), OPERATE(&out, __VA_ARGS__)) \
-    EXTENSION(rname##_c, (PARAMETERS(MPI_Count), NOTIFY, MPI_Request * out), OPERATE(&out, __VA_ARGS__))
+#define OPERATIONS(name, rname, PARAMETERS, ...)                                            \
+    EXTENSION(name, (PARAMETERS(int), NOTIFY), PLAIN(__VA_ARGS__))                          \
+    EXTENSION(name##_c, (PARAMETERS(MPI_Count), NOTIFY), PLAIN(__VA_ARGS__))                \
+    EXTENSION(rname, (PARAMETERS(int), NOTIFY, MPI_Request * out), LONG(&out, __VA_ARGS__)) \
+    EXTENSION(rname##_c, (PARAMETERS(MPI_Count), NOTIFY, MPI_Request * out), LONG(&out, __VA_ARGS__))
 
 OPERATIONS(Put_notify, Rput_notify, PUT, LINK_PUT, MPI_OP_NULL, ORIGIN_SIDE, NULL)
 OPERATIONS(Get_notify, Rget_notify, GET, LINK_GET, MPI_OP_NULL, NULL, ORIGIN_SIDE)

@@ -139,14 +139,14 @@ static inline int check_call(const struct rma_call *call, struct rma_op *op)
 static int check_notification(struct rma_op *op)
 {
     if (!op->win->lock_all && !op->to->lock)
-        return error_set(MPI_ERR_RMA_SYNC,
-                         "a notification needs an epoch of MPI_Win_lock or MPI_Win_lock_all");
+        return error_set(MPI_ERR_RMA_SYNC, "a notification needs MPI_Win_lock or MPI_Win_lock_all");
     if (!op->bytes) {
         op->action = LINK_PUT;
         op->origin = op->target = (struct rma_buffer){.type = datatype_named(MPI_BYTE)};
         op->result.type = NULL;
     }
-    return window_check_counter(op->win, op->to->link.rank, op->counter);
+    const int rank = op->to->link.rank;
+    return rma_check_counter(op->counter, window_counter_count(op->win, rank), rank);
 }
 
 static int issue_through_tool(const struct rma_op *op, MPI_Request *request)

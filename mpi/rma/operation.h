@@ -30,6 +30,13 @@ int rma_operate(const struct rma_call *call);
 /* The same, but it then adds 1 to that counter of the target's, and only returns an error. */
 int rma_operate_and_notify(const struct rma_call *call, int counter);
 
+static inline int rma_check_counter(int index, int count, int rank)
+{
+    if (LIKELY((unsigned)index < (unsigned)count))
+        return MPI_SUCCESS;
+    return error_set(MPIX_ERR_RMA_NOTIFICATION, "index %d, but rank %d has %d counters", index, rank, count);
+}
+
 /* Where an operation's bytes are in this process. */
 struct rma_place {
     struct rma_target *target;

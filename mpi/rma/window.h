@@ -201,16 +201,6 @@ static inline int window_counter_count(const struct window *win, int rank)
     return win->counters ? (int)window_target(win->counters, rank)->unit : 0;
 }
 
-static inline int window_check_counter(const struct window *win, int rank, int index)
-{
-    const int count = window_counter_count(win, rank);
-    if (LIKELY((unsigned)index < (unsigned)count))
-        return MPI_SUCCESS;
-    return error_set(MPIX_ERR_RMA_NOTIFICATION,
-                     "the index is %d, and MPIX_Win_set_num_notify has given rank %d %d counters", index,
-                     rank, count);
-}
-
 /* The window's rank for a member of a group, or MPI_UNDEFINED. */
 static inline int window_member(const struct window *win, const struct group *group, int index)
 {

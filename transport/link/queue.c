@@ -7,8 +7,7 @@
 
 static struct link *active;
 
-/* What is locally complete is a message, an atomic or a copied write, and an adapter may order the last two.
- */
+/* What is locally complete is a message, an atomic or a copied write, and verbs orders the last two. */
 static bool send_control(struct link_flight *flight)
 {
     const enum link_level passable = fabric_traits.writes_in_order ? LINK_LOCALLY : LINK_DELIVERED;

@@ -22,8 +22,7 @@ void link_enqueue(struct link *link, struct link_task *task);
 void link_pause(struct link *link);
 void link_unpause(struct link *link);
 
-/* Sends a launched atomic on a control word now, or else when there is room. A notification also waits
- * until it cannot overtake the data before it. */
+/* Sends a launched atomic on a control word now, or else when there is room and its turn has come. */
 void queue_control(struct link_flight *flight);
 /* Before the link is freed. */
 void queue_forget(struct link *link);

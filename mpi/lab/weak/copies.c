@@ -90,16 +90,5 @@ static void after_sync(const struct rma_sync *sync)
             absorb(copies);
 }
 
-/* Whoever sees a notification sees its data. */
-static void counter_read(struct window *win, int index, uint64_t total)
-{
-    (void)index;
-    if (total)
-        after_sync(&(struct rma_sync){SYNC_MEMORY, .win = win});
-}
-
-const struct lab_tool copies_tool = {.counter_read = counter_read,
-                                     .start = start,
-                                     .window_opening = window_opening,
-                                     .before_sync = before_sync,
-                                     .after_sync = after_sync};
+const struct lab_tool copies_tool = {
+    .start = start, .window_opening = window_opening, .before_sync = before_sync, .after_sync = after_sync};
