@@ -92,12 +92,16 @@ bool progress_test(void)
     return in_vain == 0;
 }
 
+/* Where one message has come more may follow, as when a rank polls a flag, so the gap starts short again. */
 void progress_ticks_over(void)
 {
-    progress_ticks_left = pollers                                            ? TICKS_PER_POLL_BUSY
-                          : runtime_job.oversubscribed || fabric_traits.open ? TICKS_PER_POLL_SHARED
-                                                                             : TICKS_PER_POLL;
-    progress_test();
+    static THREAD_LOCAL int gap;
+    const int most = pollers                                            ? TICKS_PER_POLL_BUSY
+                     : runtime_job.oversubscribed || fabric_traits.open ? TICKS_PER_POLL_SHARED
+                                                                        : TICKS_PER_POLL;
+    progress_ticks_left = gap = gap + gap / 4 < most ? gap + gap / 4 + 1 : most;
+    if (progress_test())
+        progress_ticks_left = gap = 1;
 }
 
 /* The bell is set one step before the sleep, so that the caller looks at its condition in between. Not every
