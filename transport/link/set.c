@@ -88,7 +88,7 @@ void link_set_connect(struct link_set *set, struct link_address *addresses)
     for (struct link_address *address = addresses; address < addresses + set->size; address++) {
         if (address->granularity > set->granularity)
             set->granularity = address->granularity;
-        if (transport_is_local(address->peer)) {
+        if (set->neighbours.count != 1 && transport_is_local(address->peer)) { /* our own is never read */
             address->far = own;
             memcpy(address->far.words + FAR_MEMORY, &address->near, sizeof address->near);
         }
