@@ -15,7 +15,7 @@ run() {
     test/run --kinds mpi --label "$1" --paths "$2" --slow 2 "${settings[@]}" "${chosen[@]:-${tests[@]}}" || status=1
 }
 
-basic=(../p2p/partitions behind_local_flush transfer accumulate passive_target dynamic random)
+basic=(../p2p/partitions notify behind_local_flush transfer accumulate passive_target dynamic random)
 export ORIEL_LIBFABRIC=$strict
 # Sites with Slingshot export a monitor, which cxi refuses if Oriel turns the cache off.
 run cxi mixed 'STRICT_RULES=cxi STRICT_NIC=1 FI_MR_CACHE_MONITOR=memhooks' "${basic[@]}" \

@@ -4,6 +4,8 @@
 
 #include "window.h"
 
+#include <mpi-ext.h>
+
 enum call { PUT, GET, ACCUMULATE, GET_ACCUMULATE, FETCH_AND_OP, COMPARE_AND_SWAP, CALLS };
 static const char *const call_names[CALLS] = {
     "put", "get", "accumulate", "get_accumulate", "fetch_and_op", "compare_and_swap"};
@@ -84,6 +86,24 @@ static inline int issue(const struct operation *o, MPI_Win win, MPI_Request *req
     default:
         return MPI_Compare_and_swap(o->origin.address, o->compare, o->result.address, o->type, o->target,
                                     o->displacement, win);
+    }
+}
+
+/* The same with a notification, which the last two calls cannot have. */
+static inline int issue_notified(const struct operation *o, int counter, MPI_Win win, MPI_Request *request)
+{
+    *request = MPI_REQUEST_NULL;
+    switch (o->call) {
+    case PUT:
+        return IN_FORM(o->form, MPIX_Put_notify, MPIX_Rput_notify, ORIGIN_OF(o), TARGET_OF(o), counter, win);
+    case GET:
+        return IN_FORM(o->form, MPIX_Get_notify, MPIX_Rget_notify, RESULT_OF(o), TARGET_OF(o), counter, win);
+    case ACCUMULATE:
+        return IN_FORM(o->form, MPIX_Accumulate_notify, MPIX_Raccumulate_notify, ORIGIN_OF(o), TARGET_OF(o),
+                       o->op, counter, win);
+    default:
+        return IN_FORM(o->form, MPIX_Get_accumulate_notify, MPIX_Rget_accumulate_notify, ORIGIN_OF(o),
+                       RESULT_OF(o), TARGET_OF(o), o->op, counter, win);
     }
 }
 

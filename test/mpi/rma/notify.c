@@ -1,12 +1,9 @@
 /* Notified RMA: whoever sees a counter's new value sees the data, for each call, memory, lock and size. */
-/* ranks: 1 4 */
+/* ranks: 1 3 */
 /* beyond the standard */
-#include "window.h"
+#include "calls.h"
 
-#include <mpi-ext.h>
-
-enum call { PUT, GET, ACCUMULATE, GET_ACCUMULATE, ATOMIC_GET, CALLS };
-enum { MOST = 150000, ROUNDS = 40 };
+enum { MOST = 150000, ROUNDS = 10 };
 
 static long mine[MOST], fetched[MOST];
 
@@ -26,46 +23,24 @@ static void take(const struct window *w, int index, MPI_Count wanted)
     EXPECT_IN(w, value == wanted, "counter %d is %ld, not %ld", index, (long)value, (long)wanted);
 }
 
-/* Forms 1 and 3 have a request, and 2 and 3 large counts. */
-#define CALL(form, plain, with_request, ...)                   \
-    (form == 0   ? plain(__VA_ARGS__, w->win)                  \
-     : form == 1 ? with_request(__VA_ARGS__, w->win, &request) \
-     : form == 2 ? plain##_c(__VA_ARGS__, w->win)              \
-                 : with_request##_c(__VA_ARGS__, w->win, &request))
-
-static MPI_Request issue(const struct window *w, enum call call, int form, int count)
-{
-    MPI_Request request = MPI_REQUEST_NULL;
-    const MPI_Aint at = window_at(w, w->next, 0);
-    const int index = (int)call;
-    if (call == PUT)
-        CALL(form, MPIX_Put_notify, MPIX_Rput_notify, mine, count, MPI_LONG, w->next, at, count, MPI_LONG,
-             index);
-    else if (call == GET)
-        CALL(form, MPIX_Get_notify, MPIX_Rget_notify, fetched, count, MPI_LONG, w->next, at, count, MPI_LONG,
-             index);
-    else if (call == ACCUMULATE)
-        CALL(form, MPIX_Accumulate_notify, MPIX_Raccumulate_notify, mine, count, MPI_LONG, w->next, at, count,
-             MPI_LONG, MPI_SUM, index);
-    else
-        CALL(form, MPIX_Get_accumulate_notify, MPIX_Rget_accumulate_notify, mine, count, MPI_LONG, fetched,
-             count, MPI_LONG, w->next, at, count, MPI_LONG, call == ATOMIC_GET ? MPI_NO_OP : MPI_SUM, index);
-    return request;
-}
-
 /* No origin completes anything before its target has seen the notification, and has overwritten the data. */
-static void hand_over(struct window *w, enum call call, int form, int count)
+static void hand_over(struct window *w, enum call call, MPI_Op op, int count)
 {
     static long stamp;
+    static unsigned turn;
+    struct operation o = operation_on(w, call, w->next, 0, count, MPI_LONG, mine, fetched);
+    o.op = op;
+    o.form = form_for(LOCK_ALL, (unsigned)scramble(turn++));
     long *base = w->base;
-    const long old = stamp += MOST, added = call == GET || call == ATOMIC_GET ? 0 : 7;
+    const long old = stamp += MOST, added = op == MPI_NO_OP ? 0 : 7;
     for (int i = 0; i < count; i++) {
         base[i] = old + i;
         mine[i] = call == PUT ? old + i + added : added;
     }
     MPI_Win_sync(w->win);
     MPI_Barrier(w->comm);
-    MPI_Request request = issue(w, call, form, count);
+    MPI_Request request;
+    issue_notified(&o, (int)call, w->win, &request);
     take(w, (int)call, 1);
     for (int i = count; i-- > 0; base[i] = -1)
         EXPECT_IN(w, base[i] == old + i + added, "call %d: element %d of %d is %ld", call, i, count, base[i]);
@@ -73,7 +48,7 @@ static void hand_over(struct window *w, enum call call, int form, int count)
     MPI_Barrier(w->comm);
     MPI_Wait(&request, MPI_STATUS_IGNORE); // NOLINT(clang-analyzer-optin.mpi.MPI-Checker)
     MPI_Win_flush(w->next, w->win);
-    for (int i = 0; call != PUT && call != ACCUMULATE && i < count; i++)
+    for (int i = 0; call_fetches(call) && i < count; i++)
         EXPECT_IN(w, fetched[i] == old + i, "call %d: fetched %ld as element %d of %d", call, fetched[i], i,
                   count);
 }
@@ -81,15 +56,18 @@ static void hand_over(struct window *w, enum call call, int form, int count)
 static void each_call(struct window *w)
 {
     static const int counts[] = {0, 1, 9, 5000};
-    static int form;
+    const int count = counts[w->memory % LENGTH(counts)];
+    const bool main_memory = w->memory == ALLOCATED || w->memory == HEAP;
     MPIX_Win_set_num_notify(w->win, MPI_INFO_NULL, CALLS);
     epoch_open(w, LOCK_ALL, 0);
-    for (enum call call = 0; call < CALLS; call++, form++)
-        for (int i = 0; i < LENGTH(counts); i++)
-            hand_over(w, call, (form + i) % 4, counts[i]);
-    if (w->memory == ALLOCATED || w->memory == HEAP) { /* past what goes in packets */
-        hand_over(w, PUT, 0, MOST);
-        hand_over(w, GET, 1, MOST);
+    for (int i = 0; i < (main_memory ? LENGTH(counts) : 1); i++) {
+        for (enum call call = PUT; call <= GET_ACCUMULATE; call++)
+            hand_over(w, call, call == GET ? MPI_NO_OP : MPI_SUM, main_memory ? counts[i] : count + 1);
+        hand_over(w, GET_ACCUMULATE, MPI_NO_OP, main_memory ? counts[i] : count + 1);
+    }
+    if (main_memory) { /* past what goes in packets */
+        hand_over(w, PUT, MPI_REPLACE, MOST);
+        hand_over(w, GET, MPI_NO_OP, MOST);
     }
     epoch_close(w, 0);
 }

@@ -36,8 +36,9 @@ enum action {
     BARRIER,
     YIELD,
     REATTACH,
-    FORK, /* runs the next `option` steps in threads, and joins them */
-    STOP, /* has the rank stopped after `offset` microseconds, for `option` more */
+    AWAIT, /* polls a counter until it has `option` notifications, and resets it */
+    FORK,  /* runs the next `option` steps in threads, and joins them */
+    STOP,  /* has the rank stopped after `offset` microseconds, for `option` more */
     ACTIONS
 };
 
@@ -48,6 +49,8 @@ struct step {
     int thread;     /* from 1 in a team, or else 0 */
     int option;     /* a lock's type, a fence's assertion, or whether an operation waits for its request */
     uint64_t edges; /* of POST_AND_START: bit origin * MOST_MEMBERS + target */
+    bool notifies;
+    int counter;
     enum call call;
     enum form form;
     enum op op;
@@ -66,7 +69,8 @@ struct program {
     uint64_t seed;
     int members;
     int world_ranks[MOST_MEMBERS], lengths[MOST_MEMBERS], units[MOST_MEMBERS];
-    int me; /* -1 on a rank that sits this program out */
+    int counters[MOST_MEMBERS]; /* all 0 in a program without notifications */
+    int me;                     /* -1 on a rank that sits this program out */
     enum memory memory;
     const char *granularity; /* this rank's value of the hint, or NULL */
     const struct element *element;

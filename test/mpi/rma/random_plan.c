@@ -14,7 +14,8 @@ static struct {
     int opening;                 /* the step that opened the current active-target epoch */
     int unclaimed[MOST_MEMBERS]; /* where each target's next region starts */
     bool locked[MOST_MEMBERS][MOST_MEMBERS];
-    bool unchecked; /* results now depend on timing */
+    int tally[MOST_MEMBERS]; /* the phase's notifications to each target's counter 0 */
+    bool unchecked;          /* results now depend on timing */
     bool threaded[MOST_MEMBERS];
     int thread; /* that runs the steps now added */
 } plan;
@@ -209,6 +210,8 @@ static void operate(int origin, struct region r, enum call call, enum op op, boo
     }
     s->offset = r.start + (anywhere ? below(r.length - layout_span(s->target_layout, count) + 1) : 0);
     predict(s);
+    s->notifies = p.counters[0] && is_passive(plan.mode) && call < FETCH_AND_OP && below(3) == 0;
+    plan.tally[r.target] += s->notifies;
     if (is_passive(plan.mode) && below(8) == 0)
         add(FLUSH_LOCAL, origin, below(2) ? r.target : EVERYONE);
 }
@@ -302,6 +305,37 @@ static void relay(struct region r)
         load(r);
     }
     leave(origin, r.target);
+}
+
+static void await(int member, int counter, int notifications)
+{
+    struct step *s = add(AWAIT, member, member);
+    s->counter = counter;
+    s->option = notifications;
+}
+
+/* A relay in which no origin completes anything: the target learns of each operation by a counter of its own.
+ */
+static void notified_relay(struct region r)
+{
+    for (int turns = 1 + below(4); turns > 0; turns--) {
+        const int origin = below(p.members);
+        const enum call call = below(FETCH_AND_OP);
+        pass_on(r.target, origin, r.target);
+        operate(origin, r, call, random_op(call == ACCUMULATE ? NO_OP : OPS), below(2));
+        struct step *s = &p.steps[p.step_count - 1];
+        s -= s->action != OPERATE;
+        plan.tally[r.target] -= s->notifies;
+        s->notifies = true;
+        const int counter = s->counter = p.counters[r.target]++;
+        leave(origin, r.target);
+        await(r.target, counter, 1);
+        if (below(2)) {
+            gain_access(r.target, r.target);
+            load(r);
+            leave(r.target, r.target);
+        }
+    }
 }
 
 /* Writers read, add and write back while readers look, and only the locks keep them apart. */
@@ -443,6 +477,9 @@ static void close_phase(void)
             unlock(origin, target);
     if (is_passive(plan.mode))
         add(BARRIER, EVERYONE, EVERYONE);
+    for (int member = 0; member < p.members; plan.tally[member++] = 0)
+        if (plan.tally[member])
+            await(member, 0, plan.tally[member]);
 }
 
 static void phase(bool race)
@@ -462,7 +499,9 @@ static void phase(bool race)
     for (int left = 1 + below(10); left > 0; left--) {
         const struct region r = claim();
         maybe_stop(below(p.members), 12);
-        if (r.length)
+        if (r.length && p.counters[0] && is_passive(plan.mode) && below(3) == 0)
+            notified_relay(r);
+        else if (r.length)
             (counts && below(3) == 0 ? critical_sections : motifs[below(LENGTH(motifs))])(r);
         if (below(6) == 0)
             add(YIELD, r.target, r.target);
@@ -522,6 +561,7 @@ struct program program_plan(uint64_t seed, int world_rank, int world_ranks, cons
     p.granularity = choose_granularity();
     const int extent = (int)p.element->extent;
     for (int member = 0; member < p.members; member++) {
+        p.counters[member] = seed % 3 == 0;
         const bool empty = member > 0 && below(12) == 0;
         p.lengths[member] = empty ? 0 : 3 * thresholds[plan.reach - 1] / extent + 8 + below(60);
         plan.threaded[member] = processes[p.world_ranks[member]].threaded;

@@ -25,7 +25,8 @@ void program_print_step(const struct program *program, int index, FILE *file)
                                                "load",  "fence",     "post and start", "complete and wait",
                                                "lock",  "unlock",    "flush",          "flush_local",
                                                "sync",  "send",      "receive",        "barrier",
-                                               "yield", "reattach",  "fork",           "stop"};
+                                               "yield", "reattach",  "await",          "fork",
+                                               "stop"};
     static const char *const forms[FORMS] = {"", " (_c)", " (request)", " (request, _c)"};
     const struct step *s = &program->steps[index];
     fprintf(file, s->actor == EVERYONE ? "  %4d all" : "  %4d rank %d", index, s->actor);
@@ -40,6 +41,8 @@ void program_print_step(const struct program *program, int index, FILE *file)
         fprintf(file, ", %d elements from %d", s->count, s->offset);
     if (s->action == INCREMENT || s->action == INSPECT)
         fprintf(file, ", after %d to %d increments", s->fewest, s->most);
+    if (s->notifies || s->action == AWAIT)
+        fprintf(file, ", counter %d", s->counter);
     if (s->action == STOP)
         fprintf(file, ", in %d us for %d us", s->offset, s->option);
     if (s->action == OPERATE) {
@@ -181,7 +184,7 @@ static void operate(struct step *s)
                                 .count = target.count,
                                 .type = target.type,
                                 .op = ops[s->op].handle};
-    issue(&o, w.win, &s->request);
+    s->notifies ? issue_notified(&o, s->counter, w.win, &s->request) : issue(&o, w.win, &s->request);
     forget(o.origin.type);
     forget(o.result.type);
     forget(o.type);
@@ -271,6 +274,17 @@ static void synchronise(const struct step *s)
         MPI_Win_wait(w.win);
 }
 
+/* Counter 0 is read once all operations are complete, so it must be full at the first look. */
+static void await(const struct step *s)
+{
+    MPI_Count value = 0;
+    while (s->counter && value < s->option)
+        MPIX_Win_get_notify_value(w.win, s->counter, &value);
+    MPIX_Win_reset_notify_value(w.win, s->counter, &value);
+    EXPECT(value == s->option, "seed %llu: the counter of step %d is %ld, not %d",
+           (unsigned long long)p->seed, now, (long)value, s->option);
+}
+
 static void run_step(struct step *s);
 
 struct teammate {
@@ -318,6 +332,9 @@ static void run_step(struct step *s)
         break;
     case INSPECT:
         inspect(s);
+        break;
+    case AWAIT:
+        await(s);
         break;
     case FORK:
         run_team(s->option);
@@ -374,6 +391,8 @@ void program_run(struct program *program)
     w = window_open_hinted(comm, p->memory, (size_t)p->lengths[p->me] * p->element->extent, p->units[p->me],
                            p->memory == STACK ? on_stack : in_static, p->granularity);
     window_exempt(&w);
+    if (p->counters[0])
+        MPIX_Win_set_num_notify(w.win, MPI_INFO_NULL, p->counters[p->me]);
     for (now = oldest_pending = 0; now < p->step_count; now++)
         if (p->steps[now].actor == p->me || p->steps[now].actor == EVERYONE)
             run_step(&p->steps[now]);
