@@ -1,8 +1,9 @@
-/* How the receiver of a rendezvous gets the data: by cross-memory attach, by the fabric's reads, or by asking
- * the sender for it. */
+/* How the receiver of a rendezvous gets the data: from a mapping, by cross-memory attach, by the fabric's
+ * reads, or by asking the sender for it. */
 #include "mpi/p2p/pool.h"
 #include "mpi/p2p/protocol.h"
 #include "transport/node/attach.h"
+#include "transport/node/copy.h"
 
 enum { SPLIT_ALIGNMENT = 4096 };
 
@@ -123,10 +124,15 @@ void p2p_fetch(struct p2p_transfer *receive, int peer, const struct p2p_offer *o
 {
     const struct p2p_link *link = &p2p_links[peer];
     const bool readable = offer->address && !receive->type;
+    const char *mapped;
     if (receive->size == 0) {
         answer(receive, offer, 0);
     } else if (readable && peer == runtime_job.rank) {
         memmove(receive->buffer, (const void *)(uintptr_t)offer->address, receive->size);
+        answer(receive, offer, receive->size);
+    } else if (!receive->type && (mapped = node_memory_map(&offer->place))) {
+        node_copy(receive->buffer, mapped, receive->size);
+        node_memory_unmap(&offer->place);
         answer(receive, offer, receive->size);
     } else if (readable && !link->local) {
         struct fabric_fetch *fetch = pool_take();

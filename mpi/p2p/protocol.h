@@ -17,6 +17,7 @@
 #include "runtime/peers.h"
 #include "runtime/tuning.h"
 #include "transport/batch.h"
+#include "transport/node/segment.h"
 #include "transport/transport.h"
 
 enum {
@@ -45,6 +46,7 @@ struct p2p_offer {
     uint64_t sender;  /* the token, or 0 if it wants no answer */
     uint64_t address; /* of data that the receiver may read, or 0 */
     struct fabric_key key;
+    struct node_place place; /* if the receiver can map the data */
     uint32_t eager, block;
     uint64_t note;
 };

@@ -160,15 +160,14 @@ static struct stream *stream_new(struct p2p_transfer *send, uint64_t receiver, s
 }
 
 /* The address at which the receiver may read the data, or 0. */
-static uint64_t expose(struct p2p_transfer *send, struct fabric_key *key)
+static uint64_t expose(struct p2p_transfer *send, struct p2p_offer *offer)
 {
     if (send->type)
         return 0;
-    if (!p2p_links[send->peer].local) {
-        send->region = fabric_hold(send->buffer, send->size, key);
-        if (!send->region)
-            return 0;
-    }
+    if (p2p_links[send->peer].local)
+        offer->place = node_memory_find(send->buffer, send->size);
+    else if (!(send->region = fabric_hold(send->buffer, send->size, &offer->key)))
+        return 0;
     return (uintptr_t)send->buffer;
 }
 
@@ -212,7 +211,7 @@ __attribute__((noinline)) static void send_offer(struct p2p_transfer *send)
                                        .eager = eager,
                                        .block = block};
     if (!eager)
-        stream->offer.address = expose(send, &stream->offer.key);
+        stream->offer.address = expose(send, &stream->offer);
     link->sent++;
     const int peer = send->peer; /* the send may be gone after its first step */
     am_defer(peer, &stream->task);
