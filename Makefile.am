@@ -46,6 +46,7 @@ include mpi/init/module.am
 include mpi/fortran/module.am
 include tools/mpiexec/module.am
 include tools/bench/module.am
+include tools/heap/module.am
 include tools/explore/module.am
 include tools/info/module.am
 include tools/wrappers/module.am

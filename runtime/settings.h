@@ -10,6 +10,7 @@
     X(IFACE, NULL, "the network interface between hosts (mpiexec -iface)")                            \
     X(IFACE_FROM, NULL, "set by mpiexec: the other MPI's setting that gave ORIEL_IFACE")              \
     X(CMA, "1", "long copies in a node: 0 by the ring, 2 by cross-memory attach, 1 by trial")         \
+    X(SHARED_HEAP, "0", "1 has mpiexec serve large malloc blocks from shared memory (--shared-heap)") \
     X(FABRIC_DIRECT, "0", "1 drives a software provider like hardware, with no batching")             \
     X(FABRIC_CONNECTED, "0", "1 uses tcp's connected endpoints, as verbs does its own")               \
     X(CONNECT_TIMEOUT, "120", "the seconds that MPI_Comm_connect waits for an accept; 0 is for ever") \

@@ -15,6 +15,7 @@
 #include "mpi/rma/rma.h"
 #include "runtime/descriptors.h"
 #include "runtime/peers.h"
+#include "transport/node/memory.h"
 #include "transport/transport.h"
 
 static _Atomic enum { STOPPED, STARTING, RUNNING } state;
@@ -53,8 +54,22 @@ static void inform_leak_checker(void)
         informed = __sanitizer_install_malloc_and_free_hooks(disown, ignore_free);
 }
 
+static bool is_locked(void)
+{
+    return progress_depth;
+}
+
+static void lend_heap(bool open)
+{
+    if (oriel_private_lend_heap)
+        oriel_private_lend_heap(open, (struct heap_loan){node_memory_reserve, node_memory_alloc,
+                                                         node_memory_free, is_locked, node_memory_find,
+                                                         arena_copy, &node_memory_twin});
+}
+
 static void start(void)
 {
+    lend_heap(false);
     inform_leak_checker();
     state = STARTING;
     int *guard = descriptors_guard();
@@ -67,11 +82,13 @@ static void start(void)
     transport_start();
     descriptors_settle(guard, false);
     spawn_meet_parents();
+    lend_heap(true);
     state = RUNNING;
 }
 
 static void stop(void)
 {
+    lend_heap(false);
     p2p_close(NULL);
     /* A later call on a communicator that was never freed then gets an error. */
     for (int slot = 0; slot <= (int)handle_mask; slot++) {

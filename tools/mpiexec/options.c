@@ -85,6 +85,7 @@ static const char usage[] =
     "  --ssh 'COMMAND ARGS' how to reach other hosts (default: ssh, or the batch system's way)\n"
     "  --host-timeout SECONDS\n"
     "                       give up on a host that is silent that long (default: 10; 0 never)\n"
+    "  --shared-heap        serve malloc's blocks of 64 KiB and more from the node's shared memory\n"
     "  -iface NAME          the network interface between hosts\n"
     "  -configfile FILE     read the programs and their options from FILE, one a line\n"
     "  --dry-run            print where each rank would run, and start nothing\n"
@@ -238,6 +239,8 @@ static bool take_job_option(void)
         if (reader.setting && !(chosen && *chosen))
             variables_export("ORIEL_IFACE_FROM", reader.setting);
         variables_export("ORIEL_IFACE", reader_take());
+    } else if (reader_is("shared-heap")) {
+        variables_export(HEAP_VARIABLE, "1");
     } else if (reader_is("gwdir")) {
         job_directory = reader_path(reader_take());
     } else if (reader_is("stdin")) {

@@ -10,6 +10,7 @@ enum { RANKS_MAX = 1 << 20, HOSTS_MAX = 1 << 16, PATIENCE_DEFAULT = 10 };
 
 /* Among the exports, the second at which a traced job began. Each daemon adds a colon and its pipe. */
 #define TRACE_VARIABLE "ORIEL_TRACE"
+#define HEAP_VARIABLE "ORIEL_SHARED_HEAP"
 
 enum level {
     LEVEL_DEFAULT,

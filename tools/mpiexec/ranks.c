@@ -1,12 +1,15 @@
 /* Starts a host's ranks, each with its directory, environment and processors, and reports how they end. */
 #include "tools/mpiexec/ranks.h"
 
+#include "tools/heap/place.h"
 #include "tools/mpiexec/binding.h"
+#include "tools/mpiexec/carrier.h"
 #include "tools/mpiexec/server.h"
 #include "tools/mpiexec/streams.h"
 #include "tools/mpiexec/this_host.h"
 
 #include <errno.h>
+#include <libgen.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -99,6 +102,30 @@ static void assign_rank_variables(struct strings *environment, int index)
             assign(environment, text_format("%s=%d", variables[i].names[j], variables[i].value));
 }
 
+/* Each host takes the library of its own installation. It comes first, and passes on to an allocator that the
+ * user has preloaded. NULL, or a complaint. */
+static char *preload_heap(struct strings *environment)
+{
+    const char *wanted = strings_lookup(environment, HEAP_VARIABLE);
+    if (!wanted || !*wanted || text_number(wanted, 1) == 0)
+        return NULL;
+    if (text_number(wanted, 1) < 0)
+        return text_format(HEAP_VARIABLE " is '%s', but must be 0 or 1", wanted);
+    char *own = carrier_own_path(), *complaint = NULL;
+    char *library = text_format("%s/" BIN_TO_PKGLIB "/liboriel_heap.so", dirname(own));
+    const char *others = strings_lookup(environment, "LD_PRELOAD");
+    if (strpbrk(library, " :") || access(library, R_OK))
+        complaint = text_format("--shared-heap cannot preload '%s': %s", library,
+                                strpbrk(library, " :") ? "LD_PRELOAD takes no path with a space or a colon"
+                                                       : strerror(errno));
+    else
+        assign(environment,
+               text_format("LD_PRELOAD=%s%s%s", library, others ? ":" : "", others ? others : ""));
+    free(library);
+    free(own);
+    return complaint;
+}
+
 /* Looks in PATH for a bare name, then in the rank's directory, then in the one mpiexec started in. */
 static char *find_program(const char *name, const char *search_path)
 {
@@ -177,10 +204,13 @@ bool ranks_start_next(void)
         strings_assign(&environment, program->environment.items[i]);
     assign_rank_variables(&environment, index);
 
-    const char *error = server_admit(rank, &environment);
+    char *complaint = preload_heap(&environment);
+    const char *error = complaint ? NULL : server_admit(rank, &environment);
     if (error)
-        this_host_fail(rank, EXIT_FAILURE, text_format("PMIx cannot register it: %s", error));
-    bool success = !error && execute(index, program, &environment);
+        complaint = text_format("PMIx cannot register it: %s", error);
+    if (complaint)
+        this_host_fail(rank, EXIT_FAILURE, complaint);
+    bool success = !complaint && execute(index, program, &environment);
     strings_free(&environment);
     return success && started < this_host.rank_count;
 }

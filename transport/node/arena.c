@@ -51,7 +51,7 @@ static void require(bool succeeded, const char *what)
         runtime_fatal("cannot set up shared memory: %s: %s", what, strerror(errno));
 }
 
-/* A hole follows each range, where the search of arena_zero ends. */
+/* A hole follows each range, where the search of arena_copy ends. */
 static size_t with_hole(size_t size)
 {
     return roundup(size, (size_t)getpagesize()) + (size_t)getpagesize();
@@ -284,12 +284,13 @@ void arena_discard(uint64_t offset, size_t size)
     (void)fallocate(arena, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset, (off_t)size);
 }
 
-void arena_zero(uint64_t offset, size_t size, char *mapping)
+void arena_copy(uint64_t offset, size_t size, char *destination, const char *source)
 {
     const off_t start = (off_t)offset, end = start + (off_t)size;
     for (off_t from, to = start; to < end && (from = lseek(arena, to, SEEK_DATA)) >= 0 && from < end;) {
         to = lseek(arena, from, SEEK_HOLE);
-        memset(mapping + (from - start), 0, (size_t)(MIN(to, end) - from));
+        const size_t at = (size_t)(from - start), length = (size_t)(MIN(to, end) - from);
+        source ? memcpy(destination + at, source + at, length) : memset(destination + at, 0, length);
     }
 }
 

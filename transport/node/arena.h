@@ -43,8 +43,8 @@ void arena_renounce(size_t size);
 uint64_t arena_reserve(size_t size);
 void arena_return(uint64_t offset, size_t size);
 void arena_discard(uint64_t offset, size_t size);
-/* Zeroes the pages that a range has, through its mapping, and gives it no others. */
-void arena_zero(uint64_t offset, size_t size, char *mapping);
+/* Copies the pages that a range has, or with no source zeroes them. It gives the range no others. */
+void arena_copy(uint64_t offset, size_t size, char *destination, const char *source);
 bool arena_map(uint32_t name, uint64_t offset, size_t size, void *address);
 
 #endif

@@ -261,7 +261,7 @@ static void end_spares(void *own)
     free(own);
 }
 
-static void make_spares_key(void)
+__attribute__((constructor)) static void make_spares_key(void)
 {
     pthread_key_create(&spares_key, end_spares);
 }
@@ -309,8 +309,6 @@ static struct block *take(size_t size, size_t alignment)
 
 static OUT_OF_LINE struct block *allocate_anew(size_t size, size_t alignment)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, make_spares_key);
     if (!spares && (spares = calloc(1, sizeof *spares)))
         pthread_setspecific(spares_key, spares);
     /* What is too large for the cache is never reused, and is not rounded as far. */
@@ -361,7 +359,7 @@ void *node_memory_alloc(size_t size, size_t alignment)
     const struct segment *segment = block->area->segment;
     if (size <= HEAP_BLINDLY_ZEROED && (block->dirty || block->area->grain_bits == LINE_BITS))
         return memset(base, 0, size);
-    arena_zero(segment->place.segment + (block->span.start - segment->span.start), size, base);
+    arena_copy(segment->place.segment + (block->span.start - segment->span.start), size, base, NULL);
     return base;
 }
 

@@ -14,6 +14,17 @@ void *node_memory_alloc(size_t size, size_t alignment);
 /* False if that is not the start of a live block. */
 bool node_memory_free(void *base);
 
+/* What the library lends to tools/heap, which mpiexec --shared-heap preloads, and which defines this
+ * function. */
+struct heap_loan {
+    void *(*reserve)(size_t size, size_t alignment), *(*alloc)(size_t size, size_t alignment);
+    bool (*give_back)(void *base), (*is_locked)(void);
+    __typeof__(node_memory_find) *find;
+    __typeof__(arena_copy) *copy;
+    __typeof__(node_memory_twin) *twin;
+};
+__attribute__((weak, visibility("default"))) void oriel_private_lend_heap(bool open, struct heap_loan loan);
+
 /* Gives our segment around a range that is in use, or else a span of size 0. The segment then keeps all its
  * pages until node_memory_unpin. Pins do not nest. */
 struct span node_memory_pin(const void *base, size_t size);

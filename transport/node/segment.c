@@ -18,6 +18,7 @@
 static const char no_room[] = "the process has no address space (ulimit -v) or mappings left";
 segment_leaf *_Atomic segment_root[SEGMENT_LEVEL];
 atomic_bool node_memory_is_limited;
+const void *(*node_memory_twin)(const void *base, size_t size);
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static void *by_place;
 static TAILQ_HEAD(, segment) idle = TAILQ_HEAD_INITIALIZER(idle);
@@ -25,12 +26,7 @@ static size_t idle_bytes, idle_most;
 
 static int compare(const void *left, const void *right)
 {
-    const struct node_place *a = left, *b = right;
-    if (a->segment != b->segment)
-        return a->segment < b->segment ? -1 : 1;
-    if (a->file != b->file)
-        return a->file < b->file ? -1 : 1;
-    return (a->segment_pages > b->segment_pages) - (a->segment_pages < b->segment_pages);
+    return memcmp(left, right, offsetof(struct node_place, within));
 }
 
 static struct segment *segment_at(const struct node_place *place)
@@ -156,6 +152,7 @@ void node_memory_unmap(const struct node_place *place)
 
 struct node_place node_memory_find(const void *base, size_t size)
 {
+    base = UNLIKELY(node_memory_twin) ? node_memory_twin(base, size) : base;
     const struct segment *segment = segment_holding((uintptr_t)base);
     if (!segment || !span_holds(&segment->span, (uintptr_t)base, size))
         return (struct node_place){0};

@@ -24,6 +24,8 @@ void node_memory_release(uint32_t file);
 
 /* Finds the one segment, ours or a peer's, that holds the whole range. Takes no lock. */
 struct node_place node_memory_find(const void *base, size_t size);
+/* If it is set, it leads from a range outside the segments to one inside that shows the same pages. */
+extern const void *(*node_memory_twin)(const void *base, size_t size);
 /* NULL if it cannot be mapped. Each success needs its node_memory_unmap. */
 void *node_memory_map(const struct node_place *place);
 void node_memory_unmap(const struct node_place *place);
