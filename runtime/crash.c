@@ -7,9 +7,7 @@
 #include <spawn.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/wait.h>
-#include <time.h>
 
 #include "runtime/connection.h"
 #include "runtime/runtime.h"

@@ -2,7 +2,6 @@
 #include "runtime/descriptors.h"
 
 #include <fcntl.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "runtime/runtime.h"

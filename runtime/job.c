@@ -1,5 +1,4 @@
 /* The PMIx client: joins the job, finds which ranks share a host, and exchanges values. */
-#include "runtime/clock.h"
 #include "runtime/connection.h"
 #include "runtime/launcher.h"
 #include "runtime/runtime.h"
@@ -12,9 +11,6 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdio_ext.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
 static const char slurm_job_prefix[] = "slurm.pmix.", arrived_key[] = "oriel.arrived";
 static const char joined_variable[] = "ORIEL_JOINED";

@@ -2,8 +2,6 @@
 #include "runtime/peers.h"
 
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "runtime/settings.h"
 

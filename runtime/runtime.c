@@ -12,10 +12,8 @@
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
-#include <time.h>
 
 #include "runtime/tuning.h"
 

@@ -1,12 +1,15 @@
-/* This process's place in the job, and the launcher's key-value exchange. */
+/* This process's place in the job, and the launcher's key-value exchange. Every file of the library starts
+ * from it, so it also brings the clock, and the C library's calls on memory and text. */
 #ifndef ORIEL_RUNTIME_H
 #define ORIEL_RUNTIME_H
 
 #include <signal.h>
 #include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
+
+#include "runtime/clock.h"
 
 struct runtime_job {
     int rank, size;

@@ -4,8 +4,6 @@
 #include "runtime/runtime.h"
 
 #include <errno.h>
-#include <stdlib.h>
-#include <string.h>
 
 static const struct {
     const char *name, *fallback;

@@ -7,7 +7,6 @@
 #include <hwloc.h>
 #include <hwloc/glibc-sched.h>
 #include <pthread.h>
-#include <stdlib.h>
 #include <strings.h>
 
 #define SCHEME "hwloc://"

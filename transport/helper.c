@@ -6,7 +6,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "runtime/clock.h"
 #include "runtime/tuning.h"
 #include "transport/am.h"
 #include "transport/fabric/fabric.h"

@@ -4,7 +4,6 @@
 
 #include <sched.h>
 
-#include "runtime/clock.h"
 #include "runtime/tuning.h"
 #include "transport/futex.h"
 

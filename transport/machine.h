@@ -1,11 +1,8 @@
-/* What every file from this floor up starts from: memory and text from the C library, the runtime, and what
- * it needs to know of the compiler and the processor. */
+/* What the library needs to know of the compiler and the processor. */
 #ifndef ORIEL_MACHINE_H
 #define ORIEL_MACHINE_H
 
 #include <stdatomic.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "runtime/runtime.h"
 

@@ -5,7 +5,6 @@
 #ifndef ORIEL_PROGRESS_H
 #define ORIEL_PROGRESS_H
 
-#include "runtime/clock.h"
 #include "transport/lock.h"
 
 /* Runs the handlers of what has arrived, and sends what was waiting. True if anything happened. */

@@ -63,23 +63,6 @@ API(Comm_group, ON_COMM(comm), (MPI_Comm comm, MPI_Group *group), get_group(comm
 API(Comm_remote_group, ON_COMM(comm), (MPI_Comm comm, MPI_Group *group), get_group(comm, REMOTE, group))
 API(Comm_get_parent, ON_SELF, (MPI_Comm * parent), ANSWER(parent, comm_parent))
 
-API_BODY(Comm_set_name, ON_COMM(handle), (MPI_Comm handle, const char *name), (handle, name))
-{
-    struct comm *comm;
-    TRY(comm_check(handle, &comm));
-    return name_set(comm->name, name);
-}
-
-API_BODY(Comm_get_name, ON_COMM(handle), (MPI_Comm handle, char *name, int *length), (handle, name, length))
-{
-    static const char null_name[MPI_MAX_OBJECT_NAME] = "MPI_COMM_NULL";
-    if (handle == MPI_COMM_NULL)
-        return name_get(null_name, name, length);
-    struct comm *comm;
-    TRY(comm_check(handle, &comm));
-    return name_get(comm->name, name, length);
-}
-
 /* Oriel needs none of these promises, and only reports them back. */
 static const char *const assertions[] = {"mpi_assert_no_any_tag", "mpi_assert_no_any_source",
                                          "mpi_assert_exact_length", "mpi_assert_allow_overtaking",
@@ -124,68 +107,30 @@ API_BODY(Comm_get_info, ON_COMM(handle), (MPI_Comm handle, MPI_Info *info_used),
 }
 
 /* Every communicator answers for these, since libraries ask the one that they were given. */
-static const int *predefined_attribute(int keyval)
+static bool predefined_attribute(const void *comm, int keyval, const void **value)
 {
+    (void)comm;
     static const int tag_ub = COMM_TAG_UB, anyone = MPI_ANY_SOURCE, no_one = MPI_PROC_NULL, no = 0, yes = 1;
-    switch (keyval) {
-    case MPI_TAG_UB:
-        return &tag_ub;
-    case MPI_IO:
-        return &anyone;
-    case MPI_HOST:
-        return &no_one;
-    case MPI_WTIME_IS_GLOBAL:
-        return runtime_job.host_count == 1 ? &yes : &no;
-    case MPI_APPNUM:
-        return &runtime_job.appnum;
-    case MPI_LASTUSEDCODE:
-        return &error_last_class;
-    case MPI_UNIVERSE_SIZE:
-        return &runtime_job.universe_size;
-    default:
-        return NULL;
-    }
+    *value = keyval == MPI_TAG_UB            ? &tag_ub
+             : keyval == MPI_IO              ? &anyone
+             : keyval == MPI_HOST            ? &no_one
+             : keyval == MPI_WTIME_IS_GLOBAL ? (runtime_job.host_count == 1 ? &yes : &no)
+             : keyval == MPI_APPNUM          ? &runtime_job.appnum
+             : keyval == MPI_LASTUSEDCODE    ? &error_last_class
+             : keyval == MPI_UNIVERSE_SIZE   ? &runtime_job.universe_size
+                                             : NULL;
+    return *value;
 }
 
-static int get_attribute(MPI_Comm handle, int keyval, void *value, int *flag)
-{
-    struct comm *comm;
-    TRY(comm_check(handle, &comm));
-    const int *predefined = predefined_attribute(keyval);
-    if (!predefined)
-        return attribute_get(&comm->attributes, HANDLE_COMM, keyval, value, flag);
-    REQUIRE(value);
-    REQUIRE(flag);
-    memcpy(value, &predefined, sizeof predefined);
-    *flag = 1;
-    return MPI_SUCCESS;
-}
+static const struct annotated comms = ANNOTATED(COMM, struct comm, predefined_attribute);
 
-static int set_attribute(MPI_Comm handle, int keyval, void *value)
-{
-    struct comm *comm;
-    TRY(comm_check(handle, &comm));
-    return attribute_set(&comm->attributes, HANDLE_COMM, handle, keyval, value);
-}
-
-static int delete_attribute(MPI_Comm handle, int keyval)
-{
-    struct comm *comm;
-    TRY(comm_check(handle, &comm));
-    return attribute_delete(&comm->attributes, HANDLE_COMM, handle, keyval);
-}
-
-#define ATTRIBUTE_CALLS(Create, Free, Set, Get, Delete)                                                      \
-    API(Create, ON_SELF, (MPI_Copy_function * copy, MPI_Delete_function * delete, int *keyval, void *state), \
-        keyval_create(HANDLE_COMM, (keyval_function *)copy, (keyval_function *)delete, keyval, state))       \
-    API(Free, ON_SELF, (int *keyval), keyval_free(HANDLE_COMM, keyval))                                      \
-    API(Set, ON_COMM(comm), (MPI_Comm comm, int keyval, void *value), set_attribute(comm, keyval, value))    \
-    API(Get, ON_COMM(comm), (MPI_Comm comm, int keyval, void *value, int *flag),                             \
-        get_attribute(comm, keyval, value, flag))                                                            \
-    API(Delete, ON_COMM(comm), (MPI_Comm comm, int keyval), delete_attribute(comm, keyval))
-
-ATTRIBUTE_CALLS(Comm_create_keyval, Comm_free_keyval, Comm_set_attr, Comm_get_attr, Comm_delete_attr)
-ATTRIBUTE_CALLS(Keyval_create, Keyval_free, Attr_put, Attr_get, Attr_delete)
+ATTRIBUTE_CALLS(comms, ON_COMM(object), MPI_Comm, MPI_Comm, Comm_create_keyval, Comm_free_keyval,
+                Comm_set_attr, Comm_get_attr, Comm_delete_attr)
+ATTRIBUTE_CALLS(comms, ON_COMM(object), MPI_Comm, MPI_Comm, Keyval_create, Keyval_free, Attr_put, Attr_get,
+                Attr_delete)
+API(Comm_set_name, ON_COMM(comm), (MPI_Comm comm, const char *name), object_set_name(&comms, comm, name))
+API(Comm_get_name, ON_COMM(comm), (MPI_Comm comm, char *name, int *length),
+    object_get_name(&comms, comm, name, length))
 
 #define ERRHANDLER_CALLS(Create, Set, Get)                                                       \
     API(Create, ON_SELF, (MPI_Comm_errhandler_function * function, MPI_Errhandler * errhandler), \

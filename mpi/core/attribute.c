@@ -4,11 +4,8 @@
 
 #include <search.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "mpi/core/error_code.h"
-#include "runtime/runtime.h"
 
 /* The ABI keeps the integers up to here for the standard. */
 enum { KEYVAL_BASE = 16384 };
@@ -202,10 +199,18 @@ static int delete_one(struct attribute_list *list, void *object, struct attribut
     return MPI_SUCCESS;
 }
 
-int attribute_set(struct attribute_list *list, enum handle_kind kind, void *object, int keyval, void *value)
+static struct attribute_list *list_in(char *found, const struct annotated *of)
 {
+    return (struct attribute_list *)(found + of->attributes);
+}
+
+int attribute_set(const struct annotated *of, void *object, int keyval, void *value)
+{
+    char *found;
     struct keyval *key;
-    TRY(keyval_check(kind, keyval, &key));
+    TRY(HANDLE_CHECK(object, of->kind, &found));
+    TRY(keyval_check(of->kind, keyval, &key));
+    struct attribute_list *list = list_in(found, of);
     key->references++;
     int code = MPI_SUCCESS;
     /* Another thread may set it again while the old value's callback runs. */
@@ -217,25 +222,30 @@ int attribute_set(struct attribute_list *list, enum handle_kind kind, void *obje
     return code;
 }
 
-int attribute_get(const struct attribute_list *list, enum handle_kind kind, int keyval, void *value,
-                  int *flag)
+int attribute_get(const struct annotated *of, void *object, int keyval, void *value, int *flag)
 {
-    struct keyval *key;
-    TRY(keyval_check(kind, keyval, &key));
+    char *found;
+    struct keyval *key = NULL;
+    const void *answer = NULL;
+    TRY(HANDLE_CHECK(object, of->kind, &found));
+    if (!of->predefined || !of->predefined(found, keyval, &answer))
+        TRY(keyval_check(of->kind, keyval, &key));
     REQUIRE(value);
     REQUIRE(flag);
-    const struct attribute *attribute = find(list, key);
-    *flag = attribute != NULL;
-    if (attribute)
-        memcpy(value, &(void *){seen_from_c(attribute)}, sizeof(void *));
+    const struct attribute *attribute = key ? find(list_in(found, of), key) : NULL;
+    *flag = attribute || !key;
+    if (*flag)
+        memcpy(value, &(const void *){attribute ? seen_from_c(attribute) : answer}, sizeof answer);
     return MPI_SUCCESS;
 }
 
-int attribute_delete(struct attribute_list *list, enum handle_kind kind, void *object, int keyval)
+int attribute_delete(const struct annotated *of, void *object, int keyval)
 {
+    char *found;
     struct keyval *key;
-    TRY(keyval_check(kind, keyval, &key));
-    return delete_one(list, object, find(list, key));
+    TRY(HANDLE_CHECK(object, of->kind, &found));
+    TRY(keyval_check(of->kind, keyval, &key));
+    return delete_one(list_in(found, of), object, find(list_in(found, of), key));
 }
 
 static int copy_one(const struct attribute *attribute, void *object, struct attribute_list *to)
@@ -299,10 +309,19 @@ int name_set(char name[MPI_MAX_OBJECT_NAME], const char *text)
     return MPI_SUCCESS;
 }
 
-int name_get(const char name[MPI_MAX_OBJECT_NAME], char *text, int *length)
+int object_set_name(const struct annotated *of, void *object, const char *text)
 {
+    char *found;
+    TRY(HANDLE_CHECK(object, of->kind, &found));
+    return name_set(found + of->name, text);
+}
+
+int object_get_name(const struct annotated *of, void *object, char *text, int *length)
+{
+    const char *found = NULL;
+    if (object != of->null)
+        TRY(HANDLE_CHECK(object, of->kind, &found));
     REQUIRE(text);
-    REQUIRE(length);
-    *length = snprintf(text, MPI_MAX_OBJECT_NAME, "%s", name);
-    return MPI_SUCCESS;
+    return ANSWER(length,
+                  snprintf(text, MPI_MAX_OBJECT_NAME, "%s", found ? found + of->name : of->null_name));
 }

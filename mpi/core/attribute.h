@@ -22,11 +22,6 @@ void keyval_pass_by_reference(int keyval, size_t width);
 /* Whether Fortran set the attribute, which it says with `from_now`. C then gets the address of the value. */
 bool attribute_holds_integer(const struct attribute_list *list, int keyval, bool from_now);
 
-int attribute_set(struct attribute_list *list, enum handle_kind kind, void *object, int keyval, void *value);
-/* Predefined keyvals are refused here, as everywhere: the caller answers its own first. */
-int attribute_get(const struct attribute_list *list, enum handle_kind kind, int keyval, void *value,
-                  int *flag);
-int attribute_delete(struct attribute_list *list, enum handle_kind kind, void *object, int keyval);
 /* For a dup, into an empty list. After a failure, the caller deletes what was copied. */
 int attribute_copy_all(const struct attribute_list *from, void *from_object, struct attribute_list *to);
 /* Newest first, while the object's handle is still live. Stops at a callback that fails. */
@@ -34,8 +29,38 @@ int attribute_delete_all(struct attribute_list *list, void *object);
 /* Runs no callback. */
 void attribute_discard_all(struct attribute_list *list);
 
-/* The bodies of MPI_*_set_name and _get_name. */
 int name_set(char name[MPI_MAX_OBJECT_NAME], const char *text);
-int name_get(const char name[MPI_MAX_OBJECT_NAME], char *text, int *length);
+
+/* A kind of object that has attributes and a name. */
+struct annotated {
+    enum handle_kind kind;
+    size_t attributes, name; /* their offsets in the object */
+    const void *null;
+    const char *null_name;
+    /* True, with the value, if the keyval is one of the standard's for this kind. May be NULL. */
+    bool (*predefined)(const void *object, int keyval, const void **value);
+};
+#define ANNOTATED(KIND, type, predefined)                                                                   \
+    ((struct annotated){HANDLE_##KIND, offsetof(type, attributes), offsetof(type, name), MPI_##KIND##_NULL, \
+                        "MPI_" #KIND "_NULL", predefined})
+
+/* The bodies of MPI_*_set_attr, _get_attr, _delete_attr, _set_name and _get_name. They check the handle. */
+int attribute_set(const struct annotated *of, void *object, int keyval, void *value);
+int attribute_get(const struct annotated *of, void *object, int keyval, void *value, int *flag);
+int attribute_delete(const struct annotated *of, void *object, int keyval);
+int object_set_name(const struct annotated *of, void *object, const char *text);
+int object_get_name(const struct annotated *of, void *object, char *text, int *length);
+
+/* The owner is as for API, in terms of `object`. Kind begins the names of the callbacks' types. */
+#define ATTRIBUTE_CALLS(of, owner, Handle, Kind, Create, Free, Set, Get, Delete)                           \
+    API(Create, ON_SELF,                                                                                   \
+        (Kind##_copy_attr_function * copy, Kind##_delete_attr_function * erase, int *keyval, void *state), \
+        keyval_create((of).kind, (keyval_function *)copy, (keyval_function *)erase, keyval, state))        \
+    API(Free, ON_SELF, (int *keyval), keyval_free((of).kind, keyval))                                      \
+    API_DEFINE(Set, (Handle object, int keyval, void *value), attribute_set(&(of), object, keyval, value), \
+               owner)                                                                                      \
+    API_DEFINE(Get, (Handle object, int keyval, void *value, int *flag),                                   \
+               attribute_get(&(of), object, keyval, value, flag), owner)                                   \
+    API_DEFINE(Delete, (Handle object, int keyval), attribute_delete(&(of), object, keyval), owner)
 
 #endif

@@ -1,8 +1,6 @@
 /* Gives out and takes back the slots of the handle table. */
 #include "mpi/core/handle.h"
 
-#include <string.h>
-
 #include "runtime/runtime.h"
 #include "runtime/tuning.h"
 

@@ -1,6 +1,5 @@
 /* Turns a constructor's blocks into a compact layout, a signature and bounds. */
 #include "mpi/datatype/object.h"
-#include "runtime/runtime.h"
 
 /* A lone copy of a type with no more pieces than this is copied into its parent, where it can merge. */
 enum { INLINED_PIECES_MOST = 8 };

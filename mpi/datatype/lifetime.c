@@ -114,46 +114,10 @@ API_BODY(Type_free, ON_SELF, (MPI_Datatype * datatype), (datatype))
     return MPI_SUCCESS;
 }
 
-API_BODY(Type_set_name, ON_SELF, (MPI_Datatype datatype, const char *name), (datatype, name))
-{
-    struct datatype_object *object;
-    TRY(datatype_lookup(datatype, &object));
-    return name_set(object->name, name);
-}
+static const struct annotated types = ANNOTATED(DATATYPE, struct datatype_object, NULL);
 
-API_BODY(Type_get_name, ON_SELF, (MPI_Datatype datatype, char *name, int *length), (datatype, name, length))
-{
-    static const char null_name[MPI_MAX_OBJECT_NAME] = "MPI_DATATYPE_NULL";
-    if (datatype == MPI_DATATYPE_NULL)
-        return name_get(null_name, name, length);
-    struct datatype_object *object;
-    TRY(datatype_lookup(datatype, &object));
-    return name_get(object->name, name, length);
-}
-
-API_BODY(Type_set_attr, ON_SELF, (MPI_Datatype datatype, int keyval, void *value), (datatype, keyval, value))
-{
-    struct datatype_object *object;
-    TRY(datatype_lookup(datatype, &object));
-    return attribute_set(&object->attributes, HANDLE_DATATYPE, datatype, keyval, value);
-}
-
-API_BODY(Type_get_attr, ON_SELF, (MPI_Datatype datatype, int keyval, void *value, int *flag),
-         (datatype, keyval, value, flag))
-{
-    struct datatype_object *object;
-    TRY(datatype_lookup(datatype, &object));
-    return attribute_get(&object->attributes, HANDLE_DATATYPE, keyval, value, flag);
-}
-
-API_BODY(Type_delete_attr, ON_SELF, (MPI_Datatype datatype, int keyval), (datatype, keyval))
-{
-    struct datatype_object *object;
-    TRY(datatype_lookup(datatype, &object));
-    return attribute_delete(&object->attributes, HANDLE_DATATYPE, datatype, keyval);
-}
-
-API(Type_create_keyval, ON_SELF,
-    (MPI_Type_copy_attr_function * copy, MPI_Type_delete_attr_function *erase, int *keyval, void *state),
-    keyval_create(HANDLE_DATATYPE, (keyval_function *)copy, (keyval_function *)erase, keyval, state))
-API(Type_free_keyval, ON_SELF, (int *keyval), keyval_free(HANDLE_DATATYPE, keyval))
+ATTRIBUTE_CALLS(types, ON_SELF, MPI_Datatype, MPI_Type, Type_create_keyval, Type_free_keyval, Type_set_attr,
+                Type_get_attr, Type_delete_attr)
+API(Type_set_name, ON_SELF, (MPI_Datatype type, const char *name), object_set_name(&types, type, name))
+API(Type_get_name, ON_SELF, (MPI_Datatype type, char *name, int *length),
+    object_get_name(&types, type, name, length))

@@ -1,10 +1,6 @@
 /* Matching: a hash table from a context and a key to two queues. */
 #include "mpi/p2p/match.h"
 
-#include <stdlib.h>
-
-#include "runtime/runtime.h"
-
 struct match_channel {
     uint64_t context, key;
     struct match_channel *next;

@@ -3,10 +3,8 @@
 #include "mpi/rma/create.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "mpi/core/info.h"
-#include "mpi/rma/dynamic.h"
 #include "mpi/rma/epoch.h"
 #include "mpi/rma/fence.h"
 #include "mpi/rma/gather.h"
@@ -14,8 +12,6 @@
 #include "mpi/rma/memory.h"
 #include "mpi/rma/properties.h"
 #include "mpi/rma/rwlock.h"
-#include "mpi/rma/shared.h"
-#include "runtime/runtime.h"
 
 struct arguments {
     int flavor;

@@ -1,6 +1,4 @@
 /* MPI_Win_attach and MPI_Win_detach. */
-#include "mpi/rma/dynamic.h"
-
 #include <inttypes.h>
 
 #include "mpi/rma/memory.h"

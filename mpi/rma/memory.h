@@ -1,7 +1,9 @@
-/* Memory for windows. */
+/* Memory for windows: allocated (memory.c), in one block for all ranks (shared.c), or attached (dynamic.c).
+ */
 #ifndef ORIEL_RMA_MEMORY_H
 #define ORIEL_RMA_MEMORY_H
 
+#include "mpi/core/comm.h"
 #include "mpi/rma/window.h"
 
 /* What mpi_minimum_memory_alignment asks for. */
@@ -10,6 +12,11 @@ int memory_alignment(const struct info *info, size_t *alignment);
 int memory_refuse(uint64_t size);
 /* Sets the window's base. */
 int memory_allocate_part(struct window *win, size_t alignment);
+/* The same for MPI_Win_allocate_shared. Collective, also for a rank that brings an error of its own. It
+ * returns an error that all ranks have, and leaves one that they have yet to agree on in own_error. */
+int shared_allocate(struct window *win, struct comm *comm, size_t alignment, int *own_error);
+/* Once no origin is left. */
+void dynamic_detach_all(struct window *win);
 
 /* The memory that RMA reaches in place of the program's: the same, unless a tool keeps a public copy. */
 static inline void *memory_to_expose(struct window *win, void *base, size_t size)

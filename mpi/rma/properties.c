@@ -74,49 +74,30 @@ API_BODY(Win_get_info, ON_WIN(handle), (MPI_Win handle, MPI_Info *used), (handle
     return MPI_SUCCESS;
 }
 
-API_BODY(Win_get_attr, ON_WIN(handle), (MPI_Win handle, int keyval, void *value, int *flag),
-         (handle, keyval, value, flag))
+API_BODY(Win_get_group, ON_WIN(handle), (MPI_Win handle, MPI_Group *group), (handle, group))
 {
     struct window *win;
     TRY(window_check(handle, &win));
-    if (keyval < MPI_WIN_BASE || keyval > MPI_WIN_MODEL)
-        return attribute_get(&win->attributes, HANDLE_WIN, keyval, value, flag);
-    REQUIRE(value);
-    REQUIRE(flag);
-    void *const predefined[] = {win->base, &win->unit, &win->bytes, &win->flavor, &win->model};
-    memcpy(value, &predefined[keyval - MPI_WIN_BASE], sizeof *predefined);
-    *flag = 1;
-    return MPI_SUCCESS;
-}
-
-static int get_group(const struct window *win, MPI_Group *group)
-{
     return ANSWER(group, group_new_handle(win->group));
 }
 
-static const char null_name[MPI_MAX_OBJECT_NAME] = "MPI_WIN_NULL";
+static bool predefined_attribute(const void *window, int keyval, const void **value)
+{
+    const struct window *win = window;
+    const void *const values[] = {win->base, &win->unit, &win->bytes, &win->flavor, &win->model};
+    if (keyval < MPI_WIN_BASE || keyval > MPI_WIN_MODEL)
+        return false;
+    *value = values[keyval - MPI_WIN_BASE];
+    return true;
+}
 
-/* For a body of one expression, in which `window` is the checked object. */
-#define WITH_WINDOW(body)                                  \
-    __extension__({                                        \
-        struct window *window;                             \
-        window_check(win, &window) ? MPI_ERR_WIN : (body); \
-    })
+static const struct annotated windows = ANNOTATED(WIN, struct window, predefined_attribute);
 
-API(Win_get_group, ON_WIN(win), (MPI_Win win, MPI_Group *group), WITH_WINDOW(get_group(window, group)))
-API(Win_set_name, ON_WIN(win), (MPI_Win win, const char *name), WITH_WINDOW(name_set(window->name, name)))
+ATTRIBUTE_CALLS(windows, ON_WIN(object), MPI_Win, MPI_Win, Win_create_keyval, Win_free_keyval, Win_set_attr,
+                Win_get_attr, Win_delete_attr)
+API(Win_set_name, ON_WIN(win), (MPI_Win win, const char *name), object_set_name(&windows, win, name))
 API(Win_get_name, ON_WIN(win), (MPI_Win win, char *name, int *length),
-    win == MPI_WIN_NULL ? name_get(null_name, name, length)
-                        : WITH_WINDOW(name_get(window->name, name, length)))
-
-API(Win_create_keyval, ON_SELF,
-    (MPI_Win_copy_attr_function * copy, MPI_Win_delete_attr_function *delete, int *keyval, void *extra_state),
-    keyval_create(HANDLE_WIN, (keyval_function *)copy, (keyval_function *)delete, keyval, extra_state))
-API(Win_free_keyval, ON_SELF, (int *keyval), keyval_free(HANDLE_WIN, keyval))
-API(Win_set_attr, ON_WIN(win), (MPI_Win win, int keyval, void *value),
-    WITH_WINDOW(attribute_set(&window->attributes, HANDLE_WIN, win, keyval, value)))
-API(Win_delete_attr, ON_WIN(win), (MPI_Win win, int keyval),
-    WITH_WINDOW(attribute_delete(&window->attributes, HANDLE_WIN, win, keyval)))
+    object_get_name(&windows, win, name, length))
 
 API(Win_create_errhandler, ON_SELF, (MPI_Win_errhandler_function * function, MPI_Errhandler *errhandler),
     errhandler_create(HANDLE_WIN, (errhandler_function *)function, errhandler))

@@ -1,7 +1,5 @@
 /* Windows that the program reaches by loads and stores: their one block of memory, and MPI_Win_shared_query.
  */
-#include "mpi/rma/shared.h"
-
 #include <inttypes.h>
 
 #include "mpi/coll/coll.h"

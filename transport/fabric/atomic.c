@@ -1,6 +1,4 @@
 /* Atomics: which ones the provider has, and how their operands reach it. */
-#include <string.h>
-
 #include "transport/fabric/internal.h"
 
 _Static_assert((int)FABRIC_DOUBLE == FI_DOUBLE && (int)FABRIC_COMPARE_SWAP == FI_CSWAP, "as in libfabric");

@@ -1,7 +1,4 @@
 /* This rank's endpoint, which open.c sets up, and the checks that all its users share. */
-#include <stdlib.h>
-#include <string.h>
-
 #include "transport/fabric/internal.h"
 
 struct fabric_traits fabric_traits;

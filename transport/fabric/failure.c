@@ -1,6 +1,4 @@
 /* Tells a full queue from a lost peer, and ends the job for the latter. */
-#include <time.h>
-
 #include "transport/fabric/internal.h"
 
 enum { CONTACT_SECONDS = 20 };

@@ -1,7 +1,5 @@
 /* The fabric between jobs. No launcher spans them, so their leaders settle on a network, and nothing is
  * probed. */
-#include <string.h>
-
 #include "runtime/descriptors.h"
 #include "transport/fabric/offer.h"
 

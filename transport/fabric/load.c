@@ -1,8 +1,6 @@
 /* Loads libfabric, and undoes what it and its dependencies do to the process while they start. */
 #include <dlfcn.h>
 #include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "runtime/settings.h"

@@ -1,7 +1,4 @@
 /* Shares a host's adapters out among a node's ranks, by nearness to their cores. */
-#include <stdlib.h>
-#include <string.h>
-
 #include "transport/fabric/offer.h"
 
 static const char key[] = "fabric.binding";

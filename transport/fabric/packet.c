@@ -7,10 +7,6 @@
  * On a connection each packet takes a credit, for which its peer keeps a receive posted. An adapter that
  * finds none would stall all of that connection, reads and atomics too, and send again. Credits return in
  * that word, in a message of their own once half are owed. */
-#include <stdlib.h>
-#include <string.h>
-
-#include "runtime/clock.h"
 #include "runtime/tuning.h"
 #include "transport/fabric/internal.h"
 

@@ -5,10 +5,8 @@
  * container bridge that is alike on every host, brings none. */
 #include <errno.h>
 #include <poll.h>
-#include <stdlib.h>
 #include <unistd.h>
 
-#include "runtime/clock.h"
 #include "transport/fabric/offer.h"
 
 enum {

@@ -1,7 +1,4 @@
 /* What Oriel asks of a provider, which providers it prefers, and what the others lack. */
-#include <stdlib.h>
-#include <string.h>
-
 #include "runtime/settings.h"
 #include "transport/fabric/internal.h"
 

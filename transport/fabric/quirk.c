@@ -2,8 +2,6 @@
 #include <arpa/inet.h>
 #include <inttypes.h>
 #include <sched.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 

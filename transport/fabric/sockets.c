@@ -1,7 +1,6 @@
 /* Sets what libfabric has no parameter for on the sockets of tcp and net, which it finds by their addresses.
  */
 #include <fcntl.h>
-#include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 

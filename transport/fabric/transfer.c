@@ -1,6 +1,5 @@
 /* Reads, writes and blocks, and the completion of those and of atomics. Each has a slot and an entry. */
 #include <rdma/fi_tagged.h>
-#include <string.h>
 
 #include "transport/fabric/internal.h"
 

@@ -1,6 +1,4 @@
 /* Tells the user why this host's adapter is left unused, and what to do. */
-#include <string.h>
-
 #include "runtime/settings.h"
 #include "transport/fabric/offer.h"
 

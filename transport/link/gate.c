@@ -3,7 +3,6 @@
 
 #include <sched.h>
 
-#include "runtime/clock.h"
 #include "runtime/tuning.h"
 #include "transport/node/node.h"
 

@@ -5,7 +5,6 @@
 
 #include <stddef.h>
 
-#include "runtime/clock.h"
 #include "transport/machine.h"
 
 enum {
