@@ -1,6 +1,5 @@
 /* Whether this process has a launcher, and which. For runtime/ alone. */
-#ifndef ORIEL_RUNTIME_CONNECTION_H
-#define ORIEL_RUNTIME_CONNECTION_H
+#pragma once
 
 #include <stdbool.h>
 #include <unistd.h>
@@ -19,5 +18,3 @@ static inline bool under_our_mpiexec(void)
 {
     return connected() && runtime_connection.ours;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* What the library counts for the performance variables of MPI_T, while any of them is started. */
-#ifndef ORIEL_COUNTERS_H
-#define ORIEL_COUNTERS_H
+#pragma once
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -48,5 +47,3 @@ static inline uint64_t counter_value(enum counter counter)
 {
     return atomic_load_explicit(&counters.values[counter], memory_order_relaxed);
 }
-
-#endif

@@ -1,12 +1,8 @@
 /* A backtrace for a rank that crashes. The process is in no state to read debug information, so a program
  * beside the library turns the addresses into lines. */
 #include <dlfcn.h>
-#include <errno.h>
 #include <execinfo.h>
-#include <limits.h>
 #include <spawn.h>
-#include <stdatomic.h>
-#include <stdio.h>
 #include <sys/wait.h>
 
 #include "runtime/connection.h"
@@ -17,9 +13,8 @@ enum { FRAMES = 64, OWN_FRAMES = 2, QUIT_DELAY_S = 4 };
 static char printer[PATH_MAX];
 
 /* QUIT from outside has most often reached mpiexec too, which first asks where each rank is. */
-static void on_signal(int number, siginfo_t *info, void *context)
+static void on_signal(int number, siginfo_t *info, void *context UNUSED)
 {
-    (void)context;
     static atomic_flag taken = ATOMIC_FLAG_INIT;
     timer_t timer;
     if (number == SIGQUIT && info->si_code != SI_TIMER && info->si_pid != getpid() && under_our_mpiexec() &&

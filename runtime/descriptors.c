@@ -1,9 +1,6 @@
 /* Neither PMIx nor libfabric can be asked for this, so it goes by what is open before and after. */
 #include "runtime/descriptors.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include "runtime/runtime.h"
 
 /* Each new descriptor takes the lowest free number, so after this many closed ones none of ours follows. */

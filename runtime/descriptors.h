@@ -1,7 +1,6 @@
 /* Keeps what Oriel and its dependencies open off descriptors 0 to 2, and from the programs that a rank runs.
  */
-#ifndef ORIEL_DESCRIPTORS_H
-#define ORIEL_DESCRIPTORS_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -16,5 +15,3 @@ int descriptors_lift(int descriptor);
 
 /* The next one above that, which exec would leave open; or -1. */
 int descriptors_next_inherited(int descriptor);
-
-#endif

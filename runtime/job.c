@@ -2,14 +2,8 @@
 #include "runtime/connection.h"
 #include "runtime/launcher.h"
 #include "runtime/runtime.h"
-#include "runtime/settings.h"
 
-#include <errno.h>
-#include <inttypes.h>
-#include <limits.h>
 #include <pmix.h>
-#include <pthread.h>
-#include <stdio.h>
 #include <stdio_ext.h>
 
 static const char slurm_job_prefix[] = "slurm.pmix.", arrived_key[] = "oriel.arrived";

@@ -1,6 +1,5 @@
 /* What Oriel's own mpiexec and its ranks agree on beyond PMIx. */
-#ifndef ORIEL_LAUNCHER_H
-#define ORIEL_LAUNCHER_H
+#pragma once
 
 #include <sched.h>
 
@@ -56,5 +55,3 @@ static inline int launcher_exit_status(int code)
 {
     return code && !(code & 255) ? 1 : code & 255;
 }
-
-#endif

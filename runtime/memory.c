@@ -1,10 +1,6 @@
 /* How much memory the process may take, and allocation that ends the job instead of failing. */
 #include "runtime/runtime.h"
 
-#include <limits.h>
-#include <stdio.h>
-#include <sys/param.h>
-
 #define UNLIMITED (UINT64_C(1) << 62)
 
 /* The files of a memory control group, in versions 1 and 2. The first limits memory and swap together. */

@@ -1,10 +1,7 @@
 /* The table of peers. It starts with the job's ranks, each at its world rank. Behind them come guests: the
  * ranks of other jobs that this process has met, numbered as it alone likes. No entry is ever taken out.
  * The progress lock guards it. */
-#ifndef ORIEL_RUNTIME_PEERS_H
-#define ORIEL_RUNTIME_PEERS_H
-
-#include <limits.h>
+#pragma once
 
 #include "runtime/runtime.h"
 
@@ -39,5 +36,3 @@ int peer_admit(const struct peer_identity *identity);
 const struct peer_identity *peer_guest(int peer);
 /* An order that all processes agree on. */
 bool peer_precedes(int a, int b);
-
-#endif

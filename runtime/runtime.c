@@ -5,17 +5,9 @@
 #include "runtime/counters.h"
 #include "runtime/launcher.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <link.h>
 #include <pmix.h>
-#include <pthread.h>
-#include <stdarg.h>
-#include <stdio.h>
-#include <sys/param.h>
 #include <sys/stat.h>
-
-#include "runtime/tuning.h"
 
 enum { MESSAGE_MAX = 2048 };
 
@@ -70,9 +62,8 @@ uint64_t runtime_machine_id(void)
                         (uintmax_t)network.st_ino);
 }
 
-static int add_thread_locals(struct dl_phdr_info *object, size_t size, void *sum)
+static int add_thread_locals(struct dl_phdr_info *object, size_t size UNUSED, void *sum)
 {
-    (void)size;
     for (int i = 0; i < object->dlpi_phnum; i++)
         if (object->dlpi_phdr[i].p_type == PT_TLS)
             *(size_t *)sum += object->dlpi_phdr[i].p_memsz;

@@ -1,15 +1,31 @@
 /* This process's place in the job, and the launcher's key-value exchange. Every file of the library starts
- * from it, so it also brings the clock, and the C library's calls on memory and text. */
-#ifndef ORIEL_RUNTIME_H
-#define ORIEL_RUNTIME_H
+ * from it, so it also brings the common parts of the C library, the settings and the thresholds. */
+#pragma once
 
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <pthread.h>
+#include <sched.h>
 #include <signal.h>
-#include <stdbool.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stddef.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
+#include <sys/queue.h>
 #include <sys/resource.h>
+#include <time.h>
+#include <unistd.h>
 
-#include "runtime/clock.h"
+#include "runtime/settings.h"
+#include "runtime/tuning.h"
+
+/* A parameter that only the type of a callback, or the standard, asks for. */
+#define UNUSED __attribute__((unused))
 
 struct runtime_job {
     int rank, size;
@@ -31,6 +47,14 @@ struct runtime_job {
 };
 
 extern struct runtime_job runtime_job;
+
+/* Nanoseconds on the monotonic clock. */
+static inline uint64_t runtime_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
 
 /* Joins the launcher's job, or makes a job of one rank. Failure is fatal. */
 void runtime_start(void);
@@ -90,5 +114,3 @@ uint64_t runtime_limit(unsigned resource);
 /* For bookkeeping, where no caller could recover: running out of memory ends the job. Never NULL. */
 void *runtime_alloc(size_t count, size_t size) __attribute__((malloc, returns_nonnull)); /* zeroed */
 void *runtime_realloc(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));
-
-#endif

@@ -3,8 +3,6 @@
 
 #include "runtime/runtime.h"
 
-#include <errno.h>
-
 static const struct {
     const char *name, *fallback;
 } table[] = {

@@ -1,6 +1,5 @@
 /* The ORIEL_* environment variables, declared in one table. */
-#ifndef ORIEL_SETTINGS_H
-#define ORIEL_SETTINGS_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -37,5 +36,3 @@ bool setting_write(enum setting setting, const char *text);
 const char *setting_text(enum setting setting);
 /* A value that is not a whole number from 0 to most is fatal, with a message that names it. */
 long setting_number(enum setting setting, long most);
-
-#endif

@@ -1,6 +1,5 @@
 /* Where this process is bound among its host's hardware. The topology is loaded on first use, once. */
-#ifndef ORIEL_TOPOLOGY_H
-#define ORIEL_TOPOLOGY_H
+#pragma once
 
 #include <stddef.h>
 
@@ -22,5 +21,3 @@ struct topology_device {
  * it. Returns the device of the last process. It scans the PCI buses, which takes tens of milliseconds. */
 size_t topology_deal(const struct topology_device *devices, size_t device_count,
                      const struct launcher_processors *bindings, size_t process_count);
-
-#endif

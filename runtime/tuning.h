@@ -1,6 +1,5 @@
 /* Every threshold by which the library chooses a way or a time: sizes in bytes, times in nanoseconds. */
-#ifndef ORIEL_TUNING_H
-#define ORIEL_TUNING_H
+#pragma once
 
 /* X(NAME, value, meaning) is a constant, and a control variable of MPI_T. */
 #define THRESHOLDS(X)                                                                                       \
@@ -120,5 +119,3 @@ enum {
 #define THRESHOLD_ENUMERATOR(name, value, meaning) name = (value),
     THRESHOLDS(THRESHOLD_ENUMERATOR)
 };
-
-#endif

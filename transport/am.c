@@ -1,12 +1,7 @@
 /* Routes active messages to a ring or a packet, and keeps the tasks that wait for room. */
 #include "transport/am.h"
 
-#include <stdlib.h>
-#include <string.h>
-
-#include "runtime/clock.h"
 #include "runtime/peers.h"
-#include "runtime/tuning.h"
 #include "transport/batch.h"
 #include "transport/fabric/fabric.h"
 #include "transport/node/node.h"

@@ -1,8 +1,7 @@
 /* Active messages: bytes that run a handler at a peer, in the order sent to that peer, whatever their kind.
  * This process is one of its own peers. Everything here needs the progress lock, and nothing here waits.
  */
-#ifndef ORIEL_AM_H
-#define ORIEL_AM_H
+#pragma once
 
 #include "transport/machine.h"
 #include "transport/message.h"
@@ -63,5 +62,3 @@ bool am_poll(void);
 /* No task is queued and no packet is waiting to leave. */
 bool am_is_idle(void);
 bool am_has_services(void);
-
-#endif

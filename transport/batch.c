@@ -1,9 +1,7 @@
 /* Packs active messages into the fabric's packets, and unpacks those that arrive. */
 #include "transport/batch.h"
 
-#include "runtime/clock.h"
 #include "runtime/peers.h"
-#include "runtime/tuning.h"
 #include "transport/fabric/fabric.h"
 #include "transport/node/node.h"
 

@@ -1,7 +1,6 @@
 /* Active messages between nodes: they gather in a packet for each peer, which also carries acknowledgements.
  */
-#ifndef ORIEL_BATCH_H
-#define ORIEL_BATCH_H
+#pragma once
 
 #include "transport/machine.h"
 #include "transport/message.h"
@@ -24,5 +23,3 @@ bool batch_was_used(int peer);
 bool batch_poll(void);
 /* Nothing waits to be handed to the fabric. */
 bool batch_is_idle(void);
-
-#endif

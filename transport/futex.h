@@ -1,6 +1,5 @@
 /* Sleeping on a word, which may be in memory that processes share. */
-#ifndef ORIEL_FUTEX_H
-#define ORIEL_FUTEX_H
+#pragma once
 
 #include <limits.h>
 #include <linux/futex.h>
@@ -20,5 +19,3 @@ static inline void futex_wake_all(_Atomic uint32_t *word)
 {
     syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
 }
-
-#endif

@@ -5,10 +5,7 @@
  * exchanged packets with. The guest answers with its own, and neither sends more. */
 #include "transport/guest.h"
 
-#include <unistd.h>
-
 #include "runtime/descriptors.h"
-#include "runtime/tuning.h"
 #include "transport/am.h"
 #include "transport/batch.h"
 #include "transport/helper.h"

@@ -1,6 +1,5 @@
 /* Opens the ways to the ranks of other jobs, and takes leave of them. */
-#ifndef ORIEL_GUEST_H
-#define ORIEL_GUEST_H
+#pragma once
 
 #include "runtime/peers.h"
 #include "transport/fabric/fabric.h"
@@ -29,5 +28,3 @@ void guests_start(void);
 /* Returns once the guests have all that we sent, and know that we will go. */
 void guests_take_leave(void);
 void guests_finish(void);
-
-#endif

@@ -2,11 +2,8 @@
  * exists only once that is open. */
 #include "transport/helper.h"
 
-#include <sched.h>
 #include <sys/syscall.h>
-#include <unistd.h>
 
-#include "runtime/tuning.h"
 #include "transport/am.h"
 #include "transport/fabric/fabric.h"
 #include "transport/lock.h"

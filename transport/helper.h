@@ -1,8 +1,5 @@
 /* The threads that serve other ranks, and advance this one's work, while the program is outside MPI. */
-#ifndef ORIEL_HELPER_H
-#define ORIEL_HELPER_H
-
-#include <pthread.h>
+#pragma once
 
 #include "transport/machine.h"
 
@@ -19,5 +16,3 @@ void helper_start(void);
 void helper_stop(void);
 /* The program is about to sleep, so the helper must watch the fabric. */
 void helper_take_over(void);
-
-#endif

@@ -2,9 +2,6 @@
  * order would cost threads that share a processor a context switch for every call. */
 #include "transport/lock.h"
 
-#include <sched.h>
-
-#include "runtime/tuning.h"
 #include "transport/futex.h"
 
 enum { SPINS = 50, YIELDS = 2000 };

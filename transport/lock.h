@@ -3,8 +3,7 @@
  *
  * It is recursive, since a user's callback may call MPI. It is fair: threads that find it taken queue, and
  * the first of them can be overtaken for LOCK_OVERTAKING_NS and no longer. */
-#ifndef ORIEL_LOCK_H
-#define ORIEL_LOCK_H
+#pragma once
 
 #include "transport/machine.h"
 
@@ -50,5 +49,3 @@ static inline void progress_unlock(void)
 /* Around a user's callback, which may block on a lock of its own: gives the progress lock up at any depth. */
 unsigned progress_leave(void);
 void progress_return(unsigned depth);
-
-#endif

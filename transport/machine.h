@@ -1,8 +1,5 @@
 /* What the library needs to know of the compiler and the processor. */
-#ifndef ORIEL_MACHINE_H
-#define ORIEL_MACHINE_H
-
-#include <stdatomic.h>
+#pragma once
 
 #include "runtime/runtime.h"
 
@@ -46,5 +43,3 @@ static inline void machine_pause(void)
     __asm__ volatile("yield");
 #endif
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* What an active message is, whichever way it travels. */
-#ifndef ORIEL_MESSAGE_H
-#define ORIEL_MESSAGE_H
+#pragma once
 
 #include <stddef.h>
 
@@ -23,5 +22,3 @@ enum {
 /* The message is 8-byte aligned, and valid until the handler returns. A handler may run on a helper thread:
  * it never waits, polls or runs a user's callback. It may send. */
 typedef void am_handler(int peer, const void *message, size_t size);
-
-#endif

@@ -4,15 +4,11 @@
  * caller confirms with another, so that one whose time has run out is passed over like a stranger. */
 #include "transport/port.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <ifaddrs.h>
-#include <inttypes.h>
 #include <net/if.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
 #include <poll.h>
-#include <unistd.h>
 
 #include "runtime/descriptors.h"
 #include "runtime/peers.h"

@@ -1,6 +1,5 @@
 /* Ports: the TCP connections by which the leaders of two jobs first meet. Every wait here drives progress. */
-#ifndef ORIEL_PORT_H
-#define ORIEL_PORT_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -26,5 +25,3 @@ void lifeline_drop(struct lifeline *lifeline);
 
 /* Closes all ports and lets go of all lifelines. */
 void ports_finish(void);
-
-#endif

@@ -1,11 +1,7 @@
 /* How a wait spends its time. */
 #include "transport/progress.h"
 
-#include <sched.h>
-
 #include "runtime/counters.h"
-#include "runtime/runtime.h"
-#include "runtime/tuning.h"
 #include "transport/am.h"
 #include "transport/fabric/fabric.h"
 #include "transport/helper.h"

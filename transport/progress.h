@@ -2,8 +2,7 @@
  *
  * A caller that lacks the progress lock polls only while the lock is free, and so never waits for it. None of
  * these may be called from a handler, a task, a service or a poller. */
-#ifndef ORIEL_PROGRESS_H
-#define ORIEL_PROGRESS_H
+#pragma once
 
 #include "transport/lock.h"
 
@@ -64,5 +63,3 @@ void progress_wait_for(struct progress_waiter *waiter, const void *subject);
 
 /* Ends the sleep of this process's waiting threads, after a change that no message announces. */
 void progress_wake(void);
-
-#endif

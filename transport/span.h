@@ -1,7 +1,6 @@
 /* A set of address ranges that do not overlap, with logarithmic look-up. An empty set is a null pointer.
  * A span is the first member of its owner's structure. */
-#ifndef ORIEL_SPAN_H
-#define ORIEL_SPAN_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -26,5 +25,3 @@ struct span *span_holding(void *const *set, uintptr_t start, size_t size);
 struct span *span_overlapping(void *const *set, uintptr_t start, size_t size);
 /* Any member, or NULL: for emptying a set. */
 struct span *span_any(void *const *set);
-
-#endif

@@ -1,6 +1,5 @@
 /* The transport as a whole: its start and finish, and where peers are. */
-#ifndef ORIEL_TRANSPORT_H
-#define ORIEL_TRANSPORT_H
+#pragma once
 
 #include "transport/am.h"
 #include "transport/progress.h"
@@ -18,5 +17,3 @@ uint64_t transport_mark(int peer);
 void transport_wake(int peer);
 /* The same for what one of its services waits on. */
 void transport_wake_helper(int peer);
-
-#endif

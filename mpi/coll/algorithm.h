@@ -3,11 +3,9 @@
  *
  * All ranks must choose alike, though their datatypes may differ. So a choice rests on sizes in bytes and on
  * the team, never on an extent or on whether a type is dense. */
-#ifndef ORIEL_COLL_ALGORITHM_H
-#define ORIEL_COLL_ALGORITHM_H
+#pragma once
 
 #include "mpi/coll/schedule.h"
-#include "runtime/tuning.h"
 
 _Static_assert(2 * (NETWORK_RADIX - 1) <= SCHEDULE_WINDOW, "a round's sends and receives start together");
 
@@ -101,5 +99,3 @@ void alltoall_steps(struct schedule *s, const struct group *team, const struct l
 
 /* With the schedule's operation. The result may be where the input is. */
 void allreduce_steps(struct schedule *s, const struct group *team, struct block input, struct block result);
-
-#endif

@@ -35,12 +35,11 @@ static MPI_Count number(struct numbers numbers, int index)
 static int regular_check(struct schedule *s, const struct side *side, int blocks, struct layout *layout)
 {
     struct block first;
-    const struct datatype *type;
     MPI_Count total;
     TRY(block_check(s, side->buffer, side->count, side->datatype, &first));
     if (__builtin_mul_overflow(side->count, blocks, &total))
         return error_set(MPI_ERR_COUNT, "%d blocks of %zu elements overflow a count", blocks, first.count);
-    TRY(datatype_check(side->datatype, total, &type));
+    (void)REQUIRE_COMMITTED_TYPE(side->datatype, total);
     *layout = layout_regular(first);
     return MPI_SUCCESS;
 }
@@ -54,8 +53,7 @@ static int listed_check(struct schedule *s, const struct side *side, int index, 
     MPI_Datatype datatype = general ? side->datatypes[index] : side->datatype;
     if (general && count == 0)
         datatype = MPI_BYTE; /* programs leave the type of an unused block null or unset */
-    const struct datatype *type;
-    TRY(datatype_check(datatype, count, &type));
+    const struct datatype *type = REQUIRE_COMMITTED_TYPE(datatype, count);
     if (!type->predefined && (index == 0 || list[index - 1].type != type))
         schedule_hold_type(s, type);
     MPI_Aint offset = 0;

@@ -1,6 +1,5 @@
 /* From a program's arguments to blocks and layouts, and from one builder to a collective's six functions. */
-#ifndef ORIEL_COLL_ARGUMENTS_H
-#define ORIEL_COLL_ARGUMENTS_H
+#pragma once
 
 #include "mpi/coll/schedule.h"
 
@@ -64,8 +63,7 @@ static inline int alias_check(struct block out, struct block in)
 static inline int block_check(struct schedule *s, const void *buffer, MPI_Count count, MPI_Datatype datatype,
                               struct block *block)
 {
-    const struct datatype *type;
-    TRY(datatype_check(datatype, count, &type));
+    const struct datatype *type = REQUIRE_COMMITTED_TYPE(datatype, count);
     if (!type->predefined)
         schedule_hold_type(s, type);
     *block = (struct block){(void *)buffer, (size_t)count, type};
@@ -153,5 +151,3 @@ int operands_check(struct schedule *s, const void *sendbuf, void *recvbuf, MPI_C
 #define IN_REGULAR REGULAR(recvbuf, recvcount, recvtype)
 #define IN_VARYING VARYING(recvbuf, recvcounts, rdispls, recvtype)
 #define IN_GENERAL GENERAL(recvbuf, recvcounts, rdispls, recvtypes)
-
-#endif

@@ -1,6 +1,5 @@
 /* The pieces of memory that collectives move: a block, and a layout of one block for each rank. */
-#ifndef ORIEL_COLL_BLOCK_H
-#define ORIEL_COLL_BLOCK_H
+#pragma once
 
 #include "mpi/datatype/datatype.h"
 
@@ -60,5 +59,3 @@ static inline struct layout layout_repeated(struct block block)
 {
     return (struct layout){.first = block};
 }
-
-#endif

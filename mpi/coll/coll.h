@@ -3,8 +3,7 @@
  *
  * On an intercommunicator they span both groups as if these were one: first the group whose rank 0 precedes
  * the other's, then the other. Roots and array indices count in that order. */
-#ifndef ORIEL_COLL_H
-#define ORIEL_COLL_H
+#pragma once
 
 #include <mpi.h>
 #include <stddef.h>
@@ -30,5 +29,3 @@ int coll_allreduce(struct comm *comm, void *values, size_t count, MPI_Datatype d
 typedef void coll_callback(void *argument, int error);
 void coll_iallreduce(struct comm *comm, void *values, size_t count, MPI_Datatype datatype, MPI_Op op,
                      coll_callback *done, void *argument);
-
-#endif

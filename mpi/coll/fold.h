@@ -2,8 +2,7 @@
  *
  * The order of the operands is fixed by ranks and placement, never by arrival, so every run gives the same
  * bits. Where two ranks compute the same value, they take the operands in the same order. */
-#ifndef ORIEL_COLL_FOLD_H
-#define ORIEL_COLL_FOLD_H
+#pragma once
 
 #include "mpi/coll/algorithm.h"
 
@@ -67,5 +66,3 @@ void fold_ring(struct fold *fold, const struct group *team, const struct layout 
 /* The same into a result that may be in place: it then overlaps only input that has been used up. */
 void fold_ring_into(struct fold *fold, const struct group *team, const struct layout *blocks,
                     struct block result, bool in_place, size_t skip);
-
-#endif

@@ -1,13 +1,9 @@
 /* Runs a collective's steps, at once or from the poller, and owns what they need until the end. */
 #include "mpi/coll/schedule.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 #include "mpi/core/info.h"
 #include "mpi/core/status.h"
 #include "mpi/datatype/cursor.h"
-#include "runtime/runtime.h"
 
 enum step_kind { STEP_SEND, STEP_RECEIVE, STEP_WAIT, STEP_COPY, STEP_REDUCE, STEP_PACK, STEP_UNPACK };
 
@@ -184,7 +180,7 @@ INLINE bool step_run(struct schedule *s, const struct step *step, bool blocking)
     return true;
 }
 
-static __attribute__((noinline)) struct step *step_new(struct schedule *s)
+static OUT_OF_LINE struct step *step_new(struct schedule *s)
 {
     if (s->step_count == s->step_capacity) {
         s->step_capacity = s->step_capacity ? 2 * s->step_capacity : 8;
@@ -360,10 +356,8 @@ void schedule_launch(struct schedule *s, schedule_callback *callback, void *argu
 int schedule_create(MPI_Comm comm, enum schedule_form form, MPI_Info info, const MPI_Request *request,
                     struct schedule **s)
 {
-    struct comm *object;
-    const struct info *hints;
-    TRY(comm_check(comm, &object));
-    TRY(info_check(info, &hints));
+    struct comm *object = REQUIRE_COMM(comm);
+    (void)REQUIRE_HINTS(info);
     REQUIRE(request);
     *s = schedule_new(object, form);
     return MPI_SUCCESS;

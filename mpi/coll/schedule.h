@@ -1,16 +1,13 @@
 /* A collective is a builder: a function that checks its arguments and then names this rank's steps in order.
  * In a blocking call each step runs as it is named. Otherwise the steps are recorded, and a poller runs them.
  * So a builder never looks at the data, and cannot fail after its first step. */
-#ifndef ORIEL_COLL_SCHEDULE_H
-#define ORIEL_COLL_SCHEDULE_H
-
-#include <sys/queue.h>
+#pragma once
 
 #include "mpi/coll/block.h"
 #include "mpi/datatype/op.h"
 #include "mpi/p2p/p2p.h"
 
-#define INLINE static inline __attribute__((always_inline))
+#define INLINE static ALWAYS_INLINED
 
 enum schedule_form { FORM_BLOCKING, FORM_NONBLOCKING, FORM_PERSISTENT, FORMS = 4 };
 
@@ -133,5 +130,3 @@ static inline struct block schedule_bytes(struct schedule *s, size_t size)
 {
     return block_of_bytes(schedule_scratch(s, size), size);
 }
-
-#endif

@@ -8,9 +8,8 @@ struct teams {
     struct group *both;
 };
 
-static void teams_destroy(struct comm *comm, void *state)
+static void teams_destroy(struct comm *comm UNUSED, void *state)
 {
-    (void)comm;
     struct teams *teams = state;
     if (teams->nodes.mine) {
         group_release(teams->nodes.mine);

@@ -1,9 +1,8 @@
 /* The constructors that no one communicator spans: from a group, and between two groups. They talk point to
  * point, on channels that no message of the program's can match. */
-#include "mpi/comm/bridge.h"
+#include "mpi/comm/jobs.h"
 
 #include "mpi/comm/construct.h"
-#include "mpi/comm/meet.h"
 #include "mpi/p2p/p2p.h"
 #include "runtime/peers.h"
 
@@ -78,9 +77,8 @@ NEWCOMM_BODY(Comm_create_group, ON_COMM(handle),
              (MPI_Comm handle, MPI_Group members, int tag, MPI_Comm *newcomm),
              (handle, members, tag, newcomm))
 {
-    struct comm *comm;
     struct group *group;
-    TRY(comm_check_intra(handle, &comm));
+    struct comm *comm = REQUIRE_INTRACOMM(handle);
     TRY(comm_check_subgroup(comm, members, &group));
     TRY(check_tag(tag));
     REQUIRE(newcomm);
@@ -193,8 +191,7 @@ static int check_leader(const struct group *group, int leader, const char *which
 
 static int find_bridge(MPI_Comm handle, int leader, int tag, struct bridge *bridge)
 {
-    struct comm *comm;
-    TRY(comm_check(handle, &comm));
+    struct comm *comm = REQUIRE_COMM(handle);
     TRY(check_leader(comm->peers, leader, "remote"));
     TRY(check_tag(tag));
     *bridge =
@@ -206,8 +203,8 @@ NEWCOMM_BODY(Intercomm_create, ON_COMM(handle),
              (MPI_Comm handle, int leader, MPI_Comm peer_comm, int remote_leader, int tag, MPI_Comm *newcomm),
              (handle, leader, peer_comm, remote_leader, tag, newcomm))
 {
-    struct comm *comm, *inter = NULL;
-    TRY(comm_check_intra(handle, &comm));
+    struct comm *inter = NULL;
+    struct comm *comm = REQUIRE_INTRACOMM(handle);
     TRY(check_leader(comm->group, leader, "local"));
     REQUIRE(newcomm);
     struct bridge bridge = {0};
@@ -229,8 +226,7 @@ struct from_groups {
 
 static int find_remote_leader(const struct from_groups *call, int *peer)
 {
-    struct group *remote;
-    TRY(group_check(call->remote, &remote));
+    struct group *remote = REQUIRE_GROUP(call->remote);
     TRY(check_leader(remote, call->remote_leader, "remote"));
     *peer = group_world_rank(remote, call->remote_leader);
     return MPI_SUCCESS;
@@ -239,11 +235,9 @@ static int find_remote_leader(const struct from_groups *call, int *peer)
 static int build_from_groups(const struct from_groups *call, const struct error_owner *owner,
                              MPI_Comm *newcomm)
 {
-    struct group *group;
-    const struct info *hints;
     const char *stringtag = call->stringtag;
-    TRY(group_check(call->local, &group));
-    TRY(info_check(call->info, &hints));
+    struct group *group = REQUIRE_GROUP(call->local);
+    const struct info *hints = REQUIRE_HINTS(call->info);
     REQUIRE(stringtag);
     REQUIRE(newcomm);
     if (strlen(stringtag) > MPI_MAX_STRINGTAG_LEN)

@@ -64,11 +64,10 @@ static int check_grid(MPI_Comm handle, int ndims, const int *dims, const int *pe
 }
 
 NEWCOMM_BODY(Cart_create, ON_COMM(handle),
-             (MPI_Comm handle, int ndims, const int dims[], const int periods[], int reorder,
+             (MPI_Comm handle, int ndims, const int dims[], const int periods[], int reorder UNUSED,
               MPI_Comm *newcomm),
              (handle, ndims, dims, periods, reorder, newcomm))
 {
-    (void)reorder;
     struct comm *comm;
     int size;
     TRY(check_grid(handle, ndims, dims, periods, &comm, &size));
@@ -93,8 +92,7 @@ API_BODY(Cart_map, ON_COMM(handle),
 NEWCOMM_BODY(Cart_sub, ON_COMM(handle), (MPI_Comm handle, const int remain_dims[], MPI_Comm *newcomm),
              (handle, remain_dims, newcomm))
 {
-    struct comm *comm;
-    TRY(shape_check(handle, MPI_CART, &comm));
+    struct comm *comm = REQUIRE_TOPOLOGY(handle, MPI_CART);
     const struct comm_topology *grid = comm->topology;
     REQUIRE_LIST(remain_dims, grid->dimensions);
     REQUIRE(newcomm);
@@ -120,8 +118,7 @@ NEWCOMM_BODY(Cart_sub, ON_COMM(handle), (MPI_Comm handle, const int remain_dims[
 
 API_BODY(Cartdim_get, ON_COMM(handle), (MPI_Comm handle, int *ndims), (handle, ndims))
 {
-    struct comm *comm;
-    TRY(shape_check(handle, MPI_CART, &comm));
+    struct comm *comm = REQUIRE_TOPOLOGY(handle, MPI_CART);
     return ANSWER(ndims, comm->topology->dimensions);
 }
 
@@ -140,16 +137,14 @@ static int put_coordinates(const struct comm *comm, int rank, int maxdims, int *
 API_BODY(Cart_coords, ON_COMM(handle), (MPI_Comm handle, int rank, int maxdims, int coords[]),
          (handle, rank, maxdims, coords))
 {
-    struct comm *comm;
-    TRY(shape_check(handle, MPI_CART, &comm));
+    struct comm *comm = REQUIRE_TOPOLOGY(handle, MPI_CART);
     return put_coordinates(comm, rank, maxdims, coords);
 }
 
 API_BODY(Cart_get, ON_COMM(handle), (MPI_Comm handle, int maxdims, int dims[], int periods[], int coords[]),
          (handle, maxdims, dims, periods, coords))
 {
-    struct comm *comm;
-    TRY(shape_check(handle, MPI_CART, &comm));
+    struct comm *comm = REQUIRE_TOPOLOGY(handle, MPI_CART);
     const struct comm_topology *grid = comm->topology;
     REQUIRE_LIST(dims, grid->dimensions);
     REQUIRE_LIST(periods, grid->dimensions);
@@ -161,8 +156,7 @@ API_BODY(Cart_get, ON_COMM(handle), (MPI_Comm handle, int maxdims, int dims[], i
 
 API_BODY(Cart_rank, ON_COMM(handle), (MPI_Comm handle, const int coords[], int *rank), (handle, coords, rank))
 {
-    struct comm *comm;
-    TRY(shape_check(handle, MPI_CART, &comm));
+    struct comm *comm = REQUIRE_TOPOLOGY(handle, MPI_CART);
     const struct comm_topology *grid = comm->topology;
     REQUIRE_LIST(coords, grid->dimensions);
     REQUIRE(rank);
@@ -183,8 +177,7 @@ API_BODY(Cart_shift, ON_COMM(handle),
          (MPI_Comm handle, int direction, int distance, int *source, int *destination),
          (handle, direction, distance, source, destination))
 {
-    struct comm *comm;
-    TRY(shape_check(handle, MPI_CART, &comm));
+    struct comm *comm = REQUIRE_TOPOLOGY(handle, MPI_CART);
     REQUIRE(source);
     REQUIRE(destination);
     if (direction < 0 || direction >= comm->topology->dimensions)

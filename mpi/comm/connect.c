@@ -1,10 +1,8 @@
 /* Ports, and the calls that connect two groups by one. */
-#include <unistd.h>
 
-#include "mpi/comm/bridge.h"
 #include "mpi/comm/construct.h"
+#include "mpi/comm/jobs.h"
 #include "runtime/peers.h"
-#include "runtime/settings.h"
 #include "transport/port.h"
 #include "transport/transport.h"
 
@@ -12,8 +10,7 @@ _Static_assert(PORT_NAME_MOST == MPI_MAX_PORT_NAME, "a port's name is the progra
 
 static int open_port(MPI_Info info, char *port_name)
 {
-    const struct info *hints;
-    TRY(info_check(info, &hints));
+    const struct info *hints = REQUIRE_HINTS(info);
     REQUIRE(port_name);
     if (!transport_has_started())
         return error_set(MPI_ERR_OTHER, "MPI has not been started");
@@ -43,8 +40,7 @@ enum role { ACCEPT, CONNECT };
 
 static int find_partner(enum role role, const char *port_name, MPI_Info info, int *socket)
 {
-    const struct info *hints;
-    TRY(info_check(info, &hints));
+    const struct info *hints = REQUIRE_HINTS(info);
     REQUIRE(port_name);
     if (role == ACCEPT)
         return outcome(port_accept(port_name, socket));
@@ -53,9 +49,8 @@ static int find_partner(enum role role, const char *port_name, MPI_Info info, in
     return outcome(port_connect(port_name, seconds, socket));
 }
 
-static void drop_lifeline(struct comm *comm, void *lifeline)
+static void drop_lifeline(struct comm *comm UNUSED, void *lifeline)
 {
-    (void)comm;
     lifeline_drop(lifeline);
 }
 
@@ -89,9 +84,8 @@ static int connect_by_port(enum role role, const char *port_name, MPI_Info info,
 /* The program's socket only carries the names of two ports, of which the first in order is used. */
 static int join(int fd, MPI_Comm *newcomm)
 {
-    struct comm *self;
     char ours[MPI_MAX_PORT_NAME] = "", theirs[MPI_MAX_PORT_NAME];
-    TRY(comm_check(MPI_COMM_SELF, &self));
+    struct comm *self = REQUIRE_COMM(MPI_COMM_SELF);
     REQUIRE(newcomm);
     int code = open_port(MPI_INFO_NULL, ours);
     if (!port_exchange(fd, ours, sizeof ours, theirs, sizeof theirs) || !memchr(theirs, 0, sizeof theirs))

@@ -56,10 +56,8 @@ static int inherit(struct comm *comm, struct comm *twin, const struct info *hint
 
 static int duplicate(MPI_Comm handle, MPI_Info info, MPI_Comm *newcomm)
 {
-    struct comm *comm;
-    const struct info *hints;
-    TRY(comm_check(handle, &comm));
-    TRY(info_check(info, &hints));
+    struct comm *comm = REQUIRE_COMM(handle);
+    const struct info *hints = REQUIRE_HINTS(info);
     REQUIRE(newcomm);
     return inherit(comm, comm_duplicate(comm), hints, newcomm);
 }
@@ -82,10 +80,8 @@ static void duplication_done(void *argument, int error)
 static int start_duplicate(MPI_Comm handle, MPI_Info info, MPI_Comm *newcomm, MPI_Request *request)
 {
     static const struct request_kind kind = {.destroy = request_free_record};
-    struct comm *comm;
-    const struct info *hints;
-    TRY(comm_check(handle, &comm));
-    TRY(info_check(info, &hints));
+    struct comm *comm = REQUIRE_COMM(handle);
+    const struct info *hints = REQUIRE_HINTS(info);
     REQUIRE(newcomm);
     REQUIRE(request);
 
@@ -172,8 +168,7 @@ struct comm *comm_split(struct comm *comm, int color, int key)
 NEWCOMM_BODY(Comm_split, ON_COMM(handle), (MPI_Comm handle, int color, int key, MPI_Comm *newcomm),
              (handle, color, key, newcomm))
 {
-    struct comm *comm;
-    TRY(comm_check(handle, &comm));
+    struct comm *comm = REQUIRE_COMM(handle);
     REQUIRE(newcomm);
     /* A rank with a bad color takes part, so that the others do not wait for ever. */
     *newcomm = comm_publish(comm_split(comm, color < 0 ? MPI_UNDEFINED : color, key), &comm->owner, NULL);
@@ -194,9 +189,8 @@ int comm_check_subgroup(const struct comm *comm, MPI_Group handle, struct group 
 NEWCOMM_BODY(Comm_create, ON_COMM(handle), (MPI_Comm handle, MPI_Group members, MPI_Comm *newcomm),
              (handle, members, newcomm))
 {
-    struct comm *comm;
     struct group *group;
-    TRY(comm_check(handle, &comm));
+    struct comm *comm = REQUIRE_COMM(handle);
     TRY(comm_check_subgroup(comm, members, &group));
     REQUIRE(newcomm);
     /* The members of an intracommunicator may give different groups, which are then disjoint. */
@@ -215,8 +209,7 @@ NEWCOMM_BODY(Comm_create, ON_COMM(handle), (MPI_Comm handle, MPI_Group members, 
 NEWCOMM_BODY(Intercomm_merge, ON_COMM(handle), (MPI_Comm handle, int high, MPI_Comm *newcomm),
              (handle, high, newcomm))
 {
-    struct comm *comm;
-    TRY(comm_check(handle, &comm));
+    struct comm *comm = REQUIRE_COMM(handle);
     if (!comm_is_inter(comm))
         return error_set(MPI_ERR_COMM, "the call does not take an intracommunicator");
     REQUIRE(newcomm);
@@ -266,8 +259,7 @@ static int await_own_job(const struct comm *comm)
 static int destroy(MPI_Comm *handle, bool together)
 {
     REQUIRE(handle);
-    struct comm *comm;
-    TRY(comm_check(*handle, &comm));
+    struct comm *comm = REQUIRE_COMM(*handle);
     if (*handle == MPI_COMM_WORLD || *handle == MPI_COMM_SELF)
         return error_set(MPI_ERR_COMM, "a predefined communicator cannot be freed");
     TRY(attribute_delete_all(&comm->attributes, *handle));

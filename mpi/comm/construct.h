@@ -1,6 +1,5 @@
 /* What the constructors of communicators offer to each other and to the floors above. */
-#ifndef ORIEL_CONSTRUCT_H
-#define ORIEL_CONSTRUCT_H
+#pragma once
 
 #include "mpi/comm/properties.h"
 
@@ -37,5 +36,3 @@ void comm_agreed(int code);
 
 /* MPI_ERR_GROUP unless every member of the group is in the communicator's local group. */
 int comm_check_subgroup(const struct comm *comm, MPI_Group handle, struct group **group);
-
-#endif

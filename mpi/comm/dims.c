@@ -1,6 +1,5 @@
 /* MPI_Dims_create: the factors with the least distance between the largest and the smallest; among those,
  * the ones whose smallest is largest, then whose second smallest is, and so on. */
-#include <limits.h>
 
 #include "mpi/core/error.h"
 

@@ -31,11 +31,10 @@ static int check_graph(MPI_Comm handle, int nnodes, const int *index, const int 
 }
 
 NEWCOMM_BODY(Graph_create, ON_COMM(handle),
-             (MPI_Comm handle, int nnodes, const int index[], const int edges[], int reorder,
+             (MPI_Comm handle, int nnodes, const int index[], const int edges[], int reorder UNUSED,
               MPI_Comm *newcomm),
              (handle, nnodes, index, edges, reorder, newcomm))
 {
-    (void)reorder;
     struct comm *comm;
     TRY(check_graph(handle, nnodes, index, edges, &comm));
     REQUIRE(newcomm);
@@ -69,8 +68,7 @@ API_BODY(Graph_map, ON_COMM(handle),
 API_BODY(Graphdims_get, ON_COMM(handle), (MPI_Comm handle, int *nnodes, int *nedges),
          (handle, nnodes, nedges))
 {
-    struct comm *comm;
-    TRY(shape_check(handle, MPI_GRAPH, &comm));
+    struct comm *comm = REQUIRE_TOPOLOGY(handle, MPI_GRAPH);
     REQUIRE(nnodes);
     REQUIRE(nedges);
     *nnodes = comm->size;
@@ -81,8 +79,7 @@ API_BODY(Graphdims_get, ON_COMM(handle), (MPI_Comm handle, int *nnodes, int *ned
 API_BODY(Graph_get, ON_COMM(handle), (MPI_Comm handle, int maxindex, int maxedges, int index[], int edges[]),
          (handle, maxindex, maxedges, index, edges))
 {
-    struct comm *comm;
-    TRY(shape_check(handle, MPI_GRAPH, &comm));
+    struct comm *comm = REQUIRE_TOPOLOGY(handle, MPI_GRAPH);
     REQUIRE_LIST(index, maxindex);
     REQUIRE_LIST(edges, maxedges);
     shape_copy(index, maxindex, comm->topology->index, comm->size);
@@ -92,8 +89,7 @@ API_BODY(Graph_get, ON_COMM(handle), (MPI_Comm handle, int maxindex, int maxedge
 
 static int get_neighbors(MPI_Comm handle, int rank, int maxneighbors, int *neighbors, int *count)
 {
-    struct comm *comm;
-    TRY(shape_check(handle, MPI_GRAPH, &comm));
+    struct comm *comm = REQUIRE_TOPOLOGY(handle, MPI_GRAPH);
     TRY(check_ranks(&rank, 1, comm->size));
     REQUIRE_LIST(neighbors, maxneighbors);
     REQUIRE(count);
@@ -138,18 +134,15 @@ static struct comm_topology *new_distributed(struct comm *comm, int in_degree, i
 
 NEWCOMM_BODY(Dist_graph_create_adjacent, ON_COMM(handle),
              (MPI_Comm handle, int in_degree, const int sources[], const int source_weights[], int out_degree,
-              const int destinations[], const int destination_weights[], MPI_Info info, int reorder,
+              const int destinations[], const int destination_weights[], MPI_Info info, int reorder UNUSED,
               MPI_Comm *newcomm),
              (handle, in_degree, sources, source_weights, out_degree, destinations, destination_weights, info,
               reorder, newcomm))
 {
-    (void)reorder;
-    struct comm *comm;
-    const struct info *hints;
-    TRY(comm_check_intra(handle, &comm));
+    struct comm *comm = REQUIRE_INTRACOMM(handle);
     TRY(check_edges(comm, sources, source_weights, in_degree));
     TRY(check_edges(comm, destinations, destination_weights, out_degree));
-    TRY(info_check(info, &hints));
+    const struct info *hints = REQUIRE_HINTS(info);
     REQUIRE(newcomm);
     const bool weighted = source_weights != MPI_UNWEIGHTED && destination_weights != MPI_UNWEIGHTED;
     struct comm_topology *graph = new_distributed(comm, in_degree, out_degree, weighted, hints, newcomm);
@@ -198,13 +191,10 @@ static struct edge_end *deliver(struct comm *comm, const struct edge_end *ends, 
 
 NEWCOMM_BODY(Dist_graph_create, ON_COMM(handle),
              (MPI_Comm handle, int n, const int sources[], const int degrees[], const int destinations[],
-              const int weights[], MPI_Info info, int reorder, MPI_Comm *newcomm),
+              const int weights[], MPI_Info info, int reorder UNUSED, MPI_Comm *newcomm),
              (handle, n, sources, degrees, destinations, weights, info, reorder, newcomm))
 {
-    (void)reorder;
-    struct comm *comm;
-    const struct info *hints;
-    TRY(comm_check_intra(handle, &comm));
+    struct comm *comm = REQUIRE_INTRACOMM(handle);
     TRY(check_ranks(sources, n, comm->size));
     REQUIRE_LIST(degrees, n);
     int total = 0;
@@ -212,7 +202,7 @@ NEWCOMM_BODY(Dist_graph_create, ON_COMM(handle),
         if (degrees[i] < 0 || __builtin_add_overflow(total, degrees[i], &total))
             return error_set(MPI_ERR_ARG, "the degree of source %d is %d", sources[i], degrees[i]);
     TRY(check_edges(comm, destinations, weights, total));
-    TRY(info_check(info, &hints));
+    const struct info *hints = REQUIRE_HINTS(info);
     REQUIRE(newcomm);
 
     const bool weighted = weights != MPI_UNWEIGHTED;
@@ -244,8 +234,7 @@ API_BODY(Dist_graph_neighbors_count, ON_COMM(handle),
          (MPI_Comm handle, int *indegree, int *outdegree, int *weighted),
          (handle, indegree, outdegree, weighted))
 {
-    struct comm *comm;
-    TRY(shape_check(handle, MPI_DIST_GRAPH, &comm));
+    struct comm *comm = REQUIRE_TOPOLOGY(handle, MPI_DIST_GRAPH);
     REQUIRE(indegree);
     REQUIRE(outdegree);
     REQUIRE(weighted);
@@ -271,8 +260,7 @@ API_BODY(Dist_graph_neighbors, ON_COMM(handle),
           int destination_weights[]),
          (handle, in_room, sources, source_weights, out_room, destinations, destination_weights))
 {
-    struct comm *comm;
-    TRY(shape_check(handle, MPI_DIST_GRAPH, &comm));
+    struct comm *comm = REQUIRE_TOPOLOGY(handle, MPI_DIST_GRAPH);
     const struct comm_topology *graph = comm->topology;
     TRY(copy_edges(in_room, sources, source_weights, graph->in_degree, graph->sources,
                    graph->weighted ? graph->source_weights : NULL));

@@ -52,8 +52,7 @@ enum choice { INCLUDE, EXCLUDE };
 static int select_ranks(MPI_Group handle, int n, const int *list, size_t width, enum choice choice,
                         MPI_Group *newgroup)
 {
-    struct group *group;
-    TRY(group_check(handle, &group));
+    struct group *group = REQUIRE_GROUP(handle);
     REQUIRE_LIST(list, n);
     REQUIRE(newgroup);
     const size_t size = (size_t)group->size;
@@ -91,9 +90,8 @@ enum combination { UNION, INTERSECTION, DIFFERENCE };
 
 static int combine(MPI_Group group1, MPI_Group group2, enum combination how, MPI_Group *newgroup)
 {
-    struct group *a, *b;
-    TRY(group_check(group1, &a));
-    TRY(group_check(group2, &b));
+    struct group *a = REQUIRE_GROUP(group1);
+    struct group *b = REQUIRE_GROUP(group2);
     REQUIRE(newgroup);
     int *list = runtime_alloc((size_t)a->size + (size_t)b->size, sizeof *list);
     const int count = how == UNION ? append_members(list, append_members(list, 0, a, a, true), b, a, false)
@@ -106,9 +104,8 @@ API_BODY(Group_translate_ranks, ON_SELF,
          (MPI_Group group1, int n, const int ranks1[], MPI_Group group2, int ranks2[]),
          (group1, n, ranks1, group2, ranks2))
 {
-    struct group *from, *to;
-    TRY(group_check(group1, &from));
-    TRY(group_check(group2, &to));
+    struct group *from = REQUIRE_GROUP(group1);
+    struct group *to = REQUIRE_GROUP(group2);
     REQUIRE_LIST(ranks1, n);
     REQUIRE_LIST(ranks2, n);
     for (int i = 0; i < n; i++)
@@ -122,24 +119,21 @@ API_BODY(Group_translate_ranks, ON_SELF,
 
 API_BODY(Group_compare, ON_SELF, (MPI_Group group1, MPI_Group group2, int *result), (group1, group2, result))
 {
-    struct group *a, *b;
-    TRY(group_check(group1, &a));
-    TRY(group_check(group2, &b));
+    struct group *a = REQUIRE_GROUP(group1);
+    struct group *b = REQUIRE_GROUP(group2);
     return ANSWER(result, group_compare(a, b));
 }
 
 static int query(MPI_Group handle, bool wants_size, int *result)
 {
-    struct group *group;
-    TRY(group_check(handle, &group));
+    struct group *group = REQUIRE_GROUP(handle);
     return ANSWER(result, wants_size ? group->size : group->rank);
 }
 
 API_BODY(Group_free, ON_SELF, (MPI_Group * handle), (handle))
 {
     REQUIRE(handle);
-    struct group *group;
-    TRY(group_check(*handle, &group));
+    struct group *group = REQUIRE_GROUP(*handle);
     if (*handle != MPI_GROUP_EMPTY) {
         handle_destroy(*handle);
         group_release(group);

@@ -76,10 +76,8 @@ NEWCOMM_BODY(Comm_split_type, ON_COMM(handle),
              (MPI_Comm handle, int type, int key, MPI_Info info, MPI_Comm *newcomm),
              (handle, type, key, info, newcomm))
 {
-    struct comm *comm;
-    const struct info *hints;
-    TRY(comm_check(handle, &comm));
-    TRY(info_check(info, &hints));
+    struct comm *comm = REQUIRE_COMM(handle);
+    const struct info *hints = REQUIRE_HINTS(info);
     REQUIRE(newcomm);
     if (type != MPI_UNDEFINED && (type < MPI_COMM_TYPE_SHARED || type > MPI_COMM_TYPE_RESOURCE_GUIDED))
         return error_set(MPI_ERR_ARG, "%d is not a type of split", type);

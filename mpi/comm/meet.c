@@ -4,7 +4,7 @@
  *     cards      who and where it is. Each member gives the others numbers, and maps those on its node
  *     routes     its fabric address, if the groups span nodes, and the numbers that it has given
  *     ready      nothing: it only tells that all have read the routes, so that any message can be answered */
-#include "mpi/comm/meet.h"
+#include "mpi/comm/jobs.h"
 
 #include "mpi/coll/coll.h"
 #include "mpi/comm/construct.h"

@@ -9,8 +9,7 @@ enum side { LOCAL, REMOTE };
 
 static int check_side(MPI_Comm handle, enum side side, struct group **group)
 {
-    struct comm *comm;
-    TRY(comm_check(handle, &comm));
+    struct comm *comm = REQUIRE_COMM(handle);
     if (side == REMOTE && !comm_is_inter(comm))
         return error_set(MPI_ERR_COMM, "an intracommunicator has no remote group");
     *group = side == REMOTE ? comm->peers : comm->group;
@@ -19,8 +18,7 @@ static int check_side(MPI_Comm handle, enum side side, struct group **group)
 
 API_BODY(Comm_rank, ON_COMM(handle), (MPI_Comm handle, int *rank), (handle, rank))
 {
-    struct comm *comm;
-    TRY(comm_check(handle, &comm));
+    struct comm *comm = REQUIRE_COMM(handle);
     return ANSWER(rank, comm->rank);
 }
 
@@ -40,16 +38,14 @@ static int get_group(MPI_Comm handle, enum side side, MPI_Group *result)
 
 API_BODY(Comm_test_inter, ON_COMM(handle), (MPI_Comm handle, int *flag), (handle, flag))
 {
-    struct comm *comm;
-    TRY(comm_check(handle, &comm));
+    struct comm *comm = REQUIRE_COMM(handle);
     return ANSWER(flag, comm_is_inter(comm));
 }
 
 API_BODY(Comm_compare, ON_COMM(comm1), (MPI_Comm comm1, MPI_Comm comm2, int *result), (comm1, comm2, result))
 {
-    struct comm *a, *b;
-    TRY(comm_check(comm1, &a));
-    TRY(comm_check(comm2, &b));
+    struct comm *a = REQUIRE_COMM(comm1);
+    struct comm *b = REQUIRE_COMM(comm2);
     REQUIRE(result);
     const int local = group_compare(a->group, b->group), remote = group_compare(a->peers, b->peers);
     const int worse = local > remote ? local : remote;
@@ -88,18 +84,15 @@ void comm_set_hints(struct comm *comm, const struct info *hints)
 
 API_BODY(Comm_set_info, ON_COMM(handle), (MPI_Comm handle, MPI_Info info), (handle, info))
 {
-    struct comm *comm;
-    const struct info *hints;
-    TRY(comm_check(handle, &comm));
-    TRY(info_check(info, &hints));
+    struct comm *comm = REQUIRE_COMM(handle);
+    const struct info *hints = REQUIRE_HINTS(info);
     comm_set_hints(comm, hints);
     return MPI_SUCCESS;
 }
 
 API_BODY(Comm_get_info, ON_COMM(handle), (MPI_Comm handle, MPI_Info *info_used), (handle, info_used))
 {
-    struct comm *comm;
-    TRY(comm_check(handle, &comm));
+    struct comm *comm = REQUIRE_COMM(handle);
     REQUIRE(info_used);
     comm_set_hints(comm, NULL);
     *info_used = info_new_handle(info_dup(comm->hints));
@@ -107,9 +100,8 @@ API_BODY(Comm_get_info, ON_COMM(handle), (MPI_Comm handle, MPI_Info *info_used),
 }
 
 /* Every communicator answers for these, since libraries ask the one that they were given. */
-static bool predefined_attribute(const void *comm, int keyval, const void **value)
+static bool predefined_attribute(const void *comm UNUSED, int keyval, const void **value)
 {
-    (void)comm;
     static const int tag_ub = COMM_TAG_UB, anyone = MPI_ANY_SOURCE, no_one = MPI_PROC_NULL, no = 0, yes = 1;
     *value = keyval == MPI_TAG_UB            ? &tag_ub
              : keyval == MPI_IO              ? &anyone

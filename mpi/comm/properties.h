@@ -1,6 +1,5 @@
 /* A communicator's hints. */
-#ifndef ORIEL_COMM_PROPERTIES_H
-#define ORIEL_COMM_PROPERTIES_H
+#pragma once
 
 #include "mpi/core/comm.h"
 #include "mpi/core/info.h"
@@ -10,5 +9,3 @@ void comm_set_hints(struct comm *comm, const struct info *hints);
 
 /* What MPI_Comm_get_parent gives. */
 extern MPI_Comm comm_parent;
-
-#endif

@@ -41,7 +41,6 @@ void shape_copy(int *to, int room, const int *from, int count)
 
 API_BODY(Topo_test, ON_COMM(handle), (MPI_Comm handle, int *status), (handle, status))
 {
-    struct comm *comm;
-    TRY(comm_check(handle, &comm));
+    struct comm *comm = REQUIRE_COMM(handle);
     return ANSWER(status, comm->topology ? comm->topology->kind : MPI_UNDEFINED);
 }

@@ -1,6 +1,5 @@
 /* What the three kinds of virtual topology share. Ranks are never reordered. */
-#ifndef ORIEL_SHAPE_H
-#define ORIEL_SHAPE_H
+#pragma once
 
 #include "mpi/comm/construct.h"
 
@@ -8,11 +7,10 @@
 struct comm_topology *shape_new(int kind, int in_degree, int out_degree, size_t extra_count, int **extra);
 
 int shape_check(MPI_Comm handle, int kind, struct comm **comm);
+#define REQUIRE_TOPOLOGY(handle, kind) REQUIRE_OBJECT(struct comm, shape_check, handle, kind)
 
 /* Collective. A communicator of the first ranks; NULL on the others. */
 struct comm *shape_first_ranks(struct comm *comm, int size);
 
 /* Copies as many of the values as there is room for. */
 void shape_copy(int *to, int room, const int *from, int count);
-
-#endif

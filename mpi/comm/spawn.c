@@ -2,13 +2,8 @@
  *
  * The children open a port in MPI_Init, and mpiexec answers the parents' request with its name. So a child
  * that cannot start, or is no MPI program, is an error of the call, and leaves nobody waiting. */
-#include "mpi/comm/spawn.h"
+#include "mpi/comm/jobs.h"
 
-#include <errno.h>
-#include <stdio.h>
-#include <unistd.h>
-
-#include "mpi/comm/bridge.h"
 #include "mpi/comm/construct.h"
 #include "runtime/launcher.h"
 #include "transport/port.h"
@@ -158,9 +153,8 @@ void spawn_meet_parents(void)
 static int ask_about_name(const char *verb, const char *service_name, MPI_Info info, const char *port_name,
                           int class, char *answer)
 {
-    const struct info *hints;
     char text[MPI_MAX_PORT_NAME];
-    TRY(info_check(info, &hints));
+    (void)REQUIRE_HINTS(info);
     REQUIRE(service_name);
     REQUIRE(port_name);
     REQUIRE(answer);

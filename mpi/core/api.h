@@ -7,8 +7,7 @@
  *     #define SEND_PARAMETERS(count_t, displacement_t) const void *buffer, count_t count, ...
  *     API_COUNTED(Send, ON_COMM(comm), SEND_PARAMETERS, send_blocking(buffer, count, ...))
  */
-#ifndef ORIEL_API_H
-#define ORIEL_API_H
+#pragma once
 
 #include <mpi-ext.h>
 
@@ -130,5 +129,3 @@ static inline int api_result(enum handle_kind kind, const void *handle, const ch
 #define API_COUNTED(name, owner, PARAMETERS, body)        \
     API_DEFINE(name, (PARAMETERS(int, int)), body, owner) \
     API_DEFINE(name##_c, (PARAMETERS(MPI_Count, MPI_Aint)), body, owner)
-
-#endif

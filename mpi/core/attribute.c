@@ -3,7 +3,6 @@
 #include "mpi/core/attribute.h"
 
 #include <search.h>
-#include <stdio.h>
 
 #include "mpi/core/error_code.h"
 

@@ -1,8 +1,7 @@
 /* What users hang on communicators, datatypes and windows: attributes and names.
  * The kind is HANDLE_COMM, HANDLE_DATATYPE or HANDLE_WIN, and object is the handle that callbacks are given.
  * Whatever runs a callback gives up the progress lock meanwhile. */
-#ifndef ORIEL_ATTRIBUTE_H
-#define ORIEL_ATTRIBUTE_H
+#pragma once
 
 #include "mpi/core/error.h"
 
@@ -62,5 +61,3 @@ int object_get_name(const struct annotated *of, void *object, char *text, int *l
     API_DEFINE(Get, (Handle object, int keyval, void *value, int *flag),                                   \
                attribute_get(&(of), object, keyval, value, flag), owner)                                   \
     API_DEFINE(Delete, (Handle object, int keyval), attribute_delete(&(of), object, keyval), owner)
-
-#endif

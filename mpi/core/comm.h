@@ -1,8 +1,5 @@
 /* The communicator object. Its constructors, which communicate, are in mpi/comm/. */
-#ifndef ORIEL_COMM_H
-#define ORIEL_COMM_H
-
-#include <limits.h>
+#pragma once
 
 #include "mpi/core/attribute.h"
 #include "mpi/core/group.h"
@@ -75,6 +72,7 @@ static inline int comm_check(MPI_Comm handle, struct comm **comm)
 {
     return HANDLE_CHECK(handle, HANDLE_COMM, comm);
 }
+#define REQUIRE_COMM(handle) REQUIRE_OBJECT(struct comm, comm_check, handle)
 
 static inline bool comm_is_inter(const struct comm *comm)
 {
@@ -83,6 +81,7 @@ static inline bool comm_is_inter(const struct comm *comm)
 
 /* As comm_check, but an intercommunicator gives MPI_ERR_COMM too. */
 int comm_check_intra(MPI_Comm handle, struct comm **comm);
+#define REQUIRE_INTRACOMM(handle) REQUIRE_OBJECT(struct comm, comm_check_intra, handle)
 
 /* The world rank of a peer from 0 to peer_count - 1. */
 static inline int comm_world_rank(const struct comm *comm, int peer)
@@ -116,5 +115,3 @@ static inline void comm_release(struct comm *comm)
     if (UNLIKELY(--comm->references == 0))
         comm_destroy(comm);
 }
-
-#endif

@@ -4,14 +4,8 @@
  * it, the latest one of each class, for MPI_Error_string. */
 #include "mpi/core/error.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
 #include "mpi/core/error_code.h"
 #include "mpi/core/hooks.h"
-#include "runtime/runtime.h"
 
 struct errhandler {
     size_t references;

@@ -1,6 +1,5 @@
 /* Error handlers, and the objects that have one. error_set and error_raise are in api.h. */
-#ifndef ORIEL_ERROR_H
-#define ORIEL_ERROR_H
+#pragma once
 
 #include "mpi/core/api.h"
 
@@ -19,6 +18,14 @@
         if ((length) > 0)                                                              \
             REQUIRE(list);                                                             \
     } while (0)
+
+/* The value is what `check` finds for those arguments. If it fails, this returns its error as TRY does. */
+#define REQUIRE_OBJECT(type, check, ...)   \
+    __extension__({                        \
+        type *object_;                     \
+        TRY(check(__VA_ARGS__, &object_)); \
+        object_;                           \
+    })
 
 /* Stores a call's one result. For a null place it gives REQUIRE's error, and does not evaluate the value. */
 #define ANSWER(place, value) \
@@ -74,5 +81,3 @@ static inline int handle_outcome(const void *found, enum handle_kind kind, const
 /* Looks the handle up into *object, and gives that error if it names no live object of the kind. */
 #define HANDLE_CHECK(handle, kind, object) \
     handle_outcome(*(object) = handle_lookup(handle, kind), kind, handle)
-
-#endif

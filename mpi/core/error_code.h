@@ -1,6 +1,5 @@
 /* Error classes and codes, with their texts. */
-#ifndef ORIEL_ERROR_CODE_H
-#define ORIEL_ERROR_CODE_H
+#pragma once
 
 #include <mpi-ext.h>
 
@@ -23,5 +22,3 @@ extern int error_last_class;
 int error_class_of(int code);
 /* NULL if that is no error code. */
 const char *error_text_of(int code);
-
-#endif

@@ -1,5 +1,4 @@
 /* Generalised requests: the program does the work, and says when it is complete. */
-#include "mpi/core/error.h"
 #include "mpi/core/request.h"
 #include "mpi/core/status.h"
 
@@ -43,10 +42,8 @@ static int report(struct request *request, MPI_Status *status)
 }
 
 /* MPI_Grequest_complete is still to come, with a copy of the handle. */
-static void keep_handle(struct request *request, MPI_Request handle)
+static void keep_handle(struct request *request UNUSED, MPI_Request handle UNUSED)
 {
-    (void)request;
-    (void)handle;
 }
 
 static const struct request_kind grequest_kind = {
@@ -67,8 +64,7 @@ API_BODY(Grequest_start, ON_SELF,
 
 API_BODY(Grequest_complete, ON_SELF, (MPI_Request handle), (handle))
 {
-    struct request *request;
-    TRY(request_check(handle, &request));
+    struct request *request = REQUIRE_REQUEST(handle);
     if (request->kind != &grequest_kind || !request_is_pending(request))
         return error_set(MPI_ERR_REQUEST, "this is not a generalised request that has yet to complete");
     if (request->abandoned) {

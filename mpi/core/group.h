@@ -3,8 +3,7 @@
  * A peer's number is called its world rank, which it is within the job. A guest's lies beyond the world's
  * size and holds only in this process, so no message may carry one, nor anything that follows from their
  * order. */
-#ifndef ORIEL_GROUP_H
-#define ORIEL_GROUP_H
+#pragma once
 
 #include "mpi/core/error.h"
 
@@ -47,11 +46,10 @@ static inline int group_check(MPI_Group handle, struct group **group)
 {
     return HANDLE_CHECK(handle, HANDLE_GROUP, group);
 }
+#define REQUIRE_GROUP(handle) REQUIRE_OBJECT(struct group, group_check, handle)
 
 bool group_has_guests(const struct group *group);
 /* How many of the first group's members are in the second. */
 int group_count_common(const struct group *a, const struct group *b);
 /* MPI_IDENT, MPI_SIMILAR or MPI_UNEQUAL. */
 int group_compare(const struct group *a, const struct group *b);
-
-#endif

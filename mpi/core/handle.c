@@ -1,9 +1,6 @@
 /* Gives out and takes back the slots of the handle table. */
 #include "mpi/core/handle.h"
 
-#include "runtime/runtime.h"
-#include "runtime/tuning.h"
-
 _Static_assert(sizeof(void *) == sizeof(uint64_t), "a handle holds a slot and a generation");
 
 enum { FIRST_CAPACITY = 8192, GENERATION_SHIFT = 32 };
@@ -66,7 +63,7 @@ static inline void *occupy(uint32_t index, enum handle_kind kind, void *object)
 }
 
 /* Apart, so that making a request saves no registers. */
-__attribute__((noinline)) static void *create_otherwise(enum handle_kind kind, void *object)
+static OUT_OF_LINE void *create_otherwise(enum handle_kind kind, void *object)
 {
     uint32_t index;
     if (kind == HANDLE_WIN && resting.count > WINDOW_HANDLES_RESTING) {

@@ -3,12 +3,9 @@
  *
  * A window's generation stays 0, so that Fortran's integer is the handle and a put pays nothing to convert
  * it. Instead its slot rests until WINDOW_HANDLES_RESTING more windows have been freed. */
-#ifndef ORIEL_HANDLE_H
-#define ORIEL_HANDLE_H
+#pragma once
 
-#include <stdatomic.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "transport/machine.h"
 
 enum handle_kind {
     HANDLE_FREE,
@@ -44,9 +41,9 @@ struct handle_table {
     struct handle_slot slots[];
 };
 
-extern struct handle_table *_Atomic handle_table __attribute__((visibility("hidden")));
+extern struct handle_table *_Atomic handle_table HIDDEN;
 /* Its capacity, a power of two, less one. It lies outside the table, so that the two loads can overlap. */
-extern _Atomic size_t handle_mask __attribute__((visibility("hidden")));
+extern _Atomic size_t handle_mask HIDDEN;
 
 /* NULL unless the handle is live and of that kind. Needs no lock: a live handle's slot does not change, and
  * a grown table is published before its mask. */
@@ -74,5 +71,3 @@ static inline int handle_to_int(const void *handle)
 
 /* The handle that the slot holds now. */
 void *handle_from_int(int value);
-
-#endif

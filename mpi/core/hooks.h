@@ -1,7 +1,6 @@
 /* Where a tool of mpi/lab attaches. In a normal run `hooks` is NULL, and each place costs one predictable
  * branch. All are called under the progress lock, and may wait unless they say otherwise. */
-#ifndef ORIEL_HOOKS_H
-#define ORIEL_HOOKS_H
+#pragma once
 
 #include "mpi/core/api.h"
 
@@ -56,7 +55,7 @@ struct hooks {
     const char *(*call_failed)(void); /* fatally; gives its place in the program, or NULL */
 };
 
-extern const struct hooks *hooks __attribute__((visibility("hidden")));
+extern const struct hooks *hooks HIDDEN;
 
 /* Set beside the hooks while oriel-explore --all decides what happens. It takes every transfer over, and says
  * what a call finds that only looks at requests, or at a window's exposure or counters. */
@@ -64,9 +63,7 @@ extern const struct steering {
     void (*take)(struct p2p_transfer *transfer);
     void (*cancel)(struct p2p_transfer *transfer);
     void (*look)(const struct request *request, struct window *exposed);
-} * steering __attribute__((visibility("hidden")));
+} * steering HIDDEN;
 #define STEERED_LOOK(request, exposed) (UNLIKELY(steering) ? steering->look(request, exposed) : (void)0)
 
 #define HOOK(name, ...) (UNLIKELY(hooks) ? hooks->name(__VA_ARGS__) : (void)0)
-
-#endif

@@ -2,9 +2,6 @@
 #include "mpi/core/info.h"
 
 #include <ctype.h>
-#include <errno.h>
-#include <inttypes.h>
-#include <stdio.h>
 #include <strings.h>
 
 struct info info_environment;
@@ -23,6 +20,7 @@ static int check_object(MPI_Info handle, struct info **info)
 {
     return HANDLE_CHECK(handle, HANDLE_INFO, info);
 }
+#define REQUIRE_INFO(handle) REQUIRE_OBJECT(struct info, check_object, handle)
 
 int info_check(MPI_Info handle, const struct info **info)
 {
@@ -167,16 +165,14 @@ static int check_key(MPI_Info handle, const char *key, struct info **info)
 
 API_BODY(Info_dup, ON_SELF, (MPI_Info handle, MPI_Info *newinfo), (handle, newinfo))
 {
-    struct info *info;
-    TRY(check_object(handle, &info));
+    struct info *info = REQUIRE_INFO(handle);
     return ANSWER(newinfo, info_new_handle(info_dup(info)));
 }
 
 API_BODY(Info_free, ON_SELF, (MPI_Info * handle), (handle))
 {
     REQUIRE(handle);
-    struct info *info;
-    TRY(check_object(*handle, &info));
+    struct info *info = REQUIRE_INFO(*handle);
     if (*handle == MPI_INFO_ENV)
         return error_set(MPI_ERR_INFO, "MPI_INFO_ENV cannot be freed");
     handle_destroy(*handle);
@@ -257,15 +253,13 @@ API_BODY(Info_get_valuelen, ON_SELF, (MPI_Info handle, const char *key, int *val
 
 API_BODY(Info_get_nkeys, ON_SELF, (MPI_Info handle, int *nkeys), (handle, nkeys))
 {
-    struct info *info;
-    TRY(check_object(handle, &info));
+    struct info *info = REQUIRE_INFO(handle);
     return ANSWER(nkeys, info->count);
 }
 
 API_BODY(Info_get_nthkey, ON_SELF, (MPI_Info handle, int n, char *key), (handle, n, key))
 {
-    struct info *info;
-    TRY(check_object(handle, &info));
+    struct info *info = REQUIRE_INFO(handle);
     REQUIRE(key);
     if (n < 0 || n >= info->count)
         return error_set(MPI_ERR_ARG, "there is no key number %d among %d", n, info->count);

@@ -1,6 +1,5 @@
 /* Info objects: ordered lists of keys and values. Wherever one is only read, NULL is an empty one. */
-#ifndef ORIEL_INFO_H
-#define ORIEL_INFO_H
+#pragma once
 
 #include "mpi/core/error.h"
 
@@ -18,6 +17,7 @@ struct info {
 
 /* MPI_INFO_NULL gives NULL. The object stays the user's: copy what must outlive the call. */
 int info_check(MPI_Info handle, const struct info **info);
+#define REQUIRE_HINTS(handle) REQUIRE_OBJECT(const struct info, info_check, handle)
 
 struct info *info_new(void);
 struct info *info_dup(const struct info *info);
@@ -42,5 +42,3 @@ void info_clear(struct info *info);
 
 /* Copies as much of the text as fits in *size bytes, with its NUL, and sets *size to what all of it needs. */
 int text_copy_out(const char *text, int *size, char *buffer);
-
-#endif

@@ -1,8 +1,6 @@
 /* Starting, cancelling and freeing requests. */
 #include "mpi/core/request.h"
 
-#include "mpi/core/error.h"
-
 MPI_Request request_completed;
 
 void request_define_completed(void)
@@ -25,9 +23,8 @@ int request_blame(const struct request *request, int error)
     return error;
 }
 
-void request_drop_handle(struct request *request, MPI_Request handle)
+void request_drop_handle(struct request *request UNUSED, MPI_Request handle)
 {
-    (void)request;
     handle_destroy(handle);
 }
 
@@ -70,8 +67,7 @@ static int start_all(int count, const MPI_Request *requests)
 API_BODY(Cancel, ON_SELF, (MPI_Request * handle), (handle))
 {
     REQUIRE(handle);
-    struct request *request;
-    TRY(request_check(*handle, &request));
+    struct request *request = REQUIRE_REQUEST(*handle);
     if (!request->kind->cancel)
         return request_blame(request, error_set(MPI_ERR_REQUEST, "this kind of request cannot be cancelled"));
     return request->state == REQUEST_INACTIVE ? MPI_SUCCESS : request->kind->cancel(request);
@@ -80,8 +76,7 @@ API_BODY(Cancel, ON_SELF, (MPI_Request * handle), (handle))
 API_BODY(Request_free, ON_SELF, (MPI_Request * handle), (handle))
 {
     REQUIRE(handle);
-    struct request *request;
-    TRY(request_check(*handle, &request));
+    struct request *request = REQUIRE_REQUEST(*handle);
     if (request->owner_kind == HANDLE_WIN || (request_is_pending(request) && !request->kind->abandon))
         return request_blame(request, error_set(MPI_ERR_REQUEST,
                                                 "the request of a one-sided, collective or "

@@ -6,12 +6,9 @@
  *     request_complete(&mine->request);    later, perhaps in a message handler
  *
  * Everything here needs the progress lock. */
-#ifndef ORIEL_REQUEST_H
-#define ORIEL_REQUEST_H
+#pragma once
 
-#include <stdlib.h>
-
-#include "mpi/core/api.h"
+#include "mpi/core/error.h"
 
 struct request;
 
@@ -104,12 +101,11 @@ void request_drop_handle(struct request *request, MPI_Request handle);
 int request_wait_and_end(MPI_Request *request, MPI_Status *status);
 /* Gives MPI_ERR_REQUEST unless the handle is live. */
 int request_check(MPI_Request handle, struct request **request);
+#define REQUIRE_REQUEST(handle) REQUIRE_OBJECT(struct request, request_check, handle)
 /* Sends an error to the handler of the request's owner, and gives it back. */
 int request_blame(const struct request *request, int error) __attribute__((cold));
 
 /* One handle for every RMA operation that is complete when its call returns: store it, with no lock. It may
  * be waited for any number of times, and not freed. */
-extern MPI_Request request_completed __attribute__((visibility("hidden")));
+extern MPI_Request request_completed HIDDEN;
 void request_define_completed(void);
-
-#endif

@@ -1,7 +1,6 @@
 /* The private part of MPI_Status: a 64-bit count of bytes, copied since a status is only int-aligned, and
  * the cancelled flag. */
-#ifndef ORIEL_STATUS_H
-#define ORIEL_STATUS_H
+#pragma once
 
 #include <mpi.h>
 #include <stdbool.h>
@@ -41,5 +40,3 @@ static inline void status_fill(MPI_Status *status, int source, int tag, MPI_Coun
     status_set_bytes(status, bytes);
     status_set_cancelled(status, false);
 }
-
-#endif

@@ -209,8 +209,7 @@ static int record_types(struct datatype_recipe *recipe, const MPI_Datatype *type
     REQUIRE(types);
     recipe->types = runtime_alloc(count, sizeof *recipe->types);
     for (size_t i = 0; i < count; i++) {
-        struct datatype_object *object;
-        TRY(datatype_lookup_supported(types[i], &object));
+        struct datatype_object *object = REQUIRE_SUPPORTED_TYPE(types[i]);
         datatype_retain(&object->type);
         recipe->types[recipe->type_count++] = &object->type;
     }
@@ -249,10 +248,9 @@ static int construct(int combiner, bool large, const struct argument *arguments,
 
 API_BODY(Type_dup, ON_SELF, (MPI_Datatype oldtype, MPI_Datatype *newtype), (oldtype, newtype))
 {
-    struct datatype_object *old, *copy;
-    TRY(datatype_lookup(oldtype, &old));
+    struct datatype_object *old = REQUIRE_ANY_TYPE(oldtype);
     TRY(construct(MPI_COMBINER_DUP, false, &(struct argument){0}, &oldtype, newtype));
-    TRY(datatype_lookup(*newtype, &copy));
+    struct datatype_object *copy = REQUIRE_ANY_TYPE(*newtype);
     copy->type.committed = old->type.committed;
     const int code = attribute_copy_all(&old->attributes, oldtype, &copy->attributes);
     if (code) {

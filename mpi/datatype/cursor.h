@@ -1,6 +1,5 @@
 /* Walks over a datatype's layout, and the copies made of them. Nothing here locks or allocates. */
-#ifndef ORIEL_CURSOR_H
-#define ORIEL_CURSOR_H
+#pragma once
 
 #include "mpi/datatype/datatype.h"
 
@@ -40,5 +39,3 @@ void run_scatter(const struct datatype_run *run, void *base, const void *packed)
 /* Layout to layout; moves the smaller of the two sizes. */
 void datatype_copy(void *to, size_t to_count, const struct datatype *to_type, const void *from,
                    size_t from_count, const struct datatype *from_type);
-
-#endif

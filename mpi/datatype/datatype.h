@@ -1,6 +1,5 @@
 /* Datatypes, as the floors above see them: sizes, bounds, what they are made of, and how long they live. */
-#ifndef ORIEL_DATATYPE_H
-#define ORIEL_DATATYPE_H
+#pragma once
 
 #include "mpi/core/api.h"
 
@@ -68,8 +67,8 @@ struct datatype {
 /* Indexed by handle - DATATYPE_FIRST, for the short paths that take no lock. Constant once the library is
  * loaded. The size is 0 unless the type is predefined, dense and supported. */
 enum { DATATYPE_FIRST = 0x200, DATATYPE_PREDEFINED = 256 };
-extern uint8_t datatype_dense_size[DATATYPE_PREDEFINED] __attribute__((visibility("hidden")));
-extern const struct datatype *datatype_predefined[DATATYPE_PREDEFINED] __attribute__((visibility("hidden")));
+extern uint8_t datatype_dense_size[DATATYPE_PREDEFINED] HIDDEN;
+extern const struct datatype *datatype_predefined[DATATYPE_PREDEFINED] HIDDEN;
 
 /* NULL where there is no such type. */
 static inline const struct datatype *datatype_of_predefined(size_t index)
@@ -101,6 +100,8 @@ static inline int datatype_check(MPI_Datatype handle, MPI_Count count, const str
     }
     return datatype_check_fully(handle, count, type);
 }
+#define REQUIRE_COMMITTED_TYPE(handle, count) \
+    REQUIRE_OBJECT(const struct datatype, datatype_check, handle, count)
 
 void datatype_retain_derived(const struct datatype *type);
 void datatype_release_derived(const struct datatype *type);
@@ -132,5 +133,3 @@ static inline void *datatype_address(const void *base, MPI_Aint offset)
 {
     return (void *)((uintptr_t)base + (uintptr_t)offset);
 }
-
-#endif

@@ -16,8 +16,7 @@ int datatype_lookup_supported(MPI_Datatype handle, struct datatype_object **obje
 
 int datatype_check_fully(MPI_Datatype handle, MPI_Count count, const struct datatype **type)
 {
-    struct datatype_object *object;
-    TRY(datatype_lookup_supported(handle, &object));
+    struct datatype_object *object = REQUIRE_SUPPORTED_TYPE(handle);
     const struct datatype *found = *type = &object->type;
     if (UNLIKELY(!found->committed))
         return error_set(MPI_ERR_TYPE, "the datatype is not committed");
@@ -94,9 +93,8 @@ int datatype_close_handle(const struct datatype *type)
 /* The layout was finished by the constructor. */
 API_BODY(Type_commit, ON_SELF, (MPI_Datatype * datatype), (datatype))
 {
-    struct datatype_object *object;
     REQUIRE(datatype);
-    TRY(datatype_lookup_supported(*datatype, &object));
+    struct datatype_object *object = REQUIRE_SUPPORTED_TYPE(*datatype);
     if (!object->type.committed) /* other threads may be reading it without the lock */
         object->type.committed = true;
     return MPI_SUCCESS;
@@ -104,9 +102,8 @@ API_BODY(Type_commit, ON_SELF, (MPI_Datatype * datatype), (datatype))
 
 API_BODY(Type_free, ON_SELF, (MPI_Datatype * datatype), (datatype))
 {
-    struct datatype_object *object;
     REQUIRE(datatype);
-    TRY(datatype_lookup(*datatype, &object));
+    struct datatype_object *object = REQUIRE_ANY_TYPE(*datatype);
     if (object->type.predefined)
         return error_set(MPI_ERR_TYPE, "the predefined datatype %s cannot be freed", object->name);
     TRY(datatype_close_handle(&object->type));

@@ -1,9 +1,7 @@
 /* What only this directory knows of a datatype: its signature, how it was made, and how one is built. */
-#ifndef ORIEL_DATATYPE_OBJECT_H
-#define ORIEL_DATATYPE_OBJECT_H
+#pragma once
 
 #include <float.h>
-#include <limits.h>
 
 #include "mpi/core/attribute.h"
 #include "mpi/datatype/datatype.h"
@@ -82,8 +80,11 @@ static inline bool shortcut_leads_to(const struct datatype_shortcut *shortcut, s
 
 /* Any live type, committed or not. */
 int datatype_lookup(MPI_Datatype handle, struct datatype_object **object);
+#define REQUIRE_ANY_TYPE(handle) REQUIRE_OBJECT(struct datatype_object, datatype_lookup, handle)
 /* The same, less the optional types that this library lacks. */
 int datatype_lookup_supported(MPI_Datatype handle, struct datatype_object **object);
+#define REQUIRE_SUPPORTED_TYPE(handle) \
+    REQUIRE_OBJECT(struct datatype_object, datatype_lookup_supported, handle)
 /* One more copy of the type's handle, which is made anew if the user has freed the last. */
 MPI_Datatype datatype_open_handle(const struct datatype *type);
 int datatype_close_handle(const struct datatype *type);
@@ -178,5 +179,3 @@ static inline int datatype_check_buffer(const void *buffer, MPI_Count count, con
         return error_set(MPI_ERR_BUFFER, "the buffer of %lld elements is a null pointer", (long long)count);
     return MPI_SUCCESS;
 }
-
-#endif

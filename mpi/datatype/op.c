@@ -144,9 +144,8 @@ API_BODY(Op_commutative, ON_SELF, (MPI_Op handle, int *commute), (handle, commut
 
 static int reduce_local(const void *in, void *inout, MPI_Count count, MPI_Datatype datatype, MPI_Op handle)
 {
-    const struct datatype *type;
     const struct op *op;
-    TRY(datatype_check(datatype, count, &type));
+    const struct datatype *type = REQUIRE_COMMITTED_TYPE(datatype, count);
     TRY(op_check(handle, type, &op));
     if (!count)
         return MPI_SUCCESS;

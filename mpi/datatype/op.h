@@ -1,6 +1,5 @@
 /* Reduction operations, predefined and the user's. */
-#ifndef ORIEL_OP_H
-#define ORIEL_OP_H
+#pragma once
 
 #include "mpi/datatype/datatype.h"
 
@@ -23,5 +22,3 @@ void op_release(const struct op *op);
 /* inout = in op inout, for count elements in the type's own layout. It gives the progress lock up around a
  * user's function, so it is for the program's threads only, and other threads may act meanwhile. */
 void op_apply(const struct op *op, void *inout, const void *in, size_t count, const struct datatype *type);
-
-#endif

@@ -104,9 +104,8 @@ static wide packed_size(struct form form, MPI_Count count, const struct datatype
 static int transfer(enum direction direction, struct form form, const void *buffer, MPI_Count count,
                     MPI_Datatype datatype, const void *packed, MPI_Count size, void *position, size_t width)
 {
-    const struct datatype *type;
     TRY(form_check(form));
-    TRY(datatype_check(datatype, count, &type));
+    const struct datatype *type = REQUIRE_COMMITTED_TYPE(datatype, count);
     TRY(datatype_check_buffer(buffer, count, type));
     TRY(count_check("the packed buffer's size", size));
     REQUIRE(position);
@@ -135,9 +134,8 @@ static int transfer(enum direction direction, struct form form, const void *buff
 
 static int pack_size(struct form form, MPI_Count count, MPI_Datatype datatype, void *size, size_t width)
 {
-    struct datatype_object *object;
     TRY(form_check(form));
-    TRY(datatype_lookup_supported(datatype, &object));
+    struct datatype_object *object = REQUIRE_SUPPORTED_TYPE(datatype);
     TRY(count_check("the count", count));
     return number_store(size, width, packed_size(form, count, &object->type));
 }

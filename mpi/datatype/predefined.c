@@ -190,8 +190,7 @@ __attribute__((constructor)) static void define_datatypes(void)
 API_BODY(Type_get_value_index, ON_SELF, (MPI_Datatype value, MPI_Datatype index, MPI_Datatype *pair_type),
          (value, index, pair_type))
 {
-    struct datatype_object *object;
-    TRY(datatype_lookup(value, &object));
+    struct datatype_object *object = REQUIRE_ANY_TYPE(value);
     TRY(datatype_lookup(index, &object));
     REQUIRE(pair_type);
     *pair_type = MPI_DATATYPE_NULL;

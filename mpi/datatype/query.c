@@ -3,15 +3,13 @@
 
 static int type_size(MPI_Datatype datatype, void *size, size_t width)
 {
-    struct datatype_object *object;
-    TRY(datatype_lookup(datatype, &object));
+    struct datatype_object *object = REQUIRE_ANY_TYPE(datatype);
     return number_store(size, width, object->unsupported ? MPI_UNDEFINED : (wide)object->type.size);
 }
 
 static int type_get_extent(MPI_Datatype datatype, bool of_data, MPI_Count *lb, MPI_Count *extent)
 {
-    struct datatype_object *object;
-    TRY(datatype_lookup_supported(datatype, &object));
+    struct datatype_object *object = REQUIRE_SUPPORTED_TYPE(datatype);
     REQUIRE(lb);
     REQUIRE(extent);
     *lb = of_data ? object->type.true_lb : object->type.lb;
@@ -30,8 +28,7 @@ API_BODY(Type_ub, ON_SELF, (MPI_Datatype datatype, MPI_Aint *ub), (datatype, ub)
 /* width is that of the caller's counts. */
 static int recipe_lookup(MPI_Datatype datatype, size_t width, const struct datatype_recipe **recipe)
 {
-    struct datatype_object *object;
-    TRY(datatype_lookup(datatype, &object));
+    struct datatype_object *object = REQUIRE_ANY_TYPE(datatype);
     *recipe = &object->recipe;
     if (width == sizeof(int) && (object->recipe.large || object->recipe.int_count > INT_MAX))
         return error_set(MPI_ERR_TYPE, "the datatype has large counts, which only the _c form can return");

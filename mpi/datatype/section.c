@@ -67,8 +67,7 @@ static int check_reach(const struct section *section, int partitions, MPI_Count 
 int section_make_type(const struct section *section, int partitions, MPI_Count count, MPI_Datatype datatype,
                       MPI_Datatype *result)
 {
-    const struct datatype *type;
-    TRY(datatype_check(datatype, count, &type));
+    const struct datatype *type = REQUIRE_COMMITTED_TYPE(datatype, count);
     if (!type->size)
         return MPI_SUCCESS;
     TRY(check_reach(section, partitions, count, type));

@@ -1,6 +1,5 @@
 /* Array sections: memory with regular gaps, which a count and a datatype address as if it had none. */
-#ifndef ORIEL_SECTION_H
-#define ORIEL_SECTION_H
+#pragma once
 
 #include <mpi.h>
 
@@ -19,5 +18,3 @@ struct section {
  * is. The section has gaps, both counts are above 0, and the caller holds the progress lock. */
 int section_make_type(const struct section *section, int partitions, MPI_Count count, MPI_Datatype datatype,
                       MPI_Datatype *result);
-
-#endif

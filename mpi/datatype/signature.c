@@ -36,8 +36,7 @@ static wide convert(const struct datatype *type, enum measure from, size_t posit
 
 static int count_in(const MPI_Status *status, MPI_Datatype datatype, bool elements, void *count, size_t width)
 {
-    struct datatype_object *object;
-    TRY(datatype_lookup_supported(datatype, &object));
+    struct datatype_object *object = REQUIRE_SUPPORTED_TYPE(datatype);
     REQUIRE(status);
     const MPI_Count bytes = status_bytes(status), size = (MPI_Count)object->type.size;
     if (elements)
@@ -47,8 +46,7 @@ static int count_in(const MPI_Status *status, MPI_Datatype datatype, bool elemen
 
 static int status_set_elements(MPI_Status *status, MPI_Datatype datatype, MPI_Count count)
 {
-    struct datatype_object *object;
-    TRY(datatype_lookup_supported(datatype, &object));
+    struct datatype_object *object = REQUIRE_SUPPORTED_TYPE(datatype);
     REQUIRE(status);
     TRY(count_check("the count", count));
     const wide bytes = convert(&object->type, IN_SCALARS, (size_t)count);

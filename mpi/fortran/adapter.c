@@ -1,12 +1,9 @@
 /* Start-up, spawn's arrays of strings, and the lengths of arrays of handles. */
 #include "mpi/fortran/adapter.h"
 
-#include <stdio.h>
-
 #include "mpi/fortran/convert.h"
 
-extern const char __ehdr_start[] __attribute__((visibility("hidden"))),
-    etext[] __attribute__((visibility("hidden")));
+extern const char __ehdr_start[] HIDDEN, etext[] HIDDEN;
 
 /* Tells the main library what the ABI leaves to the compiler. MPI may well be started from C. */
 __attribute__((constructor)) static void introduce(void)

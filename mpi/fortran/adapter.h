@@ -1,7 +1,6 @@
 /* The calls whose Fortran form differs from C's by more than the passing of each argument. generate.py reads
  * these prototypes in place of mpi.h's, and the wrapper of MPI_NAME then calls fortran_NAME. */
-#ifndef ORIEL_FORTRAN_ADAPTER_H
-#define ORIEL_FORTRAN_ADAPTER_H
+#pragma once
 
 #include <mpi-ext.h>
 #include <stddef.h>
@@ -38,5 +37,3 @@ enum direction { INCOMING, OUTGOING };
 int peers(int comm, void *buffer);
 int neighbors(int comm, enum direction direction);
 int at_root(int comm, int root, int count);
-
-#endif

@@ -1,8 +1,6 @@
 /* Finds the gaps in a buffer, and gets a call past them: by a datatype, or by a packed copy. */
 #include "mpi/fortran/choice.h"
 
-#include <string.h>
-
 static void start(struct choice *choice, void *base, size_t element)
 {
     choice->address = buffer_from(base);

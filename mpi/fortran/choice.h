@@ -1,6 +1,5 @@
 /* The buffers of mpi_f08, which arrive as gfortran's descriptors and may have gaps. */
-#ifndef ORIEL_FORTRAN_CHOICE_H
-#define ORIEL_FORTRAN_CHOICE_H
+#pragma once
 
 #include "mpi/fortran/convert.h"
 
@@ -62,5 +61,3 @@ void choice_drop_type(struct choice *choice);
 /* Packs one that has no type into a temporary; and ends that, or leaves it to the request, if any. */
 void choice_stage(struct choice *choice, bool is_written);
 void choice_unstage(const struct choice *choice, MPI_Request request);
-
-#endif

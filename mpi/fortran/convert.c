@@ -1,9 +1,6 @@
 /* Sentinels, arrays, strings and attributes, between Fortran and C. */
 #include "mpi/fortran/convert.h"
 
-#include <stdio.h>
-#include <string.h>
-
 /* Initialised, so that a program's own COMMON blocks yield to them, and aligned as strictly as any. */
 #define COMMON __attribute__((aligned(64)))
 COMMON int oriel_buffers_[3] = {-1, -1, -1}, oriel_lists_[3] = {-1, -1, -1};

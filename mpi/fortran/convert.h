@@ -1,11 +1,7 @@
 /* Fortran's arguments as C takes them (NAME_from), and C's results as Fortran does (NAME_back). */
-#ifndef ORIEL_FORTRAN_CONVERT_H
-#define ORIEL_FORTRAN_CONVERT_H
-
-#include <stdlib.h>
+#pragma once
 
 #include "mpi/init/binding.h"
-#include "transport/machine.h"
 
 #define EXPORTED __attribute__((visibility("default")))
 
@@ -78,5 +74,3 @@ static inline int room_from(int length)
 
 /* From what C's call gave. */
 MPI_Aint attribute_from(enum handle_kind kind, int object, int keyval, const void *value);
-
-#endif

@@ -1,6 +1,5 @@
 /* All that the generated wrappers use. */
-#ifndef ORIEL_FORTRAN_WRAPPER_H
-#define ORIEL_FORTRAN_WRAPPER_H
+#pragma once
 
 #include "mpi/fortran/adapter.h"
 #include "mpi/fortran/choice.h"
@@ -9,5 +8,3 @@
 
 /* Weak, so that a profiling library can replace it. */
 #define ALIAS(name, wrapper) EXPORTED __attribute__((weak, alias(#wrapper))) __typeof__(wrapper) name;
-
-#endif

@@ -1,9 +1,6 @@
 /* The way from libmpifort_abi into the main library, for what the standard ABI cannot do. Handles are
  * integers. */
-#ifndef ORIEL_BINDING_H
-#define ORIEL_BINDING_H
-
-#include <stdbool.h>
+#pragma once
 
 #include "mpi/core/handle.h"
 #include "mpi/datatype/section.h"
@@ -33,5 +30,3 @@ typedef void request_follower(void *argument, enum request_event event);
 void oriel_private_follow(MPI_Request request, request_follower *follow, void *argument);
 
 #pragma GCC visibility pop
-
-#endif

@@ -1,10 +1,6 @@
 /* What a program can ask about its surroundings: the clock, the host, the command line, versions and the ABI.
  */
-#include <errno.h>
-#include <limits.h>
-#include <stdio.h>
 #include <sys/utsname.h>
-#include <unistd.h>
 
 #include "mpi/init/library.h"
 
@@ -29,9 +25,8 @@ API_AS(double, Wtick, (void))
 }
 
 /* Only a profiling library gives this a meaning. */
-API_AS(int, Pcontrol, (const int level, ...))
+API_AS(int, Pcontrol, (const int level UNUSED, ...))
 {
-    (void)level;
     return MPI_SUCCESS;
 }
 
@@ -129,8 +124,7 @@ static struct booleans {
 
 API_BODY(Abi_set_fortran_info, ON_SELF, (MPI_Info handle), (handle))
 {
-    const struct info *info;
-    TRY(info_check(handle, &info));
+    const struct info *info = REQUIRE_HINTS(handle);
     if (!info)
         return error_bad_handle(HANDLE_INFO, handle);
     if (fortran_info)

@@ -4,12 +4,7 @@
  * times, so once there has been a session the library stays up until the process exits. */
 #include "mpi/init/library.h"
 
-#include <signal.h>
-#include <stdlib.h>
-#include <unistd.h>
-
-#include "mpi/comm/spawn.h"
-#include "mpi/core/comm.h"
+#include "mpi/comm/jobs.h"
 #include "mpi/lab/lab.h"
 #include "mpi/p2p/p2p.h"
 #include "mpi/rma/rma.h"
@@ -30,9 +25,8 @@ __attribute__((weak)) int __sanitizer_install_malloc_and_free_hooks(void (*)(con
 
 /* PMIx and libfabric lose a few blocks that no call of ours can free, some on PMIx's own thread. That one is
  * known by its mask, which it has from runtime_begin_threads. */
-static void disown(const void *memory, size_t size)
+static void disown(const void *memory, size_t size UNUSED)
 {
-    (void)size;
     static THREAD_LOCAL bool on_our_thread;
     sigset_t blocked;
     if (state == STARTING && !progress_depth && !pthread_sigmask(SIG_BLOCK, NULL, &blocked))
@@ -41,9 +35,8 @@ static void disown(const void *memory, size_t size)
         __lsan_ignore_object(memory);
 }
 
-static void ignore_free(const void *memory)
+static void ignore_free(const void *memory UNUSED)
 {
-    (void)memory;
 }
 
 /* In a program that has LeakSanitizer, only its own leaks are reported. The test build reports ours too. */

@@ -1,6 +1,5 @@
 /* The start and the end of the floors below, which MPI_Init and any number of sessions share. */
-#ifndef ORIEL_LIBRARY_H
-#define ORIEL_LIBRARY_H
+#pragma once
 
 #include "mpi/core/info.h"
 
@@ -16,5 +15,3 @@ const char *thread_level_name(int level);
 
 /* Fills MPI_INFO_ENV. argv may be NULL. */
 void environment_describe(int argc, char *const *argv, int thread_level);
-
-#endif

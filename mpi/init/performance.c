@@ -1,5 +1,4 @@
 /* The performance variables of MPI_T: sessions, and their handles on the counters of runtime/counters.h. */
-#include <sys/queue.h>
 
 #include "mpi/init/tool.h"
 #include "mpi/rma/rma.h"
@@ -81,10 +80,10 @@ static int use(MPI_T_pvar_session session_handle, MPI_T_pvar_handle handle, enum
 }
 
 TOOL_BODY(pvar_handle_alloc,
-          (MPI_T_pvar_session session_handle, int index, void *object, MPI_T_pvar_handle *handle, int *count),
+          (MPI_T_pvar_session session_handle, int index, void *object UNUSED, MPI_T_pvar_handle *handle,
+           int *count),
           (session_handle, index, object, handle, count))
 {
-    (void)object;
     struct session *session = handle_lookup(session_handle, HANDLE_PVAR_SESSION);
     if (!session)
         return MPI_T_ERR_INVALID_SESSION;

@@ -16,13 +16,13 @@ static int session_check(MPI_Session handle, struct session **session)
 {
     return HANDLE_CHECK(handle, HANDLE_SESSION, session);
 }
+#define REQUIRE_SESSION(handle) REQUIRE_OBJECT(struct session, session_check, handle)
 
 static int read_thread_level(MPI_Info info, int *level)
 {
     static const int levels[] = {MPI_THREAD_MULTIPLE, MPI_THREAD_SERIALIZED, MPI_THREAD_FUNNELED,
                                  MPI_THREAD_SINGLE};
-    const struct info *hints;
-    TRY(info_check(info, &hints));
+    const struct info *hints = REQUIRE_HINTS(info);
     const char *wanted = info_get(hints, "thread_level");
     for (size_t i = 0; i < sizeof levels / sizeof *levels; i++) {
         *level = levels[i];
@@ -65,8 +65,7 @@ API_BODY(Session_init, ON_SELF, (MPI_Info info, MPI_Errhandler errhandler, MPI_S
 API_BODY(Session_finalize, ON_SESSION(handle ? *handle : NULL), (MPI_Session * handle), (handle))
 {
     REQUIRE(handle);
-    struct session *session;
-    TRY(session_check(*handle, &session));
+    struct session *session = REQUIRE_SESSION(*handle);
     p2p_close(*handle);
     handle_destroy(*handle);
     error_owner_finish(&session->owner);
@@ -78,8 +77,7 @@ API_BODY(Session_finalize, ON_SESSION(handle ? *handle : NULL), (MPI_Session * h
 
 API_BODY(Session_get_info, ON_SESSION(handle), (MPI_Session handle, MPI_Info *info_used), (handle, info_used))
 {
-    struct session *session;
-    TRY(session_check(handle, &session));
+    struct session *session = REQUIRE_SESSION(handle);
     REQUIRE(info_used);
     struct info *info = info_new();
     info_set(info, "thread_level", thread_level_name(session->thread_level));
@@ -90,10 +88,8 @@ API_BODY(Session_get_info, ON_SESSION(handle), (MPI_Session handle, MPI_Info *in
 
 static int check_query(MPI_Session handle, MPI_Info info, const int *result)
 {
-    struct session *session;
-    const struct info *hints;
-    TRY(session_check(handle, &session));
-    TRY(info_check(info, &hints));
+    (void)REQUIRE_SESSION(handle);
+    (void)REQUIRE_HINTS(info);
     REQUIRE(result);
     return MPI_SUCCESS;
 }
@@ -117,8 +113,7 @@ API_BODY(Session_get_nth_pset, ON_SESSION(handle),
 
 static int find_pset(MPI_Session handle, const char *name, int *first, int *size)
 {
-    struct session *session;
-    TRY(session_check(handle, &session));
+    (void)REQUIRE_SESSION(handle);
     REQUIRE(name);
     const bool self = strcasecmp(name, pset_names[PSET_SELF]) == 0;
     if (!self && strcasecmp(name, pset_names[PSET_WORLD]) != 0)

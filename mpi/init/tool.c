@@ -1,12 +1,8 @@
 /* The tool information interface: its start, its control variables, and the categories. */
 #include "mpi/init/tool.h"
 
-#include <stdio.h>
-
 #include "mpi/init/library.h"
 #include "runtime/counters.h"
-#include "runtime/settings.h"
-#include "runtime/tuning.h"
 
 int tool_starts;
 
@@ -70,10 +66,9 @@ TOOL_BODY(cvar_get_info,
     return MPI_SUCCESS;
 }
 
-TOOL_BODY(cvar_handle_alloc, (int index, void *object, MPI_T_cvar_handle *handle, int *count),
+TOOL_BODY(cvar_handle_alloc, (int index, void *object UNUSED, MPI_T_cvar_handle *handle, int *count),
           (index, object, handle, count))
 {
-    (void)object;
     if ((unsigned)index >= CONTROLS)
         return MPI_T_ERR_INVALID_INDEX;
     GIVE(handle, (MPI_T_cvar_handle)&controls[index]);

@@ -1,6 +1,5 @@
 /* What the calls of the tool information interface share. Their errors are returned, and reach no handler. */
-#ifndef ORIEL_INIT_TOOL_H
-#define ORIEL_INIT_TOOL_H
+#pragma once
 
 #include "mpi/core/api.h"
 
@@ -45,5 +44,3 @@ static inline int tool_give(int *place, int value)
 
 int tool_find(struct tool_list list, const char *name, int *index);
 int tool_describe(struct tool_list list, int index, char *name, int *name_len, char *desc, int *desc_len);
-
-#endif

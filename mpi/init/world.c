@@ -1,5 +1,4 @@
 /* The world model: MPI_Init to MPI_Finalize, with MPI_COMM_WORLD and MPI_COMM_SELF between them. */
-#include <pthread.h>
 
 #include "mpi/coll/coll.h"
 #include "mpi/init/library.h"
@@ -43,9 +42,8 @@ API_BODY(Finalize, ON_SELF, (void), ())
     if (world_state != WORLD_RUNNING)
         return error_set(MPI_ERR_OTHER, world_state == WORLD_UNSTARTED ? "MPI_Init has not been called"
                                                                        : "it has been called already");
-    struct comm *world, *self;
-    TRY(comm_check(MPI_COMM_WORLD, &world));
-    TRY(comm_check(MPI_COMM_SELF, &self));
+    struct comm *world = REQUIRE_COMM(MPI_COMM_WORLD);
+    struct comm *self = REQUIRE_COMM(MPI_COMM_SELF);
     /* Libraries clean up in these callbacks, with all of MPI at hand. */
     TRY(attribute_delete_all(&self->attributes, MPI_COMM_SELF));
     TRY(attribute_delete_all(&world->attributes, MPI_COMM_WORLD));
@@ -77,8 +75,7 @@ API_AS(int, Finalized, (int *flag))
     return api_result(ON_SELF, "MPI_Finalized", ANSWER(flag, world_state == WORLD_FINISHED));
 }
 
-API_AS(int, Abort, (MPI_Comm comm, int errorcode))
+API_AS(int, Abort, (MPI_Comm comm UNUSED, int errorcode))
 {
-    (void)comm;
     runtime_abort(errorcode, "MPI_Abort was called with the code %d", errorcode);
 }

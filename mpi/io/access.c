@@ -2,16 +2,14 @@
 #include "mpi/io/access.h"
 
 #include "mpi/datatype/object.h"
-#include "runtime/tuning.h"
 
 int access_check(struct access *access, struct file *file, bool writes, const void *buffer, MPI_Count count,
                  MPI_Datatype datatype)
 {
     const struct view *view = &file->view;
-    const struct datatype *type;
     size_t size, bytes;
     *access = (struct access){.file = file, .memory = {view->datarep, writes, (void *)buffer}};
-    TRY(datatype_check(datatype, count, &type));
+    const struct datatype *type = REQUIRE_COMMITTED_TYPE(datatype, count);
     TRY(datatype_check_buffer(buffer, count, type));
     TRY(writes ? FILE_CHECK_WRITABLE(file) : FILE_REFUSE(file, MPI_MODE_WRONLY, MPI_ERR_ACCESS));
     datatype_retain(type);

@@ -1,8 +1,7 @@
 /* One read or write: a range of the view's positions, and the program's data for them. Whoever moves it sees
  * that data packed and in the file's representation, a part at a time. Unless the program's buffer is so
  * already, the parts pass through a stage of bounded size. */
-#ifndef ORIEL_IO_ACCESS_H
-#define ORIEL_IO_ACCESS_H
+#pragma once
 
 #include "mpi/io/file.h"
 
@@ -40,5 +39,3 @@ static inline void access_advance(struct access *access, size_t bytes)
 bool access_is_fine_grained(const struct access *access, MPI_Offset span, __int128 blocks);
 /* Moves all of it by this rank's own system calls. Only in atomic mode does it wait. */
 void access_move(struct access *access);
-
-#endif

@@ -1,7 +1,6 @@
 /* Collective accesses. One never waits: it takes the steps that it can, so the same steps serve a blocking
  * call and, from a poller, a nonblocking one. */
-#ifndef ORIEL_IO_COLLECTIVE_H
-#define ORIEL_IO_COLLECTIVE_H
+#pragma once
 
 #include "mpi/io/access.h"
 
@@ -32,5 +31,3 @@ void collective_launch(struct collective *it, void (*finished)(struct collective
 
 /* Frees this rank's collective buffer. All ranks do so together, after an agreement. */
 void collective_drop_buffer(struct file *file);
-
-#endif

@@ -2,7 +2,6 @@
 #include "mpi/io/datarep.h"
 
 #include "mpi/datatype/object.h"
-#include "runtime/tuning.h"
 
 static const struct datarep external32 = {"external32", DATAREP_EXTERNAL32, .next = NULL},
                             internal = {"internal", DATAREP_NATIVE, .next = &external32},

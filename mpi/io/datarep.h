@@ -1,6 +1,5 @@
 /* Data representations: native, external32, and those that the program registers. */
-#ifndef ORIEL_IO_DATAREP_H
-#define ORIEL_IO_DATAREP_H
+#pragma once
 
 #include "mpi/datatype/cursor.h"
 
@@ -32,5 +31,3 @@ struct conversion {
 /* Converts as many whole scalars as fit in *bytes of the file's form, and cuts *bytes to those. False if a
  * function of the program's failed. */
 bool datarep_convert(struct conversion *conversion, void *data, size_t *bytes);
-
-#endif

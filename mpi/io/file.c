@@ -3,7 +3,7 @@
 
 #include "mpi/coll/coll.h"
 #include "mpi/comm/construct.h"
-#include "mpi/rma/lock.h"
+#include "mpi/rma/sync.h"
 
 enum { HOME = 0, WORD_SHARED_POINTER = WORD_TOOL, MOST_VALUES = 8 };
 

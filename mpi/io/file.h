@@ -1,9 +1,6 @@
 /* An open file, and what its ranks share through its window: a pointer and a lock. The progress lock guards
  * all of it. No tool of mpi/lab sees the window. */
-#ifndef ORIEL_IO_FILE_H
-#define ORIEL_IO_FILE_H
-
-#include <sys/queue.h>
+#pragma once
 
 #include "mpi/core/comm.h"
 #include "mpi/io/storage.h"
@@ -47,6 +44,7 @@ struct file {
 };
 
 int file_check(MPI_File handle, struct file **file);
+#define REQUIRE_FILE(handle) REQUIRE_OBJECT(struct file, file_check, handle)
 
 /* An error of that class if the file was opened with that mode. */
 #define FILE_REFUSE(file, mode, class) \
@@ -84,5 +82,3 @@ int64_t file_move_shared(struct file *file, int64_t bytes);
 /* Atomic mode's lock on the whole file, which readers share. */
 void file_lock(struct file *file, bool exclusive);
 void file_unlock(struct file *file);
-
-#endif

@@ -42,10 +42,9 @@ void hints_take(struct file *file, const int64_t agreed[FILE_HINTS])
 
 API_BODY(File_set_info, ON_FILE(handle), (MPI_File handle, MPI_Info given), (handle, given))
 {
-    struct file *file;
     const struct info *info = NULL;
     int64_t hints[FILE_HINTS];
-    TRY(file_check(handle, &file));
+    struct file *file = REQUIRE_FILE(handle);
     const int error = info_check(given, &info);
     hints_propose(file, info, hints);
     TRY(FILE_AGREE(file, .error = error, .values = hints, .count = FILE_HINTS));
@@ -55,8 +54,7 @@ API_BODY(File_set_info, ON_FILE(handle), (MPI_File handle, MPI_Info given), (han
 
 API_BODY(File_get_info, ON_FILE(handle), (MPI_File handle, MPI_Info *info_used), (handle, info_used))
 {
-    struct file *file;
-    TRY(file_check(handle, &file));
+    struct file *file = REQUIRE_FILE(handle);
     REQUIRE(info_used);
     struct info *info = info_new();
     for (size_t i = 0; i < FILE_HINTS; i++)

@@ -1,7 +1,5 @@
 /* Opens, closes and deletes files, and the other calls on a file as a whole. */
-#include <fcntl.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "mpi/comm/construct.h"
 #include "mpi/io/collective.h"
@@ -103,11 +101,10 @@ API_BODY(File_open, ON_FILE(MPI_FILE_NULL),
          (MPI_Comm handle, const char *filename, int amode, MPI_Info given, MPI_File *fh),
          (handle, filename, amode, given, fh))
 {
-    struct comm *comm;
     const struct info *info = NULL;
     if (fh)
         *fh = MPI_FILE_NULL;
-    TRY(comm_check_intra(handle, &comm));
+    struct comm *comm = REQUIRE_INTRACOMM(handle);
     const char *name = filename ? filename : "";
     struct file *file = runtime_alloc(1, sizeof *file);
     *file = (struct file){.comm = comm_duplicate(comm),
@@ -134,9 +131,8 @@ API_BODY(File_open, ON_FILE(MPI_FILE_NULL),
 /* The handle goes even if the call fails. */
 API_BODY(File_close, ON_FILE(MPI_FILE_NULL), (MPI_File * fh), (fh))
 {
-    struct file *file;
     REQUIRE(fh);
-    TRY(file_check(*fh, &file));
+    struct file *file = REQUIRE_FILE(*fh);
     const bool deletes = file->amode & MPI_MODE_DELETE_ON_CLOSE;
     file_await_collectives(file);
     const io_fault unsynced = file->storage.dirty && !deletes ? storage_sync(&file->storage) : 0;
@@ -158,17 +154,15 @@ API_BODY(File_close, ON_FILE(MPI_FILE_NULL), (MPI_File * fh), (fh))
 
 API_BODY(File_delete, ON_FILE(MPI_FILE_NULL), (const char *filename, MPI_Info given), (filename, given))
 {
-    const struct info *info;
     REQUIRE(filename);
-    TRY(info_check(given, &info));
+    (void)REQUIRE_HINTS(given);
     const struct file_label label = storage_label(filename);
     return fault_report(storage_delete(AT_FDCWD, filename), &label);
 }
 
 API_BODY(File_sync, ON_FILE(handle), (MPI_File handle), (handle))
 {
-    struct file *file;
-    TRY(file_check(handle, &file));
+    struct file *file = REQUIRE_FILE(handle);
     file_await_collectives(file);
     return FILE_AGREE(file, .fault = storage_sync(&file->storage));
 }
@@ -182,8 +176,7 @@ static int check_size(const struct file *file, MPI_Offset size)
 
 static int resize(MPI_File handle, MPI_Offset size, io_fault (*how)(struct storage *, MPI_Offset))
 {
-    struct file *file;
-    TRY(file_check(handle, &file));
+    struct file *file = REQUIRE_FILE(handle);
     TRY(FILE_AGREE(file, .error = check_size(file, size), .values = &size, .count = 1, .same = 1,
                    .what = "the size"));
     return FILE_AGREE(file, .fault = file->comm->rank ? 0 : how(&file->storage, size));
@@ -191,16 +184,14 @@ static int resize(MPI_File handle, MPI_Offset size, io_fault (*how)(struct stora
 
 API_BODY(File_get_size, ON_FILE(handle), (MPI_File handle, MPI_Offset *size), (handle, size))
 {
-    struct file *file;
-    TRY(file_check(handle, &file));
+    struct file *file = REQUIRE_FILE(handle);
     REQUIRE(size);
     return fault_report(storage_size(&file->storage, size), &file->label);
 }
 
 API_BODY(File_set_atomicity, ON_FILE(handle), (MPI_File handle, int flag), (handle, flag))
 {
-    struct file *file;
-    TRY(file_check(handle, &file));
+    struct file *file = REQUIRE_FILE(handle);
     TRY(FILE_AGREE(file, .values = &(int64_t){flag != 0}, .count = 1, .same = 1, .what = "the flag"));
     if (flag && file->comm->size > RWLOCK_MOST_RANKS)
         return error_set(MPI_ERR_UNSUPPORTED_OPERATION, "atomic mode is for at most %d ranks",

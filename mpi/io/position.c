@@ -32,10 +32,9 @@ API_BODY(File_set_view, ON_FILE(handle),
          (handle, displacement, etype, filetype, datarep, given))
 {
     enum { KIND, SHARED_MOVED, HINTS, VALUES = HINTS + FILE_HINTS };
-    struct file *file;
     const struct info *info = NULL;
     struct view view = {.displacement = displacement};
-    TRY(file_check(handle, &file));
+    struct file *file = REQUIRE_FILE(handle);
     int error = info_check(given, &info);
     error = error ? error : check_displacement(file, displacement);
     error = error ? error : view_make(&view, etype, filetype, datarep, !(file->amode & MPI_MODE_RDONLY));
@@ -62,8 +61,7 @@ API_BODY(File_get_view, ON_FILE(handle),
          (MPI_File handle, MPI_Offset *disp, MPI_Datatype *etype, MPI_Datatype *filetype, char *datarep),
          (handle, disp, etype, filetype, datarep))
 {
-    struct file *file;
-    TRY(file_check(handle, &file));
+    struct file *file = REQUIRE_FILE(handle);
     REQUIRE(disp);
     REQUIRE(etype);
     REQUIRE(filetype);
@@ -77,11 +75,9 @@ API_BODY(File_get_view, ON_FILE(handle),
 
 static int get_type_extent(MPI_File handle, MPI_Datatype datatype, void *extent, size_t width)
 {
-    struct file *file;
-    struct datatype_object *object;
     const struct datatype *layout;
-    TRY(file_check(handle, &file));
-    TRY(datatype_lookup_supported(datatype, &object));
+    struct file *file = REQUIRE_FILE(handle);
+    struct datatype_object *object = REQUIRE_SUPPORTED_TYPE(datatype);
     TRY(datarep_layout(file->view.datarep, &object->type, &layout));
     const MPI_Aint bytes = layout->extent;
     datatype_release(layout);
@@ -91,8 +87,7 @@ static int get_type_extent(MPI_File handle, MPI_Datatype datatype, void *extent,
 API_BODY(File_get_byte_offset, ON_FILE(handle), (MPI_File handle, MPI_Offset offset, MPI_Offset *disp),
          (handle, offset, disp))
 {
-    struct file *file;
-    TRY(file_check(handle, &file));
+    struct file *file = REQUIRE_FILE(handle);
     REQUIRE(disp);
     const wide position = (wide)offset * file->view.unit;
     TRY(view_check_range(&file->view, position, file->view.tile->size != 0));
@@ -102,8 +97,7 @@ API_BODY(File_get_byte_offset, ON_FILE(handle), (MPI_File handle, MPI_Offset off
 
 static int get_position(MPI_File handle, bool shared, MPI_Offset *offset)
 {
-    struct file *file;
-    TRY(file_check(handle, &file));
+    struct file *file = REQUIRE_FILE(handle);
     return ANSWER(offset, (MPI_Offset)((shared ? (size_t)file_move_shared(file, 0) : file->position) /
                                        file->view.unit));
 }
@@ -127,16 +121,14 @@ static int aim(struct file *file, MPI_Offset offset, int whence, size_t *positio
 API_BODY(File_seek, ON_FILE(handle), (MPI_File handle, MPI_Offset offset, int whence),
          (handle, offset, whence))
 {
-    struct file *file;
-    TRY(file_check(handle, &file));
+    struct file *file = REQUIRE_FILE(handle);
     return aim(file, offset, whence, &file->position);
 }
 
 API_BODY(File_seek_shared, ON_FILE(handle), (MPI_File handle, MPI_Offset offset, int whence),
          (handle, offset, whence))
 {
-    struct file *file;
-    TRY(file_check(handle, &file));
+    struct file *file = REQUIRE_FILE(handle);
     TRY(FILE_AGREE(file, .values = (int64_t[]){offset, whence}, .count = 2, .same = 2,
                    .what = "offset or whence"));
     int error = MPI_SUCCESS;

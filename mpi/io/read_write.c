@@ -67,16 +67,14 @@ static int run(struct file *file, const struct call *call, int error, MPI_Status
 
 static int blocking(struct call call, MPI_Status *status)
 {
-    struct file *file;
-    TRY(file_check(call.handle, &file));
+    struct file *file = REQUIRE_FILE(call.handle);
     return run(file, &call, MPI_SUCCESS, status);
 }
 
 /* A beginning that failed needs no end, but gives its error there again. */
 static int split_begin(struct call call)
 {
-    struct file *file;
-    TRY(file_check(call.handle, &file));
+    struct file *file = REQUIRE_FILE(call.handle);
     if (file->split.flags && !file->split.error)
         return run(file, &call,
                    error_set(MPI_ERR_IO, "%s has a split collective that has not ended", file->label.text),
@@ -87,8 +85,7 @@ static int split_begin(struct call call)
 
 static int split_end(unsigned flags, MPI_File handle, MPI_Status *status)
 {
-    struct file *file;
-    TRY(file_check(handle, &file));
+    struct file *file = REQUIRE_FILE(handle);
     if (file->split.flags != flags)
         return error_set(MPI_ERR_IO, "%s has no split collective of this kind to end", file->label.text);
     file->split.flags = 0;
@@ -134,9 +131,8 @@ static int destroy(struct request *request)
 }
 
 /* It has been done already. */
-static int cancel(struct request *request)
+static int cancel(struct request *request UNUSED)
 {
-    (void)request;
     return MPI_SUCCESS;
 }
 
@@ -145,8 +141,7 @@ static int nonblocking(struct call call, MPI_Request *request)
 {
     static const struct request_kind independent = {.destroy = destroy, .report = report, .cancel = cancel},
                                      collective = {.destroy = destroy, .report = report};
-    struct file *file;
-    TRY(file_check(call.handle, &file));
+    struct file *file = REQUIRE_FILE(call.handle);
     struct file_request *mine = runtime_realloc(NULL, 1, sizeof *mine);
     request_init(&mine->request, call.flags & ALL ? &collective : &independent, HANDLE_FILE, call.handle);
     mine->label = file->label;

@@ -1,16 +1,11 @@
 /* The system calls on a file, and the error classes of their failures. */
 #include "mpi/io/storage.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <linux/magic.h>
-#include <stdio.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
-#include <unistd.h>
 
 #include "runtime/descriptors.h"
-#include "runtime/tuning.h"
 
 static int class_of(int cause)
 {

@@ -1,7 +1,6 @@
 /* One rank's descriptor of a file, and every system call on it. Each gives the progress lock up while it
  * runs, so that a slow disk stops neither other threads nor the service of other ranks. */
-#ifndef ORIEL_IO_STORAGE_H
-#define ORIEL_IO_STORAGE_H
+#pragma once
 
 #include <sys/types.h>
 
@@ -49,5 +48,3 @@ io_fault storage_sync(struct storage *storage);
 io_fault storage_size(const struct storage *storage, MPI_Offset *size);
 io_fault storage_truncate(struct storage *storage, MPI_Offset size);
 io_fault storage_allocate(struct storage *storage, MPI_Offset size);
-
-#endif

@@ -32,8 +32,7 @@ static int survey(struct view *view, const struct datatype *type, const char *ro
 
 static int hold_type(MPI_Datatype handle, const struct datatype **held)
 {
-    const struct datatype *type;
-    TRY(datatype_check(handle, 1, &type));
+    const struct datatype *type = REQUIRE_COMMITTED_TYPE(handle, 1);
     datatype_retain(*held = type);
     return MPI_SUCCESS;
 }

@@ -1,7 +1,6 @@
 /* A view: which bytes of a file a rank sees. A position counts those bytes, and an offset all of the file's.
  */
-#ifndef ORIEL_IO_VIEW_H
-#define ORIEL_IO_VIEW_H
+#pragma once
 
 #include "mpi/io/datarep.h"
 
@@ -43,5 +42,3 @@ MPI_Offset view_offset(const struct view *view, size_t position);
 size_t view_position(const struct view *view, MPI_Offset offset, size_t start, size_t end);
 /* That of the first etype that starts at or after the end of a file of that size. */
 size_t view_end(const struct view *view, MPI_Offset size);
-
-#endif

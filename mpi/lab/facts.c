@@ -3,18 +3,12 @@
  * first. */
 #include "mpi/lab/facts.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <unistd.h>
-
 #include "mpi/core/comm.h"
 #include "mpi/datatype/object.h"
 #include "mpi/datatype/op.h"
 #include "mpi/p2p/match.h"
 #include "mpi/rma/grant.h"
 #include "runtime/launcher.h"
-#include "runtime/settings.h"
 
 #define FACT(...) ((void)fprintf(facts(), __VA_ARGS__), (void)fputc(0, facts()))
 #define U64 "%" PRIu64 " "

@@ -1,6 +1,5 @@
 /* The tool that tells mpiexec about this rank, and its hooks. */
-#ifndef ORIEL_LAB_FACTS_H
-#define ORIEL_LAB_FACTS_H
+#pragma once
 
 #include "mpi/lab/check/check.h"
 
@@ -12,5 +11,3 @@ void data_given(int index, const struct datatype *type, size_t bytes);
 const char *call_failed(void);
 void facts_matched(const struct p2p_transfer *receive);
 void facts_sent(const struct p2p_transfer *send);
-
-#endif

@@ -2,12 +2,10 @@
 #include "mpi/lab/lab.h"
 
 #include <execinfo.h>
-#include <stdlib.h>
 
 #include "mpi/core/status.h"
 #include "mpi/lab/facts.h"
 #include "mpi/lab/weak/steer.h"
-#include "runtime/runtime.h"
 
 static const struct lab_tool *const known_tools[] = {&facts_tool, &check_tool, &copies_tool, &trace_tool,
                                                      &steer_tool};

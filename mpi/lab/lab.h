@@ -1,6 +1,5 @@
 /* The race checker, weak mode and the tracer, which a run switches on through its settings. */
-#ifndef ORIEL_LAB_H
-#define ORIEL_LAB_H
+#pragma once
 
 /* Before transport_start. */
 void lab_start(void);
@@ -10,5 +9,3 @@ void lab_finish(void);
 
 /* Calls from this code, a language binding's, are put down to its caller. */
 void lab_look_past(const void *start, const void *end);
-
-#endif

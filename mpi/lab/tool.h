@@ -1,6 +1,5 @@
 /* A tool of the lab. lab.c shows each RMA call to the tools that are on; any member may be left out. */
-#ifndef ORIEL_LAB_TOOL_H
-#define ORIEL_LAB_TOOL_H
+#pragma once
 
 #include "mpi/rma/epoch.h"
 #include "mpi/rma/transfer.h"
@@ -92,5 +91,3 @@ void copies_remove(struct window *win, void *base);
 
 /* Where the program made the MPI call that this thread is in. */
 const void *lab_caller(void);
-
-#endif

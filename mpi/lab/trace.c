@@ -3,22 +3,12 @@
 #include "mpi/lab/trace.h"
 
 #include <dlfcn.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
-#include <limits.h>
 #include <spawn.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include "mpi/core/comm.h"
 #include "mpi/lab/tool.h"
 #include "mpi/p2p/transfer.h"
-#include "runtime/runtime.h"
-#include "runtime/settings.h"
 
 static int output;
 static bool has_writer;

@@ -1,7 +1,6 @@
 /* A rank's trace is lines of: a kind, the rank, the time of day in nanoseconds, a window's number, a world
  * rank, five values, the MPI call, and the window's name in hexadecimal. tools/mpiexec makes JSON of them. */
-#ifndef ORIEL_LAB_TRACE_H
-#define ORIEL_LAB_TRACE_H
+#pragma once
 
 enum { TRACE_VALUES = 5 };
 
@@ -16,5 +15,3 @@ enum trace_kind {
     TRACE_COLLECTIVE, /* whether it ends, its communicator and its tag */
     TRACE_CONCLUSION,
 };
-
-#endif

@@ -1,17 +1,14 @@
 /* What the point-to-point calls share: their checks, and the record behind a request. */
-#ifndef ORIEL_P2P_CALL_H
-#define ORIEL_P2P_CALL_H
+#pragma once
 
 #include "mpi/core/comm.h"
 #include "mpi/core/status.h"
 #include "mpi/p2p/pool.h"
 #include "mpi/p2p/protocol.h"
 
-#define ALWAYS_INLINE __attribute__((always_inline)) inline
-
 /* The checks fill in what a transfer asks for. */
-static ALWAYS_INLINE int check_data(struct p2p_transfer *transfer, const void *buffer, MPI_Count count,
-                                    MPI_Datatype datatype)
+static ALWAYS_INLINED int check_data(struct p2p_transfer *transfer, const void *buffer, MPI_Count count,
+                                     MPI_Datatype datatype)
 {
     const size_t size = datatype_plain_size(datatype);
     transfer->declared = datatype;
@@ -28,8 +25,8 @@ static ALWAYS_INLINE int check_data(struct p2p_transfer *transfer, const void *b
     return MPI_SUCCESS;
 }
 
-static ALWAYS_INLINE int check_address(struct p2p_transfer *transfer, const struct comm *comm, int rank,
-                                       int tag, bool wildcards)
+static ALWAYS_INLINED int check_address(struct p2p_transfer *transfer, const struct comm *comm, int rank,
+                                        int tag, bool wildcards)
 {
     if (LIKELY((unsigned)rank < (unsigned)comm->peer_count))
         transfer->peer = comm_world_rank(comm, rank);
@@ -46,21 +43,21 @@ static ALWAYS_INLINE int check_address(struct p2p_transfer *transfer, const stru
     return MPI_SUCCESS;
 }
 
-static ALWAYS_INLINE int check_send(struct p2p_transfer *send, const void *buffer, MPI_Count count,
-                                    MPI_Datatype datatype, int dest, int tag, const struct comm *comm)
+static ALWAYS_INLINED int check_send(struct p2p_transfer *send, const void *buffer, MPI_Count count,
+                                     MPI_Datatype datatype, int dest, int tag, const struct comm *comm)
 {
     TRY(check_data(send, buffer, count, datatype));
     return check_address(send, comm, dest, tag, false);
 }
 
-static ALWAYS_INLINE int check_receive(struct p2p_transfer *receive, void *buffer, MPI_Count count,
-                                       MPI_Datatype datatype, int source, int tag, const struct comm *comm)
+static ALWAYS_INLINED int check_receive(struct p2p_transfer *receive, void *buffer, MPI_Count count,
+                                        MPI_Datatype datatype, int source, int tag, const struct comm *comm)
 {
     TRY(check_data(receive, buffer, count, datatype));
     return check_address(receive, comm, source, tag, true);
 }
 
-extern const struct request_kind p2p_unpublished __attribute__((visibility("hidden")));
+extern const struct request_kind p2p_unpublished HIDDEN;
 
 static inline void transfer_init_unpublished(struct p2p_transfer *transfer)
 {
@@ -128,5 +125,3 @@ void p2p_orphans_drain(const struct comm *comm, MPI_Session session);
 int buffer_send(struct p2p_transfer *send, const struct comm *comm);
 void buffer_detach(const void *comm_or_session);
 void buffer_finish(void);
-
-#endif

@@ -79,7 +79,7 @@ static void make_room(void)
     }
 }
 
-__attribute__((noinline)) static struct match_channel *create(uint64_t context, uint64_t key)
+static OUT_OF_LINE struct match_channel *create(uint64_t context, uint64_t key)
 {
     if (channel_count >> bits)
         make_room();
@@ -112,8 +112,8 @@ static inline struct p2p_message *oldest_message(uint64_t context, uint64_t key)
 }
 
 /* Both searches file all but the last of what they pass over, so the channel does not run empty and go. */
-__attribute__((noinline)) static struct p2p_message *search_messages(struct match_channel *channel,
-                                                                     const struct p2p_transfer *receive)
+static OUT_OF_LINE struct p2p_message *search_messages(struct match_channel *channel,
+                                                       const struct p2p_transfer *receive)
 {
     const uint64_t context = channel->context, key = channel->key;
     const enum match_queue queue = receive->peer == MPI_ANY_SOURCE ? MATCH_BY_CONTEXT : MATCH_BY_PEER;
@@ -176,8 +176,8 @@ static inline struct p2p_message *post(struct match_channel *channel, struct p2p
 }
 
 /* Apart, like search_arrival, so that the short path saves no registers. */
-__attribute__((noinline)) static struct p2p_message *search_or_post(struct match_channel *channel,
-                                                                    struct p2p_transfer *receive)
+static OUT_OF_LINE struct p2p_message *search_or_post(struct match_channel *channel,
+                                                      struct p2p_transfer *receive)
 {
     if (!channel)
         channel = create(receive->envelope.context, key_of(receive->peer));
@@ -216,8 +216,7 @@ static inline struct p2p_transfer *earlier(struct p2p_transfer *named, struct p2
     return wildcard && (!named || wildcard->order < named->order) ? wildcard : named;
 }
 
-__attribute__((noinline)) static struct p2p_transfer *search_arrival(int peer,
-                                                                     const struct p2p_envelope *envelope)
+static OUT_OF_LINE struct p2p_transfer *search_arrival(int peer, const struct p2p_envelope *envelope)
 {
     struct p2p_transfer *receive = search_receives(peer, envelope);
     if (wildcards)

@@ -3,8 +3,7 @@
  * Each pair of a context and a peer has queues of its own, and so has each context's MPI_ANY_SOURCE. A search
  * therefore passes over other tags only. If it passes over many, it files them in queues by tag, so that no
  * search passes over them again. What is filed is older than what is not, and so is searched first. */
-#ifndef ORIEL_P2P_MATCH_H
-#define ORIEL_P2P_MATCH_H
+#pragma once
 
 #include "mpi/p2p/protocol.h"
 
@@ -44,5 +43,3 @@ void match_remove_message(struct p2p_message *message);
 struct p2p_message *match_probe(const struct p2p_transfer *pattern);
 struct p2p_message *match_serial(int peer, uint64_t context, uint32_t serial);
 void match_each_message(void (*visit)(void *message));
-
-#endif

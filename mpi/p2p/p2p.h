@@ -1,6 +1,5 @@
 /* Two-sided messages, as the floors above use them. Everything here needs the progress lock. */
-#ifndef ORIEL_P2P_H
-#define ORIEL_P2P_H
+#pragma once
 
 #include "mpi/core/comm.h"
 #include "mpi/p2p/transfer.h"
@@ -40,5 +39,3 @@ static inline bool p2p_is_done(const struct p2p_transfer *transfer)
 
 /* Waits, and returns the outcome by error_set. */
 int p2p_wait(struct p2p_transfer *transfer);
-
-#endif

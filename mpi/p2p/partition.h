@@ -6,10 +6,7 @@
  * data goes
  *
  * Both name a request by its handle, so one that finds it freed is dropped. The progress lock guards all. */
-#ifndef ORIEL_P2P_PARTITION_H
-#define ORIEL_P2P_PARTITION_H
-
-#include <sys/param.h>
+#pragma once
 
 #include "mpi/p2p/call.h"
 #include "mpi/p2p/p2p.h"
@@ -60,5 +57,3 @@ void partitioned_destroy(struct partitioned *base);
 int partitioned_check_request(MPI_Request handle, const struct request_kind *kind, const char *maker,
                               struct request **request);
 int partitioned_check_index(const struct partitioned *base, int partition);
-
-#endif

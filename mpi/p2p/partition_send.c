@@ -104,9 +104,8 @@ static void keep_link(struct link *link)
     CONTAINER_OF(link->set, struct sender, base.set)->link = link;
 }
 
-static void on_clearance(int peer, const void *message, size_t size)
+static void on_clearance(int peer, const void *message, size_t size UNUSED)
 {
-    (void)size;
     static struct link unopened;
     const struct clearance *clearance = message;
     struct sender *send = handle_lookup(clearance->sender, HANDLE_REQUEST);

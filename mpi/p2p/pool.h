@@ -1,6 +1,5 @@
 /* Spare records of one size, so that the short paths call no allocator. */
-#ifndef ORIEL_P2P_POOL_H
-#define ORIEL_P2P_POOL_H
+#pragma once
 
 #include "transport/progress.h"
 
@@ -15,7 +14,7 @@ struct pool {
     size_t spares;
 };
 
-extern struct pool p2p_pool __attribute__((visibility("hidden")));
+extern struct pool p2p_pool HIDDEN;
 
 /* POOL_BLOCK bytes, not cleared. */
 static inline void *pool_take(void)
@@ -39,5 +38,3 @@ static inline void pool_give(void *memory)
     p2p_pool.first = block;
     p2p_pool.spares++;
 }
-
-#endif

@@ -10,12 +10,10 @@
  *
  * A FRAGMENT continues the latest OFFER or REPLY. It has no header, so its data fills whole cache lines.
  * A token is the address of a transfer, and means something only to the rank that made it. */
-#ifndef ORIEL_P2P_PROTOCOL_H
-#define ORIEL_P2P_PROTOCOL_H
+#pragma once
 
 #include "mpi/p2p/transfer.h"
 #include "runtime/peers.h"
-#include "runtime/tuning.h"
 #include "transport/batch.h"
 #include "transport/node/segment.h"
 #include "transport/transport.h"
@@ -97,13 +95,13 @@ struct p2p_link {
     size_t offset;
 };
 
-extern struct p2p_link *p2p_links __attribute__((visibility("hidden")));
+extern struct p2p_link *p2p_links HIDDEN;
 extern bool p2p_unbuffered HIDDEN; /* weak mode: a standard send waits for its receive */
 /* Who may still post a receive. */
 extern struct p2p_users {
     int sessions;
     bool world_has_ended;
-} p2p_users __attribute__((visibility("hidden")));
+} p2p_users HIDDEN;
 
 static inline uint64_t transfer_token(const struct p2p_transfer *transfer)
 {
@@ -162,7 +160,7 @@ void p2p_receive_cancel(struct p2p_transfer *receive);
 
 /* Fetches the data of a rendezvous, whose receive has its size and outstanding set. */
 void p2p_fetch(struct p2p_transfer *receive, int peer, const struct p2p_offer *offer, bool awaited);
-extern const struct p2p_transfer *p2p_timed __attribute__((visibility("hidden")));
+extern const struct p2p_transfer *p2p_timed HIDDEN;
 void p2p_stop_timing(void);
 
 static inline void p2p_receive_advance(struct p2p_transfer *receive, size_t amount)
@@ -179,5 +177,3 @@ void p2p_sender_start(void);
 void p2p_sender_finish(void);
 void p2p_receiver_start(void);
 void p2p_fetch_start(void);
-
-#endif

@@ -2,11 +2,10 @@
 #include "mpi/p2p/call.h"
 #include "mpi/p2p/match.h"
 
-static ALWAYS_INLINE int receive_blocking(void *buffer, MPI_Count count, MPI_Datatype datatype, int source,
-                                          int tag, MPI_Comm handle, MPI_Status *status)
+static ALWAYS_INLINED int receive_blocking(void *buffer, MPI_Count count, MPI_Datatype datatype, int source,
+                                           int tag, MPI_Comm handle, MPI_Status *status)
 {
-    struct comm *comm;
-    TRY(comm_check(handle, &comm));
+    struct comm *comm = REQUIRE_COMM(handle);
     struct p2p_transfer receive;
     TRY(check_receive(&receive, buffer, count, datatype, source, tag, comm));
     transfer_init_unpublished(&receive);
@@ -47,8 +46,7 @@ static const struct request_kind persistent_kind = {operation_destroy,   start, 
 static int receive_request(const struct request_kind *kind, void *buffer, MPI_Count count,
                            MPI_Datatype datatype, int source, int tag, MPI_Comm handle, MPI_Request *request)
 {
-    struct comm *comm;
-    TRY(comm_check(handle, &comm));
+    struct comm *comm = REQUIRE_COMM(handle);
     REQUIRE(request);
     struct p2p_operation *operation = pool_take();
     const int error = check_receive(&operation->transfer, buffer, count, datatype, source, tag, comm);
@@ -65,8 +63,7 @@ static int receive_request(const struct request_kind *kind, void *buffer, MPI_Co
 /* Waits unless there is a flag. Takes the message out of matching if there is a place for its handle. */
 static int probe(int source, int tag, MPI_Comm handle, int *flag, MPI_Message *taken, MPI_Status *status)
 {
-    struct comm *comm;
-    TRY(comm_check(handle, &comm));
+    struct comm *comm = REQUIRE_COMM(handle);
     struct p2p_transfer pattern;
     TRY(check_address(&pattern, comm, source, tag, true));
     if (source == MPI_PROC_NULL) {

@@ -35,8 +35,8 @@ static size_t message_bytes(const struct p2p_offer *offer)
     return bytes < POOL_BLOCK ? POOL_BLOCK : bytes;
 }
 
-__attribute__((noinline)) struct p2p_message *p2p_message_keep(int peer, const struct p2p_offer *offer,
-                                                               const void *data, size_t arrived)
+OUT_OF_LINE struct p2p_message *p2p_message_keep(int peer, const struct p2p_offer *offer, const void *data,
+                                                 size_t arrived)
 {
     const size_t bytes = message_bytes(offer);
     struct p2p_message *message = bytes == POOL_BLOCK ? pool_take() : runtime_realloc(NULL, 1, bytes);
@@ -239,10 +239,8 @@ static void on_reply(int peer, const void *message, size_t size)
     on_fragment(peer, reply + 1, size - sizeof *reply);
 }
 
-static void on_written(int peer, const void *message, size_t size)
+static void on_written(int peer UNUSED, const void *message, size_t size UNUSED)
 {
-    (void)peer;
-    (void)size;
     const struct p2p_receipt *receipt = message;
     p2p_receive_advance(transfer_of(receipt->token), receipt->amount);
 }
@@ -257,9 +255,8 @@ static void drop(struct p2p_message *message)
 }
 
 /* The request follows all of the message's fragments, so none is still to come. */
-static void on_cancel(int peer, const void *message, size_t size)
+static void on_cancel(int peer, const void *message, size_t size UNUSED)
 {
-    (void)size;
     const struct p2p_cancel *cancel = message;
     struct p2p_message *found = match_serial(peer, cancel->context, (uint32_t)cancel->serial);
     const bool cancelled = found;
@@ -268,9 +265,8 @@ static void on_cancel(int peer, const void *message, size_t size)
     p2p_send_receipt(peer, P2P_VERDICT, cancel->sender, cancelled);
 }
 
-static void on_orphan(int peer, const void *message, size_t size)
+static void on_orphan(int peer, const void *message, size_t size UNUSED)
 {
-    (void)size;
     static const char *const calls[] = {"MPI_Finalize", "MPI_Session_finalize", "MPI_Comm_disconnect"};
     static bool warned;
     const struct p2p_orphan *orphan = message;

@@ -9,9 +9,8 @@ static inline void poll_now_and_then(int peer, size_t bytes)
         progress_poll();
 }
 
-__attribute__((noinline)) static int send_and_wait(enum send_mode mode, const void *buffer, MPI_Count count,
-                                                   MPI_Datatype datatype, int dest, int tag,
-                                                   const struct comm *comm)
+static OUT_OF_LINE int send_and_wait(enum send_mode mode, const void *buffer, MPI_Count count,
+                                     MPI_Datatype datatype, int dest, int tag, const struct comm *comm)
 {
     struct p2p_transfer send;
     TRY(check_send(&send, buffer, count, datatype, dest, tag, comm));
@@ -28,11 +27,10 @@ __attribute__((noinline)) static int send_and_wait(enum send_mode mode, const vo
     return MPI_SUCCESS;
 }
 
-static ALWAYS_INLINE int send_blocking(enum send_mode mode, const void *buffer, MPI_Count count,
-                                       MPI_Datatype datatype, int dest, int tag, MPI_Comm handle)
+static ALWAYS_INLINED int send_blocking(enum send_mode mode, const void *buffer, MPI_Count count,
+                                        MPI_Datatype datatype, int dest, int tag, MPI_Comm handle)
 {
-    struct comm *comm;
-    TRY(comm_check(handle, &comm));
+    struct comm *comm = REQUIRE_COMM(handle);
     if (mode == STANDARD) {
         struct p2p_transfer send; /* its address goes nowhere, so it lives in registers */
         TRY(check_send(&send, buffer, count, datatype, dest, tag, comm));
@@ -100,8 +98,7 @@ static int send_request(enum send_mode mode, const struct request_kind *kind, co
                         MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm handle,
                         MPI_Request *request)
 {
-    struct comm *comm;
-    TRY(comm_check(handle, &comm));
+    struct comm *comm = REQUIRE_COMM(handle);
     REQUIRE(request);
     struct p2p_operation *operation = pool_take();
     struct p2p_transfer *send = &operation->transfer;

@@ -1,7 +1,6 @@
 /* The sender's side of the protocol. */
 #include "mpi/p2p/pool.h"
 #include "mpi/p2p/protocol.h"
-#include "runtime/clock.h"
 #include "transport/node/attach.h"
 
 _Static_assert(sizeof(struct p2p_envelope) + 32 <= AM_INLINE, "32 bytes of data share their envelope's line");
@@ -182,7 +181,7 @@ static bool choose_eager(const struct p2p_transfer *send, struct p2p_link *link)
     return invited;
 }
 
-__attribute__((noinline)) static void send_offer(struct p2p_transfer *send)
+static OUT_OF_LINE void send_offer(struct p2p_transfer *send)
 {
     send->request.role = REQUEST_SENDS;
     send->note = 0;

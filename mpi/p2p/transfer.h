@@ -1,9 +1,5 @@
 /* The record of one send or receive. */
-#ifndef ORIEL_P2P_TRANSFER_H
-#define ORIEL_P2P_TRANSFER_H
-
-#include <string.h>
-#include <sys/queue.h>
+#pragma once
 
 #include "mpi/core/hooks.h"
 #include "mpi/core/request.h"
@@ -89,5 +85,3 @@ static inline void transfer_unpack(const struct p2p_transfer *transfer, size_t o
     else
         transfer_unpack_layout(transfer, offset, packed, size);
 }
-
-#endif

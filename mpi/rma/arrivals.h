@@ -2,8 +2,7 @@
  * lends it to the window. It only rises and is never freed, so that rank may end the window, and lend the
  * word to the next, while the others have yet to see their last barrier end. Between barriers it is a
  * multiple of their number. */
-#ifndef ORIEL_RMA_ARRIVALS_H
-#define ORIEL_RMA_ARRIVALS_H
+#pragma once
 
 #include "transport/node/memory.h"
 
@@ -18,5 +17,3 @@ bool arrivals_lend(struct arrivals *arrivals, int ranks);
 bool arrivals_borrow(struct arrivals *arrivals, const struct node_place *place);
 /* Once all have arrived at the last barrier. */
 void arrivals_return(struct arrivals *arrivals);
-
-#endif

@@ -2,16 +2,11 @@
  * failure. */
 #include "mpi/rma/create.h"
 
-#include <inttypes.h>
-
 #include "mpi/core/info.h"
 #include "mpi/rma/epoch.h"
-#include "mpi/rma/fence.h"
-#include "mpi/rma/gather.h"
-#include "mpi/rma/lock.h"
-#include "mpi/rma/memory.h"
-#include "mpi/rma/properties.h"
+#include "mpi/rma/making.h"
 #include "mpi/rma/rwlock.h"
+#include "mpi/rma/sync.h"
 
 struct arguments {
     int flavor;
@@ -161,8 +156,7 @@ static int exchange(struct window *win, struct comm *comm, MPI_Aint unit, size_t
 
 static int make_window(const struct arguments *given)
 {
-    struct comm *comm;
-    TRY(comm_check_intra(given->comm, &comm));
+    struct comm *comm = REQUIRE_INTRACOMM(given->comm);
     if (comm->size > RWLOCK_MOST_RANKS)
         return error_set(MPI_ERR_COMM, "a window has at most %d ranks, not %d", RWLOCK_MOST_RANKS,
                          comm->size);
@@ -203,9 +197,8 @@ static void shut_down(const struct rma_sync *sync)
 
 static int free_window(MPI_Win *handle)
 {
-    struct window *win;
     REQUIRE(handle);
-    TRY(window_check(*handle, &win));
+    struct window *win = REQUIRE_WINDOW(*handle);
     TRY(epoch_refuse(win, EPOCH_ANY));
     TRY(attribute_delete_all(&win->attributes, *handle));
     TRY(SYNCHRONISE(SYNC_FREE, shut_down, .rank = ALL_RANKS));

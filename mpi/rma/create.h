@@ -1,7 +1,6 @@
 /* Windows for the floors above, which work on their links. They are dynamic, have no handle and no epochs,
  * and no tool hears of them. Both calls are collective. */
-#ifndef ORIEL_RMA_CREATE_H
-#define ORIEL_RMA_CREATE_H
+#pragma once
 
 #include "mpi/core/comm.h"
 #include "mpi/rma/window.h"
@@ -10,5 +9,3 @@
 int window_make_internal(struct comm *comm, size_t words, int unit, int error, struct window **made);
 /* Once nothing is attached. It takes NULL. */
 void window_free_internal(struct window *win);
-
-#endif

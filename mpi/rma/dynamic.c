@@ -1,7 +1,6 @@
 /* MPI_Win_attach and MPI_Win_detach. */
-#include <inttypes.h>
 
-#include "mpi/rma/memory.h"
+#include "mpi/rma/making.h"
 
 /* Any number of empty regions may start at one address, also inside another region. */
 struct empty_attachment {

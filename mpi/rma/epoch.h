@@ -1,6 +1,5 @@
 /* What the calls that open, complete and close epochs have in common. */
-#ifndef ORIEL_RMA_EPOCH_H
-#define ORIEL_RMA_EPOCH_H
+#pragma once
 
 #include "mpi/rma/window.h"
 
@@ -98,5 +97,3 @@ static inline void epoch_add_target(struct window *win, struct rma_target *targe
     while (!atomic_compare_exchange_weak(&win->opened, &target->next_opened, target))
         continue;
 }
-
-#endif

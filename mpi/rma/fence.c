@@ -1,6 +1,6 @@
 /* MPI_Win_fence: completes our operations, and then is a barrier. Its counters only rise, so a rank that runs
  * ahead into the next fence disturbs no one. */
-#include "mpi/rma/fence.h"
+#include "mpi/rma/sync.h"
 
 #include "mpi/rma/epoch.h"
 
@@ -93,8 +93,7 @@ static void act(const struct rma_sync *sync)
 
 static int fence(int assertions, MPI_Win handle)
 {
-    struct window *win;
-    TRY(window_check(handle, &win));
+    struct window *win = REQUIRE_WINDOW(handle);
     TRY(epoch_check_assertions(assertions, MPI_MODE_NOSTORE | MPI_MODE_NOPUT | MPI_MODE_NOPRECEDE |
                                                MPI_MODE_NOSUCCEED | MPI_MODE_NOCHECK));
     TRY(epoch_refuse(win, EPOCH_ANY & ~EPOCH_FENCE));

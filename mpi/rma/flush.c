@@ -2,7 +2,7 @@
  */
 #include "mpi/rma/epoch.h"
 #include "mpi/rma/grant.h"
-#include "mpi/rma/lock.h"
+#include "mpi/rma/sync.h"
 
 static enum link_level level_of(const struct rma_sync *sync)
 {
@@ -30,8 +30,7 @@ static void complete_all(const struct rma_sync *sync)
 
 static int flush_checked(enum rma_sync_kind kind, int rank, MPI_Win handle)
 {
-    struct window *win;
-    TRY(window_check(handle, &win));
+    struct window *win = REQUIRE_WINDOW(handle);
     if (rank == MPI_PROC_NULL)
         return MPI_SUCCESS;
     TRY(window_check_rank(win, rank));
@@ -82,24 +81,21 @@ API_ALIAS(MPI_Win_flush_local)
 
 static int flush_all(enum rma_sync_kind kind, MPI_Win handle)
 {
-    struct window *win;
-    TRY(window_check(handle, &win));
+    struct window *win = REQUIRE_WINDOW(handle);
     if (!win->locks && !win->lock_all)
         return error_set(MPI_ERR_RMA_SYNC, "no rank is locked: call MPI_Win_lock or MPI_Win_lock_all first");
     return SYNCHRONISE(kind, complete_all, .rank = ALL_RANKS);
 }
 
 /* In the unified model a window has one copy, so a fence is all there is to it. */
-static void order_memory(const struct rma_sync *sync)
+static void order_memory(const struct rma_sync *sync UNUSED)
 {
-    (void)sync;
     link_fence(true);
 }
 
 static int sync_window(MPI_Win handle)
 {
-    struct window *win;
-    TRY(window_check(handle, &win));
+    struct window *win = REQUIRE_WINDOW(handle);
     return SYNCHRONISE(SYNC_MEMORY, order_memory, .rank = ALL_RANKS);
 }
 

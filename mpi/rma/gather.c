@@ -1,5 +1,5 @@
 /* Every flavor exchanges records of one size, so ranks that disagree still meet, and can be told. */
-#include "mpi/rma/gather.h"
+#include "mpi/rma/making.h"
 
 #include "mpi/coll/coll.h"
 

@@ -1,6 +1,5 @@
 /* How a rank comes by its locks, and in which order. */
-#ifndef ORIEL_RMA_GRANT_H
-#define ORIEL_RMA_GRANT_H
+#pragma once
 
 #include "mpi/rma/window.h"
 
@@ -27,5 +26,3 @@ void grant_await_earlier(void);
 
 /* At the target: takes or releases our lock for an origin. True if that has to wait for it. */
 bool grant_by_proxy(struct window *win, int origin, enum rma_call_kind kind);
-
-#endif

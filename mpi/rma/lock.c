@@ -1,5 +1,5 @@
 /* MPI_Win_lock, MPI_Win_lock_all and their unlocks. */
-#include "mpi/rma/lock.h"
+#include "mpi/rma/sync.h"
 
 #include "mpi/rma/epoch.h"
 #include "mpi/rma/grant.h"
@@ -163,8 +163,7 @@ void lock_await_releases(struct window *win)
 
 static int lock(int type, int rank, int assertions, MPI_Win handle)
 {
-    struct window *win;
-    TRY(window_check(handle, &win));
+    struct window *win = REQUIRE_WINDOW(handle);
     TRY(epoch_check_assertions(assertions, MPI_MODE_NOCHECK));
     TRY(epoch_refuse(win, EPOCH_FENCE | EPOCH_START | EPOCH_LOCK_ALL));
     if (type != MPI_LOCK_SHARED && type != MPI_LOCK_EXCLUSIVE)
@@ -180,8 +179,7 @@ static int lock(int type, int rank, int assertions, MPI_Win handle)
 
 static int unlock(int rank, MPI_Win handle)
 {
-    struct window *win;
-    TRY(window_check(handle, &win));
+    struct window *win = REQUIRE_WINDOW(handle);
     if (rank == MPI_PROC_NULL)
         return MPI_SUCCESS;
     TRY(window_check_rank(win, rank));
@@ -192,8 +190,7 @@ static int unlock(int rank, MPI_Win handle)
 
 static int lock_all(int assertions, MPI_Win handle)
 {
-    struct window *win;
-    TRY(window_check(handle, &win));
+    struct window *win = REQUIRE_WINDOW(handle);
     TRY(epoch_check_assertions(assertions, MPI_MODE_NOCHECK));
     TRY(epoch_refuse(win, EPOCH_ANY & ~EPOCH_POST));
     return SYNCHRONISE(SYNC_LOCK, lock_each, .rank = ALL_RANKS, .assertions = assertions,
@@ -202,8 +199,7 @@ static int lock_all(int assertions, MPI_Win handle)
 
 static int unlock_all(MPI_Win handle)
 {
-    struct window *win;
-    TRY(window_check(handle, &win));
+    struct window *win = REQUIRE_WINDOW(handle);
     if (!win->lock_all)
         return error_set(MPI_ERR_RMA_SYNC, "no epoch was opened with MPI_Win_lock_all");
     return SYNCHRONISE(SYNC_UNLOCK, unlock_each, .rank = ALL_RANKS);

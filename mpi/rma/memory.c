@@ -1,8 +1,6 @@
 /* MPI_Alloc_mem gives memory that the node's other ranks can map, so a window over it is as fast as an
  * allocated one. */
-#include "mpi/rma/memory.h"
-
-#include <inttypes.h>
+#include "mpi/rma/making.h"
 
 #include "mpi/core/info.h"
 
@@ -37,12 +35,11 @@ static bool reserve(MPI_Aint size, size_t alignment, void *baseptr)
 
 static int alloc_mem(MPI_Aint size, MPI_Info handle, void *baseptr)
 {
-    const struct info *info;
     size_t alignment;
     REQUIRE(baseptr);
     if (!transport_has_started())
         return error_set(MPI_ERR_OTHER, "MPI has not been initialised");
-    TRY(info_check(handle, &info));
+    const struct info *info = REQUIRE_HINTS(handle);
     TRY(memory_alignment(info, &alignment));
     if (size < 0)
         return error_set(MPI_ERR_SIZE, "the size is %" PRIdPTR ", below 0", size);

@@ -1,8 +1,6 @@
 /* The checks that every operation passes at its origin, before any memory is touched. */
 #include "mpi/rma/operation.h"
 
-#include <inttypes.h>
-
 static inline size_t buffer_bytes(const struct rma_buffer *buffer)
 {
     return buffer->count * buffer->type->size;

@@ -1,6 +1,5 @@
 /* One put, get or accumulate, from the program's arguments to a checked operation. */
-#ifndef ORIEL_RMA_OPERATION_H
-#define ORIEL_RMA_OPERATION_H
+#pragma once
 
 #include "mpi/rma/transfer.h"
 
@@ -91,5 +90,3 @@ static ALWAYS_INLINED bool rma_find_attached(struct rma_place *place, MPI_Win ha
         atomic_store_explicit(&win->used, true, memory_order_relaxed);
     return true;
 }
-
-#endif

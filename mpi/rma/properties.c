@@ -1,5 +1,5 @@
 /* What a program can ask of a window or hang on it: hints, attributes, its name, group and error handler. */
-#include "mpi/rma/properties.h"
+#include "mpi/rma/making.h"
 
 #include "mpi/core/info.h"
 
@@ -49,18 +49,15 @@ void window_take_hints(struct window *win, const struct info *info)
 
 API_BODY(Win_set_info, ON_WIN(handle), (MPI_Win handle, MPI_Info given), (handle, given))
 {
-    struct window *win;
-    const struct info *info;
-    TRY(window_check(handle, &win));
-    TRY(info_check(given, &info));
+    struct window *win = REQUIRE_WINDOW(handle);
+    const struct info *info = REQUIRE_HINTS(given);
     window_take_hints(win, info);
     return MPI_SUCCESS;
 }
 
 API_BODY(Win_get_info, ON_WIN(handle), (MPI_Win handle, MPI_Info *used), (handle, used))
 {
-    struct window *win;
-    TRY(window_check(handle, &win));
+    struct window *win = REQUIRE_WINDOW(handle);
     REQUIRE(used);
     struct info *info = info_new();
     for (size_t i = 0; i < KNOWN_HINTS; i++) {
@@ -76,8 +73,7 @@ API_BODY(Win_get_info, ON_WIN(handle), (MPI_Win handle, MPI_Info *used), (handle
 
 API_BODY(Win_get_group, ON_WIN(handle), (MPI_Win handle, MPI_Group *group), (handle, group))
 {
-    struct window *win;
-    TRY(window_check(handle, &win));
+    struct window *win = REQUIRE_WINDOW(handle);
     return ANSWER(group, group_new_handle(win->group));
 }
 

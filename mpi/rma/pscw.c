@@ -2,7 +2,7 @@
  * take an early post from one rank for a late one from another. A complete adds one to a single word at each
  * target, which is enough, since no origin can complete again before the target has waited and posted again.
  */
-#include "mpi/rma/pscw.h"
+#include "mpi/rma/sync.h"
 
 #include "mpi/rma/epoch.h"
 
@@ -74,10 +74,8 @@ static void await_origins(const struct rma_sync *sync)
 static inline int begin(enum rma_sync_kind kind, MPI_Group members, int assertions, MPI_Win handle)
 {
     const bool post = kind == SYNC_POST;
-    struct window *win;
-    struct group *group;
-    TRY(window_check(handle, &win));
-    TRY(group_check(members, &group));
+    struct window *win = REQUIRE_WINDOW(handle);
+    struct group *group = REQUIRE_GROUP(members);
     for (int i = 0; i < group->size; i++)
         if (window_member(win, group, i) == MPI_UNDEFINED)
             return error_set(MPI_ERR_GROUP, "rank %d of the group is not in the window", i);
@@ -90,8 +88,7 @@ static inline int begin(enum rma_sync_kind kind, MPI_Group members, int assertio
 
 static int complete(MPI_Win handle)
 {
-    struct window *win;
-    TRY(window_check(handle, &win));
+    struct window *win = REQUIRE_WINDOW(handle);
     if (!win->started)
         return error_set(MPI_ERR_RMA_SYNC, "no epoch was opened with MPI_Win_start");
     return SYNCHRONISE(SYNC_COMPLETE, close_targets, .rank = ALL_RANKS);
@@ -100,8 +97,7 @@ static int complete(MPI_Win handle)
 /* Without a flag to fill, it waits. */
 static int end_exposure(MPI_Win handle, int *ended)
 {
-    struct window *win;
-    TRY(window_check(handle, &win));
+    struct window *win = REQUIRE_WINDOW(handle);
     if (!win->posted)
         return error_set(MPI_ERR_RMA_SYNC, "no epoch was opened with MPI_Win_post");
     if (ended) {

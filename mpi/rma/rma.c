@@ -4,9 +4,8 @@
 
 #include "mpi/datatype/cursor.h"
 #include "mpi/datatype/reduce.h"
-#include "mpi/rma/fence.h"
 #include "mpi/rma/grant.h"
-#include "mpi/rma/lock.h"
+#include "mpi/rma/sync.h"
 
 enum { LARGEST_PAIR = 32 };
 _Static_assert((int)DATATYPE_PREDEFINED == (int)LINK_TYPES, "a predefined datatype's index is its link type");

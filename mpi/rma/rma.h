@@ -1,6 +1,5 @@
 /* What mpi/init needs of this floor. */
-#ifndef ORIEL_RMA_H
-#define ORIEL_RMA_H
+#pragma once
 
 /* Before transport_start, and after transport_finish. */
 void rma_start(void);
@@ -9,5 +8,3 @@ void rma_finish(void);
 void rma_prepare_for_threads(void);
 /* After counters.mapped_users has changed. */
 void rma_review_short_paths(void);
-
-#endif

@@ -2,8 +2,7 @@
  * its proxy. An agent never waits. It takes the steps that it can, and is advanced again until it is at rest,
  * which is when it holds the lock or is done with it. Only where it is left to the background, or its link
  * has no mapped control words, does it need the progress lock. */
-#ifndef ORIEL_RMA_RWLOCK_H
-#define ORIEL_RMA_RWLOCK_H
+#pragma once
 
 #include "mpi/rma/window.h"
 
@@ -72,5 +71,3 @@ static inline bool rwlock_try_release(struct lock_agent *agent, _Atomic uint64_t
     agent->step = STEP_FREE;
     return true;
 }
-
-#endif

@@ -1,13 +1,11 @@
 /* Windows that the program reaches by loads and stores: their one block of memory, and MPI_Win_shared_query.
  */
-#include <inttypes.h>
 
 #include "mpi/coll/coll.h"
 #include "mpi/core/info.h"
 #include "mpi/datatype/object.h"
-#include "mpi/rma/gather.h"
-#include "mpi/rma/lock.h"
-#include "mpi/rma/memory.h"
+#include "mpi/rma/making.h"
+#include "mpi/rma/sync.h"
 
 /* The columns of what each rank says of its part. The last is alloc_shared_noncontig. */
 enum { PART_SIZE, PART_ALIGNMENT, PART_APART };
@@ -74,8 +72,7 @@ int shared_allocate(struct window *win, struct comm *comm, size_t alignment, int
 
 static int shared_query(MPI_Win handle, int rank, MPI_Aint *size, void *unit, size_t unit_size, void *baseptr)
 {
-    struct window *win;
-    TRY(window_check(handle, &win));
+    struct window *win = REQUIRE_WINDOW(handle);
     REQUIRE(size);
     REQUIRE(unit);
     REQUIRE(baseptr);

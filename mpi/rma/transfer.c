@@ -2,8 +2,6 @@
  * waits in its queue, and goes on from the same position. */
 #include "mpi/rma/transfer.h"
 
-#include <inttypes.h>
-
 #include "mpi/rma/grant.h"
 
 /* An operation that the link could not take whole, or whose completion is followed. It holds its types, and
@@ -231,9 +229,8 @@ static void finish(struct link_client *client)
     request_complete(&transfer->request);
 }
 
-static bool step(struct link_task *task, struct link *link)
+static bool step(struct link_task *task, struct link *link UNUSED)
 {
-    (void)link;
     struct transfer *transfer = CONTAINER_OF(task, struct transfer, task);
     if (!advance(transfer))
         return false;

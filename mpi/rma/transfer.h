@@ -1,6 +1,5 @@
 /* A checked operation, and its way to the target's link. */
-#ifndef ORIEL_RMA_TRANSFER_H
-#define ORIEL_RMA_TRANSFER_H
+#pragma once
 
 #include "mpi/core/request.h"
 #include "mpi/datatype/cursor.h"
@@ -38,5 +37,3 @@ static inline void op_hold_types(const struct rma_op *op, void (*retain_or_relea
         if (types[i])
             retain_or_release(types[i]);
 }
-
-#endif

@@ -11,8 +11,7 @@
  *
  * A target is pending exactly while it is among the requests of grant.c, and its open_limit is 0 unless it is
  * locked or started. */
-#ifndef ORIEL_RMA_WINDOW_H
-#define ORIEL_RMA_WINDOW_H
+#pragma once
 
 #include "mpi/core/attribute.h"
 #include "mpi/core/group.h"
@@ -144,6 +143,7 @@ static inline int window_check(MPI_Win handle, struct window **win)
     error_bad_handle(HANDLE_WIN, handle);
     return MPI_ERR_WIN;
 }
+#define REQUIRE_WINDOW(handle) REQUIRE_OBJECT(struct window, window_check, handle)
 
 static inline int window_check_rank(const struct window *win, int rank)
 {
@@ -248,5 +248,3 @@ static inline void target_resume_short_paths(struct rma_target *target)
     if (UNLIKELY(access >= ACCESS_LOCKED && !target->open_limit && target->short_limit))
         target_set_access(target, access);
 }
-
-#endif

@@ -2,8 +2,8 @@
  * between two tellings, so those that span one instant make a true scene of the job. */
 #include "tools/mpiexec/watch.h"
 
-#include "runtime/clock.h"
 #include "runtime/launcher.h"
+#include "runtime/runtime.h"
 #include "tools/mpiexec/deadlock.h"
 #include "tools/mpiexec/describe.h"
 #include "tools/mpiexec/mismatch.h"

@@ -1,6 +1,5 @@
 /* This host's RDMA adapters, as sysfs shows them, whether or not libfabric can drive them. */
-#ifndef ORIEL_FABRIC_ADAPTER_H
-#define ORIEL_FABRIC_ADAPTER_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -23,5 +22,3 @@ size_t adapters_find(struct adapter *best);
 bool adapter_answers_to(const char *name, const char *interface, const char *word);
 /* False if there is no such adapter. */
 bool adapter_locate(const char *name, struct topology_device *device);
-
-#endif

@@ -1,6 +1,5 @@
 /* Agrees on the best provider that every host has, and on an interface at which the others reach this one.
  * The lowest rank of each node speaks for it. */
-#include "runtime/settings.h"
 #include "transport/fabric/offer.h"
 
 static const char offered[] = "fabric.offered", reached[] = "fabric.reached";

@@ -6,7 +6,6 @@
  * A request that times out is made again, for two minutes: verbs gives a subnet manager only 2 s to answer.
  * Any other refusal ends the job, and so does any loss within it before the shutdown. The progress lock
  * guards all this. */
-#include "runtime/tuning.h"
 #include "transport/fabric/internal.h"
 
 enum { PRIVATE_DATA_MOST = 256 };

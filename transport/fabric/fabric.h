@@ -7,8 +7,7 @@
  * has stopped holds up no other. A share is 64 transfers and 24 packets, or fewer once the provider's queue
  * is half full. The completion that makes room ends a fabric_sleep. A call is also refused while the
  * connection that it has asked for is being made. */
-#ifndef ORIEL_FABRIC_H
-#define ORIEL_FABRIC_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -172,5 +171,3 @@ bool fabric_poll(void (*receive)(int peer, const void *packet, size_t size));
 bool fabric_prepare_sleep(void);
 bool fabric_sleep(void);
 void fabric_interrupt(void);
-
-#endif

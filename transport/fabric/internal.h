@@ -1,6 +1,5 @@
 /* What the files of this directory share. */
-#ifndef ORIEL_FABRIC_INTERNAL_H
-#define ORIEL_FABRIC_INTERNAL_H
+#pragma once
 
 #include <netinet/in.h>
 #include <rdma/fabric.h>
@@ -11,7 +10,6 @@
 #include <rdma/fi_errno.h>
 #include <rdma/fi_rma.h>
 #include <stdalign.h>
-#include <sys/param.h>
 
 #include "runtime/peers.h"
 #include "transport/fabric/fabric.h"
@@ -310,5 +308,3 @@ bool sleep_note_poll(bool completed);
 extern bool sleep_retry_due;
 /* The helper is about to sleep, or has slept: the next poll must not put off its look at fabric.events. */
 extern bool sleep_events_due;
-
-#endif

@@ -4,7 +4,6 @@
  * nor a counter tells the target that it has served one. Its helper would take it for idle, and nap ever
  * longer. So an origin that waits sends messages too short to be packets, whose completions are news to both.
  */
-#include "runtime/tuning.h"
 #include "transport/fabric/internal.h"
 
 static void knock(int peer)

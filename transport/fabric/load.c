@@ -1,9 +1,6 @@
 /* Loads libfabric, and undoes what it and its dependencies do to the process while they start. */
 #include <dlfcn.h>
-#include <inttypes.h>
-#include <unistd.h>
 
-#include "runtime/settings.h"
 #include "transport/fabric/adapter.h"
 #include "transport/fabric/internal.h"
 

@@ -7,9 +7,6 @@
 #include <linux/sockios.h>
 #include <net/if.h>
 #include <sys/ioctl.h>
-#include <unistd.h>
-
-#include "runtime/settings.h"
 
 /* The bytes of an IP address without its port. */
 static const void *host_part(const struct sockaddr *address, size_t *size)

@@ -1,6 +1,5 @@
 /* The ways onto the network that a node offers to the others while they agree on one. */
-#ifndef ORIEL_FABRIC_OFFER_H
-#define ORIEL_FABRIC_OFFER_H
+#pragma once
 
 #include "transport/fabric/adapter.h"
 #include "transport/fabric/internal.h"
@@ -60,5 +59,3 @@ void probe_listen(struct offers *own, int *listeners);
 void probe_visit(const struct offers *targets, size_t count);
 /* After every node's visits: keeps the offers that all its visitors reached, and closes the listeners. */
 void probe_judge(struct offers *own, const int *listeners, size_t visitors);
-
-#endif

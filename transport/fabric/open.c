@@ -1,11 +1,6 @@
 /* Opens and closes this rank's endpoint, and learns the address of every other. */
-#include <limits.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "runtime/descriptors.h"
-#include "runtime/settings.h"
-#include "runtime/tuning.h"
 #include "transport/fabric/internal.h"
 
 enum { CQ_ENTRIES = 1024, COPIED_LEAST = 64 };

@@ -7,7 +7,6 @@
  * On a connection each packet takes a credit, for which its peer keeps a receive posted. An adapter that
  * finds none would stall all of that connection, reads and atomics too, and send again. Credits return in
  * that word, in a message of their own once half are owed. */
-#include "runtime/tuning.h"
 #include "transport/fabric/internal.h"
 
 enum { STAMP = sizeof(uint64_t), AHEAD_MOST = 1 << 16, INJECTED_MOST = 15, GREETING = 0, ANSWER = 1 };

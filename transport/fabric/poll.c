@@ -1,5 +1,4 @@
 /* Drives the provider, and hands each completion entry to its owner. */
-#include <errno.h>
 
 #include "transport/fabric/internal.h"
 

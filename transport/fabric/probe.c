@@ -3,9 +3,7 @@
  * A visitor connects and leaves the node's token. The kernel queues both, so the node need not be listening
  * actively, and it counts the tokens afterwards. An address that another machine answers to, as with a
  * container bridge that is alike on every host, brings none. */
-#include <errno.h>
 #include <poll.h>
-#include <unistd.h>
 
 #include "transport/fabric/offer.h"
 

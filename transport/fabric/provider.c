@@ -1,5 +1,4 @@
 /* What Oriel asks of a provider, which providers it prefers, and what the others lack. */
-#include "runtime/settings.h"
 #include "transport/fabric/internal.h"
 
 /* Best first. A bare provider is TCP without rxm above it: faster, but it has no atomics. */

@@ -1,9 +1,6 @@
 /* Works round faults of the tcp, net, shm and efa providers. docs/fabric.md lists them. */
 #include <arpa/inet.h>
-#include <inttypes.h>
-#include <sched.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include "transport/fabric/internal.h"
 

@@ -1,9 +1,6 @@
 /* Sleeps until the provider needs driving. */
-#include <errno.h>
 #include <poll.h>
-#include <stdatomic.h>
 #include <sys/eventfd.h>
-#include <unistd.h>
 
 #include "transport/fabric/internal.h"
 

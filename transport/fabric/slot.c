@@ -2,7 +2,6 @@
  * pages. An empty one doubles, which keeps registrations few, and none shrinks. */
 #include <sys/mman.h>
 
-#include "runtime/tuning.h"
 #include "transport/fabric/internal.h"
 
 /* One mapping, and one registration if the provider wants that. */

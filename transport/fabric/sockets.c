@@ -1,8 +1,6 @@
 /* Sets what libfabric has no parameter for on the sockets of tcp and net, which it finds by their addresses.
  */
-#include <fcntl.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include "runtime/descriptors.h"
 #include "transport/fabric/internal.h"

@@ -3,7 +3,6 @@
  * Before 2.2, libfabric takes the pointer to an operand for the operand, and distributions backport, so its
  * version does not tell. Adding 1 through a real pointer does: the word grows by 1, or else by the address.
  */
-#include <sched.h>
 
 #include "transport/fabric/internal.h"
 

@@ -1,5 +1,4 @@
 /* Tells the user why this host's adapter is left unused, and what to do. */
-#include "runtime/settings.h"
 #include "transport/fabric/offer.h"
 
 static bool library_has(const char *provider)

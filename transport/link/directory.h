@@ -1,7 +1,6 @@
 /* A table of rows of words, in which each column takes only the bytes that its spread needs. What ranks tell
  * each other about a window is much alike, so a row shrinks to a fraction. It never changes once made. */
-#ifndef ORIEL_LINK_DIRECTORY_H
-#define ORIEL_LINK_DIRECTORY_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -24,5 +23,3 @@ struct directory {
 void directory_make(struct directory *directory, const struct directory_row *first, size_t stride,
                     size_t count, size_t columns);
 struct directory_row directory_read(const struct directory *directory, size_t index);
-
-#endif

@@ -59,9 +59,8 @@ static bool was_detached(const struct link_set *set, uint64_t address)
     return false;
 }
 
-static void on_locate(int peer, const void *bytes, size_t size)
+static void on_locate(int peer, const void *bytes, size_t size UNUSED)
 {
-    (void)size;
     const struct region_message *message = bytes;
     struct link_set *set = wire_control_at(message->control)->set;
     const uint64_t address = message->region.span.start;
@@ -79,9 +78,8 @@ static void on_locate(int peer, const void *bytes, size_t size)
 }
 
 /* The handler does the remembering, so that it is in order with the news of a detach. */
-static void on_located(int peer, const void *bytes, size_t size)
+static void on_located(int peer, const void *bytes, size_t size UNUSED)
 {
-    (void)size;
     const struct region_message *message = bytes;
     struct link *link = link_to_sender(message);
     const struct span *span = &message->region.span;

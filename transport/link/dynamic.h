@@ -1,6 +1,5 @@
 /* The regions of a dynamic window: those that this rank has attached, and those that a link knows of. */
-#ifndef ORIEL_LINK_DYNAMIC_H
-#define ORIEL_LINK_DYNAMIC_H
+#pragma once
 
 #include "transport/link/state.h"
 
@@ -49,5 +48,3 @@ static inline char *dynamic_mapping(struct link *link, uint64_t address, size_t 
 bool dynamic_is_attached(struct link_set *set, const struct link_run *run);
 /* Tells the link's target, as an origin, that one of its operations was dropped. */
 void dynamic_send_fault(const struct link *link);
-
-#endif

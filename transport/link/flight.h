@@ -1,6 +1,5 @@
 /* What a link has under way. A flight is a piece that will get a completion or an answer of its own. */
-#ifndef ORIEL_LINK_FLIGHT_H
-#define ORIEL_LINK_FLIGHT_H
+#pragma once
 
 #include "transport/link/state.h"
 
@@ -52,5 +51,3 @@ static inline void flight_note_busy(struct link *link)
 
 /* An operation has met memory that is no longer attached. The link stays busy until that is reported. */
 void flight_note_fault(struct link *link);
-
-#endif

@@ -1,9 +1,6 @@
 /* Holds, closes and opens a gate. */
 #include "transport/link/gate.h"
 
-#include <sched.h>
-
-#include "runtime/tuning.h"
 #include "transport/node/node.h"
 
 enum { SPINS = 256 };

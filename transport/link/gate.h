@@ -7,8 +7,7 @@
  *              too, and open it again once enough of them have come in a row.
  *
  * No lock guards it, and whoever holds it or names it waits for nothing else. */
-#ifndef ORIEL_LINK_GATE_H
-#define ORIEL_LINK_GATE_H
+#pragma once
 
 #include "transport/link/work.h"
 
@@ -118,5 +117,3 @@ static ALWAYS_INLINED bool gate_try_atomic(const struct gate *gate, struct link_
     atomic_store_explicit(slot, 0, memory_order_release); /* a loop that waits for this sees our update */
     return open;
 }
-
-#endif

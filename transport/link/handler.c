@@ -155,9 +155,8 @@ static void on_store(int peer, const void *message, size_t size)
     transport_wake(peer); /* as in handle */
 }
 
-static void on_control(int peer, const void *message, size_t size)
+static void on_control(int peer, const void *message, size_t size UNUSED)
 {
-    (void)size;
     const struct wire_control *update = message;
     const uint64_t old = control_update((void *)(uintptr_t)update->address, (enum link_action)update->action,
                                         update->operand, update->expected);

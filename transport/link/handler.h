@@ -1,6 +1,5 @@
 /* The target's side of the way by active messages. */
-#ifndef ORIEL_LINK_HANDLER_H
-#define ORIEL_LINK_HANDLER_H
+#pragma once
 
 #include "transport/link/state.h"
 
@@ -13,5 +12,3 @@ void handler_start(link_callee *callee);
 void link_resume(struct link_set *set, int origin);
 /* Handles the calls that came before the set was connected. */
 void handler_resume_early(struct link_set *set);
-
-#endif

@@ -1,7 +1,6 @@
 /* Moves a window's data from the adapters' atomics to the processors, once and for good. Control words stay.
  * test/model/handover.pml is its model. */
-#ifndef ORIEL_LINK_HANDOVER_H
-#define ORIEL_LINK_HANDOVER_H
+#pragma once
 
 #include "transport/link/state.h"
 
@@ -18,5 +17,3 @@ void handover_begin(struct link_set *set);
 /* Waits while this rank is in a move. Before a set is closed, each rank calls it on both sides of a barrier:
  * first so that every move has reached all ranks, and then so that none has a message still to come. */
 void link_await_handover(const struct link_set *set);
-
-#endif

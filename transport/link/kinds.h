@@ -1,6 +1,5 @@
 /* The kinds of link beside the mapped one, which is in mapped.h. */
-#ifndef ORIEL_LINK_KINDS_H
-#define ORIEL_LINK_KINDS_H
+#pragma once
 
 #include "transport/link/flight.h"
 
@@ -29,5 +28,3 @@ void stream_push_now_and_then(struct link *link);
 link_kind adapter_carry;
 /* The flight has been launched. False if there is no room. */
 bool adapter_send_control(struct link_flight *flight);
-
-#endif

@@ -11,8 +11,7 @@
  * This header is all that the floor above includes. set.h opens links, queue.h has their queues, mapped.h the
  * order of mapped memory, dynamic.h attachments, handler.h holding at the target, and handover.h the move
  * from adapters to processors. Unless a call says otherwise it needs the progress lock, and does not wait. */
-#ifndef ORIEL_LINK_H
-#define ORIEL_LINK_H
+#pragma once
 
 #include "runtime/counters.h"
 #include "transport/link/dynamic.h"
@@ -161,5 +160,3 @@ static inline bool link_set_has_faults(const struct link_set *set)
 /* A rank at which an operation was dropped, because its memory had been detached, or -1. Each is given once.
  * With a rank of -1 it looks at all. */
 int link_take_fault(struct link_set *set, int rank);
-
-#endif

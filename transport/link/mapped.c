@@ -1,8 +1,6 @@
 /* Does a piece's work in place, a bounded part at a time. */
 #include "transport/link/mapped.h"
 
-#include "runtime/tuning.h"
-
 THREAD_LOCAL bool link_has_stored;
 
 static void apply(struct link *link, const struct link_work *work, const struct link_run *run)

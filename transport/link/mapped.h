@@ -3,8 +3,7 @@
  * Completion is a sequentially consistent fence: by the C11 model nothing less puts a store before the same
  * thread's later loads for all to see. x86 keeps every other order by itself, and its atomics are such
  * fences, so there the instruction is left out unless a plain store has come since the last one. */
-#ifndef ORIEL_LINK_MAPPED_H
-#define ORIEL_LINK_MAPPED_H
+#pragma once
 
 #include "transport/link/state.h"
 
@@ -44,5 +43,3 @@ static inline void link_fence_before_atomic(void)
 /* Like a link's carry, for a piece whose run begins at that place in this process. */
 size_t link_carry_mapped(struct link *link, const struct link_piece *piece, char *place);
 link_kind mapped_carry;
-
-#endif

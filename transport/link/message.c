@@ -208,9 +208,8 @@ bool message_confirm_unheld(struct link *link)
 }
 
 /* An answer without the bytes that were asked for is a refusal, which a message of its own has announced. */
-static void on_answer(int peer, const void *message, size_t size)
+static void on_answer(int peer UNUSED, const void *message, size_t size)
 {
-    (void)peer;
     const uint64_t *head = message;
     struct link_flight *flight = (struct link_flight *)(uintptr_t)*head;
     struct link_messages *messages = &flight->link->messages;

@@ -1,10 +1,8 @@
 /* The origin's side of the way by active messages, in which the target's handler does the work. It is all of
  * a stream's and a neighbour's way but for long blocks, and an adapter's fallback. Nothing here waits: a call
  * that returns false or 0 has found no room. */
-#ifndef ORIEL_LINK_MESSAGE_H
-#define ORIEL_LINK_MESSAGE_H
+#pragma once
 
-#include "runtime/tuning.h"
 #include "transport/link/flight.h"
 
 void message_start(void);
@@ -42,5 +40,3 @@ static inline bool link_has_completed(struct link *link, enum link_level level, 
 {
     return message_confirm(link, level, serial) && flights_have_landed(link, level, serial);
 }
-
-#endif

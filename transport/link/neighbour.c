@@ -23,9 +23,8 @@ static bool copy(int peer, bool outward, uintptr_t here, uint64_t there, size_t 
                    : node_attach_read(peer, (void *)here, there, size);
 }
 
-static void on_share(int peer, const void *message, size_t size)
+static void on_share(int peer, const void *message, size_t size UNUSED)
 {
-    (void)size;
     const struct share_message *share = message;
     const bool copied = copy(peer, !share->to_target, share->at_target, share->at_origin, share->size);
     am_send(peer, WIRE_ANSWER, &share->flight, sizeof share->flight, &copied, sizeof copied);

@@ -1,9 +1,7 @@
 /* A link's queue: what cannot go yet waits there in order, and goes on in the background. So no call of a
  * link waits for room, and a target that takes nothing holds up no other. */
-#ifndef ORIEL_LINK_QUEUE_H
-#define ORIEL_LINK_QUEUE_H
+#pragma once
 
-#include "runtime/tuning.h"
 #include "transport/link/flight.h"
 
 /* May an operation go at once? Acquire, so that it follows those that have left the queue. */
@@ -26,5 +24,3 @@ void link_unpause(struct link *link);
 void queue_control(struct link_flight *flight);
 /* Before the link is freed. */
 void queue_forget(struct link *link);
-
-#endif

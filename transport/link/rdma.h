@@ -1,8 +1,6 @@
 /* The fabric's own reads and writes, on registered memory. */
-#ifndef ORIEL_LINK_RDMA_H
-#define ORIEL_LINK_RDMA_H
+#pragma once
 
-#include "runtime/tuning.h"
 #include "transport/link/flight.h"
 
 /* Where processors add to counters, a notification can follow messages at once, and a transfer only once it
@@ -34,5 +32,3 @@ static inline size_t rdma_carry(struct link *link, const struct link_piece *piec
     flight_launch(flight);
     return size;
 }
-
-#endif

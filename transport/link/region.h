@@ -1,6 +1,5 @@
 /* A range of one rank's memory, and the ways by which another can reach it. */
-#ifndef ORIEL_LINK_REGION_H
-#define ORIEL_LINK_REGION_H
+#pragma once
 
 #include "transport/fabric/fabric.h"
 #include "transport/node/memory.h"
@@ -28,5 +27,3 @@ static inline char *region_local(const struct link_region *region, uint64_t addr
 {
     return region->mapped + (address - region->span.start);
 }
-
-#endif

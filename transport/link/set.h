@@ -1,7 +1,6 @@
 /* The life of a window's links: open the set, expose memory, exchange addresses, connect; then open each link
  * on its first use. */
-#ifndef ORIEL_LINK_SET_H
-#define ORIEL_LINK_SET_H
+#pragma once
 
 #include "transport/link/state.h"
 
@@ -54,5 +53,3 @@ static inline bool link_set_has_streams(const struct link_set *set)
 {
     return set->spans_nodes && fabric_traits.software;
 }
-
-#endif

@@ -12,10 +12,7 @@
  *   - a link with anything in its queue or in flight, control words apart, is busy and in its set's list;
  *   - serial numbers rise along each list of flights;
  *   - messages are confirmed in the order in which they were sent. */
-#ifndef ORIEL_LINK_STATE_H
-#define ORIEL_LINK_STATE_H
-
-#include <pthread.h>
+#pragma once
 
 #include "transport/link/directory.h"
 #include "transport/link/gate.h"
@@ -192,5 +189,3 @@ static inline uint64_t link_word_address(const struct link *link, size_t word)
 {
     return link->card.control.span.start + offsetof(struct link_control, words) + word * sizeof(uint64_t);
 }
-
-#endif

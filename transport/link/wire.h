@@ -1,7 +1,6 @@
 /* The links' active messages. One names memory, a window or a flight by its address at the receiver: the
  * origin has made every check. */
-#ifndef ORIEL_LINK_WIRE_H
-#define ORIEL_LINK_WIRE_H
+#pragma once
 
 #include "transport/am.h"
 #include "transport/link/state.h"
@@ -45,5 +44,3 @@ static inline struct link_control *wire_control_at(uint64_t address)
 {
     return (struct link_control *)(uintptr_t)address;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* What a link is asked to do to a target's memory. */
-#ifndef ORIEL_LINK_WORK_H
-#define ORIEL_LINK_WORK_H
+#pragma once
 
 #include "transport/fabric/fabric.h"
 #include "transport/machine.h"
@@ -130,5 +129,3 @@ static inline void piece_write(const struct link_piece *piece, const void *packe
     else
         piece->client->unpack(piece->client, piece->position, packed, bytes);
 }
-
-#endif

@@ -1,19 +1,9 @@
 /* Makes the node's anonymous file, passes its descriptor round, and manages its ranges. */
 #include "transport/node/arena.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <pthread.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
-#include <sys/param.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-#include "runtime/runtime.h"
-#include "runtime/tuning.h"
 #include "transport/span.h"
 
 enum { GAPS = 1000 };

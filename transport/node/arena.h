@@ -1,7 +1,6 @@
 /* The node's one anonymous file. All memory that its ranks share is a range of it, named by its offset.
  * It has no name in any file system, so it ends with the last rank, however that ends. */
-#ifndef ORIEL_NODE_ARENA_H
-#define ORIEL_NODE_ARENA_H
+#pragma once
 
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -46,5 +45,3 @@ void arena_discard(uint64_t offset, size_t size);
 /* Copies the pages that a range has, or with no source zeroes them. It gives the range no others. */
 void arena_copy(uint64_t offset, size_t size, char *destination, const char *source);
 bool arena_map(uint32_t name, uint64_t offset, size_t size, void *address);
-
-#endif

@@ -3,7 +3,6 @@
 
 #include <sys/uio.h>
 
-#include "runtime/tuning.h"
 #include "transport/node/node.h"
 
 typedef ssize_t attach_call(pid_t, const struct iovec *, unsigned long, const struct iovec *, unsigned long,

@@ -1,8 +1,6 @@
 /* Copies to and from mapped memory. */
-#ifndef ORIEL_NODE_COPY_H
-#define ORIEL_NODE_COPY_H
+#pragma once
 
-#include "runtime/tuning.h"
 #include "transport/machine.h"
 
 void node_copy_large(char *to, const char *from, size_t size);
@@ -15,5 +13,3 @@ static inline void node_copy(void *to, const void *from, size_t size)
     else
         memmove(to, from, size);
 }
-
-#endif

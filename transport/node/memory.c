@@ -10,14 +10,6 @@
  * The mutex guards all but the spares, and what a live block's owner reads to find it. */
 #include "transport/node/memory.h"
 
-#include <pthread.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/param.h>
-#include <unistd.h>
-
-#include "runtime/tuning.h"
-
 /* Sizes are rounded up to one of eight in each doubling. The last bin takes all that is larger. */
 enum { LINE_BITS = 6, STEP_BITS = 3, BINS = 152, SPARE_OVERHEAD = 4096 };
 enum { LARGEST_BITS = 44 }; /* a place counts pages in 32 bits */

@@ -1,7 +1,6 @@
 /* The shared heap: memory that the other ranks of the node can map. Any thread may call these, with or
  * without the progress lock. */
-#ifndef ORIEL_NODE_MEMORY_H
-#define ORIEL_NODE_MEMORY_H
+#pragma once
 
 #include "transport/node/arena.h"
 #include "transport/node/segment.h"
@@ -31,5 +30,3 @@ struct span node_memory_pin(const void *base, size_t size);
 void node_memory_unpin(struct span segment);
 /* Whoever pins sets this. It asks for an unpin as soon as may be, and is called with no lock of the heap. */
 extern void (*_Atomic node_memory_wants_pages)(struct span segment);
-
-#endif

@@ -1,17 +1,10 @@
 /* Opens the mailboxes, drains our own, and wakes other ranks' threads. */
 #include "transport/node/node.h"
 
-#include <stdlib.h>
-#include <string.h>
 #include <sys/prctl.h>
-#include <unistd.h>
 
 #include "runtime/peers.h"
-#include "runtime/settings.h"
-#include "runtime/tuning.h"
 #include "transport/futex.h"
-#include "transport/node/arena.h"
-#include "transport/node/memory.h"
 
 enum { BURST = 128, SMALLEST_PAGE = 4096 };
 

@@ -1,6 +1,5 @@
 /* Each rank's mailbox in the node's common memory: its ring, and the words by which others wake it. */
-#ifndef ORIEL_NODE_H
-#define ORIEL_NODE_H
+#pragma once
 
 #include <sys/types.h>
 
@@ -98,5 +97,3 @@ static inline void node_start_timer(void)
         atomic_exchange(&node_timer, NODE_TIMER_LOOKS) == 0)
         node_bell_wake(&node_self->helper);
 }
-
-#endif

@@ -3,8 +3,7 @@
  * A message takes one cell, a cache line that holds it whole if it is small; a larger one also takes the next
  * lines of the bulk area. The receiver polls the next cell and writes neither, so a small message moves one
  * line. */
-#ifndef ORIEL_NODE_RING_H
-#define ORIEL_NODE_RING_H
+#pragma once
 
 #include "transport/machine.h"
 #include "transport/message.h"
@@ -147,5 +146,3 @@ static inline void ring_release(struct ring *ring, uint64_t position)
 {
     atomic_store_explicit(&ring->head, position, memory_order_release);
 }
-
-#endif

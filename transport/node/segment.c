@@ -2,15 +2,9 @@
  * too many or room is needed. The mutex guards the tree, the idle list, the users and writes to the table. */
 #include "transport/node/segment.h"
 
-#include <pthread.h>
 #include <search.h>
-#include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/param.h>
-#include <unistd.h>
 
-#include "runtime/runtime.h"
-#include "runtime/tuning.h"
 #include "transport/node/arena.h"
 
 #define GRANULE ((size_t)1 << GRANULE_BITS)

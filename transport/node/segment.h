@@ -1,10 +1,7 @@
 /* A segment is a range of an arena that processes map as a whole, once each. A mapping stays for a while
  * after its last use. It cannot go stale, since it shows that range of the file whoever owns it by then. Any
  * thread may call these, with or without the progress lock. */
-#ifndef ORIEL_NODE_SEGMENT_H
-#define ORIEL_NODE_SEGMENT_H
-
-#include <sys/queue.h>
+#pragma once
 
 #include "transport/machine.h"
 #include "transport/span.h"
@@ -62,5 +59,3 @@ static inline struct segment *segment_holding(uintptr_t address)
         leaf ? atomic_load_explicit(&(*leaf)[granule % SEGMENT_LEVEL], memory_order_acquire) : NULL;
     return segment && address - segment->span.start < segment->span.size ? segment : NULL;
 }
-
-#endif

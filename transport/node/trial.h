@@ -1,9 +1,6 @@
 /* Picks the fastest of a few methods by timing them on the program's own transfers. Which one that is differs
  * between processors, between sizes, and with how far apart two cores are. */
-#ifndef ORIEL_NODE_TRIAL_H
-#define ORIEL_NODE_TRIAL_H
-
-#include <stddef.h>
+#pragma once
 
 #include "transport/machine.h"
 
@@ -57,5 +54,3 @@ static inline void trial_end(struct trial *trial, struct trial_turn turn, size_t
         trial->best = turn.method;
     }
 }
-
-#endif

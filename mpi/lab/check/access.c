@@ -1,10 +1,8 @@
 /* The origin's side of an operation: tells each owner of memory what it touches, and later that it has ended.
  */
 #include <search.h>
-#include <stdlib.h>
 
 #include "mpi/lab/check/check.h"
-#include "runtime/runtime.h"
 
 enum { MOST_BUFFERS = 1 << 16, MOST_FLAGS = 8, HASH_BYTES = 4096, STACK_REACH = 8 << 20 };
 

@@ -13,11 +13,9 @@
  *     flag.c     order through flags and notifications        stretch.c  the map of memory
  *     strand.c   order between a rank's threads
  */
-#ifndef ORIEL_LAB_CHECK_H
-#define ORIEL_LAB_CHECK_H
+#pragma once
 
 #include "mpi/lab/tool.h"
-#include "transport/transport.h"
 
 #define CHECK_MESSAGES(X)        \
     X(MAIL, clock_on_mail)       \
@@ -282,5 +280,3 @@ void loads_flush(void);
 void loads_settle(void);
 /* After a synchronisation call, which is a memory fence. */
 void loads_fence(void);
-
-#endif

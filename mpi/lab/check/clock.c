@@ -1,9 +1,7 @@
 /* Vector clocks, and the mail that carries them between ranks. */
 #include <search.h>
-#include <stdlib.h>
 
 #include "mpi/lab/check/check.h"
-#include "runtime/runtime.h"
 
 enum { CLOCK_MOST = 1920 }; /* which still fits a message */
 

@@ -1,9 +1,6 @@
 /* The checker as a tool: what each synchronisation call completes, orders and asserts. */
-#include <stdlib.h>
 
 #include "mpi/lab/check/check.h"
-#include "runtime/runtime.h"
-#include "runtime/settings.h"
 
 /* A barrier joins flags with `or`, so each of these assertions has one flag for given and one for left out.
  */

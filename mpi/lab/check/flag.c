@@ -1,7 +1,6 @@
 /* Order through what a rank finds in memory. Whoever fetches or polls some bytes asks their owner, and learns
  * what their writers knew. The owner is told of a write before it is made, so the answer is never too old. */
 #include "mpi/lab/check/check.h"
-#include "runtime/runtime.h"
 
 struct flag_question {
     struct span bytes;

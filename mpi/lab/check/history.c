@@ -2,12 +2,9 @@
  * An access is forgotten when a later one would
  * race with all that it would, so what is kept grows with the size of the windows, not with the length of the
  * run. */
-#include <inttypes.h>
 #include <search.h>
-#include <stdlib.h>
 
 #include "mpi/lab/check/stretch.h"
-#include "runtime/runtime.h"
 
 /* The access that is being added. */
 struct newcomer {

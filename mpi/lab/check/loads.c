@@ -1,11 +1,8 @@
 /* The program's own loads and stores, which mpicc --check reports through liboriel_check. Neighbouring
  * accesses from one place are merged, and compared only when the next MPI call might change the verdict. */
-#include <errno.h>
-#include <stdlib.h>
 
 #include "mpi/lab/check/check.h"
 #include "mpi/lab/instrument/private.h"
-#include "runtime/runtime.h"
 
 enum { RUNS = 64, TOLD_BETWEEN_WAITS = 128 };
 

@@ -3,11 +3,9 @@
  * Which rank gets a lock first is chance, so a lock orders only what is done under it. The order outlasts the
  * lock if the new holder read something under it, and so may know who came first, or if the earlier holder
  * let others know that it had the lock. */
-#include <stdlib.h>
 
 #include "mpi/lab/check/check.h"
 #include "mpi/rma/grant.h"
-#include "runtime/runtime.h"
 
 /* Each array is by whether the lock was exclusive, and then by whether it had MPI_MODE_NOCHECK. */
 struct lock_record {

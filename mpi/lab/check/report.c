@@ -2,13 +2,8 @@
 #include <dlfcn.h>
 #include <elfutils/libdwfl.h>
 #include <search.h>
-#include <stdarg.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <unistd.h>
 
 #include "mpi/lab/check/check.h"
-#include "runtime/runtime.h"
 
 enum { EXIT_FOUND_ERRORS = 66, TEXT_MOST = 4096, WHERE_MOST = 1024 };
 

@@ -1,7 +1,6 @@
 /* A rank's strands, and the order between them that liboriel_check reports. */
 #include "mpi/lab/check/check.h"
 #include "mpi/lab/instrument/private.h"
-#include "runtime/runtime.h"
 
 enum { STRANDS_MOST = 8 };
 

@@ -2,8 +2,6 @@
  * misses. Only where a stretch starts is kept: it ends where the next one does. */
 #include "mpi/lab/check/stretch.h"
 
-#include "runtime/runtime.h"
-
 enum { PER_BLOCK = 32 };
 
 struct block {

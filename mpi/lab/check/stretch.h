@@ -1,8 +1,5 @@
 /* The checker's map of memory. Stretches tile the address space, and the bytes of each share one history. */
-#ifndef ORIEL_LAB_STRETCH_H
-#define ORIEL_LAB_STRETCH_H
-
-#include <stdlib.h>
+#pragma once
 
 #include "mpi/lab/check/check.h"
 
@@ -49,5 +46,3 @@ typedef void stretch_visitor(struct stretch *stretch, struct span bytes, void *a
 void stretches_visit(uintptr_t start, size_t size, stretch_visitor *act, void *argument);
 /* Visits them all, if their number has doubled since it last did. */
 void stretches_sweep(stretch_visitor *act);
-
-#endif

@@ -1,5 +1,4 @@
 /* liboriel_check: the calls that -fsanitize=thread puts into a program, served for the race checker. */
-#include <stdint.h>
 
 #include "mpi/lab/instrument/threads.h"
 

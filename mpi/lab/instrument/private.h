@@ -1,6 +1,5 @@
 /* The way from liboriel_check into the main library. */
-#ifndef ORIEL_LAB_PRIVATE_H
-#define ORIEL_LAB_PRIVATE_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -45,5 +44,3 @@ enum shared_clock {
     SHARED_CLOCKS = THROUGH_OBJECTS + 256
 };
 EXPORTED void oriel_private_order(enum strand_step step, unsigned argument);
-
-#endif

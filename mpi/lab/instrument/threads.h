@@ -1,6 +1,5 @@
 /* What the files of liboriel_check share, and what its hooks tell threads.c. */
-#ifndef ORIEL_LAB_THREADS_H
-#define ORIEL_LAB_THREADS_H
+#pragma once
 
 #include <stdint.h>
 
@@ -35,5 +34,3 @@ typedef word passed_function(PARAMETERS);
 
 void threads_enter_function(void);
 void threads_leave_function(void);
-
-#endif

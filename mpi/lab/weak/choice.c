@@ -1,12 +1,9 @@
 /* Weak mode's choices. Each place in the program draws from its own sequence, so a loop that polls for a
  * varying time disturbs no other place's, and has its own allowance of pauses, so a long set-up uses up none.
  */
-#include <limits.h>
 
 #include "mpi/lab/weak/weak.h"
 #include "mpi/p2p/protocol.h"
-#include "runtime/runtime.h"
-#include "runtime/settings.h"
 
 enum {
     MOST_SITES = 256, /* further places share the last */

@@ -1,10 +1,7 @@
 /* The separate memory model. RMA reaches a public copy, and the program's loads and stores a private one. A
  * third copy holds what the two last agreed on, and so shows which of them has changed a byte. */
-#include <stdlib.h>
 
 #include "mpi/lab/tool.h"
-#include "runtime/runtime.h"
-#include "runtime/settings.h"
 
 struct copies {
     char *private_copy, *public_copy, *agreed;

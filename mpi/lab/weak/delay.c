@@ -1,11 +1,9 @@
 /* Weak mode's operations. They wait in a list until a completion demands them, and then go in a shuffled
  * order, with pauses that let other ranks see it. */
-#include <stdlib.h>
 
 #include "mpi/lab/weak/weak.h"
 #include "mpi/rma/grant.h"
-#include "mpi/rma/properties.h"
-#include "runtime/runtime.h"
+#include "mpi/rma/making.h"
 
 enum {
     /* A full list is carried out, so memory stays bounded. Most calls search it, so a long run keeps it

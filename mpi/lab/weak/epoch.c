@@ -1,10 +1,7 @@
 /* Weak mode's epochs. A start, and a fence that completes nothing, return at once; lock.c puts locks off. */
-#include <stdlib.h>
 
 #include "mpi/lab/weak/weak.h"
-#include "mpi/rma/fence.h"
-#include "mpi/rma/pscw.h"
-#include "runtime/runtime.h"
+#include "mpi/rma/sync.h"
 
 enum { FENCES_ENTERED = WORD_TOOL };
 

@@ -2,18 +2,11 @@
  */
 #include "mpi/lab/weak/steer.h"
 
-#include <errno.h>
 #include <execinfo.h>
-#include <stdlib.h>
-#include <sys/socket.h>
-#include <sys/un.h>
-#include <unistd.h>
 
 #include "mpi/lab/tool.h"
 #include "mpi/p2p/match.h"
-#include "mpi/rma/fence.h"
-#include "runtime/runtime.h"
-#include "runtime/settings.h"
+#include "mpi/rma/sync.h"
 
 static int explorer;
 

@@ -1,7 +1,6 @@
 /* A rank under oriel-explore --all sends a note, and takes orders until ORDER_GO. The explorer reads what the
  * note points to in the rank's memory. After a stop, other ranks may run before this one goes on. */
-#ifndef ORIEL_LAB_STEER_H
-#define ORIEL_LAB_STEER_H
+#pragma once
 
 #include "mpi/p2p/protocol.h"
 
@@ -39,5 +38,3 @@ struct steer_order {
 
 int steer_tell(struct steer_note note);
 #define STEER(...) steer_tell((struct steer_note){.kind = __VA_ARGS__})
-
-#endif

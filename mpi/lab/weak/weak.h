@@ -1,6 +1,5 @@
 /* Weak mode: the least helpful implementation that the standard allows. What its files use of each other. */
-#ifndef ORIEL_LAB_WEAK_H
-#define ORIEL_LAB_WEAK_H
+#pragma once
 
 #include "mpi/lab/tool.h"
 
@@ -52,5 +51,3 @@ void epoch_await_target(struct window *win, struct rma_target *target);
 /* On a control word. Gives its earlier value. */
 uint64_t weak_atomic(struct link *link, size_t word, enum link_action action, uint64_t operand,
                      uint64_t expected);
-
-#endif

@@ -1,11 +1,24 @@
-/* Memory for windows: allocated (memory.c), in one block for all ranks (shared.c), or attached (dynamic.c).
- */
-#ifndef ORIEL_RMA_MEMORY_H
-#define ORIEL_RMA_MEMORY_H
+/* The parts that the making of a window is put together from. */
+#pragma once
 
 #include "mpi/core/comm.h"
 #include "mpi/rma/window.h"
 
+/* ---- gather.c: the exchange by which ranks make a window. */
+/* Gives every rank's record, for the caller to free. If any rank has an error or is in another call, it fails
+ * on all. */
+int gather_addresses(const struct window *win, struct comm *comm, struct link_address *mine, int error,
+                     struct link_address **all);
+
+/* ---- properties.c: a window's hints. */
+/* Keeps those that Oriel knows. */
+void window_take_hints(struct window *win, const struct info *info);
+/* The value in force, or NULL. */
+const char *window_hint(const struct window *win, const char *key);
+
+/* ---- memory.c: memory for windows: allocated (memory.c), in one block for all ranks (shared.c), or attached
+ * (dynamic.c).
+ */
 /* What mpi_minimum_memory_alignment asks for. */
 int memory_alignment(const struct info *info, size_t *alignment);
 /* The error for a request that the heap has just refused. */
@@ -23,5 +36,3 @@ static inline void *memory_to_expose(struct window *win, void *base, size_t size
 {
     return UNLIKELY(hooks) && size ? hooks->memory_exposed(win, base, size) : base;
 }
-
-#endif
