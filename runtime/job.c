@@ -2,6 +2,7 @@
 #include "runtime/connection.h"
 #include "runtime/launcher.h"
 #include "runtime/runtime.h"
+#include "runtime/settings.h"
 
 #include <pmix.h>
 #include <stdio_ext.h>
@@ -15,8 +16,8 @@ static struct launcher_processors processors;
 static char host_name[HOST_NAME_MAX + 1];
 
 /* What a job of one rank has published: it has no server to keep it. */
-static struct entry {
-    struct entry *next;
+static struct published {
+    struct published *next;
     char *key;
     size_t size;
     char value[];
@@ -259,7 +260,7 @@ void runtime_start(void)
 void runtime_finish(void)
 {
     while (entries) {
-        struct entry *entry = entries;
+        struct published *entry = entries;
         entries = entry->next;
         free(entry->key);
         free(entry);
@@ -314,8 +315,8 @@ void runtime_publish(const char *key, const void *value, size_t size)
         check(PMIx_Put(PMIX_GLOBAL, key, &bytes), "PMIx_Put");
         return;
     }
-    struct entry *entry = runtime_alloc(1, sizeof *entry + size);
-    *entry = (struct entry){.next = entries, .key = runtime_alloc(strlen(key) + 1, 1), .size = size};
+    struct published *entry = runtime_alloc(1, sizeof *entry + size);
+    *entry = (struct published){.next = entries, .key = runtime_alloc(strlen(key) + 1, 1), .size = size};
     memcpy(entry->key, key, strlen(key) + 1);
     if (size)
         memcpy(entry->value, value, size);
@@ -378,7 +379,7 @@ static size_t copy_value(const char *key, void *to, size_t capacity, const void 
 
 size_t runtime_lookup(int peer, const char *key, void *value, size_t capacity)
 {
-    for (const struct entry *entry = entries; entry; entry = entry->next)
+    for (const struct published *entry = entries; entry; entry = entry->next)
         if (!strcmp(entry->key, key))
             return copy_value(key, value, capacity, entry->value, entry->size);
     pmix_value_t *found = runtime_job.size > 1 ? get((pmix_rank_t)peer, key, false) : NULL;

@@ -1,5 +1,6 @@
 /* Names this job and its nodes, and grows the tables that have an entry for each peer. */
 #include "runtime/peers.h"
+#include "runtime/settings.h"
 
 static const char job_key[] = "oriel.job", host_key[] = "oriel.host";
 

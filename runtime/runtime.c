@@ -7,7 +7,6 @@
 
 #include <link.h>
 #include <pmix.h>
-#include <sys/stat.h>
 
 enum { MESSAGE_MAX = 2048 };
 

@@ -1,5 +1,5 @@
 /* This process's place in the job, and the launcher's key-value exchange. Every file of the library starts
- * from it, so it also brings the common parts of the C library, the settings and the thresholds. */
+ * from it, so it also brings the common parts of the C library, and the thresholds. */
 #pragma once
 
 #include <errno.h>
@@ -8,20 +8,23 @@
 #include <limits.h>
 #include <pthread.h>
 #include <sched.h>
+#include <search.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/queue.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "runtime/settings.h"
 #include "runtime/tuning.h"
 
 /* A parameter that only the type of a callback, or the standard, asks for. */

@@ -1,7 +1,6 @@
 /* Routes active messages to a ring or a packet, and keeps the tasks that wait for room. */
 #include "transport/am.h"
 
-#include "runtime/peers.h"
 #include "transport/batch.h"
 #include "transport/fabric/fabric.h"
 #include "transport/node/node.h"

@@ -3,7 +3,6 @@
  */
 #pragma once
 
-#include "transport/machine.h"
 #include "transport/message.h"
 
 /* Before transport_start. */

@@ -1,7 +1,6 @@
 /* Packs active messages into the fabric's packets, and unpacks those that arrive. */
 #include "transport/batch.h"
 
-#include "runtime/peers.h"
 #include "transport/fabric/fabric.h"
 #include "transport/node/node.h"
 

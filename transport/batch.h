@@ -2,7 +2,6 @@
  */
 #pragma once
 
-#include "transport/machine.h"
 #include "transport/message.h"
 
 void batch_start(am_handler *const *handlers);

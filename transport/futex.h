@@ -1,12 +1,10 @@
 /* Sleeping on a word, which may be in memory that processes share. */
 #pragma once
 
-#include <limits.h>
 #include <linux/futex.h>
-#include <stdint.h>
 #include <sys/syscall.h>
-#include <time.h>
-#include <unistd.h>
+
+#include "transport/machine.h"
 
 /* Returns at once unless the word has that value, and may return early. A time of 0 is no limit. */
 static inline void futex_wait(_Atomic uint32_t *word, uint32_t value, uint64_t nanoseconds)

@@ -5,7 +5,6 @@
  * exchanged packets with. The guest answers with its own, and neither sends more. */
 #include "transport/guest.h"
 
-#include "runtime/descriptors.h"
 #include "transport/am.h"
 #include "transport/batch.h"
 #include "transport/helper.h"

@@ -1,7 +1,6 @@
 /* Opens the ways to the ranks of other jobs, and takes leave of them. */
 #pragma once
 
-#include "runtime/peers.h"
 #include "transport/fabric/fabric.h"
 #include "transport/node/memory.h"
 

@@ -1,7 +1,10 @@
-/* What the library needs to know of the compiler and the processor. */
+/* What the library needs to know of the compiler and the processor. It brings the floor below with it. */
 #pragma once
 
-#include "runtime/runtime.h"
+#include "runtime/counters.h"
+#include "runtime/descriptors.h"
+#include "runtime/peers.h"
+#include "runtime/settings.h"
 
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)

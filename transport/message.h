@@ -1,7 +1,7 @@
 /* What an active message is, whichever way it travels. */
 #pragma once
 
-#include <stddef.h>
+#include "transport/machine.h"
 
 enum am_kind {
     AM_P2P_FIRST = 0, /* mpi/p2p numbers its kinds from here */

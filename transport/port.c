@@ -10,8 +10,6 @@
 #include <netinet/tcp.h>
 #include <poll.h>
 
-#include "runtime/descriptors.h"
-#include "runtime/peers.h"
 #include "transport/fabric/fabric.h"
 #include "transport/helper.h"
 #include "transport/progress.h"

@@ -1,9 +1,7 @@
 /* Ports: the TCP connections by which the leaders of two jobs first meet. Every wait here drives progress. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "transport/machine.h"
 
 enum { PORT_NAME_MOST = 1024 };
 

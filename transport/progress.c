@@ -1,7 +1,6 @@
 /* How a wait spends its time. */
 #include "transport/progress.h"
 
-#include "runtime/counters.h"
 #include "transport/am.h"
 #include "transport/fabric/fabric.h"
 #include "transport/helper.h"

@@ -1,10 +1,6 @@
 /* Sets of address ranges, over the C library's balanced trees. */
 #include "transport/span.h"
 
-#include <search.h>
-
-#include "runtime/runtime.h"
-
 /* Ranges that overlap compare equal. */
 static int compare(const void *left, const void *right)
 {

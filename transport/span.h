@@ -2,9 +2,7 @@
  * A span is the first member of its owner's structure. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "transport/machine.h"
 
 struct span {
     uintptr_t start;

@@ -1,5 +1,4 @@
 /* MPI_Allgather and MPI_Allgatherv. */
-#include "mpi/coll/algorithm.h"
 #include "mpi/coll/arguments.h"
 
 void allgather_ring(struct schedule *s, const struct group *team, const struct layout *all, int full)

@@ -1,5 +1,4 @@
 /* MPI_Alltoall and its v and w forms. */
-#include "mpi/coll/algorithm.h"
 #include "mpi/coll/arguments.h"
 
 /* Both ends of a message start it at the same distance, so a full window always drains. */

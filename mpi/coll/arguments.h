@@ -1,7 +1,7 @@
 /* From a program's arguments to blocks and layouts, and from one builder to a collective's six functions. */
 #pragma once
 
-#include "mpi/coll/schedule.h"
+#include "mpi/coll/algorithm.h"
 
 /* An array of int, MPI_Count or MPI_Aint. */
 struct numbers {

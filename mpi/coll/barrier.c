@@ -1,5 +1,4 @@
 /* MPI_Barrier. */
-#include "mpi/coll/algorithm.h"
 #include "mpi/coll/arguments.h"
 
 /* After each round, a rank has heard, at first or second hand, from `radix` times as many. */

@@ -1,5 +1,4 @@
 /* MPI_Bcast. */
-#include "mpi/coll/algorithm.h"
 #include "mpi/coll/arguments.h"
 
 static void bcast_down(struct schedule *s, const struct group *team, struct block data, int root)

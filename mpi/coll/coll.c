@@ -1,7 +1,6 @@
 /* The collectives of coll.h: the same algorithms as the program's, over all of a communicator's ranks. */
 #include "mpi/coll/coll.h"
 
-#include "mpi/coll/algorithm.h"
 #include "mpi/coll/arguments.h"
 
 static const struct group *open_blocking(struct schedule *s, struct comm *comm)

@@ -5,8 +5,7 @@
  * the other's, then the other. Roots and array indices count in that order. */
 #pragma once
 
-#include <mpi.h>
-#include <stddef.h>
+#include "mpi/core/api.h"
 
 struct comm;
 

@@ -1,5 +1,4 @@
 /* MPI_Gather and MPI_Scatter, each the other's mirror image, and their v forms. */
-#include "mpi/coll/algorithm.h"
 #include "mpi/coll/arguments.h"
 
 /* A rank's part in either: its own block, and at the root the blocks of all. */

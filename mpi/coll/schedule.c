@@ -1,8 +1,6 @@
 /* Runs a collective's steps, at once or from the poller, and owns what they need until the end. */
 #include "mpi/coll/schedule.h"
 
-#include "mpi/core/info.h"
-#include "mpi/core/status.h"
 #include "mpi/datatype/cursor.h"
 
 enum step_kind { STEP_SEND, STEP_RECEIVE, STEP_WAIT, STEP_COPY, STEP_REDUCE, STEP_PACK, STEP_UNPACK };

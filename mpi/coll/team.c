@@ -1,6 +1,5 @@
 /* The groups that algorithms run over, made on first use and kept with the communicator. */
 #include "mpi/coll/algorithm.h"
-#include "runtime/peers.h"
 
 struct teams {
     int node_count;     /* 0 until the survey */

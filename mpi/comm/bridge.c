@@ -4,7 +4,6 @@
 
 #include "mpi/comm/construct.h"
 #include "mpi/p2p/p2p.h"
-#include "runtime/peers.h"
 
 struct channel {
     uint64_t context;

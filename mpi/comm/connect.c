@@ -2,7 +2,6 @@
 
 #include "mpi/comm/construct.h"
 #include "mpi/comm/jobs.h"
-#include "runtime/peers.h"
 #include "transport/port.h"
 #include "transport/transport.h"
 

@@ -4,9 +4,7 @@
  * other threads and communicators do meanwhile. */
 #include "mpi/comm/construct.h"
 
-#include "mpi/coll/coll.h"
 #include "mpi/p2p/p2p.h"
-#include "runtime/peers.h"
 
 void comm_agreed(int code)
 {

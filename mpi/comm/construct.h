@@ -1,6 +1,7 @@
 /* What the constructors of communicators offer to each other and to the floors above. */
 #pragma once
 
+#include "mpi/coll/coll.h"
 #include "mpi/comm/properties.h"
 
 /* Collective. An internal communicator with the same members and a context of its own; comm_release ends it.

@@ -1,5 +1,4 @@
 /* Graph topologies, which every rank knows whole, and distributed ones, of which it knows its own edges. */
-#include "mpi/coll/coll.h"
 #include "mpi/comm/shape.h"
 
 static int check_ranks(const int *ranks, int count, int size)

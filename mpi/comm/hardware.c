@@ -1,7 +1,5 @@
 /* Communicators that follow the hardware, and the query of where a rank is bound. */
-#include "mpi/coll/coll.h"
 #include "mpi/comm/construct.h"
-#include "runtime/peers.h"
 #include "runtime/topology.h"
 
 static const char RESOURCE_KEY[] = "mpi_hw_resource_type", SHARED_MEMORY[] = "mpi_shared_memory";

@@ -6,7 +6,6 @@
  *     ready      nothing: it only tells that all have read the routes, so that any message can be answered */
 #include "mpi/comm/jobs.h"
 
-#include "mpi/coll/coll.h"
 #include "mpi/comm/construct.h"
 #include "mpi/p2p/p2p.h"
 #include "transport/guest.h"

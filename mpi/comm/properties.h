@@ -2,7 +2,6 @@
 #pragma once
 
 #include "mpi/core/comm.h"
-#include "mpi/core/info.h"
 
 /* Keeps those of the hints that Oriel knows. */
 void comm_set_hints(struct comm *comm, const struct info *hints);

@@ -2,8 +2,6 @@
  * position in a list is kept across one. */
 #include "mpi/core/attribute.h"
 
-#include <search.h>
-
 #include "mpi/core/error_code.h"
 
 /* The ABI keeps the integers up to here for the standard. */

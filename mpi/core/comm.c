@@ -1,8 +1,6 @@
 /* The life of the communicator object, and its contexts. */
 #include "mpi/core/comm.h"
 
-#include "mpi/core/info.h"
-
 int comm_check_intra(MPI_Comm handle, struct comm **comm)
 {
     TRY(comm_check(handle, comm));

@@ -3,6 +3,7 @@
 
 #include "mpi/core/attribute.h"
 #include "mpi/core/group.h"
+#include "mpi/core/info.h"
 
 enum { COMM_TAG_UB = INT_MAX };
 

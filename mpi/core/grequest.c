@@ -1,6 +1,5 @@
 /* Generalised requests: the program does the work, and says when it is complete. */
 #include "mpi/core/request.h"
-#include "mpi/core/status.h"
 
 struct grequest {
     struct request request;

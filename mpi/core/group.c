@@ -1,8 +1,6 @@
 /* The group object. Evenly spaced ranks, as in the world and most splits, take no memory of their own. */
 #include "mpi/core/group.h"
 
-#include "runtime/peers.h"
-
 static struct group empty = {.references = 1, .rank = MPI_UNDEFINED, .stride = 1};
 
 __attribute__((constructor)) static void define_empty(void)

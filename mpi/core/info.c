@@ -2,7 +2,6 @@
 #include "mpi/core/info.h"
 
 #include <ctype.h>
-#include <strings.h>
 
 struct info info_environment;
 

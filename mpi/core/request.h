@@ -9,6 +9,7 @@
 #pragma once
 
 #include "mpi/core/error.h"
+#include "mpi/core/status.h"
 
 struct request;
 

@@ -2,9 +2,7 @@
  * the cancelled flag. */
 #pragma once
 
-#include <mpi.h>
-#include <stdbool.h>
-#include <string.h>
+#include "mpi/core/api.h"
 
 enum { STATUS_BYTES = 0, STATUS_CANCELLED = 2 };
 

@@ -1,7 +1,6 @@
 /* The wait, test and get-status calls: one body each for one, any, all and some of the requests. */
 #include "mpi/core/hooks.h"
 #include "mpi/core/request.h"
-#include "mpi/core/status.h"
 
 /* The program's requests. `ended` is the same array, or NULL if the call only looks. */
 struct request_list {

@@ -1,7 +1,7 @@
 /* Datatypes, as the floors above see them: sizes, bounds, what they are made of, and how long they live. */
 #pragma once
 
-#include "mpi/core/api.h"
+#include "mpi/core/error.h"
 
 /* The C type behind a predefined datatype. The first ten are in the order of enum fabric_type. */
 enum element {

@@ -1,7 +1,6 @@
 /* What the main library does for libmpifort_abi. */
 #include "mpi/init/binding.h"
 
-#include "mpi/core/comm.h"
 #include "mpi/core/request.h"
 #include "mpi/datatype/object.h"
 #include "mpi/lab/lab.h"

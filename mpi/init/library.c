@@ -8,8 +8,6 @@
 #include "mpi/lab/lab.h"
 #include "mpi/p2p/p2p.h"
 #include "mpi/rma/rma.h"
-#include "runtime/descriptors.h"
-#include "runtime/peers.h"
 #include "transport/node/memory.h"
 #include "transport/transport.h"
 

@@ -2,7 +2,6 @@
 
 #include "mpi/init/tool.h"
 #include "mpi/rma/rma.h"
-#include "runtime/counters.h"
 
 static const struct tool_entry variables[] = {
 #define COUNTER_ENTRY(name, class, meaning) {#name, meaning, MPI_T_PVAR_CLASS_##class},

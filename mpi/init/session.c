@@ -1,5 +1,4 @@
 /* Sessions and their two process sets. */
-#include <strings.h>
 
 #include "mpi/init/library.h"
 #include "mpi/p2p/p2p.h"

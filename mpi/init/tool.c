@@ -2,7 +2,6 @@
 #include "mpi/init/tool.h"
 
 #include "mpi/init/library.h"
-#include "runtime/counters.h"
 
 int tool_starts;
 

@@ -7,7 +7,6 @@
  * marked. Unlike a count of bytes, marks stay true where ranks overlap. Between accesses they are all 0. */
 #include "mpi/io/collective.h"
 
-#include "mpi/coll/coll.h"
 #include "mpi/comm/construct.h"
 #include "mpi/rma/window.h"
 

@@ -1,7 +1,6 @@
 /* What the ranks of a file do together: agree, move the shared pointer, and take turns. */
 #include "mpi/io/file.h"
 
-#include "mpi/coll/coll.h"
 #include "mpi/comm/construct.h"
 #include "mpi/rma/sync.h"
 

@@ -1,7 +1,6 @@
 /* The hints of a file. */
 #pragma once
 
-#include "mpi/core/info.h"
 #include "mpi/io/file.h"
 
 /* file_perm, or -1. */

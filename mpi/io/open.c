@@ -1,12 +1,10 @@
 /* Opens, closes and deletes files, and the other calls on a file as a whole. */
-#include <sys/stat.h>
 
 #include "mpi/comm/construct.h"
 #include "mpi/io/collective.h"
 #include "mpi/io/hints.h"
 #include "mpi/rma/create.h"
 #include "mpi/rma/rwlock.h"
-#include "runtime/descriptors.h"
 
 static int check_amode(int amode)
 {

@@ -1,5 +1,4 @@
 /* The calls on a file's view and its two pointers. */
-#include "mpi/coll/coll.h"
 #include "mpi/comm/construct.h"
 #include "mpi/datatype/object.h"
 #include "mpi/io/hints.h"

@@ -1,8 +1,6 @@
 /* The calls that read and write: one body each for the blocking, the split and the nonblocking ones. */
-#include "mpi/coll/coll.h"
 #include "mpi/comm/construct.h"
 #include "mpi/core/request.h"
-#include "mpi/core/status.h"
 #include "mpi/io/collective.h"
 
 enum call_flag { READ = 0, WRITE = 1, ALL = 2, AT = 4, SHARED = 8, ORDERED = ALL | SHARED };

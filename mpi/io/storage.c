@@ -2,10 +2,7 @@
 #include "mpi/io/storage.h"
 
 #include <linux/magic.h>
-#include <sys/stat.h>
 #include <sys/vfs.h>
-
-#include "runtime/descriptors.h"
 
 static int class_of(int cause)
 {

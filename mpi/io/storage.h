@@ -2,8 +2,6 @@
  * runs, so that a slow disk stops neither other threads nor the service of other ranks. */
 #pragma once
 
-#include <sys/types.h>
-
 #include "mpi/core/error.h"
 
 /* 0, or a failure as one number, so that ranks can agree on one by taking the largest. From the top it holds

@@ -3,7 +3,6 @@
  * first. */
 #include "mpi/lab/facts.h"
 
-#include "mpi/core/comm.h"
 #include "mpi/datatype/object.h"
 #include "mpi/datatype/op.h"
 #include "mpi/p2p/match.h"

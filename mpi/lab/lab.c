@@ -3,7 +3,6 @@
 
 #include <execinfo.h>
 
-#include "mpi/core/status.h"
 #include "mpi/lab/facts.h"
 #include "mpi/lab/weak/steer.h"
 

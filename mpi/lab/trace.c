@@ -6,7 +6,6 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
-#include "mpi/core/comm.h"
 #include "mpi/lab/tool.h"
 #include "mpi/p2p/transfer.h"
 

@@ -3,7 +3,6 @@
  * An attached buffer is an allowance: the copies live on the heap, and their sizes are charged to it. So it
  * never fragments, it takes whatever the standard's model takes, and an automatic buffer is one with no
  * limit. */
-#include <search.h>
 
 #include "mpi/p2p/call.h"
 

@@ -2,8 +2,6 @@
 #pragma once
 
 #include "mpi/core/comm.h"
-#include "mpi/core/status.h"
-#include "mpi/p2p/pool.h"
 #include "mpi/p2p/protocol.h"
 
 /* The checks fill in what a transfer asks for. */

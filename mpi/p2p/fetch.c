@@ -1,6 +1,5 @@
 /* How the receiver of a rendezvous gets the data: from a mapping, by cross-memory attach, by the fabric's
  * reads, or by asking the sender for it. */
-#include "mpi/p2p/pool.h"
 #include "mpi/p2p/protocol.h"
 #include "transport/node/attach.h"
 #include "transport/node/copy.h"

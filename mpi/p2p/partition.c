@@ -1,8 +1,6 @@
 /* What the two sides of a partitioned message do alike. */
 #include "mpi/p2p/partition.h"
 
-#include "mpi/core/info.h"
-
 int partitioned_check(struct partitioned *base, PARTITIONED_PARAMETERS(const void *, MPI_Count))
 {
     TRY(comm_check(comm, &base->comm));

@@ -1,8 +1,6 @@
 /* What the sender and the receiver share: their records, and the messages that carry no data. */
 #include "mpi/p2p/protocol.h"
 
-#include "mpi/p2p/pool.h"
-
 struct pool p2p_pool;
 struct p2p_link *p2p_links;
 struct p2p_users p2p_users;

@@ -13,7 +13,6 @@
 #pragma once
 
 #include "mpi/p2p/transfer.h"
-#include "runtime/peers.h"
 #include "transport/batch.h"
 #include "transport/node/segment.h"
 #include "transport/transport.h"
@@ -177,3 +176,40 @@ void p2p_sender_start(void);
 void p2p_sender_finish(void);
 void p2p_receiver_start(void);
 void p2p_fetch_start(void);
+
+/* ---- spare records of one size, so that the short paths call no allocator. */
+enum { POOL_BLOCK = 288, POOL_SPARES_MOST = 1024 };
+
+struct pool_block {
+    struct pool_block *next;
+};
+
+struct pool {
+    struct pool_block *first;
+    size_t spares;
+};
+
+extern struct pool p2p_pool HIDDEN;
+
+/* POOL_BLOCK bytes, not cleared. */
+static inline void *pool_take(void)
+{
+    struct pool_block *block = p2p_pool.first;
+    if (UNLIKELY(!block))
+        return runtime_realloc(NULL, 1, POOL_BLOCK);
+    p2p_pool.first = block->next;
+    p2p_pool.spares--;
+    return block;
+}
+
+static inline void pool_give(void *memory)
+{
+    if (UNLIKELY(p2p_pool.spares == POOL_SPARES_MOST)) {
+        free(memory);
+        return;
+    }
+    struct pool_block *block = memory;
+    block->next = p2p_pool.first;
+    p2p_pool.first = block;
+    p2p_pool.spares++;
+}

@@ -1,7 +1,5 @@
 /* The receiver's side of the protocol: a message matches a receive, or is kept until it does. */
 #include "mpi/p2p/match.h"
-#include "mpi/p2p/pool.h"
-#include "runtime/counters.h"
 
 static size_t unexpected_bytes;
 static int throttled_peers;

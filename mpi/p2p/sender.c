@@ -1,5 +1,4 @@
 /* The sender's side of the protocol. */
-#include "mpi/p2p/pool.h"
 #include "mpi/p2p/protocol.h"
 #include "transport/node/attach.h"
 

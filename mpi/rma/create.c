@@ -2,8 +2,6 @@
  * failure. */
 #include "mpi/rma/create.h"
 
-#include "mpi/core/info.h"
-#include "mpi/rma/epoch.h"
 #include "mpi/rma/making.h"
 #include "mpi/rma/rwlock.h"
 #include "mpi/rma/sync.h"

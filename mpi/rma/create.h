@@ -2,7 +2,6 @@
  * and no tool hears of them. Both calls are collective. */
 #pragma once
 
-#include "mpi/core/comm.h"
 #include "mpi/rma/window.h"
 
 /* With that many control words, or else those that locks need. Every rank learns of any rank's error. */

@@ -2,8 +2,6 @@
  * ahead into the next fence disturbs no one. */
 #include "mpi/rma/sync.h"
 
-#include "mpi/rma/epoch.h"
-
 /* In each round a leader tells the next few at that distance, and watches only its own word. Fences take
  * turns with two words, so that a leader which is one fence ahead is not counted in this one. */
 static void disseminate(struct window *win)

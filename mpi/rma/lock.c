@@ -1,8 +1,6 @@
 /* MPI_Win_lock, MPI_Win_lock_all and their unlocks. */
 #include "mpi/rma/sync.h"
 
-#include "mpi/rma/epoch.h"
-#include "mpi/rma/grant.h"
 #include "mpi/rma/rwlock.h"
 
 /* Under a tool, the latest lock is not asked for until it is needed, which is the latest that MPI allows. */

@@ -1,7 +1,6 @@
 /* The parts that the making of a window is put together from. */
 #pragma once
 
-#include "mpi/core/comm.h"
 #include "mpi/rma/window.h"
 
 /* ---- gather.c: the exchange by which ranks make a window. */

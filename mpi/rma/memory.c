@@ -2,8 +2,6 @@
  * allocated one. */
 #include "mpi/rma/making.h"
 
-#include "mpi/core/info.h"
-
 int memory_alignment(const struct info *info, size_t *alignment)
 {
     const int64_t asked = info_get_number(info, "mpi_minimum_memory_alignment", 1);

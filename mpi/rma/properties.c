@@ -1,8 +1,6 @@
 /* What a program can ask of a window or hang on it: hints, attributes, its name, group and error handler. */
 #include "mpi/rma/making.h"
 
-#include "mpi/core/info.h"
-
 static const struct {
     const char *key, *fallback; /* with no default, it is listed only if it was given */
     bool fixed;                 /* once the window is made */

@@ -4,8 +4,6 @@
  */
 #include "mpi/rma/sync.h"
 
-#include "mpi/rma/epoch.h"
-
 static void announce(const struct rma_sync *sync)
 {
     struct window *win = sync->win;

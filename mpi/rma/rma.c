@@ -4,7 +4,6 @@
 
 #include "mpi/datatype/cursor.h"
 #include "mpi/datatype/reduce.h"
-#include "mpi/rma/grant.h"
 #include "mpi/rma/sync.h"
 
 enum { LARGEST_PAIR = 32 };

@@ -2,7 +2,6 @@
  */
 
 #include "mpi/coll/coll.h"
-#include "mpi/core/info.h"
 #include "mpi/datatype/object.h"
 #include "mpi/rma/making.h"
 #include "mpi/rma/sync.h"

@@ -1,7 +1,8 @@
 /* What the synchronisation calls offer to the rest of this floor, and to the floors above. */
 #pragma once
 
-#include "mpi/rma/window.h"
+#include "mpi/rma/epoch.h"
+#include "mpi/rma/grant.h"
 
 /* ---- fence.c: the parts of MPI_Win_fence that others use. */
 /* What a fence leaves open. */

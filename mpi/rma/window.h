@@ -13,8 +13,7 @@
  * locked or started. */
 #pragma once
 
-#include "mpi/core/attribute.h"
-#include "mpi/core/group.h"
+#include "mpi/core/comm.h"
 #include "mpi/core/hooks.h"
 #include "mpi/rma/arrivals.h"
 #include "transport/link/link.h"

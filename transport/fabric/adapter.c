@@ -2,12 +2,6 @@
 #include "transport/fabric/adapter.h"
 
 #include <dirent.h>
-#include <limits.h>
-#include <stdarg.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
 enum { CLASS_CXI, CLASS_INFINIBAND, CLASSES };
 static const char *const classes[CLASSES] = {"cxi", "infiniband"};

@@ -1,9 +1,8 @@
 /* This host's RDMA adapters, as sysfs shows them, whether or not libfabric can drive them. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "runtime/topology.h"
+#include "transport/machine.h"
 
 enum { ADAPTER_NAME_MOST = 32 };
 

@@ -9,10 +9,7 @@
  * connection that it has asked for is being made. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-#include <stdio.h>
+#include "transport/machine.h"
 
 struct fabric_traits {
     const char *provider, *device;

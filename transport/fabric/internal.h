@@ -11,7 +11,6 @@
 #include <rdma/fi_rma.h>
 #include <stdalign.h>
 
-#include "runtime/peers.h"
 #include "transport/fabric/fabric.h"
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))

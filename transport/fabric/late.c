@@ -1,6 +1,5 @@
 /* The fabric between jobs. No launcher spans them, so their leaders settle on a network, and nothing is
  * probed. */
-#include "runtime/descriptors.h"
 #include "transport/fabric/offer.h"
 
 _Static_assert(sizeof(struct offers) <= sizeof(struct fabric_ways), "the ways are offers");

@@ -1,6 +1,5 @@
 /* Opens and closes this rank's endpoint, and learns the address of every other. */
 
-#include "runtime/descriptors.h"
 #include "transport/fabric/internal.h"
 
 enum { CQ_ENTRIES = 1024, COPIED_LEAST = 64 };

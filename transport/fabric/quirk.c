@@ -1,6 +1,5 @@
 /* Works round faults of the tcp, net, shm and efa providers. docs/fabric.md lists them. */
 #include <arpa/inet.h>
-#include <sys/mman.h>
 
 #include "transport/fabric/internal.h"
 

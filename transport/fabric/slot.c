@@ -1,6 +1,5 @@
 /* The slots, in pools that cannot starve each other. A pool is a stack, so that a quiet job touches few
  * pages. An empty one doubles, which keeps registrations few, and none shrinks. */
-#include <sys/mman.h>
 
 #include "transport/fabric/internal.h"
 

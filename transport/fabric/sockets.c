@@ -2,7 +2,6 @@
  */
 #include <sys/socket.h>
 
-#include "runtime/descriptors.h"
 #include "transport/fabric/internal.h"
 
 enum { DESCRIPTORS_MOST = 1 << 20, DESCRIPTORS_OF_OUR_OWN = 32 };

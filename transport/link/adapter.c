@@ -1,10 +1,6 @@
 /* Hands operations to the fabric's reads, writes and atomics, and keeps one origin's updates in order. */
 #include "transport/link/handover.h"
 #include "transport/link/kinds.h"
-#include "transport/link/mapped.h"
-#include "transport/link/message.h"
-#include "transport/link/rdma.h"
-#include "transport/link/wire.h"
 #include "transport/progress.h"
 
 /* How an update travels. Each of the first two keeps its own order, and nothing orders one against another.

@@ -1,8 +1,6 @@
 /* Keeps each word as its distance from the least of its column, lowest byte first. */
 #include "transport/link/directory.h"
 
-#include "runtime/runtime.h"
-
 static uint64_t word_at(const struct directory_row *first, size_t offset, size_t column)
 {
     return ((const struct directory_row *)((const char *)first + offset))->words[column];

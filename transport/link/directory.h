@@ -2,8 +2,7 @@
  * each other about a window is much alike, so a row shrinks to a fraction. It never changes once made. */
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
+#include "transport/machine.h"
 
 enum { DIRECTORY_COLUMNS = 8 };
 

@@ -1,8 +1,6 @@
 /* Launches and lands flights. Their number is bounded by each link's share of the fabric and of answers. */
 #include "transport/link/flight.h"
 
-#include "runtime/counters.h"
-
 static STAILQ_HEAD(, link_flight) spares = STAILQ_HEAD_INITIALIZER(spares);
 
 static void completed(struct fabric_group *group)

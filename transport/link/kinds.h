@@ -1,7 +1,8 @@
 /* The kinds of link beside the mapped one, which is in mapped.h. */
 #pragma once
 
-#include "transport/link/flight.h"
+#include "transport/link/mapped.h"
+#include "transport/link/message.h"
 
 /* The link to a rank of this node whose memory, or some of it, cannot be mapped. */
 link_kind neighbour_carry;
@@ -28,3 +29,34 @@ void stream_push_now_and_then(struct link *link);
 link_kind adapter_carry;
 /* The flight has been launched. False if there is no room. */
 bool adapter_send_control(struct link_flight *flight);
+
+/* ---- the fabric's own reads and writes, on registered memory. */
+/* Where processors add to counters, a notification can follow messages at once, and a transfer only once it
+ * is complete. */
+static inline bool rdma_can_carry(const struct link_piece *piece, const struct link_region *region)
+{
+    if (piece->notifies && piece->run.length <= (fabric_traits.software      ? STREAM_NOTIFIED_BYTES
+                                                 : fabric_traits.cpu_atomics ? STREAM_RDMA_BYTES
+                                                                             : 0))
+        return false;
+    return region->registered && !link_is_update(piece->work.action) && piece_is_contiguous(piece);
+}
+
+/* Takes the first block, or as much of it as the provider can. */
+static inline size_t rdma_carry(struct link *link, const struct link_piece *piece,
+                                const struct link_region *region)
+{
+    const size_t size =
+        piece->run.length < fabric_traits.most_bytes ? piece->run.length : fabric_traits.most_bytes;
+    const bool copied = piece->sends && size <= fabric_traits.copied_bytes;
+    struct link_flight *flight = copied ? flight_prepare(link, LINK_DELIVERED, NULL)
+                                        : flight_prepare(link, LINK_LOCALLY, piece->client);
+    const uint64_t address = piece->run.address;
+    if (!(piece->sends
+              ? fabric_write(link->peer, piece->work.operand, size, address, &region->key, &flight->group)
+              : fabric_read(link->peer, piece->work.result, size, address, &region->key, &flight->group)))
+        return 0;
+    flight->transfer = true;
+    flight_launch(flight);
+    return size;
+}

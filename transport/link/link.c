@@ -2,8 +2,6 @@
 #include "transport/link/link.h"
 
 #include "transport/link/kinds.h"
-#include "transport/link/message.h"
-#include "transport/link/wire.h"
 
 void link_start(link_loops *loops, link_callee *callee, link_finder *finder)
 {

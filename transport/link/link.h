@@ -13,7 +13,6 @@
  * from adapters to processors. Unless a call says otherwise it needs the progress lock, and does not wait. */
 #pragma once
 
-#include "runtime/counters.h"
 #include "transport/link/dynamic.h"
 #include "transport/link/handler.h"
 #include "transport/link/handover.h"

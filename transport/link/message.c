@@ -2,8 +2,6 @@
  */
 #include "transport/link/message.h"
 
-#include "transport/link/wire.h"
-
 enum { ENTRY_COST = 64, ANSWER_COST = 512 }; /* what one takes beside its bytes, while it is held or due */
 
 static struct wire_entry entry_for(const struct link *link, unsigned action)

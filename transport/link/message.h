@@ -4,6 +4,7 @@
 #pragma once
 
 #include "transport/link/flight.h"
+#include "transport/link/wire.h"
 
 void message_start(void);
 

@@ -7,9 +7,6 @@
  *     BULK_BY_RING   parts of it are still to be sent, or it is on trial and not yet complete
  *     BULK_SHARED    our half is copied, and the target has yet to say that its half is */
 #include "transport/link/kinds.h"
-#include "transport/link/mapped.h"
-#include "transport/link/message.h"
-#include "transport/link/wire.h"
 
 struct share_message {
     uint64_t at_target, at_origin, size;

@@ -1,9 +1,7 @@
 /* Runs the queues of all links, as a service of the progress loop. */
 #include "transport/link/queue.h"
 
-#include "transport/am.h"
 #include "transport/link/kinds.h"
-#include "transport/link/message.h"
 
 static struct link *active;
 

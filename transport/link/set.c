@@ -5,7 +5,6 @@
 #include "transport/link/handler.h"
 #include "transport/link/handover.h"
 #include "transport/link/kinds.h"
-#include "transport/link/mapped.h"
 #include "transport/link/queue.h"
 #include "transport/transport.h"
 

@@ -1,8 +1,5 @@
 /* Chooses between a packet and a transfer, and when a packet leaves. */
-#include "transport/am.h"
 #include "transport/link/kinds.h"
-#include "transport/link/message.h"
-#include "transport/link/rdma.h"
 
 size_t stream_carry(struct link *link, const struct link_piece *piece, const struct link_region *region)
 {

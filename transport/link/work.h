@@ -2,7 +2,6 @@
 #pragma once
 
 #include "transport/fabric/fabric.h"
-#include "transport/machine.h"
 
 /* Below LINK_REDUCTIONS, any number is a reduction that link_apply knows. Those with a name here may be left
  * to a processor's or an adapter's atomics. */

@@ -1,9 +1,6 @@
 /* Makes the node's anonymous file, passes its descriptor round, and manages its ranges. */
 #include "transport/node/arena.h"
 
-#include <sys/mman.h>
-#include <sys/stat.h>
-
 #include "transport/span.h"
 
 enum { GAPS = 1000 };

@@ -3,7 +3,6 @@
 
 #include <sys/prctl.h>
 
-#include "runtime/peers.h"
 #include "transport/futex.h"
 
 enum { BURST = 128, SMALLEST_PAGE = 4096 };

@@ -1,8 +1,6 @@
 /* Each rank's mailbox in the node's common memory: its ring, and the words by which others wake it. */
 #pragma once
 
-#include <sys/types.h>
-
 #include "transport/node/memory.h"
 #include "transport/node/ring.h"
 

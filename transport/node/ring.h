@@ -5,7 +5,6 @@
  * line. */
 #pragma once
 
-#include "transport/machine.h"
 #include "transport/message.h"
 
 enum { RING_CELLS = 512, RING_LINES = 4096, RING_LINE_BITS = 24, RING_APART = 2 * CACHE_LINE };

@@ -2,9 +2,6 @@
  * too many or room is needed. The mutex guards the tree, the idle list, the users and writes to the table. */
 #include "transport/node/segment.h"
 
-#include <search.h>
-#include <sys/mman.h>
-
 #include "transport/node/arena.h"
 
 #define GRANULE ((size_t)1 << GRANULE_BITS)

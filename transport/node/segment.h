@@ -3,7 +3,6 @@
  * thread may call these, with or without the progress lock. */
 #pragma once
 
-#include "transport/machine.h"
 #include "transport/span.h"
 
 /* Names an address to the host's other ranks. */

@@ -1,6 +1,5 @@
 /* The origin's side of an operation: tells each owner of memory what it touches, and later that it has ended.
  */
-#include <search.h>
 
 #include "mpi/lab/check/check.h"
 

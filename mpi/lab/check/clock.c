@@ -1,5 +1,4 @@
 /* Vector clocks, and the mail that carries them between ranks. */
-#include <search.h>
 
 #include "mpi/lab/check/check.h"
 

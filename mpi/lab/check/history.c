@@ -2,7 +2,6 @@
  * An access is forgotten when a later one would
  * race with all that it would, so what is kept grows with the size of the windows, not with the length of the
  * run. */
-#include <search.h>
 
 #include "mpi/lab/check/stretch.h"
 

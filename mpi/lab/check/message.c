@@ -1,10 +1,8 @@
 /* Order through messages. A clock goes ahead of each, and counts once the program learns of the message.
  * A collective's messages pass on all that it has gathered, so it orders just the ranks that its data links.
  */
-#include "mpi/core/comm.h"
 #include "mpi/lab/facts.h"
 #include "mpi/p2p/transfer.h"
-#include "runtime/peers.h"
 
 enum { NOTE_SYNCHRONOUS = 1 };
 

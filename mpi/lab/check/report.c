@@ -1,7 +1,6 @@
 /* Names source lines, and prints each finding once for the whole job, at rank 0. */
 #include <dlfcn.h>
 #include <elfutils/libdwfl.h>
-#include <search.h>
 
 #include "mpi/lab/check/check.h"
 
