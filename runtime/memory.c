@@ -2,6 +2,7 @@
 #include "runtime/runtime.h"
 
 #define UNLIMITED (UINT64_C(1) << 62)
+enum { TEXT_BYTES = PATH_MAX + NAME_MAX };
 
 /* The files of a memory control group, in versions 1 and 2. The first limits memory and swap together. */
 static const struct cgroup_files {
@@ -19,17 +20,25 @@ struct room {
     uint64_t memory, swap, both;
 };
 
+/* Empty if there is no such file. Stdio would take locks, and under --shared-heap this runs inside malloc. */
+static char *read_text(const char *directory, const char *name, char text[static TEXT_BYTES])
+{
+    snprintf(text, TEXT_BYTES, "%s/%s", directory, name);
+    const int file = open(text, O_RDONLY | O_CLOEXEC);
+    const ssize_t length = file < 0 ? 0 : read(file, text, TEXT_BYTES - 1);
+    if (file >= 0)
+        close(file);
+    text[MAX(length, 0)] = '\0';
+    return text;
+}
+
 /* Adds up the numbers that follow those keys, each at the start of a line. */
 static uint64_t sum_of(const char *directory, const char *name, const char *const *keys, uint64_t fallback)
 {
-    char line[PATH_MAX + NAME_MAX], *end;
-    snprintf(line, sizeof line, "%s/%s", directory, name);
-    FILE *file = fopen(line, "re");
-    if (!file)
-        return fallback;
+    char text[TEXT_BYTES], *rest = read_text(directory, name, text), *end;
     uint64_t sum = 0;
     bool found = false;
-    while (fgets(line, sizeof line, file)) {
+    for (const char *line; (line = strsep(&rest, "\n"));) {
         for (const char *const *key = keys; *key; key++) {
             const size_t length = strlen(*key);
             if (strncmp(line, *key, length) == 0) {
@@ -38,7 +47,6 @@ static uint64_t sum_of(const char *directory, const char *name, const char *cons
             }
         }
     }
-    (void)fclose(file);
     return found ? sum : fallback;
 }
 
@@ -76,15 +84,12 @@ uint64_t runtime_memory_available(const char **limit)
                             << 10,
                         sum_of("/proc", "meminfo", (const char *[]){"SwapFree:", NULL}, 0) << 10, UNLIMITED};
     const uint64_t of_host = room.memory + room.swap;
-    FILE *groups = fopen("/proc/self/cgroup", "re");
-    for (char line[PATH_MAX]; groups && fgets(line, sizeof line, groups);) {
-        char *path = line;
+    char text[TEXT_BYTES], *rest = read_text("/proc/self", "cgroup", text);
+    for (char *path; (path = strsep(&rest, "\n"));) {
         const char *number = strsep(&path, ":"), *controllers = strsep(&path, ":");
         if (path && (strcmp(number, "0") == 0 || strstr(controllers, "memory")))
-            narrow(&room, *controllers ? &v1 : &v2, strsep(&path, "\n"));
+            narrow(&room, *controllers ? &v1 : &v2, path);
     }
-    if (groups)
-        (void)fclose(groups);
     const uint64_t available = MIN(room.memory + room.swap, room.both);
     *limit = available < of_host ? "the memory limit of the job's control group leaves too little"
                                  : "the host has too little memory free";

@@ -1,5 +1,6 @@
 /* Uses the malloc family as programs do, under mpiexec --shared-heap. MPI_Win_shared_query tells whether a
- * neighbour maps a block. With the argument "threaded", a second thread exists at MPI_Init. */
+ * neighbour maps a block. With the argument "threaded", a second thread exists at MPI_Init. With "spawns",
+ * the process only starts two others that do all this. */
 #include "test/mpi/rma/resident.h"
 
 #include <errno.h>
@@ -157,6 +158,77 @@ static void forks(char *early)
     EXPECT_EQUAL(system("test $(seq 100000 | sort -r | wc -l) = 100000"), 0);
 }
 
+/* A library's handler, registered before any constructor, stores to the child's copy alone. */
+static char *marked;
+
+static void mark_block(void)
+{
+    if (marked)
+        *marked = 4;
+}
+
+static void register_first(void)
+{
+    pthread_atfork(NULL, NULL, mark_block);
+}
+__attribute__((used, section(".preinit_array"))) static void (*const before_all)(void) = register_first;
+
+/* The child ends as a thread does, while its view of the heap has a full cache and a spare block. */
+static void *fork_in_thread(void *unused)
+{
+    char *blocks[40], *spare = malloc(LARGE);
+    int reused[2], status = -1;
+    for (int i = 0; i < LENGTH(blocks); i++)
+        blocks[i] = malloc(2 * MIB);
+    for (int i = 0; i < LENGTH(blocks); i++)
+        free(blocks[i]);
+    free(spare);
+    EXPECT_EQUAL(pipe(reused), 0);
+    const pid_t child = fork();
+    if (!child)
+        return read(reused[0], &(char){0}, 1) == 1 ? unused : NULL;
+    for (int i = 0; i < LENGTH(blocks); i++)
+        blocks[i] = memset(zeroed(2 * MIB), 1, 1);
+    EXPECT(write(reused[1], "", 1) == 1 && waitpid(child, &status, 0) == child && !status,
+           "the child failed");
+    for (int i = 0; i < LENGTH(blocks); free(blocks[i++]))
+        EXPECT(*blocks[i] == 1, "the child gave back the pages of block %d", i);
+    return unused;
+}
+
+/* A block of this size is never in the cache, so both calls enter the kernel. */
+static void *while_cancelled(void *survived)
+{
+    pthread_cancel(pthread_self());
+    free(malloc(128 * MIB));
+    *(bool *)survived = true;
+    return NULL;
+}
+
+static void *flush_all(void *unused)
+{
+    fflush(NULL);
+    return unused;
+}
+
+/* The calls are no cancellation points, and need no lock of stdio's, since getline calls them under one. */
+static void awkward_threads(void)
+{
+    pthread_t thread;
+    bool survived = false;
+    pthread_create(&thread, NULL, fork_in_thread, NULL);
+    pthread_join(thread, NULL);
+    pthread_create(&thread, NULL, while_cancelled, &survived);
+    pthread_join(thread, NULL);
+    EXPECT(survived, "a thread was cancelled inside malloc or free");
+    flockfile(stdin);
+    pthread_create(&thread, NULL, flush_all, NULL);
+    nap(20);
+    free(malloc(128 * MIB));
+    funlockfile(stdin);
+    pthread_join(thread, NULL);
+}
+
 static void *rest(void *unused)
 {
     pause();
@@ -167,19 +239,31 @@ int main(int argc, char **argv)
 {
     const bool threaded = argc > 1 && strcmp(argv[1], "threaded") == 0;
     char *early = memset(zeroed(LARGE), 5, LARGE), *sparse = zeroed((size_t)128 * MIB);
+    char *aligned = aligned_alloc(2 * MIB, 2 * MIB);
+    EXPECT((uintptr_t)aligned % (2 * MIB) == 0, "an early block is misaligned");
     sparse[MIB + 1] = 6;
     if (threaded)
         pthread_create(&(pthread_t){0}, NULL, rest, NULL);
     test_start(MPI_THREAD_FUNNELED);
+    MPI_Comm other;
+    if (argc > 1 && strcmp(argv[1], "spawns") == 0) {
+        MPI_Comm_spawn(argv[0], MPI_ARGV_NULL, 2, MPI_INFO_NULL, 0, MPI_COMM_SELF, &other,
+                       MPI_ERRCODES_IGNORE);
+        exit(test_finish());
+    }
     EXPECT(is_filled(early, LARGE, 5) && sparse[MIB + 1] == 6, "MPI_Init changed a block");
     EXPECT(shared_bytes() < 64L * MIB, "MPI_Init gave pages to an untouched block");
     free(sparse);
     expect_mapped("a block from before MPI_Init", early, LARGE, !threaded);
+    expect_mapped("an aligned one", aligned, LARGE, !threaded);
     each_call();
     if (!getenv("APART"))
         one_copy();
     beside_threads();
+    marked = aligned;
     forks(early);
+    EXPECT(*marked == 1, "a handler in the child changed our block");
+    awkward_threads();
 
     char *late = memset(zeroed(MIB), 8, MIB);
     test_finish();

@@ -8,6 +8,7 @@ ORIEL_CMA=0 prints '' mpiexec --shared-heap -n 2 ./user
 ORIEL_SHARED_HEAP=1 prints '' mpiexec -n 2 sh -c './user threaded'
 APART=1 prints '' mpiexec --shared-heap "${pretend[@]}" -host one,two ./user
 prints '' mpiexec --shared-heap "${pretend[@]}" -host one:2 ./user
+prints '' mpiexec --shared-heap -n 1 ./user spawns
 run mpiexec -n 2 ./user
 matches "$err" 'is not mapped'
 

@@ -35,7 +35,7 @@ struct block {
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, block) buckets[BUCKETS], moved;
-static THREAD_LOCAL bool is_forking; /* and so holds the mutex, while other handlers of the fork may free */
+static THREAD_LOCAL bool is_forking; /* and so holds the mutex */
 static _Atomic enum heap_stage { HEAP_AWAITED, HEAP_CLOSED, HEAP_OPEN } stage;
 /* Set before the stage first changes. */
 static struct heap_loan heap;
@@ -63,11 +63,37 @@ static size_t bucket_of(const void *base)
     return (uint64_t)(uintptr_t)base * UINT64_C(0x9e3779b97f4a7c15) >> (64 - BUCKET_BITS);
 }
 
-static char *map_private(void *at, size_t size)
+/* The size and the alignment are whole pages. */
+static char *map_private(size_t size, size_t alignment)
 {
-    char *pages =
-        mmap(at, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | (at ? MAP_FIXED : 0), -1, 0);
-    return pages == MAP_FAILED ? NULL : pages;
+    const size_t slack = alignment - (size_t)getpagesize();
+    char *pages = mmap(NULL, size + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (pages == MAP_FAILED)
+        return NULL;
+    const size_t before = -(uintptr_t)pages % alignment;
+    if (before)
+        munmap(pages, before);
+    if (slack > before)
+        munmap(pages + before + size, slack - before);
+    return pages + before;
+}
+
+/* The heap makes system calls, which in malloc or free must neither change errno nor cancel the thread. */
+struct caller {
+    int error, cancel_state;
+};
+
+static struct caller shield_caller(void)
+{
+    struct caller caller = {.error = errno};
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &caller.cancel_state);
+    return caller;
+}
+
+static void restore_caller(struct caller caller)
+{
+    pthread_setcancelstate(caller.cancel_state, &caller.cancel_state);
+    errno = caller.error;
 }
 
 bool is_library_code(const void *code)
@@ -80,16 +106,17 @@ void *block_make(size_t size, size_t alignment, bool zeroed)
     static _Atomic uint64_t early_blocks;
     const size_t page = (size_t)getpagesize();
     const enum heap_stage now = stage;
-    const bool early = now == HEAP_AWAITED && alignment <= page && early_blocks++ < MOST_EARLY_BLOCKS;
+    const bool early = now == HEAP_AWAITED && early_blocks++ < MOST_EARLY_BLOCKS;
     if ((!early && (now != HEAP_OPEN || heap.is_locked())) || size > PTRDIFF_MAX || is_forking)
         return NULL;
-    const int error = errno;
+    const struct caller caller = shield_caller();
     size = roundup(size, page);
+    alignment = alignment > page ? alignment : 1; /* or the thread's spare blocks would not serve */
     struct block *block = next.malloc(sizeof *block);
     char *base = !block  ? NULL
-                 : early ? map_private(NULL, size)
-                         : (zeroed ? heap.alloc : heap.reserve)(size, MAX(alignment, page));
-    errno = error;
+                 : early ? map_private(size, MAX(alignment, page))
+                         : (zeroed ? heap.alloc : heap.reserve)(size, alignment);
+    restore_caller(caller);
     if (!base) {
         next.free(block);
         return NULL;
@@ -130,13 +157,13 @@ bool block_free(void *base)
     struct block *block = find(base, true);
     if (!block)
         return false;
-    const int error = errno;
+    const struct caller caller = shield_caller();
     if (block->shared != base)
         munmap(base, block->size);
     if (block->shared && !is_forking)
         heap.give_back(block->shared);
     next.free(block);
-    errno = error;
+    restore_caller(caller);
     return true;
 }
 
@@ -229,7 +256,7 @@ static void copy_for_child(void)
     lock();
     is_forking = true;
     EACH_BLOCK(block)
-    if (block->shared && (block->copy = map_private(NULL, block->size)))
+    if (block->shared && (block->copy = map_private(block->size, (size_t)getpagesize())))
         copy_pages(block);
 }
 
@@ -262,7 +289,8 @@ static void take_copies(void)
     unlock();
 }
 
-/* Handlers that are registered later prepare before this one, and run after it in the child. */
+/* Ours are the first handlers (see module.am). So all others have prepared before the copies are made, and
+ * find them in place in the child. */
 __attribute__((constructor)) static void watch_forks(void)
 {
     pthread_atfork(copy_for_child, drop_copies, take_copies);

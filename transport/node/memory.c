@@ -253,9 +253,16 @@ static void end_spares(void *own)
     free(own);
 }
 
+/* The heap is the parent's, so a forked child's thread must give nothing back when it ends. */
+static void disown_spares(void)
+{
+    pthread_setspecific(spares_key, NULL);
+}
+
 __attribute__((constructor)) static void make_spares_key(void)
 {
     pthread_key_create(&spares_key, end_spares);
+    pthread_atfork(NULL, NULL, disown_spares);
 }
 
 static bool ask_for(size_t total)

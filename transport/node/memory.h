@@ -5,8 +5,8 @@
 #include "transport/node/arena.h"
 #include "transport/node/segment.h"
 
-/* Aligned to a cache line at least; the alignment is a power of two. Pages come when they are first touched.
- * NULL on failure, whose cause is in arena_refusal. */
+/* Aligned to a cache line at least, and whole pages to a page; the alignment is a power of two. Pages come
+ * when they are first touched. NULL on failure, whose cause is in arena_refusal. */
 void *node_memory_reserve(size_t size, size_t alignment);
 /* The same, zeroed. */
 void *node_memory_alloc(size_t size, size_t alignment);
