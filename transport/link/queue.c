@@ -5,10 +5,12 @@
 
 static struct link *active;
 
-/* What is locally complete is a message, an atomic or a copied write, and verbs orders the last two. */
+/* What is locally complete is a message, an atomic or a copied write. Verbs orders the last two before an
+ * atomic, but an unregistered word takes a message. */
 static bool send_control(struct link_flight *flight)
 {
-    const enum link_level passable = fabric_traits.writes_in_order ? LINK_LOCALLY : LINK_DELIVERED;
+    const bool in_order = fabric_traits.writes_in_order && flight->home->card.control.registered;
+    const enum link_level passable = in_order ? LINK_LOCALLY : LINK_DELIVERED;
     if (flight->level == LINK_REMOTELY && !(message_confirm(flight->link, LINK_DELIVERED, flight->serial) &&
                                             flights_have_landed(flight->link, passable, flight->serial)))
         return false;
