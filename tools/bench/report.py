@@ -11,7 +11,10 @@ from libraries import ORIEL
 
 PATH_TITLES = {"node": "One node", "tcp": "libfabric over TCP on loopback"}
 MEMORY_TITLES = {"allocated": "allocated", "alloc_mem": "MPI_Alloc_mem", "malloc": "malloc", "dynamic": "dynamic"}
+# Oriel's run of a malloc case under mpiexec --shared-heap.
+MEMORY_TITLES["heap"] = "malloc, --shared-heap"
 COLOURS = {"allocated": "#0072b2", "alloc_mem": "#009e73", "malloc": "#d55e00", "dynamic": "#cc79a7", "none": "#555"}
+COLOURS["heap"] = "#e69f00"
 TITLES = {
     ("put", 8): "8-byte put",
     ("fortran-put", 8): "8-byte put, Fortran",
@@ -95,7 +98,7 @@ class Case(NamedTuple):
 
     @property
     def name(self) -> str:
-        return f"{self.row}/{self.memory}/{self.size}"
+        return f"{self.row}/{'malloc' if self.memory == 'heap' else self.memory}/{self.size}"
 
     @property
     def is_headline(self) -> bool:
@@ -109,6 +112,8 @@ class Case(NamedTuple):
     @property
     def rival(self) -> "Case":
         """Over TCP a peer may end a flush before the data has arrived, so a put is held against their get."""
+        if self.memory == "heap":
+            return self._replace(memory="malloc")
         is_small_put = self.row in ("put", "fortran-put") and self.size == 8
         return self._replace(row="get") if self.path == "tcp" and is_small_put else self
 
@@ -123,7 +128,7 @@ class Case(NamedTuple):
         if self.row == "64-puts":
             return 0.1 if self.memory == "alloc_mem" else 0.5
         if self.row in SMALL and self.size == 8:
-            return {"allocated": SMALL[self.row], "alloc_mem": 0.1}.get(self.memory, 1.0)
+            return {"allocated": SMALL[self.row], "alloc_mem": 0.1, "heap": 0.1}.get(self.memory, 1.0)
         if self.row.startswith("32-") and self.memory == "dynamic":
             return 0.12 if self.row == "32-updates" else 0.08
         if self.row == "threaded":
@@ -227,7 +232,7 @@ def details(samples: Samples, verdicts: dict[Case, Verdict], path: str) -> list[
             f"{value:,.{int(value < 100)}f}" if (value := median(samples[case].get(name, {0: 0}).values())) else ""
             for name in names
         ]
-        best = verdict.best + ("'s get" if case.rival != case else "") if verdict else ""
+        best = verdict.best + ("'s get" if case.rival.row != case.row else "") if verdict else ""
         spread = f"{rounded(verdict.ratios[0])} to {rounded(verdict.ratios[-1])}" if verdict else ""
         rows.append([case.title, MEMORY_TITLES.get(case.memory, ""), best, *figures, ratio_text(verdict), spread])
     head = ["Row", "Memory", "Best peer", *names, "Ratio", "Rounds' range"]
@@ -251,7 +256,7 @@ def svg(samples: Samples) -> str:
     verdicts = judge(samples)
     panels = {path: rows for path in PATH_TITLES if (rows := by_title(verdicts, path))}
     titles = list(dict.fromkeys(title for rows in panels.values() for title in rows))
-    width, bottom = max(560, label_width + (axis_width + 30) * len(panels)), top + line * len(titles)
+    width, bottom = max(690, label_width + (axis_width + 30) * len(panels)), top + line * len(titles)
     parts = [f'<rect width="{width}" height="{bottom + 54}" fill="#fff"/>']
 
     def text(x: float, y: float, words: str, anchor: str = "middle", style: str = "") -> None:
@@ -277,10 +282,10 @@ def svg(samples: Samples) -> str:
             text(x, top - 6, f"≤{tick}" if tick == least else f"{tick}")
         for title, row in rows.items():
             for memory, verdict in row.items():
-                shift = 3 * list(MEMORY_TITLES).index(memory) - 4.5 if memory in MEMORY_TITLES else 0
+                shift = 3 * list(MEMORY_TITLES).index(memory) - 6 if memory in MEMORY_TITLES else 0
                 dot(place(left, verdict.ratio), top + line * (titles.index(title) + 0.5) + shift, memory)
     text(12, bottom + 32, "Window memory:", "start")
-    for x, (memory, title) in zip((130, 220, 350, 430), MEMORY_TITLES.items()):
+    for x, (memory, title) in zip((130, 220, 350, 430, 520), MEMORY_TITLES.items()):
         dot(x, bottom + 28, memory)
         text(x + 9, bottom + 32, title, "start")
     frame = f'viewBox="0 0 {width} {bottom + 54}" width="{width}" font-family="sans-serif" font-size="12" fill="#222"'
