@@ -92,7 +92,7 @@ void link_send_atomic(struct link *link, size_t word, enum link_action action, u
 
 bool link_is_in_order(const struct link *link)
 {
-    return link_is_open(link) && !link->transfers;
+    return link_is_open(link) && !link->transfers && STAILQ_EMPTY(&link->unsent);
 }
 
 struct signal {

@@ -123,7 +123,7 @@ static inline void link_wake_services(const struct link *link)
 /* Has the target's handler call the floor above, which may hold the link if we allow it. False if there is no
  * room. The call leaves with the next poll or link_push. */
 bool link_call(struct link *link, uint64_t argument, bool may_hold);
-/* Would a call follow all of the link's earlier operations? */
+/* Would a call follow all of the link's earlier operations and notifications? */
 bool link_is_in_order(const struct link *link);
 /* Is it known that the latest call no longer holds the link? If not, the target is asked. */
 bool link_is_unheld(struct link *link);

@@ -104,6 +104,34 @@ static void completion(struct window *w)
     MPI_Type_free(&strided);
 }
 
+/* The lock's next holder has the notification of a long put, which waits for the short one before it too. */
+static void next_holder(struct window *w)
+{
+    MPIX_Win_set_num_notify(w->win, MPI_INFO_NULL, 1);
+    for (long round = 1; w->ranks > 1 && round <= ROUNDS; round++) {
+        const bool produces = w->rank == w->ranks - 1;
+        if (produces) {
+            MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, w->win);
+            MPI_Get(fetched, 1, MPI_LONG, 0, window_at(w, 0, 0), 1, MPI_LONG, w->win);
+            MPI_Win_flush(0, w->win);
+        }
+        MPI_Barrier(w->comm);
+        MPI_Count value = round;
+        if (produces) {
+            MPI_Put(&round, 1, MPI_LONG, 0, window_at(w, 0, 0), 1, MPI_LONG, w->win);
+            MPIX_Put_notify(mine, MOST - 1, MPI_LONG, 0, window_at(w, 0, sizeof round), MOST - 1, MPI_LONG, 0,
+                            w->win);
+            MPI_Win_unlock(0, w->win);
+        } else if (w->rank == 0) {
+            MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, w->win);
+            MPIX_Win_get_notify_value(w->win, 0, &value);
+            MPI_Win_unlock(0, w->win);
+        }
+        EXPECT_EQUAL(value, round);
+        MPI_Barrier(w->comm);
+    }
+}
+
 /* A token goes round with no other call between than the poll, and a local flush. */
 static void ring(struct window *w)
 {
@@ -182,6 +210,7 @@ int main(void)
     test_start(MPI_THREAD_SINGLE);
     on_every_memory(sizeof mine, each_call);
     on_main_memories(sizeof mine, completion);
+    on_main_memories(sizeof mine, next_holder);
     on_main_memories(sizeof mine, ring);
     on_main_memories(sizeof(long), counts_and_errors);
     return test_finish();
