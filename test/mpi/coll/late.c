@@ -9,8 +9,9 @@
 #include "../expect.h"
 
 enum { SIZE = 1 << 20, LATE_US = 20000 };
-/* In messages. Some are in the sockets when the receiver says that it is full. */
-enum { ALLOWANCE = 256, UNDER_WAY = 32, FLOOD = 320, BURST = 256 };
+/* In messages. When the receiver says that it is full, Linux may hold 36 in the sockets, and the sender's
+ * share 24. */
+enum { ALLOWANCE = 256, UNDER_WAY = 64, FLOOD = 384, BURST = 320 };
 
 static char data[SIZE], expected[SIZE];
 
