@@ -45,6 +45,9 @@ void runtime_catch_crashes(void)
         return;
     (void)snprintf(printer, sizeof printer, "%.*s/oriel/backtrace",
                    (int)(strrchr(library.dli_fname, '/') - library.dli_fname), library.dli_fname);
+    /* The unwinder stays loaded. Under valgrind libc would close it at exit, and libfabric's libraries too.
+     */
+    (void)dlopen("libgcc_s.so.1", RTLD_NOW);
     backtrace(&(void *){0}, 1); /* its first call allocates */
     if (!sigaltstack(NULL, &stack) && stack.ss_flags & SS_DISABLE)
         sigaltstack(&(stack_t){.ss_sp = room, .ss_size = sizeof room}, NULL);
