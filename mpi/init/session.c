@@ -37,7 +37,7 @@ static int open_session(MPI_Info info, const struct error_owner *owner, MPI_Sess
     TRY(read_thread_level(info, &level));
     REQUIRE(handle);
     library_enter(USER_SESSION, level);
-    p2p_open_session();
+    p2p_open(true);
     if (info_environment.count == 0)
         environment_describe(0, NULL, level);
     struct session *session = runtime_alloc(1, sizeof *session);

@@ -26,6 +26,7 @@ static int init(const int *argc, char **const *argv, int required, int *provided
         return error_set(MPI_ERR_ARG, "%d is not a thread level", required);
 
     library_enter(USER_WORLD, required);
+    p2p_open(false);
     thread_level = required;
     if (provided)
         *provided = required;

@@ -126,8 +126,8 @@ static int cancel(struct request *request)
         request->state = REQUEST_PENDING;
         half_prepare(exchange, &exchange->send);
     }
-    p2p_send_cancel(send);
     p2p_receive_cancel(receive);
+    p2p_send_cancel(send);
     return MPI_SUCCESS;
 }
 

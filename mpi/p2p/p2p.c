@@ -24,9 +24,10 @@ void p2p_start(void)
     p2p_fetch_start();
 }
 
-void p2p_open_session(void)
+void p2p_open(bool session)
 {
-    p2p_users.sessions++;
+    p2p_users.sessions += session;
+    p2p_users.world_has_begun |= !session;
 }
 
 void p2p_close(MPI_Session session)

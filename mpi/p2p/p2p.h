@@ -8,7 +8,7 @@
 void p2p_start(void);
 /* Before the first message to or from a guest. It may be repeated. */
 void p2p_admit(int peer);
-void p2p_open_session(void);
+void p2p_open(bool session); /* or else the world */
 /* That session, or the world model if it is NULL, will post no more receives. Waits for its buffered sends
  * and those whose request was freed, until each is received or its receiver has closed too. */
 void p2p_close(MPI_Session session);

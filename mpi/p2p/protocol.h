@@ -99,7 +99,7 @@ extern bool p2p_unbuffered HIDDEN; /* weak mode: a standard send waits for its r
 /* Who may still post a receive. */
 extern struct p2p_users {
     int sessions;
-    bool world_has_ended;
+    bool world_has_begun, world_has_ended;
 } p2p_users HIDDEN;
 
 static inline uint64_t transfer_token(const struct p2p_transfer *transfer)

@@ -268,8 +268,11 @@ static void on_orphan(int peer, const void *message, size_t size UNUSED)
     static const char *const calls[] = {"MPI_Finalize", "MPI_Session_finalize", "MPI_Comm_disconnect"};
     static bool warned;
     const struct p2p_orphan *orphan = message;
-    if ((orphan->ending == ENDING_WORLD && !p2p_users.world_has_ended) ||
-        (orphan->ending == ENDING_SESSION && p2p_users.sessions > 0))
+    const bool world_runs = p2p_users.world_has_begun && !p2p_users.world_has_ended;
+    /* Another job's world may be our session, and its session our world. */
+    if (peer_is_guest(peer) && orphan->ending != ENDING_COMM ? world_runs || p2p_users.sessions > 0
+        : orphan->ending == ENDING_WORLD                     ? !p2p_users.world_has_ended
+                                         : orphan->ending == ENDING_SESSION && p2p_users.sessions > 0)
         return;
     struct p2p_message *found = match_serial(peer, orphan->context, orphan->serial);
     if (!found)

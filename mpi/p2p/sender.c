@@ -1,5 +1,6 @@
 /* The sender's side of the protocol. */
 #include "mpi/p2p/protocol.h"
+#include "transport/guest.h"
 #include "transport/node/attach.h"
 
 _Static_assert(sizeof(struct p2p_envelope) + 32 <= AM_INLINE, "32 bytes of data share their envelope's line");
@@ -235,6 +236,19 @@ void p2p_send_start(struct p2p_transfer *send, enum p2p_departure departure)
         send_offer(send);
 }
 
+/* A guest may finish instead of answering. Then what it had not taken by then is cancelled. */
+static void await_guest_verdict(struct p2p_transfer *send)
+{
+    PROGRESS_UNTIL(!send->outstanding ||
+                   (guest_has_left(send->peer) && !am_has_tasks(send->peer) && !progress_poll()));
+    if (!send->outstanding)
+        return;
+    if (held.send == send)
+        forget_held();
+    send->cancelled = send->outstanding > 1;
+    advance(send, send->outstanding);
+}
+
 void p2p_send_cancel(struct p2p_transfer *send)
 {
     if (UNLIKELY(steering))
@@ -245,6 +259,8 @@ void p2p_send_cancel(struct p2p_transfer *send)
     send->outstanding++;
     const struct p2p_cancel cancel = {transfer_token(send), send->envelope.context, send->serial};
     p2p_tell(send->peer, P2P_CANCEL, &cancel, sizeof cancel);
+    if (peer_is_guest(send->peer))
+        await_guest_verdict(send);
 }
 
 static void on_ask(int peer, const void *message, size_t size)
