@@ -37,6 +37,8 @@ void am_wake(int peer)
 {
     if (node_peer_of(peer))
         node_want_handlers(node_peer_of(peer), 0);
+    else
+        fabric_expect_answer(peer);
     node_start_timer();
 }
 

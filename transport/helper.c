@@ -13,8 +13,7 @@ enum { SLICE_NS = 100000 };
 
 static pthread_t threads[2];
 static size_t thread_count;
-static atomic_bool stopping;
-static node_bell fabric_bell;
+static atomic_bool stopping, napping;
 atomic_uint helper_sleepers, helper_services;
 
 /* A helper must run at once although its rank is computing: it may use any of the job's processors, and it
@@ -108,41 +107,44 @@ static void *serve_node(void *unused)
     }
 }
 
-static void nap(uint64_t nanoseconds)
+static bool nap(uint64_t nanoseconds, bool listens)
 {
-    fabric_bell = 1;
-    if (!stopping)
-        node_bell_wait(&fabric_bell, nanoseconds);
+    napping = true;
+    const bool rung = fabric_nap(nanoseconds, listens);
+    napping = false;
+    return rung;
 }
 
 /* Asleep on the fabric, it would be woken by every packet that the program is about to take itself. So while
- * the program polls often, it only looks in now and then. It queues for the lock only at the second attempt,
- * since the holder has most often just begun to poll. */
+ * the program polls often, it only looks in now and then, or when an origin rings. After a ring in vain it is
+ * deaf for one short nap. It queues for the lock only at the second attempt, since the holder has most often
+ * just begun to poll. */
 static void *serve_fabric(void *unused)
 {
     become_helper();
     struct poll_rate rate = {0};
     uint64_t watch = HELPER_FIRST_LOOK_NS;
-    bool woken = false, refused = false;
+    bool woken = false, refused = false, rung = false;
     while (!stopping) {
         const bool polling = program_polls(&rate);
         enum service outcome = LOCK_TAKEN;
         if (!polling && refused)
             progress_lock();
-        if (!polling && (refused || progress_try_lock()))
+        if ((!polling && refused) || ((!polling || rung) && progress_try_lock()))
             outcome = serve(true);
         if (woken) /* the provider applies atomics and writes without telling us */
             node_bell_ring(&node_self->waiters);
         woken = outcome == ALL_DONE;
         refused = !polling && outcome == LOCK_TAKEN;
         if (outcome == LOCK_TAKEN) {
-            nap(polling ? watch : HELPER_NAP_NS);
+            rung = nap(!polling ? HELPER_NAP_NS : rung ? HELPER_FIRST_LOOK_NS : watch, polling && !rung);
             watch = doubled(watch, HELPER_LONGEST_LOOK_NS);
             continue;
         }
         watch = HELPER_FIRST_LOOK_NS;
+        rung &= outcome == MORE_TO_DO;
         if (outcome == WAITING_FOR_ROOM)
-            nap(HELPER_NAP_NS);
+            nap(HELPER_NAP_NS, false);
         else if (outcome == ALL_DONE)
             helper_services += fabric_sleep();
     }
@@ -151,7 +153,8 @@ static void *serve_fabric(void *unused)
 
 void helper_take_over(void)
 {
-    node_bell_ring(&fabric_bell);
+    if (napping && atomic_exchange(&napping, false))
+        fabric_interrupt();
 }
 
 void helper_thread(pthread_t *thread, void *(*body)(void *), void *argument)
@@ -178,7 +181,6 @@ void helper_stop(void)
 {
     stopping = true;
     node_bell_wake(&node_self->helper);
-    node_bell_wake(&fabric_bell);
     if (fabric_traits.open)
         fabric_interrupt();
     while (thread_count)

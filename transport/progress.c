@@ -57,10 +57,12 @@ bool progress_poll(void)
     return happened;
 }
 
-static void wake_helpers(uint64_t now)
+static void wake_helpers(uint64_t now, uint64_t waited)
 {
     if (progress_try_lock()) {
         node_wake_helpers(now);
+        if (fabric_traits.open && !runtime_job.oversubscribed) /* there, late answers are the rule */
+            fabric_ring(waited);
         progress_unlock();
     }
 }
@@ -80,7 +82,7 @@ bool progress_test(void)
     if (progress_poll()) {
         in_vain = 0;
     } else if (++in_vain % (runtime_job.oversubscribed ? 4 : WAIT_POLLS_PER_LOOK) == 0) {
-        wake_helpers(runtime_now());
+        wake_helpers(runtime_now(), (uint64_t)in_vain * RING_AFTER_NS / WAIT_POLLS_PER_LOOK);
         if (runtime_job.oversubscribed || in_vain % (16 * WAIT_POLLS_PER_LOOK) == 0)
             yield();
     }
@@ -139,7 +141,7 @@ static void idle(struct progress_waiter *waiter)
     if (!waiter->idle_since)
         waiter->idle_since = waiter->yielded_at = now;
     const uint64_t waited = now - waiter->idle_since;
-    wake_helpers(now);
+    wake_helpers(now, waited);
     const bool crowded = runtime_job.oversubscribed;
     if (now - waiter->yielded_at < WAIT_SPIN_NS && !crowded && !progress_is_contended()) {
         waiter->idle_polls = 0;

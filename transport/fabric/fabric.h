@@ -1,7 +1,8 @@
 /* What Oriel needs of libfabric, with none of its names. This process is one of its own peers.
  *
- * All but fabric_sleep and fabric_interrupt need the progress lock, and none waits. A call that returns false
- * has done nothing: poll and retry. A transfer that fails ends the job with a message that names the peer.
+ * All but the helper's sleeps and fabric_interrupt need the progress lock, and none waits. A call that
+ * returns false has done nothing: poll and retry. A transfer that fails ends the job with a message that
+ * names the peer.
  *
  * Each peer has a share of what may be in flight, and a call is refused while that is full. So a peer that
  * has stopped holds up no other. A share is 64 transfers and 24 packets, or fewer once the provider's queue
@@ -168,3 +169,10 @@ bool fabric_poll(void (*receive)(int peer, const void *packet, size_t size));
 bool fabric_prepare_sleep(void);
 bool fabric_sleep(void);
 void fabric_interrupt(void);
+
+/* The doorbell wakes the helper of a peer that has just left MPI. A wait that has lasted so many nanoseconds
+ * rings at the peers that were asked something and have been silent since. */
+void fabric_expect_answer(int peer);
+void fabric_ring(uint64_t waited);
+/* True if it listened and somebody rang. fabric_interrupt ends it too. */
+bool fabric_nap(uint64_t nanoseconds, bool listens);

@@ -72,6 +72,7 @@ struct fabric_peer {
     uint8_t in_flight[POOL_RECEIVE]; /* slots of each outgoing pool */
     uint8_t injected;                /* packets since the last that had a completion entry */
     bool awaited;                    /* knock.c last saw a transfer in flight */
+    bool silent, listed;             /* doorbell.c: it has not answered since we asked; it may be rung */
     bool leaving;                    /* it or we have said farewell */
     uint8_t credits;                 /* of its connection; 0 for an unconnected endpoint */
     uint8_t credits_used;            /* on a connection: packets to it whose credits have not come back */
@@ -255,6 +256,13 @@ void packet_arrived(struct slot *slot, size_t size, packet_receiver *receive);
 void packet_close(void);
 
 /* sockets.c */
+struct socket_end {
+    struct sockaddr_storage address;
+    size_t size;
+};
+/* False for providers other than tcp and net. */
+bool sockets_find_own(struct socket_end *own);
+bool sockets_find_peer(int peer, struct socket_end *own, struct socket_end *other);
 void sockets_limit_greetings(void);
 void sockets_close_on_exec(int peer); /* after the first contact in each direction */
 
@@ -295,6 +303,12 @@ struct fid_wait *quirks_open_wait_set(void);
 void quirks_before_enable(void);
 void quirks_after_enable(void);
 void quirks_after_addresses(void);
+
+/* doorbell.c */
+extern int doorbell; /* or -1 */
+void doorbell_open(void);
+void doorbell_close(void);
+void doorbell_answer(void);
 
 /* sleep.c. The descriptor is the completion queue's, or -1. */
 void sleep_open(int descriptor);

@@ -168,6 +168,7 @@ void packet_arrived(struct slot *slot, size_t size, packet_receiver *receive)
     size -= STAMP;
     int peer = (int)(stamp >> RANK_AT);
     struct fabric_peer *from = &fabric.peers[peer];
+    from->silent = false;
     uint32_t sequence = (uint32_t)stamp, ahead = sequence - from->packets_in;
     if (slots.credits) {
         arrived_on_connection(peer, stamp, slot->data + STAMP, size, receive);

@@ -22,11 +22,13 @@ void sleep_open(int descriptor)
     interrupt_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (interrupt_fd < 0)
         runtime_fatal("eventfd failed: %s", strerror(errno));
+    doorbell_open();
 }
 
 void sleep_close(void)
 {
     close(interrupt_fd);
+    doorbell_close();
     queue_fd = events_fd = interrupt_fd = -1;
 }
 
@@ -75,17 +77,31 @@ bool fabric_prepare_sleep(void)
     return true;
 }
 
+/* True if the first descriptor ended it. */
+static bool sleep_on(int first, int second, long nanoseconds)
+{
+    struct pollfd fds[] = {{interrupt_fd, POLLIN, 0}, {first, POLLIN, 0}, {second, POLLIN, 0}};
+    eventfd_t interrupts;
+    if (ppoll(fds, COUNT_OF(fds), nanoseconds ? &(struct timespec){.tv_nsec = nanoseconds} : NULL, NULL) >
+            0 &&
+        fds[0].revents)
+        eventfd_read(interrupt_fd, &interrupts);
+    return fds[1].revents;
+}
+
 bool fabric_sleep(void)
 {
-    struct timespec limit = {.tv_nsec = atomic_load_explicit(&sleep_ns, memory_order_relaxed)};
-    struct pollfd fds[] = {{.fd = interrupt_fd, .events = POLLIN},
-                           {.fd = queue_fd, .events = POLLIN},
-                           {.fd = events_fd, .events = POLLIN}};
-    eventfd_t interrupts;
-    if (ppoll(fds, COUNT_OF(fds), limit.tv_nsec ? &limit : NULL, NULL) > 0 && fds[0].revents)
-        eventfd_read(interrupt_fd, &interrupts);
+    const bool traffic = sleep_on(queue_fd, events_fd, atomic_load_explicit(&sleep_ns, memory_order_relaxed));
     asleep = false;
-    return fds[1].revents;
+    return traffic;
+}
+
+bool fabric_nap(uint64_t nanoseconds, bool listens)
+{
+    const bool rung = sleep_on(listens ? doorbell : -1, -1, (long)nanoseconds);
+    if (rung)
+        doorbell_answer();
+    return rung;
 }
 
 void fabric_interrupt(void)

@@ -6,13 +6,7 @@
 
 enum { DESCRIPTORS_MOST = 1 << 20, DESCRIPTORS_OF_OUR_OWN = 32 };
 
-struct end {
-    struct sockaddr_storage address;
-    size_t size;
-};
-
-/* False for other providers. */
-static bool find_own(struct end *own)
+bool sockets_find_own(struct socket_end *own)
 {
     const char *name = fabric.info->fabric_attr->prov_name;
     own->size = sizeof own->address;
@@ -21,7 +15,18 @@ static bool find_own(struct end *own)
            fi_getname(fabric_named(), &own->address, &own->size) == 0;
 }
 
-static bool has_end(int fd, bool far, const struct end *end)
+bool sockets_find_peer(int peer, struct socket_end *own, struct socket_end *other)
+{
+    if (!sockets_find_own(own))
+        return false;
+    other->size = own->size;
+    if (!fabric.listener)
+        return fi_av_lookup(fabric.av, fabric.peers[peer].address, &other->address, &other->size) == 0;
+    memcpy(&other->address, &fabric.listeners[peer], other->size = MIN(own->size, sizeof *fabric.listeners));
+    return true;
+}
+
+static bool has_end(int fd, bool far, const struct socket_end *end)
 {
     struct sockaddr_storage address;
     socklen_t size = (socklen_t)end->size;
@@ -35,8 +40,8 @@ static bool has_end(int fd, bool far, const struct end *end)
  * hang the rank. Accepted sockets inherit the time limit of the listener. */
 void sockets_limit_greetings(void)
 {
-    struct end own;
-    const int end = find_own(&own) ? (int)MIN(sysconf(_SC_OPEN_MAX), DESCRIPTORS_MOST) : 0;
+    struct socket_end own;
+    const int end = sockets_find_own(&own) ? (int)MIN(sysconf(_SC_OPEN_MAX), DESCRIPTORS_MOST) : 0;
     const int needed = runtime_job.size - runtime_job.node_size + DESCRIPTORS_OF_OUR_OWN;
     if (end && end < needed && runtime_job.rank == 0) /* the provider would wait in silence for a free one */
         runtime_warn(
@@ -51,12 +56,8 @@ void sockets_limit_greetings(void)
 
 void sockets_close_on_exec(int peer)
 {
-    struct end own, other = {.size = sizeof other.address};
-    if (!find_own(&own))
-        return;
-    if (fabric.listener)
-        memcpy(&other.address, &fabric.listeners[peer], other.size = MIN(own.size, sizeof *fabric.listeners));
-    else if (fi_av_lookup(fabric.av, fabric.peers[peer].address, &other.address, &other.size) != 0)
+    struct socket_end own, other;
+    if (!sockets_find_peer(peer, &own, &other))
         return;
     for (int fd = STDERR_FILENO; (fd = descriptors_next_inherited(fd)) >= 0;)
         if (has_end(fd, false, &own) || has_end(fd, true, &other))

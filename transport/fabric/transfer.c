@@ -36,6 +36,7 @@ bool transfer_posted(ssize_t result, struct slot *slot)
         release(slot);
         return false;
     }
+    fabric_expect_answer(slot->peer);
     share_add(slot);
     if (slot->group)
         slot->group->pending++;
@@ -144,6 +145,7 @@ void transfer_complete(struct slot *slot)
         return;
     }
     struct fabric_group *group = slot->group;
+    fabric.peers[slot->peer].silent = false;
     share_remove(slot);
     release(slot);
     if (group && --group->pending == 0 && group->finished)

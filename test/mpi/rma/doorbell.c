@@ -1,0 +1,77 @@
+/* Over TCP, an origin wakes the helper of a target that has just left MPI. The helper's nap is made endless
+ * here, so nothing else could. */
+/* ranks: 2 */
+/* paths: fabric */
+/* beyond the standard */
+#include "patience.h"
+
+#include <netinet/in.h>
+#include <poll.h>
+#include <sched.h>
+#include <sys/syscall.h>
+
+static atomic_bool stretching, napping, rung;
+
+static bool is_udp(int fd)
+{
+    int protocol = 0;
+    getsockopt(fd, SOL_SOCKET, SO_PROTOCOL, &protocol, &(socklen_t){sizeof protocol});
+    return protocol == IPPROTO_UDP;
+}
+
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+int ppoll(struct pollfd *fds, nfds_t count, const struct timespec *limit, const sigset_t *mask)
+{
+    struct timespec left = limit ? *limit : (struct timespec){0}; /* the kernel writes to it */
+    const bool endless = stretching && count > 1 && is_udp(fds[1].fd);
+    if (endless)
+        napping = true;
+    const int result = (int)syscall(SYS_ppoll, fds, count, limit && !endless ? &left : NULL, mask, _NSIG / 8);
+    if (endless && fds[1].revents)
+        rung = true;
+    if (endless)
+        napping = false;
+    return result;
+}
+
+static bool listens_for_rings(void)
+{
+    for (int fd = 0; fd < 1000; fd++)
+        if (is_udp(fd))
+            return true;
+    return false;
+}
+
+int main(void)
+{
+    test_start(MPI_THREAD_SINGLE);
+    cpu_set_t processors;
+    sched_getaffinity(getppid(), sizeof processors, &processors);
+    struct window w = window_open(HEAP, sizeof(long));
+    const bool applies =
+        CPU_COUNT(&processors) >= ranks && !getenv("FI_PROVIDER") && !getenv("ORIEL_LIBFABRIC");
+    EXPECT(!applies || listens_for_rings(), "there is no doorbell");
+    expect_end("an operation on a target that has left MPI");
+    MPI_Win_lock_all(0, w.win);
+    for (long round = 1, done = !applies; !done; round++) {
+        if (rank == 1) {
+            stretching = true;
+            for (int flag; !napping;)
+                MPI_Iprobe(0, 0, w.comm, &flag, MPI_STATUS_IGNORE);
+            stretching = false;
+            tell(w.comm, 0);
+            while (*(volatile long *)w.base != round)
+                sched_yield();
+            done = rung;
+        } else {
+            hear(w.comm, 1);
+            MPI_Put(&round, 1, MPI_LONG, 1, 0, 1, MPI_LONG, w.win);
+            MPI_Win_flush(1, w.win);
+        }
+        MPI_Bcast(&done, 1, MPI_LONG, 1, w.comm);
+    }
+    MPI_Win_unlock_all(w.win);
+    window_close(&w);
+    const int status = test_finish();
+    return applies ? status : 77;
+}
