@@ -1,5 +1,4 @@
-/* Over TCP, an origin wakes the helper of a target that has just left MPI. The helper's nap is made endless
- * here, so nothing else could. */
+/* Over TCP, an origin wakes the helper of a target that has just left MPI. */
 /* ranks: 2 */
 /* paths: fabric */
 /* beyond the standard */
@@ -19,19 +18,31 @@ static bool is_udp(int fd)
     return protocol == IPPROTO_UDP;
 }
 
+/* Stretches the naps in which the helper listens, and sees what ends them. */
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
 int ppoll(struct pollfd *fds, nfds_t count, const struct timespec *limit, const sigset_t *mask)
 {
     struct timespec left = limit ? *limit : (struct timespec){0}; /* the kernel writes to it */
-    const bool endless = stretching && count > 1 && is_udp(fds[1].fd);
-    if (endless)
+    const bool stretched = stretching && count > 1 && is_udp(fds[1].fd);
+    if (stretched) {
+        left = (struct timespec){.tv_sec = 1};
         napping = true;
-    const int result = (int)syscall(SYS_ppoll, fds, count, limit && !endless ? &left : NULL, mask, _NSIG / 8);
-    if (endless && fds[1].revents)
-        rung = true;
-    if (endless)
+    }
+    const int result = (int)syscall(SYS_ppoll, fds, count, limit ? &left : NULL, mask, _NSIG / 8);
+    if (stretched) {
+        rung |= fds[1].revents != 0;
         napping = false;
+    }
     return result;
+}
+
+/* The helper naps only while the program takes the traffic itself. */
+static void chat_until_nap(const struct window *w)
+{
+    stretching = rank == 1;
+    for (int naps = 0; !naps;)
+        MPI_Allreduce(&(int){napping}, &naps, 1, MPI_INT, MPI_SUM, w->comm);
+    stretching = false;
 }
 
 static bool listens_for_rings(void)
@@ -54,17 +65,13 @@ int main(void)
     expect_end("an operation on a target that has left MPI");
     MPI_Win_lock_all(0, w.win);
     for (long round = 1, done = !applies; !done; round++) {
+        chat_until_nap(&w);
         if (rank == 1) {
-            stretching = true;
-            for (int flag; !napping;)
-                MPI_Iprobe(0, 0, w.comm, &flag, MPI_STATUS_IGNORE);
-            stretching = false;
-            tell(w.comm, 0);
             while (*(volatile long *)w.base != round)
                 sched_yield();
             done = rung;
         } else {
-            hear(w.comm, 1);
+            nap(1); /* lets the target leave MPI */
             MPI_Put(&round, 1, MPI_LONG, 1, 0, 1, MPI_LONG, w.win);
             MPI_Win_flush(1, w.win);
         }
