@@ -1,6 +1,7 @@
 /* Partitioned messages: seeded random shapes, layouts and orders; matching; absent ranks; wrong calls. */
 /* ranks: 1 3 */
 /* beyond the standard */
+#include <malloc.h>
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>
@@ -281,6 +282,9 @@ static void wrong_calls(int to, int from)
 
 int main(void)
 {
+    /* Buffers are freed before their requests. The strict layer must not take libc's trimming for ours. */
+    mallopt(M_MMAP_MAX, 0);
+    mallopt(M_TRIM_THRESHOLD, -1);
     sigemptyset(&go);
     sigaddset(&go, SIGUSR1);
     sigprocmask(SIG_BLOCK, &go, NULL);
