@@ -46,7 +46,7 @@ int main(void)
     setenv("ORIEL_CMA", "0", 1);
     test_start(MPI_THREAD_SINGLE);
     send_awaited();
-    for (char i = 0; i < INVITED + 2; i++)
+    for (int i = 0; i < INVITED + 2; i++)
         EXPECT_EQUAL(ends_early(SIZE - i, i), i < INVITED);
     send_awaited();
     EXPECT(!ends_early(SIZE + 1, 1), "a longer message was not invited");
