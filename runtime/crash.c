@@ -54,7 +54,7 @@ void runtime_catch_crashes(void)
     const struct sigaction ours = {.sa_sigaction = on_signal,
                                    .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
     struct sigaction former;
-    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
         if (!sigaction(numbers[i], NULL, &former) && former.sa_handler == SIG_DFL)
             sigaction(numbers[i], &ours, NULL);
 }

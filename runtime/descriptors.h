@@ -1,5 +1,4 @@
-/* Keeps what Oriel and its dependencies open off descriptors 0 to 2, and from the programs that a rank runs.
- */
+/* Keeps what Oriel and its dependencies open off descriptors 0 to 2, and from programs that a rank runs. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,8 +8,7 @@
 int *descriptors_guard(void);
 void descriptors_settle(int *guard, bool more_will_open);
 
-/* For the result of one call, such as open: gives a descriptor above 2 in its place, or passes a failure on.
- */
+/* For the result of one call, such as open: gives a descriptor above 2 instead, or passes a failure on. */
 int descriptors_lift(int descriptor);
 
 /* The next one above that, which exec would leave open; or -1. */

@@ -65,11 +65,10 @@ static int get_number(pmix_rank_t rank, const char *key, int fallback)
 }
 
 /* A rank behind a wrapper script gets no signal when its launcher is killed, so it ends itself. */
-static void on_event(size_t id, pmix_status_t status, const pmix_proc_t *source, pmix_info_t info[],
-                     size_t info_count, pmix_info_t results[], size_t result_count,
-                     pmix_event_notification_cbfunc_fn_t done, void *context)
+static void on_event(size_t id UNUSED, pmix_status_t status, const pmix_proc_t *source UNUSED,
+                     pmix_info_t info[] UNUSED, size_t info_count UNUSED, pmix_info_t results[] UNUSED,
+                     size_t result_count UNUSED, pmix_event_notification_cbfunc_fn_t done, void *context)
 {
-    (void)id, (void)source, (void)info, (void)info_count, (void)results, (void)result_count;
     if (connected() && status != LAUNCHER_EVENT_INQUIRY)
         _exit(1);
     if (connected() && (runtime_job.watched = runtime_job.on_inquiry))
@@ -100,9 +99,8 @@ static void connect_to_launcher(void)
     if (runtime_job.size <= runtime_job.rank)
         runtime_fatal("the launcher gave no job size");
     runtime_job.appnum = get_number(self.rank, PMIX_APPNUM, 0);
-    runtime_job.universe_size = get_number(PMIX_RANK_WILDCARD, PMIX_UNIV_SIZE, 0);
-    if (runtime_job.universe_size < runtime_job.size)
-        runtime_job.universe_size = runtime_job.size;
+    const int universe = get_number(PMIX_RANK_WILDCARD, PMIX_UNIV_SIZE, 0);
+    runtime_job.universe_size = MAX(universe, runtime_job.size);
 }
 
 /* Output goes to the launcher's pipe, where full buffering would lose it in a crash, even before MPI_Init. */
@@ -145,7 +143,7 @@ static void refuse_launcher_without_pmix(void)
     };
     if (getenv("ORIEL_SIZE") || getenv(joined_variable)) /* a rank runs us, and the variables are its own */
         return;
-    for (size_t i = 0; i < sizeof launchers / sizeof *launchers; i++) {
+    for (size_t i = 0; i < COUNT_OF(launchers); i++) {
         const char *size = getenv(launchers[i].size);
         if (size && strtol(size, NULL, 10) > 1)
             runtime_fatal("started as one of several processes (%s=%s) by a launcher without PMIx: %s",

@@ -39,10 +39,7 @@ uint64_t runtime_random(void)
 uint64_t runtime_hash(const char *format, ...)
 {
     char text[MESSAGE_MAX];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(text, format);
     uint64_t hash = UINT64_C(0xcbf29ce484222325);
     for (const char *at = text; *at; at++)
         hash = (hash ^ (unsigned char)*at) * UINT64_C(0x100000001b3);
@@ -111,10 +108,7 @@ void runtime_await_verdict(void)
 void runtime_abort(int status, const char *format, ...)
 {
     char message[MESSAGE_MAX];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(message, format);
 
     if (!ftrylockfile(stdout)) { /* another thread may be blocked while it holds the stream */
         fflush(stdout);
@@ -133,9 +127,6 @@ void runtime_abort(int status, const char *format, ...)
 void runtime_warn(const char *format, ...)
 {
     char message[MESSAGE_MAX];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(message, format);
     print(message);
 }

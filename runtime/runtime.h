@@ -27,6 +27,16 @@
 
 #include "runtime/tuning.h"
 
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+/* In a function whose last named parameter is a format: fills an array with its text. */
+#define FORMAT_INTO(array, format)                                 \
+    do {                                                           \
+        va_list arguments_;                                        \
+        va_start(arguments_, format);                              \
+        (void)vsnprintf(array, sizeof(array), format, arguments_); \
+        va_end(arguments_);                                        \
+    } while (0)
+
 /* A parameter that only the type of a callback, or the standard, asks for. */
 #define UNUSED __attribute__((unused))
 

@@ -25,7 +25,7 @@ static const struct level {
 };
 
 static hwloc_topology_t topology;
-static struct level levels[sizeof known / sizeof *known];
+static struct level levels[COUNT_OF(known)];
 static int level_count;
 
 static hwloc_topology_t load_machine(enum hwloc_type_filter_e pci_devices)
@@ -42,7 +42,7 @@ static hwloc_topology_t load_machine(enum hwloc_type_filter_e pci_devices)
 static void load(void)
 {
     topology = load_machine(HWLOC_TYPE_FILTER_KEEP_NONE);
-    for (size_t i = 0; i < sizeof known / sizeof *known; i++)
+    for (size_t i = 0; i < COUNT_OF(known); i++)
         if (hwloc_get_nbobjs_by_type(topology, known[i].type) > 0)
             levels[level_count++] = known[i];
 }

@@ -76,8 +76,7 @@ void am_commit(int peer)
     const uint64_t polls = atomic_load_explicit(&node_self->polls, memory_order_relaxed);
     ring_prepare(&local->sender, begun.size, polls == local->sent_at);
     local->sent_at = polls;
-    /* No fence comes between: in the instant when that misses a rank falling asleep, its time limit wakes it.
-     */
+    /* No fence comes between: should that miss a rank falling asleep, its time limit wakes it. */
     node_bell_ring(&local->mailbox->waiters);
 }
 

@@ -1,12 +1,24 @@
 /* Active messages: bytes that run a handler at a peer, in the order sent to that peer, whatever their kind.
- * This process is one of its own peers. Everything here needs the progress lock, and nothing here waits.
- */
+ * This process is one of its own peers. Everything here needs the progress lock, and nothing waits. */
 #pragma once
 
 #include "transport/message.h"
 
 /* Before transport_start. */
 void am_register(unsigned kind, am_handler *handler);
+/* Defines the handler of a kind, which is registered when the library is loaded. Its body follows, and sees
+ * `peer`, the message by the pointer that is declared here, and its `size`. */
+#define AM_HANDLER(kind, message)                                             \
+    static ALWAYS_INLINED void handle_##kind(int peer, message, size_t size); \
+    static void on_##kind(int peer, const void *bytes, size_t size)           \
+    {                                                                         \
+        handle_##kind(peer, bytes, size);                                     \
+    }                                                                         \
+    __attribute__((constructor)) static void register_##kind(void)            \
+    {                                                                         \
+        am_register(kind, on_##kind);                                         \
+    }                                                                         \
+    static ALWAYS_INLINED void handle_##kind(int peer UNUSED, message, size_t size UNUSED)
 
 /* Room to build a message in place, or NULL if there is none now: retry with progress, or defer a task.
  * am_commit must follow, with no other call of this floor between. */
@@ -25,8 +37,7 @@ void am_wake(int peer);
 void am_wake_later(int peer);
 
 /* Work that sends to one peer as room appears. Tasks run in order, and am_begin gives room to no one else
- * while one is queued. step is like a handler; it returns true when it is done, and may then free the task.
- */
+ * while one is queued. step is like a handler; it returns true when done, and may then free the task. */
 struct am_task {
     bool (*step)(struct am_task *task, int peer);
     struct am_task *next;

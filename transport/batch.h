@@ -1,5 +1,4 @@
-/* Active messages between nodes: they gather in a packet for each peer, which also carries acknowledgements.
- */
+/* Active messages between nodes: they gather in a packet for each peer, as do acknowledgements. */
 #pragma once
 
 #include "transport/message.h"

@@ -40,9 +40,7 @@ static void give_file(const struct guest_card *cards, int count, int door)
     for (const struct guest_card *card = cards; card < cards + count; card++) {
         if (!is_neighbour(card))
             continue;
-        const unsigned depth = progress_leave();
-        const bool sent = arena_send(door, card->door);
-        progress_return(depth);
+        const bool sent = WITHOUT_LOCK(arena_send(door, card->door));
         if (!sent) {
             runtime_await_verdict();
             runtime_fatal("rank %d of the other job has gone", card->identity.rank);
@@ -55,9 +53,8 @@ static void take_files(const struct guest_card *cards, const int *peers, int cou
     for (const struct guest_card *card = cards; card < cards + count; card++) {
         if (!is_neighbour(card) || !is_first_with_file(cards, card))
             continue;
-        const unsigned depth = progress_leave();
-        const uint32_t file = arena_adopt(descriptors_lift(arena_receive(door))); /* they come in any order */
-        progress_return(depth);
+        const uint32_t file =
+            WITHOUT_LOCK(arena_adopt(descriptors_lift(arena_receive(door)))); /* they come in any order */
         const bool known = node_uses_file(file);
         for (int i = 0; i < count; i++)
             if (is_neighbour(&cards[i]) && cards[i].mailbox.file == file && !node_peer_of(peers[i]))
@@ -109,9 +106,8 @@ static void say_farewell(int peer)
     am_send(peer, AM_FAREWELL, NULL, 0, NULL, 0);
 }
 
-static void on_farewell(int peer, const void *message, size_t size)
+AM_HANDLER(AM_FAREWELL, const void *message UNUSED)
 {
-    (void)message, (void)size;
     if (guests[peer].told)
         unanswered--;
     else
@@ -128,7 +124,6 @@ void guests_start(void)
 {
     peer_table_open(&guests, sizeof *guests);
     unanswered = 0;
-    am_register(AM_FAREWELL, on_farewell);
 }
 
 /* A guest that has died since it disconnected must not hold us for ever. */

@@ -49,3 +49,22 @@ static inline void progress_unlock(void)
 /* Around a user's callback, which may block on a lock of its own: gives the progress lock up at any depth. */
 unsigned progress_leave(void);
 void progress_return(unsigned depth);
+/* The same around one expression, whose value it has. */
+#define WITHOUT_LOCK(...)                                                                              \
+    __extension__({                                                                                    \
+        __attribute__((cleanup(progress_return_to), unused)) const unsigned depth_ = progress_leave(); \
+        __VA_ARGS__;                                                                                   \
+    })
+/* Holds the progress lock until the enclosing block ends. */
+#define LOCK_THIS_BLOCK() \
+    __attribute__((cleanup(progress_unlock_at), unused)) const char locked_ = (progress_lock(), 0)
+
+static inline void progress_return_to(const unsigned *depth)
+{
+    progress_return(*depth);
+}
+
+static inline void progress_unlock_at(const char *scope UNUSED)
+{
+    progress_unlock();
+}

@@ -69,9 +69,7 @@ static void wake_helpers(uint64_t now, uint64_t waited)
 
 static void yield(void)
 {
-    const unsigned depth = progress_leave();
-    sched_yield();
-    progress_return(depth);
+    WITHOUT_LOCK(sched_yield());
 }
 
 bool progress_test(void)
@@ -112,11 +110,10 @@ static void doze(struct progress_waiter *waiter, uint64_t waited)
     helper_sleepers++;
     helper_take_over();
     const uint64_t limit = WAIT_SHORTEST_SLEEP_NS + waited / 8;
-    node_bell_wait(&node_self->waiters, limit < WAIT_LONGEST_SLEEP_NS ? limit : WAIT_LONGEST_SLEEP_NS);
+    node_bell_wait(&node_self->waiters, MIN(limit, WAIT_LONGEST_SLEEP_NS));
     helper_sleepers--;
     progress_return(depth);
-    /* A provider serves other ranks' operations unseen by our polls, and faster in them than in the helper.
-     */
+    /* A provider serves other ranks' operations unseen by our polls, and faster in them than a helper. */
     if (helper_services != served && !runtime_job.oversubscribed) {
         waiter->idle_since = 0;
         waiter->doublings += waiter->doublings < MOST_YIELD_DOUBLINGS;

@@ -38,9 +38,8 @@ uint64_t transport_mark(int peer)
 
 static int heard; /* in the barrier: from the children, and then from the parent */
 
-static void on_arrival(int peer, const void *message, size_t size)
+AM_HANDLER(AM_BARRIER, const void *message UNUSED)
 {
-    (void)peer, (void)message, (void)size;
     heard++;
     progress_wake();
 }
@@ -69,7 +68,6 @@ void transport_start(void)
 {
     am_start();
     heard = 0;
-    am_register(AM_BARRIER, on_arrival);
     guests_start();
     node_announce();
     if (runtime_job.node_count > 1)

@@ -34,7 +34,7 @@ int nodes_count(struct comm *comm);
 /* An intracommunicator whose placement makes no difference. */
 static inline bool team_is_flat(struct comm *comm)
 {
-    return !comm_is_inter(comm) && (runtime_job.node_count == 1 || comm->size <= 2 || nodes_count(comm) == 1);
+    return !comm->inter && (runtime_job.node_count == 1 || comm->size <= 2 || nodes_count(comm) == 1);
 }
 bool team_spans_nodes(const struct group *team);
 /* By what factor each round of short messages multiplies the ranks that one has heard from. */
@@ -75,8 +75,6 @@ static inline const struct group *team_for_ring(const struct schedule *s, const 
 }
 /* The communicator's group, or both groups of an intercommunicator in the order of coll.h. */
 const struct group *team_of_all(struct comm *comm);
-/* Where this rank's own group begins in that team. */
-int team_offset(const struct comm *comm);
 
 /* Cuts a block into a part for each rank. The first is the longest. */
 struct layout layout_split(struct schedule *s, struct block whole, int parts);

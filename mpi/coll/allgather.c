@@ -72,7 +72,7 @@ static int allgather(struct schedule *s, const struct side *out, const struct si
         return MPI_SUCCESS;
     }
     TRY(block_check(s, out->buffer, out->count, out->datatype, &mine));
-    if (comm_is_inter(comm)) {
+    if (comm->inter) {
         const struct layout repeated = layout_repeated(mine);
         alltoall_direct(s, comm->group, comm->peers, &repeated, &all);
     } else {

@@ -63,8 +63,7 @@ static void alltoall_in_place(struct schedule *s, const struct group *team, cons
 {
     size_t longest = 0;
     for (int i = 0; i < team->size; i++)
-        if (block_size(layout_block(blocks, i)) > longest)
-            longest = block_size(layout_block(blocks, i));
+        longest = larger(longest, block_size(layout_block(blocks, i)));
     const size_t most = smaller(longest, SEGMENT_SIZE);
     const struct block leaving = schedule_bytes(s, most), arriving = schedule_bytes(s, most);
     for (int round = 0; round < team->size; round++) {
@@ -104,7 +103,7 @@ static int alltoall(struct schedule *s, const struct side *send, const struct si
         return MPI_SUCCESS;
     }
     TRY(layout_check(s, send, comm->peer_count, &out));
-    if (comm_is_inter(comm)) {
+    if (comm->inter) {
         alltoall_direct(s, comm->group, comm->peers, &out, &in);
     } else {
         TRY(alias_check(layout_block(&out, comm->rank), layout_block(&in, comm->rank)));

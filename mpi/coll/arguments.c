@@ -1,6 +1,8 @@
 /* Checks of the arguments that collectives share. */
 #include "mpi/coll/arguments.h"
 
+#include "mpi/datatype/object.h"
+
 int buffer_refuse(const void *buffer)
 {
     if (buffer == MPI_IN_PLACE)
@@ -15,7 +17,7 @@ int alias_refuse(void)
 
 int root_check(const struct comm *comm, int root, struct role *role)
 {
-    const bool inter = comm_is_inter(comm);
+    const bool inter = comm->inter;
     HOOK(collective_given, root, NULL);
     role->root = root == (inter ? MPI_ROOT : comm->rank);
     role->member = root >= 0 && root < comm->peer_count;
@@ -23,13 +25,6 @@ int root_check(const struct comm *comm, int root, struct role *role)
         return MPI_SUCCESS;
     return error_set(MPI_ERR_ROOT, "root %d is not from 0 to %d%s", root, comm->peer_count - 1,
                      inter ? ", MPI_ROOT or MPI_PROC_NULL" : "");
-}
-
-static MPI_Count number(struct numbers numbers, int index)
-{
-    if (numbers.width == sizeof(int))
-        return ((const int *)numbers.values)[index];
-    return ((const MPI_Count *)numbers.values)[index];
 }
 
 static int regular_check(struct schedule *s, const struct side *side, int blocks, struct layout *layout)
@@ -49,7 +44,7 @@ static int listed_check(struct schedule *s, const struct side *side, int index, 
                         struct block *list)
 {
     const bool general = side->shape == SHAPE_GENERAL;
-    const MPI_Count count = number(side->counts, index);
+    const MPI_Count count = number_load(side->counts.values, side->counts.width, (size_t)index);
     MPI_Datatype datatype = general ? side->datatypes[index] : side->datatype;
     if (general && count == 0)
         datatype = MPI_BYTE; /* programs leave the type of an unused block null or unset */
@@ -76,7 +71,10 @@ int layout_check(struct schedule *s, const struct side *side, int blocks, struct
     struct block *list = schedule_scratch(s, (size_t)blocks * sizeof *list);
     MPI_Count total = 0;
     for (int i = 0; i < blocks; i++) {
-        TRY(listed_check(s, side, i, packed ? total : number(side->displacements, i), list));
+        TRY(listed_check(
+            s, side, i,
+            packed ? total : number_load(side->displacements.values, side->displacements.width, (size_t)i),
+            list));
         if (__builtin_add_overflow(total, list[i].count, &total))
             return error_set(MPI_ERR_COUNT, "the sum of the first %d counts overflows", i + 1);
     }
@@ -86,9 +84,8 @@ int layout_check(struct schedule *s, const struct side *side, int blocks, struct
 
 int operation_check(struct schedule *s, MPI_Op handle, const struct datatype *type)
 {
-    const struct op *op;
-    TRY(op_check(handle, type, &op));
-    schedule_hold_op(s, op);
+    const struct op *op = REQUIRE_OBJECT(const struct op, op_check, handle, type);
+    op_retain(s->op = op); /* until the schedule ends */
     HOOK(collective_given, -1, op);
     return MPI_SUCCESS;
 }

@@ -81,7 +81,7 @@ int root_check(const struct comm *comm, int root, struct role *role);
 
 static inline bool is_in_place(const struct schedule *s, const void *buffer)
 {
-    return buffer == MPI_IN_PLACE && !comm_is_inter(s->comm);
+    return buffer == MPI_IN_PLACE && !s->comm->inter;
 }
 
 int operation_check(struct schedule *s, MPI_Op handle, const struct datatype *type);

@@ -92,7 +92,7 @@ static int bcast(struct schedule *s, void *buffer, MPI_Count count, MPI_Datatype
         return MPI_SUCCESS;
     TRY(block_check(s, buffer, count, datatype, &data));
     s->exact = true;
-    if (!comm_is_inter(comm)) {
+    if (!comm->inter) {
         bcast_steps(s, comm->group, data, root);
     } else if (role.root) {
         schedule_send(s, data, comm->peers, 0);

@@ -9,11 +9,6 @@ static const struct group *open_blocking(struct schedule *s, struct comm *comm)
     return team_of_all(comm);
 }
 
-int coll_group_offset(const struct comm *comm)
-{
-    return team_offset(comm);
-}
-
 int coll_barrier(struct comm *comm)
 {
     struct schedule s;
@@ -37,30 +32,27 @@ int coll_allgather_bytes(struct comm *comm, const void *mine, void *all, size_t 
     return schedule_close(&s, MPI_SUCCESS);
 }
 
-static int alltoall(struct schedule *s, const struct side *send, const struct side *receive)
+static int alltoall(struct comm *comm, const struct side *send, const struct side *receive)
 {
-    const struct group *team = team_of_all(s->comm);
+    struct schedule s;
     struct layout out, in;
-    TRY(layout_check(s, send, team->size, &out));
-    TRY(layout_check(s, receive, team->size, &in));
-    alltoall_steps(s, team, &out, &in);
-    return MPI_SUCCESS;
+    const struct group *team = open_blocking(&s, comm);
+    int code = layout_check(&s, send, team->size, &out);
+    if (!code && !(code = layout_check(&s, receive, team->size, &in)))
+        alltoall_steps(&s, team, &out, &in);
+    return schedule_close(&s, code);
 }
 
 int coll_alltoall_bytes(struct comm *comm, const void *out, void *in, size_t size_each)
 {
     const MPI_Count size = (MPI_Count)size_each;
-    struct schedule s;
-    schedule_open(&s, comm, FORM_BLOCKING);
-    return schedule_close(&s, alltoall(&s, REGULAR(out, size, MPI_BYTE), REGULAR(in, size, MPI_BYTE)));
+    return alltoall(comm, REGULAR(out, size, MPI_BYTE), REGULAR(in, size, MPI_BYTE));
 }
 
 int coll_alltoallv_bytes(struct comm *comm, const void *out, const MPI_Count *out_sizes, void *in,
                          const MPI_Count *in_sizes)
 {
-    struct schedule s;
-    schedule_open(&s, comm, FORM_BLOCKING);
-    return schedule_close(&s, alltoall(&s, PACKED(out, out_sizes, MPI_BYTE), PACKED(in, in_sizes, MPI_BYTE)));
+    return alltoall(comm, PACKED(out, out_sizes, MPI_BYTE), PACKED(in, in_sizes, MPI_BYTE));
 }
 
 static int allreduce(struct schedule *s, void *values, size_t count, MPI_Datatype datatype, MPI_Op op)

@@ -5,12 +5,7 @@
  * the other's, then the other. Roots and array indices count in that order. */
 #pragma once
 
-#include "mpi/core/api.h"
-
-struct comm;
-
-/* Where this rank's own group begins in that order: 0 for an intracommunicator. */
-int coll_group_offset(const struct comm *comm);
+#include "mpi/core/comm.h"
 
 int coll_barrier(struct comm *comm);
 int coll_bcast_bytes(struct comm *comm, void *buffer, size_t size, int root);

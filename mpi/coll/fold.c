@@ -177,8 +177,7 @@ static inline int part_size(struct cut cut, int part)
 }
 
 /* All ranks of a part hold the same value, so a rank fetches each other part's from the one at its own index.
- * The first rank of a shorter part serves two. Those sends come last, since they may not fit in the window.
- */
+ * The first rank of a shorter part serves two. Those sends come last, as they may not fit the window. */
 static void combine_parts(struct fold *fold, const struct group *team, struct cut cut, int mine)
 {
     struct block values[NETWORK_RADIX];

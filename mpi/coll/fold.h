@@ -52,7 +52,7 @@ void fold_to_all(struct fold *fold, const struct group *team);
 
 static inline bool is_one_side(const struct schedule *s, const struct group *team)
 {
-    return comm_is_inter(s->comm) && team == s->comm->group;
+    return s->comm->inter && team == s->comm->group;
 }
 
 /* Whether a ring suits data of that size. It takes the ranks out of order. */

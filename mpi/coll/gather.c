@@ -98,7 +98,7 @@ static int rooted(struct schedule *s, bool gathers, const struct side *own, cons
 
     /* In a v form only the root knows the sizes, so nothing can be forwarded. */
     size_t each = 0;
-    if (all->shape == SHAPE_REGULAR && !comm_is_inter(comm) && comm->size > FEW_RANKS)
+    if (all->shape == SHAPE_REGULAR && !comm->inter && comm->size > FEW_RANKS)
         each = block_size(call.role.root ? call.all.first : call.own);
     if (each && each <= SMALL_BLOCK)
         rooted_tree(s, &call, each);

@@ -28,7 +28,7 @@ static int reduce(struct schedule *s, const void *sendbuf, void *recvbuf, MPI_Co
                   MPI_Datatype datatype, MPI_Op op, int root)
 {
     const struct comm *comm = s->comm;
-    const bool inter = comm_is_inter(comm);
+    const bool inter = comm->inter;
     struct role role;
     struct block input, result;
     TRY(root_check(comm, root, &role));

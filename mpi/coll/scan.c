@@ -34,7 +34,7 @@ static int scan(struct schedule *s, bool exclusive, const void *sendbuf, void *r
                 MPI_Datatype datatype, MPI_Op op)
 {
     const struct group *team = s->comm->group;
-    if (comm_is_inter(s->comm))
+    if (s->comm->inter)
         return error_set(MPI_ERR_COMM, "a scan is not defined on an intercommunicator");
     if (exclusive && team->rank == 0 && sendbuf != MPI_IN_PLACE && sendbuf != recvbuf) {
         recvbuf = (void *)sendbuf; /* this rank gets no result, and need not pass a buffer for one */

@@ -47,13 +47,6 @@ void schedule_hold_type(struct schedule *s, const struct datatype *type)
     hold(s, schedule_scratch(s, sizeof(struct holding)), type);
 }
 
-void schedule_hold_op(struct schedule *s, const struct op *op)
-{
-    s->op = op;
-    if (!op->predefined)
-        op_retain(op);
-}
-
 void schedule_widen(struct schedule *s, size_t transfers)
 {
     if (transfers <= s->window)
@@ -100,7 +93,7 @@ INLINE bool settle(struct schedule *s, size_t most, bool blocking)
         struct schedule_slot *slot = &s->slots[s->finished & (s->window - 1)];
         if (blocking) {
             request_wait(&slot->transfer.request);
-        } else if (!p2p_is_done(&slot->transfer)) {
+        } else if (request_is_pending(&slot->transfer.request)) {
             wait_for(s, slot);
             return false;
         }

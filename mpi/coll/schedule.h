@@ -85,10 +85,9 @@ int schedule_publish(struct schedule *s, int outcome, MPI_Request *request);
 struct schedule *schedule_new(struct comm *comm, enum schedule_form form);
 void schedule_launch(struct schedule *s, schedule_callback *callback, void *argument);
 
-/* What these three give or hold lasts as long as the schedule. */
+/* What these two give or hold lasts as long as the schedule. */
 void *schedule_scratch(struct schedule *s, size_t size);
 void schedule_hold_type(struct schedule *s, const struct datatype *type);
-void schedule_hold_op(struct schedule *s, const struct op *op);
 /* Before the first step: lets that many transfers be in flight at once. */
 void schedule_widen(struct schedule *s, size_t transfers);
 

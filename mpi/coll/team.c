@@ -10,13 +10,10 @@ struct teams {
 static void teams_destroy(struct comm *comm UNUSED, void *state)
 {
     struct teams *teams = state;
-    if (teams->nodes.mine) {
-        group_release(teams->nodes.mine);
-        group_release(teams->nodes.leaders);
-        group_release(teams->nodes.in_turn);
-    }
-    if (teams->both)
-        group_release(teams->both);
+    group_release(teams->nodes.mine);
+    group_release(teams->nodes.leaders);
+    group_release(teams->nodes.in_turn);
+    group_release(teams->both);
     free(teams);
 }
 
@@ -35,18 +32,12 @@ static int compare_places(const void *left, const void *right, void *turns)
     return nodes_apart ? nodes_apart : peer_precedes(b, a) - peer_precedes(a, b);
 }
 
-static void list_members(const struct group *group, int *world_ranks)
-{
-    for (int i = 0; i < group->size; i++)
-        world_ranks[i] = group_world_rank(group, i);
-}
-
 /* Returns the number of nodes. */
 static int survey(const struct group *group, struct nodes *nodes)
 {
     const int *node_of = runtime_job.node_of;
     int *members = runtime_alloc((size_t)group->size, 2 * sizeof *members), *leaders = members + group->size;
-    list_members(group, members);
+    group_list(group, members);
     int *turns = runtime_alloc((size_t)runtime_job.node_count, sizeof *turns);
     for (int rank = group->size; rank-- > 0;)
         turns[node_of[members[rank]]] = rank;
@@ -103,23 +94,16 @@ int nodes_leader(const struct nodes *nodes, int world_rank)
     return leader;
 }
 
-int team_offset(const struct comm *comm)
-{
-    return peer_precedes(group_world_rank(comm->peers, 0), group_world_rank(comm->group, 0))
-               ? comm->peer_count
-               : 0;
-}
-
 const struct group *team_of_all(struct comm *comm)
 {
-    if (!comm_is_inter(comm))
+    if (!comm->inter)
         return comm->group;
     struct teams *teams = teams_of(comm);
     if (!teams->both) {
-        const int size = comm->size + comm->peer_count, offset = team_offset(comm);
+        const int size = comm->size + comm->peer_count, offset = comm_group_offset(comm);
         int *members = runtime_alloc((size_t)size, sizeof *members);
-        list_members(comm->group, members + offset);
-        list_members(comm->peers, members + (offset ? 0 : comm->size));
+        group_list(comm->group, members + offset);
+        group_list(comm->peers, members + (offset ? 0 : comm->size));
         teams->both = group_new(size, members);
         free(members);
     }

@@ -76,9 +76,8 @@ NEWCOMM_BODY(Comm_create_group, ON_COMM(handle),
              (MPI_Comm handle, MPI_Group members, int tag, MPI_Comm *newcomm),
              (handle, members, tag, newcomm))
 {
-    struct group *group;
     struct comm *comm = REQUIRE_INTRACOMM(handle);
-    TRY(comm_check_subgroup(comm, members, &group));
+    struct group *group = REQUIRE_OBJECT(struct group, comm_check_subgroup, comm, members);
     TRY(check_tag(tag));
     REQUIRE(newcomm);
     const struct channel channel = {comm->context + CHANNEL_CONSTRUCT, (uint32_t)tag};
@@ -115,8 +114,7 @@ static int find_members(struct group *group, const struct tree *tree, const stru
     }
     const size_t size = (size_t)theirs->size * sizeof *members;
     int *own = members + theirs->size;
-    for (int rank = 0; rank < group->size; rank++)
-        own[rank] = group_world_rank(group, rank);
+    group_list(group, own);
     if (group->rank == tree->root)
         bridge_exchange(bridge, own, (size_t)group->size * sizeof *own, members, size);
     tree_spread(tree, members, size);
@@ -138,8 +136,7 @@ static int new_between(struct group *group, const struct tree *tree, int error, 
                                                       peer_is_guest(bridge->peer) || group_has_guests(group)};
         bridge_exchange(bridge, &ours, sizeof ours, &theirs, sizeof theirs);
         theirs.several_jobs |= ours.several_jobs;
-        if (ours.context > theirs.context)
-            theirs.context = ours.context;
+        theirs.context = MAX(theirs.context, ours.context);
         if (ours.build != theirs.build)
             theirs.error = error_set(MPI_ERR_PORT, "the other job runs another version of Oriel");
     }
@@ -213,8 +210,7 @@ NEWCOMM_BODY(Intercomm_create, ON_COMM(handle),
     return code;
 }
 
-/* The arguments of the two constructors that have no parent. local_leader is NULL for an intracommunicator.
- */
+/* The arguments of the two constructors with no parent. local_leader is NULL for an intracommunicator. */
 struct from_groups {
     MPI_Group local, remote;
     const int *local_leader;

@@ -116,11 +116,8 @@ NEWCOMM_BODY(Cart_sub, ON_COMM(handle), (MPI_Comm handle, const int remain_dims[
     return MPI_SUCCESS;
 }
 
-API_BODY(Cartdim_get, ON_COMM(handle), (MPI_Comm handle, int *ndims), (handle, ndims))
-{
-    struct comm *comm = REQUIRE_TOPOLOGY(handle, MPI_CART);
-    return ANSWER(ndims, comm->topology->dimensions);
-}
+API_QUERY(Cartdim_get, ON_COMM(handle), (MPI_Comm handle, int *ndims), REQUIRE_TOPOLOGY(handle, MPI_CART),
+          ndims, it->topology->dimensions)
 
 static int put_coordinates(const struct comm *comm, int rank, int maxdims, int *coords)
 {

@@ -29,7 +29,7 @@ static int outcome(const char *failure)
     return failure ? error_set(MPI_ERR_PORT, "%s", failure) : MPI_SUCCESS;
 }
 
-static int close_port(const char *port_name)
+API_BODY(Close_port, ON_SELF, (const char *port_name), (port_name))
 {
     REQUIRE(port_name);
     return outcome(port_close(port_name));
@@ -74,8 +74,7 @@ static int connect_groups(enum role role, const char *port_name, MPI_Info info, 
 static int connect_by_port(enum role role, const char *port_name, MPI_Info info, int root, MPI_Comm handle,
                            MPI_Comm *newcomm)
 {
-    struct comm *comm;
-    TRY(comm_check_rooted(handle, root, &comm));
+    struct comm *comm = REQUIRE_OBJECT(struct comm, comm_check_rooted, handle, root);
     REQUIRE(newcomm);
     return connect_groups(role, port_name, info, root, comm, newcomm);
 }
@@ -98,7 +97,6 @@ static int join(int fd, MPI_Comm *newcomm)
 }
 
 API(Open_port, ON_SELF, (MPI_Info info, char *port_name), open_port(info, port_name))
-API(Close_port, ON_SELF, (const char *port_name), close_port(port_name))
 API_CONSTRUCTOR(Comm_accept, ON_COMM(comm),
                 (const char *port_name, MPI_Info info, int root, MPI_Comm comm, MPI_Comm *newcomm),
                 connect_by_port(ACCEPT, port_name, info, root, comm, newcomm))

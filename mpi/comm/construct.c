@@ -27,7 +27,7 @@ MPI_Comm comm_publish(struct comm *comm, const struct error_owner *parent, const
 
 static struct comm *new_twin(struct comm *comm, uint64_t context)
 {
-    return comm_new(context, comm->group, comm_is_inter(comm) ? comm->peers : NULL);
+    return comm_new(context, comm->group, comm->inter ? comm->peers : NULL);
 }
 
 struct comm *comm_duplicate(struct comm *comm)
@@ -127,8 +127,7 @@ static struct group *group_of_color(const struct group *group, struct bid *bids,
     for (int rank = 0; rank < group->size; rank++)
         if (bids[rank].color == color) {
             members[count++] = rank;
-            if (bids[rank].context > *context)
-                *context = bids[rank].context;
+            *context = MAX(*context, bids[rank].context);
         }
     qsort_r(members, (size_t)count, sizeof *members, by_key, bids);
     for (int i = 0; i < count; i++)
@@ -140,7 +139,7 @@ static struct group *group_of_color(const struct group *group, struct bid *bids,
 
 struct comm *comm_split(struct comm *comm, int color, int key)
 {
-    const bool inter = comm_is_inter(comm);
+    const bool inter = comm->inter;
     const struct bid mine = {color, key, comm_context_new()};
     struct bid *bids =
         runtime_alloc((size_t)comm->size + (size_t)(inter ? comm->peer_count : 0), sizeof *bids);
@@ -148,15 +147,14 @@ struct comm *comm_split(struct comm *comm, int color, int key)
 
     struct comm *part = NULL;
     if (color != MPI_UNDEFINED) {
-        const int offset = coll_group_offset(comm);
+        const int offset = comm_group_offset(comm);
         uint64_t context = 0;
         struct group *group = group_of_color(comm->group, bids + offset, color, &context);
         struct group *remote =
             inter ? group_of_color(comm->peers, bids + (offset ? 0 : comm->size), color, &context) : NULL;
         if (!remote || remote->size > 0)
             part = comm_new(context, group, remote);
-        if (remote)
-            group_release(remote);
+        group_release(remote);
         group_release(group);
     }
     free(bids);
@@ -177,7 +175,7 @@ NEWCOMM_BODY(Comm_split, ON_COMM(handle), (MPI_Comm handle, int color, int key, 
 
 int comm_check_subgroup(const struct comm *comm, MPI_Group handle, struct group **group)
 {
-    TRY(group_check(handle, group));
+    *group = REQUIRE_GROUP(handle);
     const int outsiders = (*group)->size - group_count_common(*group, comm->group);
     if (outsiders > 0)
         return error_set(MPI_ERR_GROUP, "%d of the group's members are not in the communicator", outsiders);
@@ -187,14 +185,13 @@ int comm_check_subgroup(const struct comm *comm, MPI_Group handle, struct group 
 NEWCOMM_BODY(Comm_create, ON_COMM(handle), (MPI_Comm handle, MPI_Group members, MPI_Comm *newcomm),
              (handle, members, newcomm))
 {
-    struct group *group;
     struct comm *comm = REQUIRE_COMM(handle);
-    TRY(comm_check_subgroup(comm, members, &group));
+    struct group *group = REQUIRE_OBJECT(struct group, comm_check_subgroup, comm, members);
     REQUIRE(newcomm);
     /* The members of an intracommunicator may give different groups, which are then disjoint. */
     int color = MPI_UNDEFINED;
     if (group->rank != MPI_UNDEFINED)
-        color = comm_is_inter(comm) ? 0 : group_rank_of(comm->group, group_world_rank(group, 0));
+        color = comm->inter ? 0 : group_rank_of(comm->group, group_world_rank(group, 0));
     struct comm *part = comm_split(comm, color, group->rank);
     if (part && group_compare(part->group, group) != MPI_IDENT) {
         comm_release(part);
@@ -208,13 +205,13 @@ NEWCOMM_BODY(Intercomm_merge, ON_COMM(handle), (MPI_Comm handle, int high, MPI_C
              (handle, high, newcomm))
 {
     struct comm *comm = REQUIRE_COMM(handle);
-    if (!comm_is_inter(comm))
+    if (!comm->inter)
         return error_set(MPI_ERR_COMM, "the call does not take an intracommunicator");
     REQUIRE(newcomm);
 
     /* Whether each side asked to be high, and the context. */
     enum { HIGH = 0, LOW = 2, CONTEXT = 4 };
-    const int side = coll_group_offset(comm) != 0;
+    const int side = comm_group_offset(comm) != 0;
     uint64_t votes[CONTEXT + 1] = {[CONTEXT] = comm_context_new()};
     votes[(high ? HIGH : LOW) + side] = 1;
     comm_agreed(coll_allreduce(comm, votes, CONTEXT + 1, MPI_UINT64_T, MPI_MAX));
@@ -223,10 +220,8 @@ NEWCOMM_BODY(Intercomm_merge, ON_COMM(handle), (MPI_Comm handle, int high, MPI_C
 
     const bool second = votes[HIGH] == votes[HIGH + 1] ? side : high;
     int *members = runtime_alloc((size_t)comm->size + (size_t)comm->peer_count, sizeof *members);
-    for (int rank = 0; rank < comm->size; rank++)
-        members[(second ? comm->peer_count : 0) + rank] = group_world_rank(comm->group, rank);
-    for (int rank = 0; rank < comm->peer_count; rank++)
-        members[(second ? 0 : comm->size) + rank] = comm_world_rank(comm, rank);
+    group_list(comm->group, members + (second ? comm->peer_count : 0));
+    group_list(comm->peers, members + (second ? 0 : comm->size));
     struct group *group = group_derive(comm->group, comm->size + comm->peer_count, members);
     *newcomm = comm_publish(comm_new(votes[CONTEXT], group, NULL), &comm->owner, NULL);
     group_release(group);
@@ -235,8 +230,7 @@ NEWCOMM_BODY(Intercomm_merge, ON_COMM(handle), (MPI_Comm handle, int high, MPI_C
 }
 
 /* A rank that dies takes its job with it. So none may leave a barrier with other jobs until all of its own
- * have done their part, or those would wait for ever. This one runs on the channel for some of the members.
- */
+ * have done their part, or those would wait for ever. This one runs on the channel for some members. */
 static int await_own_job(const struct comm *comm)
 {
     if (!group_has_guests(comm->group) && !group_has_guests(comm->peers))

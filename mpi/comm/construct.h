@@ -4,8 +4,7 @@
 #include "mpi/coll/coll.h"
 #include "mpi/comm/properties.h"
 
-/* Collective. An internal communicator with the same members and a context of its own; comm_release ends it.
- */
+/* Collective. An internal communicator with the same members and its own context; comm_release ends it. */
 struct comm *comm_duplicate(struct comm *comm);
 
 /* Collective. The same for the members that give this color, or NULL for MPI_UNDEFINED. */

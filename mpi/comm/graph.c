@@ -34,8 +34,7 @@ NEWCOMM_BODY(Graph_create, ON_COMM(handle),
               MPI_Comm *newcomm),
              (handle, nnodes, index, edges, reorder, newcomm))
 {
-    struct comm *comm;
-    TRY(check_graph(handle, nnodes, index, edges, &comm));
+    struct comm *comm = REQUIRE_OBJECT(struct comm, check_graph, handle, nnodes, index, edges);
     REQUIRE(newcomm);
     struct comm *part = shape_first_ranks(comm, nnodes);
     if (part) {
@@ -59,8 +58,7 @@ API_BODY(Graph_map, ON_COMM(handle),
          (MPI_Comm handle, int nnodes, const int index[], const int edges[], int *newrank),
          (handle, nnodes, index, edges, newrank))
 {
-    struct comm *comm;
-    TRY(check_graph(handle, nnodes, index, edges, &comm));
+    struct comm *comm = REQUIRE_OBJECT(struct comm, check_graph, handle, nnodes, index, edges);
     return ANSWER(newrank, comm->rank < nnodes ? comm->rank : MPI_UNDEFINED);
 }
 
@@ -246,7 +244,7 @@ API_BODY(Dist_graph_neighbors_count, ON_COMM(handle),
 static int copy_edges(int room, int *ranks, int *weights, int degree, const int *own_ranks,
                       const int *own_weights)
 {
-    const int count = room < degree ? room : degree;
+    const int count = MIN(room, degree);
     REQUIRE_LIST(ranks, count);
     shape_copy(ranks, room, own_ranks, degree);
     if (own_weights && weights && weights != MPI_UNWEIGHTED && weights != MPI_WEIGHTS_EMPTY)

@@ -124,12 +124,6 @@ API_BODY(Group_compare, ON_SELF, (MPI_Group group1, MPI_Group group2, int *resul
     return ANSWER(result, group_compare(a, b));
 }
 
-static int query(MPI_Group handle, bool wants_size, int *result)
-{
-    struct group *group = REQUIRE_GROUP(handle);
-    return ANSWER(result, wants_size ? group->size : group->rank);
-}
-
 API_BODY(Group_free, ON_SELF, (MPI_Group * handle), (handle))
 {
     REQUIRE(handle);
@@ -156,5 +150,5 @@ API(Group_intersection, ON_SELF, (MPI_Group group1, MPI_Group group2, MPI_Group 
     combine(group1, group2, INTERSECTION, newgroup))
 API(Group_difference, ON_SELF, (MPI_Group group1, MPI_Group group2, MPI_Group *newgroup),
     combine(group1, group2, DIFFERENCE, newgroup))
-API(Group_rank, ON_SELF, (MPI_Group group, int *rank), query(group, false, rank))
-API(Group_size, ON_SELF, (MPI_Group group, int *size), query(group, true, size))
+API_QUERY(Group_rank, ON_SELF, (MPI_Group handle, int *result), REQUIRE_GROUP(handle), result, it->rank)
+API_QUERY(Group_size, ON_SELF, (MPI_Group handle, int *result), REQUIRE_GROUP(handle), result, it->size)

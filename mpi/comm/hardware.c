@@ -23,7 +23,7 @@ static struct place place_at(int level)
 /* Collective. The color of those that are in the same place, and their number. */
 static int color_of(struct comm *comm, struct place mine, int *count)
 {
-    const int size = comm->size + (comm_is_inter(comm) ? comm->peer_count : 0);
+    const int size = comm->size + (comm->inter ? comm->peer_count : 0);
     struct place *all = runtime_alloc((size_t)size, sizeof *all);
     comm_agreed(coll_allgather_bytes(comm, &mine, all, sizeof mine));
     int color = MPI_UNDEFINED;
@@ -58,7 +58,7 @@ static int guided_level(int type, const struct info *hints)
 /* Collective. The largest resource that holds the caller and not all of the others. */
 static int unguided_level(struct comm *comm, bool wanted)
 {
-    const int size = comm->size + (comm_is_inter(comm) ? comm->peer_count : 0);
+    const int size = comm->size + (comm->inter ? comm->peer_count : 0);
     int count, found = LEVEL_NONE;
     /* Past this test all are on one node, and so have the same levels. */
     color_of(comm, place_at(LEVEL_NODE), &count);

@@ -18,8 +18,7 @@ void bridge_exchange(const struct bridge *bridge, const void *out, size_t out_si
 int meet(struct comm *local, int leader, const struct bridge *bridge, int remote_size, int *remote_peers);
 
 /* ---- bridge.c: makes an intercommunicator with a group that is known only by a socket to its leader. */
-/* Collective over the communicator. The leader gives the socket, which stays its own, or the error for all.
- */
+/* Collective over the communicator. The leader gives the socket, which stays its own, or an error. */
 int comm_bridge(struct comm *comm, int leader, int error, int socket, struct comm **inter);
 
 /* An intracommunicator, and a rank of it. */

@@ -5,42 +5,12 @@
 
 MPI_Comm comm_parent = MPI_COMM_NULL;
 
-enum side { LOCAL, REMOTE };
-
-static int check_side(MPI_Comm handle, enum side side, struct group **group)
+static int check_inter(MPI_Comm handle, struct comm **comm)
 {
-    struct comm *comm = REQUIRE_COMM(handle);
-    if (side == REMOTE && !comm_is_inter(comm))
-        return error_set(MPI_ERR_COMM, "an intracommunicator has no remote group");
-    *group = side == REMOTE ? comm->peers : comm->group;
-    return MPI_SUCCESS;
+    TRY(comm_check(handle, comm));
+    return (*comm)->inter ? MPI_SUCCESS : error_set(MPI_ERR_COMM, "an intracommunicator has no remote group");
 }
-
-API_BODY(Comm_rank, ON_COMM(handle), (MPI_Comm handle, int *rank), (handle, rank))
-{
-    struct comm *comm = REQUIRE_COMM(handle);
-    return ANSWER(rank, comm->rank);
-}
-
-static int get_size(MPI_Comm handle, enum side side, int *size)
-{
-    struct group *group;
-    TRY(check_side(handle, side, &group));
-    return ANSWER(size, group->size);
-}
-
-static int get_group(MPI_Comm handle, enum side side, MPI_Group *result)
-{
-    struct group *group;
-    TRY(check_side(handle, side, &group));
-    return ANSWER(result, group_new_handle(group));
-}
-
-API_BODY(Comm_test_inter, ON_COMM(handle), (MPI_Comm handle, int *flag), (handle, flag))
-{
-    struct comm *comm = REQUIRE_COMM(handle);
-    return ANSWER(flag, comm_is_inter(comm));
-}
+#define REQUIRE_INTERCOMM(handle) REQUIRE_OBJECT(struct comm, check_inter, handle)
 
 API_BODY(Comm_compare, ON_COMM(comm1), (MPI_Comm comm1, MPI_Comm comm2, int *result), (comm1, comm2, result))
 {
@@ -53,17 +23,23 @@ API_BODY(Comm_compare, ON_COMM(comm1), (MPI_Comm comm1, MPI_Comm comm2, int *res
     return MPI_SUCCESS;
 }
 
-API(Comm_size, ON_COMM(comm), (MPI_Comm comm, int *size), get_size(comm, LOCAL, size))
-API(Comm_remote_size, ON_COMM(comm), (MPI_Comm comm, int *size), get_size(comm, REMOTE, size))
-API(Comm_group, ON_COMM(comm), (MPI_Comm comm, MPI_Group *group), get_group(comm, LOCAL, group))
-API(Comm_remote_group, ON_COMM(comm), (MPI_Comm comm, MPI_Group *group), get_group(comm, REMOTE, group))
+API_QUERY(Comm_rank, ON_COMM(handle), (MPI_Comm handle, int *rank), REQUIRE_COMM(handle), rank, it->rank)
+API_QUERY(Comm_size, ON_COMM(handle), (MPI_Comm handle, int *size), REQUIRE_COMM(handle), size, it->size)
+API_QUERY(Comm_test_inter, ON_COMM(handle), (MPI_Comm handle, int *flag), REQUIRE_COMM(handle), flag,
+          it->inter)
+API_QUERY(Comm_group, ON_COMM(handle), (MPI_Comm handle, MPI_Group *result), REQUIRE_COMM(handle), result,
+          group_new_handle(it->group))
+API_QUERY(Comm_remote_size, ON_COMM(handle), (MPI_Comm handle, int *size), REQUIRE_INTERCOMM(handle), size,
+          it->peer_count)
+API_QUERY(Comm_remote_group, ON_COMM(handle), (MPI_Comm handle, MPI_Group *result), REQUIRE_INTERCOMM(handle),
+          result, group_new_handle(it->peers))
 API(Comm_get_parent, ON_SELF, (MPI_Comm * parent), ANSWER(parent, comm_parent))
 
 /* Oriel needs none of these promises, and only reports them back. */
 static const char *const assertions[] = {"mpi_assert_no_any_tag", "mpi_assert_no_any_source",
                                          "mpi_assert_exact_length", "mpi_assert_allow_overtaking",
                                          "mpi_assert_strict_persistent_collective_ordering"};
-enum { ASSERTIONS = sizeof assertions / sizeof *assertions };
+enum { ASSERTIONS = COUNT_OF(assertions) };
 
 void comm_set_hints(struct comm *comm, const struct info *hints)
 {
@@ -124,14 +100,6 @@ API(Comm_set_name, ON_COMM(comm), (MPI_Comm comm, const char *name), object_set_
 API(Comm_get_name, ON_COMM(comm), (MPI_Comm comm, char *name, int *length),
     object_get_name(&comms, comm, name, length))
 
-#define ERRHANDLER_CALLS(Create, Set, Get)                                                       \
-    API(Create, ON_SELF, (MPI_Comm_errhandler_function * function, MPI_Errhandler * errhandler), \
-        errhandler_create(HANDLE_COMM, (errhandler_function *)function, errhandler))             \
-    API(Set, ON_COMM(comm), (MPI_Comm comm, MPI_Errhandler errhandler),                          \
-        errhandler_set(HANDLE_COMM, comm, errhandler))                                           \
-    API(Get, ON_COMM(comm), (MPI_Comm comm, MPI_Errhandler * errhandler),                        \
-        errhandler_get(HANDLE_COMM, comm, errhandler))
-
-ERRHANDLER_CALLS(Comm_create_errhandler, Comm_set_errhandler, Comm_get_errhandler)
-ERRHANDLER_CALLS(Errhandler_create, Errhandler_set, Errhandler_get)
+ERRHANDLER_CALLS(HANDLE_COMM, MPI_Comm, Comm_create_errhandler, Comm_set_errhandler, Comm_get_errhandler)
+ERRHANDLER_CALLS(HANDLE_COMM, MPI_Comm, Errhandler_create, Errhandler_set, Errhandler_get)
 API(Comm_call_errhandler, ON_COMM(comm), (MPI_Comm comm, int code), errhandler_call(HANDLE_COMM, comm, code))

@@ -39,8 +39,5 @@ void shape_copy(int *to, int room, const int *from, int count)
         to[i] = from[i];
 }
 
-API_BODY(Topo_test, ON_COMM(handle), (MPI_Comm handle, int *status), (handle, status))
-{
-    struct comm *comm = REQUIRE_COMM(handle);
-    return ANSWER(status, comm->topology ? comm->topology->kind : MPI_UNDEFINED);
-}
+API_QUERY(Topo_test, ON_COMM(handle), (MPI_Comm handle, int *status), REQUIRE_COMM(handle), status,
+          it->topology ? it->topology->kind : MPI_UNDEFINED)

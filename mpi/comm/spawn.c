@@ -28,9 +28,8 @@ static void add_fields(struct question *question, const char *const *fields)
 static int ask(struct question *question, int class, char answer[MPI_MAX_PORT_NAME])
 {
     (void)fclose(question->stream);
-    const unsigned depth = progress_leave();
-    const bool granted = runtime_ask(question->fields, question->size, answer, MPI_MAX_PORT_NAME);
-    progress_return(depth);
+    const bool granted =
+        WITHOUT_LOCK(runtime_ask(question->fields, question->size, answer, MPI_MAX_PORT_NAME));
     free(question->fields);
     return granted ? MPI_SUCCESS : error_set(class, "%s", answer);
 }

@@ -1,8 +1,8 @@
 /* The boundary of every MPI call: its MPI_ and PMPI_ names, the progress lock, and the way of an error to its
  * handler. A body is an ordinary function that returns MPI_SUCCESS or the value of error_set():
  *
- *     API(Comm_size, ON_COMM(comm), (MPI_Comm comm, int *size), get_size(comm, LOCAL, size))
- *     API_BODY(Comm_rank, ON_COMM(comm), (MPI_Comm comm, int *rank), (comm, rank)) { ... }
+ *     API(Comm_free, ON_COMM(*comm), (MPI_Comm *comm), destroy(comm, false))
+ *     API_BODY(File_sync, ON_FILE(file), (MPI_File file), (file)) { ... }
  *
  *     #define SEND_PARAMETERS(count_t, displacement_t) const void *buffer, count_t count, ...
  *     API_COUNTED(Send, ON_COMM(comm), SEND_PARAMETERS, send_blocking(buffer, count, ...))

@@ -78,8 +78,7 @@ static void keyval_release(struct keyval *key)
 int keyval_free(enum handle_kind kind, int *keyval)
 {
     REQUIRE(keyval);
-    struct keyval *key;
-    TRY(keyval_check(kind, *keyval, &key));
+    struct keyval *key = REQUIRE_OBJECT(struct keyval, keyval_check, kind, *keyval);
     *keyval = MPI_KEYVAL_INVALID;
     if (!key->freed) {
         key->freed = true;
@@ -184,11 +183,9 @@ static int delete_one(struct attribute_list *list, void *object, struct attribut
     const struct keyval *key = attribute->keyval;
     if (key->delete) {
         attribute->deleting = true;
-        const unsigned depth = progress_leave();
         const struct api_call outer = api_call;
-        const int code = call_delete(attribute, object);
+        const int code = WITHOUT_LOCK(call_delete(attribute, object));
         api_call = outer;
-        progress_return(depth);
         attribute->deleting = false;
         TRY(callback_outcome(code, "delete", key));
     }
@@ -203,10 +200,8 @@ static struct attribute_list *list_in(char *found, const struct annotated *of)
 
 int attribute_set(const struct annotated *of, void *object, int keyval, void *value)
 {
-    char *found;
-    struct keyval *key;
-    TRY(HANDLE_CHECK(object, of->kind, &found));
-    TRY(keyval_check(of->kind, keyval, &key));
+    char *found = REQUIRE_HANDLE(object, of->kind);
+    struct keyval *key = REQUIRE_OBJECT(struct keyval, keyval_check, of->kind, keyval);
     struct attribute_list *list = list_in(found, of);
     key->references++;
     int code = MPI_SUCCESS;
@@ -221,10 +216,9 @@ int attribute_set(const struct annotated *of, void *object, int keyval, void *va
 
 int attribute_get(const struct annotated *of, void *object, int keyval, void *value, int *flag)
 {
-    char *found;
     struct keyval *key = NULL;
     const void *answer = NULL;
-    TRY(HANDLE_CHECK(object, of->kind, &found));
+    char *found = REQUIRE_HANDLE(object, of->kind);
     if (!of->predefined || !of->predefined(found, keyval, &answer))
         TRY(keyval_check(of->kind, keyval, &key));
     REQUIRE(value);
@@ -238,10 +232,8 @@ int attribute_get(const struct annotated *of, void *object, int keyval, void *va
 
 int attribute_delete(const struct annotated *of, void *object, int keyval)
 {
-    char *found;
-    struct keyval *key;
-    TRY(HANDLE_CHECK(object, of->kind, &found));
-    TRY(keyval_check(of->kind, keyval, &key));
+    char *found = REQUIRE_HANDLE(object, of->kind);
+    struct keyval *key = REQUIRE_OBJECT(struct keyval, keyval_check, of->kind, keyval);
     return delete_one(list_in(found, of), object, find(list_in(found, of), key));
 }
 
@@ -252,10 +244,7 @@ static int copy_one(const struct attribute *attribute, void *object, struct attr
     int keep = key->copy == MPI_COMM_DUP_FN;
     if (key->copy && !keep) {
         void *const c_value = seen_from_c(attribute);
-        const unsigned depth = progress_leave();
-        const int code = call_copy(&copy, c_value, object, &keep);
-        progress_return(depth);
-        TRY(callback_outcome(code, "copy", key));
+        TRY(callback_outcome(WITHOUT_LOCK(call_copy(&copy, c_value, object, &keep)), "copy", key));
     }
     if (keep)
         push(to, key, copy.value, copy.is_integer);
@@ -308,8 +297,7 @@ int name_set(char name[MPI_MAX_OBJECT_NAME], const char *text)
 
 int object_set_name(const struct annotated *of, void *object, const char *text)
 {
-    char *found;
-    TRY(HANDLE_CHECK(object, of->kind, &found));
+    char *found = REQUIRE_HANDLE(object, of->kind);
     return name_set(found + of->name, text);
 }
 

@@ -4,7 +4,7 @@
 int comm_check_intra(MPI_Comm handle, struct comm **comm)
 {
     TRY(comm_check(handle, comm));
-    if (comm_is_inter(*comm))
+    if ((*comm)->inter)
         return error_set(MPI_ERR_COMM, "the call does not take an intercommunicator");
     return MPI_SUCCESS;
 }

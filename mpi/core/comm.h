@@ -41,8 +41,7 @@ struct comm_topology {
 
 struct comm;
 
-/* A floor's own state. If destroy is set, it runs when the last reference goes, perhaps on a helper thread.
- */
+/* A floor's own state. Any destroy runs when the last reference goes, perhaps on a helper thread. */
 struct comm_slot {
     void *state;
     void (*destroy)(struct comm *comm, void *state);
@@ -75,11 +74,6 @@ static inline int comm_check(MPI_Comm handle, struct comm **comm)
 }
 #define REQUIRE_COMM(handle) REQUIRE_OBJECT(struct comm, comm_check, handle)
 
-static inline bool comm_is_inter(const struct comm *comm)
-{
-    return comm->inter;
-}
-
 /* As comm_check, but an intercommunicator gives MPI_ERR_COMM too. */
 int comm_check_intra(MPI_Comm handle, struct comm **comm);
 #define REQUIRE_INTRACOMM(handle) REQUIRE_OBJECT(struct comm, comm_check_intra, handle)
@@ -90,11 +84,16 @@ static inline int comm_world_rank(const struct comm *comm, int peer)
     return group_world_rank(comm->peers, peer);
 }
 
+/* Where this rank's own group begins if both are taken as one, with that first whose rank 0 precedes the
+ * other's. 0 for an intracommunicator. */
+static inline int comm_group_offset(const struct comm *comm)
+{
+    return peer_precedes(comm_world_rank(comm, 0), group_world_rank(comm->group, 0)) ? comm->peer_count : 0;
+}
+
 /* A context that no process has made before or will make again: one member makes it and tells the others. */
 uint64_t comm_context_new(void);
-/* An internal communicator with one reference. It retains the groups; remote is NULL for an
- * intracommunicator.
- */
+/* An internal communicator with one reference. It retains the groups; an intracommunicator has no remote. */
 struct comm *comm_new(uint64_t context, struct group *group, struct group *remote);
 /* Hands the caller's reference to the user. The error handler is the parent's. */
 MPI_Comm comm_new_handle(struct comm *comm, const struct error_owner *parent);

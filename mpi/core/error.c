@@ -35,7 +35,7 @@ static struct errhandler predefined[] = {
 
 __attribute__((constructor)) static void define_predefined(void)
 {
-    for (size_t i = 0; i < sizeof predefined / sizeof *predefined; i++)
+    for (size_t i = 0; i < COUNT_OF(predefined); i++)
         handle_define(predefined[i].handle, HANDLE_ERRHANDLER, &predefined[i]);
     /* Its handler is the default of files, and takes the errors of I/O that have no file. */
     static struct error_owner no_file = {HANDLE_FILE, MPI_FILE_NULL, &predefined[2]};
@@ -72,10 +72,7 @@ void error_owner_finish(struct error_owner *owner)
 void error_describe(int class, const char *format, ...)
 {
     struct cause next = {.code = class};
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(next.words, sizeof next.words, format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(next.words, format);
     cause = next;
 }
 
@@ -151,15 +148,13 @@ static int run_handler(const struct error_owner *owner, const char *call, int co
     /* The four types of handler differ only in the type of the handle. */
     MPI_Comm_errhandler_function *function = (MPI_Comm_errhandler_function *)handler->function;
     MPI_Comm handle = owner->handle;
-    const unsigned depth = progress_leave();
-    function(&handle, &code);
-    progress_return(depth);
+    WITHOUT_LOCK(function(&handle, &code));
     return code;
 }
 
 int error_raise(enum handle_kind kind, const void *handle, const char *call, int code)
 {
-    progress_lock();
+    LOCK_THIS_BLOCK();
     if (cause.code != code || cause.call)
         cause = (struct cause){.code = code};
     cause.call = call;
@@ -178,7 +173,6 @@ int error_raise(enum handle_kind kind, const void *handle, const char *call, int
     }
     code = run_handler(owner, call, code, cause.words);
     error_owner_finish(&copy);
-    progress_unlock();
     return code;
 }
 
@@ -213,8 +207,7 @@ int errhandler_create(enum handle_kind kind, errhandler_function *function, MPI_
 
 int error_owner_set(struct error_owner *owner, MPI_Errhandler errhandler)
 {
-    struct errhandler *handler;
-    TRY(HANDLE_CHECK(errhandler, HANDLE_ERRHANDLER, &handler));
+    struct errhandler *handler = REQUIRE_HANDLE(errhandler, HANDLE_ERRHANDLER);
     if (handler->function && handler->kind != owner->kind)
         return error_set(MPI_ERR_ERRHANDLER, "the error handler was made for a %s, not a %s",
                          descriptions[handler->kind].noun, descriptions[owner->kind].noun);
@@ -226,15 +219,13 @@ int error_owner_set(struct error_owner *owner, MPI_Errhandler errhandler)
 
 int errhandler_set(enum handle_kind kind, const void *object, MPI_Errhandler errhandler)
 {
-    struct error_owner *owner;
-    TRY(HANDLE_CHECK(object, kind, &owner));
+    struct error_owner *owner = REQUIRE_HANDLE(object, kind);
     return error_owner_set(owner, errhandler);
 }
 
 int errhandler_get(enum handle_kind kind, const void *object, MPI_Errhandler *errhandler)
 {
-    struct error_owner *owner;
-    TRY(HANDLE_CHECK(object, kind, &owner));
+    struct error_owner *owner = REQUIRE_HANDLE(object, kind);
     REQUIRE(errhandler);
     struct errhandler *handler = owner->handler ? retain(owner->handler) : &predefined[0];
     handler->user_references++;
@@ -244,8 +235,7 @@ int errhandler_get(enum handle_kind kind, const void *object, MPI_Errhandler *er
 
 int errhandler_call(enum handle_kind kind, const void *object, int code)
 {
-    struct error_owner *owner;
-    TRY(HANDLE_CHECK(object, kind, &owner));
+    struct error_owner *owner = REQUIRE_HANDLE(object, kind);
     run_handler(owner, api_call.name, code, "the program raised it");
     return MPI_SUCCESS;
 }

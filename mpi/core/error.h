@@ -3,11 +3,13 @@
 
 #include "mpi/core/api.h"
 
-/* Returns MPI_ERR_ARG from the enclosing function, with the parameter's name, if it is null. */
-#define REQUIRE(pointer)                                                     \
-    do {                                                                     \
-        if (UNLIKELY(!(pointer)))                                            \
-            return error_set(MPI_ERR_ARG, "%s is a null pointer", #pointer); \
+/* The error for a parameter that is null, with its name. */
+#define NULL_POINTER(pointer) error_set(MPI_ERR_ARG, "%s is a null pointer", #pointer)
+/* Returns that from the enclosing function, if it is. */
+#define REQUIRE(pointer)                  \
+    do {                                  \
+        if (UNLIKELY(!(pointer)))         \
+            return NULL_POINTER(pointer); \
     } while (0)
 
 /* The same unless that is a list of so many values. */
@@ -28,8 +30,16 @@
     })
 
 /* Stores a call's one result. For a null place it gives REQUIRE's error, and does not evaluate the value. */
-#define ANSWER(place, value) \
-    ((place) ? (*(place) = (value), MPI_SUCCESS) : error_set(MPI_ERR_ARG, "%s is a null pointer", #place))
+#define ANSWER(place, value) ((place) ? (*(place) = (value), MPI_SUCCESS) : NULL_POINTER(place))
+
+/* A call that only answers a question: `*result` gets the value, in which `it` is the object. */
+#define API_QUERY(name, owner, parameters, object, result, value) \
+    static int body_of_##name parameters                          \
+    {                                                             \
+        const __auto_type it = (object);                          \
+        return ANSWER(result, value);                             \
+    }                                                             \
+    API_DEFINE(name, parameters, body_of_##name(handle, result), owner)
 
 /* Whether MPI_Init and MPI_Finalize were called, which a message about a bad handle has to tell. */
 enum world_state { WORLD_UNSTARTED, WORLD_RUNNING, WORLD_FINISHED };
@@ -66,6 +76,14 @@ int errhandler_set(enum handle_kind kind, const void *object, MPI_Errhandler err
 int errhandler_get(enum handle_kind kind, const void *object, MPI_Errhandler *errhandler);
 int errhandler_call(enum handle_kind kind, const void *object, int code);
 
+#define ERRHANDLER_CALLS(kind, Handle, Create, Set, Get)                                                    \
+    API(Create, ON_SELF, (Handle##_errhandler_function * function, MPI_Errhandler * errhandler),            \
+        errhandler_create(kind, (errhandler_function *)function, errhandler))                               \
+    API_DEFINE(Set, (Handle object, MPI_Errhandler errhandler), errhandler_set(kind, object, errhandler),   \
+               kind, object)                                                                                \
+    API_DEFINE(Get, (Handle object, MPI_Errhandler * errhandler), errhandler_get(kind, object, errhandler), \
+               kind, object)
+
 /* error_set for a handle that handle_lookup refused: gives the kind's class, and says whether the handle is
  * the null one, is not live, or was used while MPI is not running. */
 int error_bad_handle(enum handle_kind kind, const void *handle) __attribute__((cold));
@@ -81,3 +99,5 @@ static inline int handle_outcome(const void *found, enum handle_kind kind, const
 /* Looks the handle up into *object, and gives that error if it names no live object of the kind. */
 #define HANDLE_CHECK(handle, kind, object) \
     handle_outcome(*(object) = handle_lookup(handle, kind), kind, handle)
+/* The same as a value, with TRY's way out. */
+#define REQUIRE_HANDLE(handle, kind) REQUIRE_OBJECT(void, HANDLE_CHECK, handle, kind)

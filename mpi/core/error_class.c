@@ -37,8 +37,7 @@ static int check_added(int code, struct added_code **entry)
 
 API_BODY(Add_error_string, ON_SELF, (int code, const char *string), (code, string))
 {
-    struct added_code *entry;
-    TRY(check_added(code, &entry));
+    struct added_code *entry = REQUIRE_OBJECT(struct added_code, check_added, code);
     REQUIRE(string);
     const size_t length = strlen(string);
     if (length > MPI_MAX_ERROR_STRING)
@@ -50,8 +49,7 @@ API_BODY(Add_error_string, ON_SELF, (int code, const char *string), (code, strin
 
 API_BODY(Remove_error_string, ON_SELF, (int code), (code))
 {
-    struct added_code *entry;
-    TRY(check_added(code, &entry));
+    struct added_code *entry = REQUIRE_OBJECT(struct added_code, check_added, code);
     if (!entry->text)
         return error_set(MPI_ERR_ARG, "error code %d has no string", code);
     free(entry->text);
@@ -61,8 +59,7 @@ API_BODY(Remove_error_string, ON_SELF, (int code), (code))
 
 static int remove_code(int code, bool is_class)
 {
-    struct added_code *entry;
-    TRY(check_added(code, &entry));
+    struct added_code *entry = REQUIRE_OBJECT(struct added_code, check_added, code);
     if ((entry->class == code) != is_class)
         return error_set(MPI_ERR_ARG, "%d is an error %s", code, is_class ? "code, not a class" : "class");
     if (entry->text)

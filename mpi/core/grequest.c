@@ -9,9 +9,8 @@ struct grequest {
     void *state;
 };
 
-static int callback_returned(unsigned depth, const char *which, int code)
+static int outcome(const char *which, int code)
 {
-    progress_return(depth);
     return code ? error_set(code, "the request's %s function returned %d", which, code) : MPI_SUCCESS;
 }
 
@@ -19,25 +18,21 @@ static int destroy(struct request *request)
 {
     const struct grequest last = *(struct grequest *)request;
     free(request);
-    const unsigned depth = progress_leave();
-    return callback_returned(depth, "free", last.release ? last.release(last.state) : MPI_SUCCESS);
+    return outcome("free", WITHOUT_LOCK(last.release ? last.release(last.state) : MPI_SUCCESS));
 }
 
 static int cancel(struct request *request)
 {
     const struct grequest now = *(struct grequest *)request;
     const int complete = !request_is_pending(request);
-    const unsigned depth = progress_leave();
-    return callback_returned(depth, "cancel", now.cancel ? now.cancel(now.state, complete) : MPI_SUCCESS);
+    return outcome("cancel", WITHOUT_LOCK(now.cancel ? now.cancel(now.state, complete) : MPI_SUCCESS));
 }
 
 static int report(struct request *request, MPI_Status *status)
 {
-    const struct grequest *grequest = (struct grequest *)request;
+    const struct grequest *it = (struct grequest *)request;
     status_fill(status, MPI_ANY_SOURCE, MPI_ANY_TAG, 0);
-    const unsigned depth = progress_leave();
-    return callback_returned(depth, "query",
-                             grequest->query ? grequest->query(grequest->state, status) : MPI_SUCCESS);
+    return outcome("query", WITHOUT_LOCK(it->query ? it->query(it->state, status) : MPI_SUCCESS));
 }
 
 /* MPI_Grequest_complete is still to come, with a copy of the handle. */
@@ -63,7 +58,7 @@ API_BODY(Grequest_start, ON_SELF,
 
 API_BODY(Grequest_complete, ON_SELF, (MPI_Request handle), (handle))
 {
-    struct request *request = REQUIRE_REQUEST(handle);
+    struct request *request = REQUIRE_HANDLE(handle, HANDLE_REQUEST);
     if (request->kind != &grequest_kind || !request_is_pending(request))
         return error_set(MPI_ERR_REQUEST, "this is not a generalised request that has yet to complete");
     if (request->abandoned) {

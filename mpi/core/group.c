@@ -69,7 +69,7 @@ struct group *group_derive(const struct group *origin, int size, const int *worl
 
 void group_release(struct group *group)
 {
-    if (--group->references == 0) {
+    if (group && --group->references == 0) {
         free(group->world);
         free(group);
     }
@@ -106,4 +106,10 @@ int group_compare(const struct group *a, const struct group *b)
         if (group_world_rank(a, rank) != group_world_rank(b, rank))
             return group_count_common(a, b) == a->size ? MPI_SIMILAR : MPI_UNEQUAL;
     return MPI_IDENT;
+}
+
+void group_list(const struct group *group, int *world_ranks)
+{
+    for (int i = 0; i < group->size; i++)
+        world_ranks[i] = group_world_rank(group, i);
 }

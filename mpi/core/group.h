@@ -22,6 +22,7 @@ static inline int group_world_rank(const struct group *group, int rank)
     return group->world ? group->world[rank] : group->first + rank * group->stride;
 }
 
+void group_list(const struct group *group, int *world_ranks); /* of all members */
 /* MPI_UNDEFINED for one that is no member. A division, or a binary search. */
 int group_rank_of(const struct group *group, int world_rank);
 
@@ -37,16 +38,12 @@ static inline struct group *group_retain(struct group *group)
     return group;
 }
 
-void group_release(struct group *group);
+void group_release(struct group *group); /* takes NULL */
 
 /* A handle for the user, with a reference of its own; MPI_GROUP_EMPTY if there are no members. */
 MPI_Group group_new_handle(struct group *group);
 
-static inline int group_check(MPI_Group handle, struct group **group)
-{
-    return HANDLE_CHECK(handle, HANDLE_GROUP, group);
-}
-#define REQUIRE_GROUP(handle) REQUIRE_OBJECT(struct group, group_check, handle)
+#define REQUIRE_GROUP(handle) ((struct group *)REQUIRE_HANDLE(handle, HANDLE_GROUP))
 
 bool group_has_guests(const struct group *group);
 /* How many of the first group's members are in the second. */

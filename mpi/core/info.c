@@ -10,16 +10,22 @@ __attribute__((constructor)) static void define_environment(void)
     handle_define(MPI_INFO_ENV, HANDLE_INFO, &info_environment);
 }
 
-__attribute__((destructor)) static void clear_environment(void)
+static void clear(struct info *info)
 {
-    info_clear(&info_environment);
+    for (int i = 0; i < info->count; i++) {
+        free(info->entries[i].key);
+        free(info->entries[i].value);
+    }
+    free(info->entries);
+    *info = (struct info){0};
 }
 
-static int check_object(MPI_Info handle, struct info **info)
+__attribute__((destructor)) static void clear_environment(void)
 {
-    return HANDLE_CHECK(handle, HANDLE_INFO, info);
+    clear(&info_environment);
 }
-#define REQUIRE_INFO(handle) REQUIRE_OBJECT(struct info, check_object, handle)
+
+#define REQUIRE_INFO(handle) ((struct info *)REQUIRE_HANDLE(handle, HANDLE_INFO))
 
 int info_check(MPI_Info handle, const struct info **info)
 {
@@ -52,20 +58,10 @@ struct info *info_dup(const struct info *info)
     return copy;
 }
 
-void info_clear(struct info *info)
-{
-    for (int i = 0; i < info->count; i++) {
-        free(info->entries[i].key);
-        free(info->entries[i].value);
-    }
-    free(info->entries);
-    *info = (struct info){0};
-}
-
 void info_free(struct info *info)
 {
     if (info)
-        info_clear(info);
+        clear(info);
     free(info);
 }
 
@@ -151,21 +147,16 @@ int text_copy_out(const char *text, int *size, char *buffer)
     return MPI_SUCCESS;
 }
 
+#define REQUIRE_KEY(handle, key) REQUIRE_OBJECT(struct info, check_key, handle, key)
 static int check_key(MPI_Info handle, const char *key, struct info **info)
 {
-    TRY(check_object(handle, info));
+    *info = REQUIRE_INFO(handle);
     if (!key || !*key)
         return error_set(MPI_ERR_INFO_KEY, "the key is %s", key ? "empty" : "a null pointer");
     if (strlen(key) >= MPI_MAX_INFO_KEY)
         return error_set(MPI_ERR_INFO_KEY, "the key has %zu characters; the limit is %d", strlen(key),
                          MPI_MAX_INFO_KEY - 1);
     return MPI_SUCCESS;
-}
-
-API_BODY(Info_dup, ON_SELF, (MPI_Info handle, MPI_Info *newinfo), (handle, newinfo))
-{
-    struct info *info = REQUIRE_INFO(handle);
-    return ANSWER(newinfo, info_new_handle(info_dup(info)));
 }
 
 API_BODY(Info_free, ON_SELF, (MPI_Info * handle), (handle))
@@ -182,8 +173,7 @@ API_BODY(Info_free, ON_SELF, (MPI_Info * handle), (handle))
 
 API_BODY(Info_set, ON_SELF, (MPI_Info handle, const char *key, const char *value), (handle, key, value))
 {
-    struct info *info;
-    TRY(check_key(handle, key, &info));
+    struct info *info = REQUIRE_KEY(handle, key);
     if (!value)
         return error_set(MPI_ERR_INFO_VALUE, "the value is a null pointer");
     if (strlen(value) > MPI_MAX_INFO_VAL)
@@ -195,8 +185,7 @@ API_BODY(Info_set, ON_SELF, (MPI_Info handle, const char *key, const char *value
 
 API_BODY(Info_delete, ON_SELF, (MPI_Info handle, const char *key), (handle, key))
 {
-    struct info *info;
-    TRY(check_key(handle, key, &info));
+    struct info *info = REQUIRE_KEY(handle, key);
     struct info_entry *entry = find(info, key);
     if (!entry)
         return error_set(MPI_ERR_INFO_NOKEY, "the key \"%s\" is not set", key);
@@ -207,10 +196,9 @@ API_BODY(Info_delete, ON_SELF, (MPI_Info handle, const char *key), (handle, key)
     return MPI_SUCCESS;
 }
 
-static int look_up(MPI_Info handle, const char *key, const char **text, int *flag)
+static int look_up(MPI_Info handle, const char *key, int *flag, const char **text)
 {
-    struct info *info;
-    TRY(check_key(handle, key, &info));
+    struct info *info = REQUIRE_KEY(handle, key);
     REQUIRE(flag);
     *text = info_get(info, key);
     *flag = *text != NULL;
@@ -220,8 +208,7 @@ static int look_up(MPI_Info handle, const char *key, const char **text, int *fla
 API_BODY(Info_get, ON_SELF, (MPI_Info handle, const char *key, int valuelen, char *value, int *flag),
          (handle, key, valuelen, value, flag))
 {
-    const char *text;
-    TRY(look_up(handle, key, &text, flag));
+    const char *text = REQUIRE_OBJECT(const char, look_up, handle, key, flag);
     REQUIRE(value);
     if (valuelen < 0)
         return error_set(MPI_ERR_ARG, "valuelen is %d", valuelen);
@@ -233,8 +220,7 @@ API_BODY(Info_get, ON_SELF, (MPI_Info handle, const char *key, int valuelen, cha
 API_BODY(Info_get_string, ON_SELF, (MPI_Info handle, const char *key, int *buflen, char *value, int *flag),
          (handle, key, buflen, value, flag))
 {
-    const char *text;
-    TRY(look_up(handle, key, &text, flag));
+    const char *text = REQUIRE_OBJECT(const char, look_up, handle, key, flag);
     REQUIRE(buflen);
     return text ? text_copy_out(text, buflen, value) : MPI_SUCCESS;
 }
@@ -242,18 +228,11 @@ API_BODY(Info_get_string, ON_SELF, (MPI_Info handle, const char *key, int *bufle
 API_BODY(Info_get_valuelen, ON_SELF, (MPI_Info handle, const char *key, int *valuelen, int *flag),
          (handle, key, valuelen, flag))
 {
-    const char *text;
-    TRY(look_up(handle, key, &text, flag));
+    const char *text = REQUIRE_OBJECT(const char, look_up, handle, key, flag);
     REQUIRE(valuelen);
     if (text)
         *valuelen = (int)strlen(text);
     return MPI_SUCCESS;
-}
-
-API_BODY(Info_get_nkeys, ON_SELF, (MPI_Info handle, int *nkeys), (handle, nkeys))
-{
-    struct info *info = REQUIRE_INFO(handle);
-    return ANSWER(nkeys, info->count);
 }
 
 API_BODY(Info_get_nthkey, ON_SELF, (MPI_Info handle, int n, char *key), (handle, n, key))
@@ -267,3 +246,6 @@ API_BODY(Info_get_nthkey, ON_SELF, (MPI_Info handle, int n, char *key), (handle,
 }
 
 API(Info_create, ON_SELF, (MPI_Info * info), ANSWER(info, info_new_handle(info_new())))
+API_QUERY(Info_dup, ON_SELF, (MPI_Info handle, MPI_Info *newinfo), REQUIRE_INFO(handle), newinfo,
+          info_new_handle(info_dup(it)))
+API_QUERY(Info_get_nkeys, ON_SELF, (MPI_Info handle, int *nkeys), REQUIRE_INFO(handle), nkeys, it->count)

@@ -38,7 +38,6 @@ void info_set_number(struct info *info, const char *key, int64_t value);
 
 /* MPI_INFO_ENV's object, which mpi/init fills. */
 extern struct info info_environment;
-void info_clear(struct info *info);
 
 /* Copies as much of the text as fits in *size bytes, with its NUL, and sets *size to what all of it needs. */
 int text_copy_out(const char *text, int *size, char *buffer);

@@ -11,11 +11,6 @@ void request_define_completed(void)
         request_completed = request_publish(&completed);
 }
 
-int request_check(MPI_Request handle, struct request **request)
-{
-    return HANDLE_CHECK(handle, HANDLE_REQUEST, request);
-}
-
 int request_blame(const struct request *request, int error)
 {
     if (request->owner)
@@ -30,7 +25,7 @@ void request_drop_handle(struct request *request UNUSED, MPI_Request handle)
 
 static int check_startable(MPI_Request handle, struct request **request)
 {
-    TRY(request_check(handle, request));
+    TRY(HANDLE_CHECK(handle, HANDLE_REQUEST, request));
     if (LIKELY((*request)->state == REQUEST_INACTIVE))
         return MPI_SUCCESS;
     const char *fault = (*request)->kind->start ? "still active" : "not persistent";
@@ -67,7 +62,7 @@ static int start_all(int count, const MPI_Request *requests)
 API_BODY(Cancel, ON_SELF, (MPI_Request * handle), (handle))
 {
     REQUIRE(handle);
-    struct request *request = REQUIRE_REQUEST(*handle);
+    struct request *request = REQUIRE_HANDLE(*handle, HANDLE_REQUEST);
     if (!request->kind->cancel)
         return request_blame(request, error_set(MPI_ERR_REQUEST, "this kind of request cannot be cancelled"));
     return request->state == REQUEST_INACTIVE ? MPI_SUCCESS : request->kind->cancel(request);
@@ -76,7 +71,7 @@ API_BODY(Cancel, ON_SELF, (MPI_Request * handle), (handle))
 API_BODY(Request_free, ON_SELF, (MPI_Request * handle), (handle))
 {
     REQUIRE(handle);
-    struct request *request = REQUIRE_REQUEST(*handle);
+    struct request *request = REQUIRE_HANDLE(*handle, HANDLE_REQUEST);
     if (request->owner_kind == HANDLE_WIN || (request_is_pending(request) && !request->kind->abandon))
         return request_blame(request, error_set(MPI_ERR_REQUEST,
                                                 "the request of a one-sided, collective or "

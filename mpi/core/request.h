@@ -20,8 +20,7 @@ struct request_kind {
     int (*destroy)(struct request *request);
     /* Makes the request persistent. MPI_Start has already marked it pending and cleared its error. */
     int (*start)(struct request *request);
-    /* Without it, MPI_Cancel is an error. It is called for a complete request too, not for an inactive one.
-     */
+    /* Without it, MPI_Cancel is an error. It runs for a complete request too, not for an inactive one. */
     int (*cancel)(struct request *request);
     /* Fills the status, which is never ignored, of a complete request, and returns the outcome by error_set.
      * Runs on the program's thread, perhaps more than once. Without it, the status is empty and the outcome
@@ -100,9 +99,6 @@ static inline int request_abandon(struct request *request)
 void request_drop_handle(struct request *request, MPI_Request handle);
 /* The body of MPI_Wait. */
 int request_wait_and_end(MPI_Request *request, MPI_Status *status);
-/* Gives MPI_ERR_REQUEST unless the handle is live. */
-int request_check(MPI_Request handle, struct request **request);
-#define REQUIRE_REQUEST(handle) REQUIRE_OBJECT(struct request, request_check, handle)
 /* Sends an error to the handler of the request's owner, and gives it back. */
 int request_blame(const struct request *request, int error) __attribute__((cold));
 

@@ -190,14 +190,6 @@ static void catch_up(int count)
     }
 }
 
-static inline void poll_for(struct request_list list)
-{
-    if (list.count > REQUESTS_FEW)
-        catch_up(list.count);
-    else
-        progress_test();
-}
-
 struct any_request {
     struct request request;
     struct request_list list;
@@ -223,8 +215,10 @@ static ALWAYS_INLINED int await_first(enum patience patience, struct request_lis
             progress_wait_for(&waiter, ANY_OF(list));
         else
             STEERED_LOOK(ANY_OF(list), NULL);
-        if (patience == TEST || list.count > REQUESTS_FEW)
-            poll_for(list);
+        if (list.count > REQUESTS_FEW)
+            catch_up(list.count);
+        else if (patience == TEST)
+            progress_test();
         found = search(list, REQUEST_COMPLETE, 0);
     }
     return found;

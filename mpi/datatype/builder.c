@@ -120,8 +120,7 @@ void builder_add(struct builder *builder, const struct datatype *type, wide offs
     append_member(builder, type);
     if (builder->basic != type->basic)
         builder->basic = NULL;
-    if (builder->alignment < object->alignment)
-        builder->alignment = object->alignment;
+    builder->alignment = larger(builder->alignment, object->alignment);
     builder->size += (size_t)count * type->size;
     builder->scalars += (size_t)count * object->scalars;
     builder->external_size += (size_t)count * object->external_size;
@@ -132,18 +131,16 @@ void builder_add_blocks(struct builder *builder, const struct datatype *type, wi
 {
     if (length == 1 || !count) {
         builder_add(builder, type, offset, count, stride);
-        return;
-    }
-    if (count == 1) {
+    } else if (count == 1) {
         builder_add(builder, type, offset, length, type->extent);
-        return;
+    } else {
+        struct builder inner = {0};
+        builder_add(&inner, type, 0, length, type->extent);
+        const struct datatype *block = &builder_finish(&inner)->type;
+        builder->overflowed |= inner.overflowed;
+        builder_add(builder, block, offset, count, stride);
+        datatype_release(block);
     }
-    struct builder inner = {0};
-    builder_add(&inner, type, 0, length, type->extent);
-    const struct datatype *block = &builder_finish(&inner)->type;
-    builder->overflowed |= inner.overflowed;
-    builder_add(builder, block, offset, count, stride);
-    datatype_release(block);
 }
 
 void builder_resize(struct builder *builder, wide lb, wide extent)

@@ -191,7 +191,7 @@ void run_scatter(const struct datatype_run *run, void *base, const void *packed)
 static ALWAYS_INLINED size_t move(struct datatype_cursor *cursor, const void *base, char *packed, size_t most,
                                   bool packing)
 {
-    const size_t bytes = most < cursor->left ? most : cursor->left;
+    const size_t bytes = MIN(most, cursor->left);
     for (size_t rest = bytes; rest;) {
         const struct datatype_run run = take_run(cursor, rest);
         char *const blocks = datatype_address(base, run.offset);
@@ -223,25 +223,22 @@ static void copy_some(void *to, struct datatype_cursor *writer, const void *from
                       struct datatype_cursor *reader)
 {
     enum { LONG_BLOCK = 256, LONG_RUN = 16, BUFFER = 4096 };
+    struct datatype_run out, in;
     const size_t to_block = writer->run.length - writer->used, from_block = reader->run.length - reader->used;
-    const size_t blocks = writer->run.count < reader->run.count ? writer->run.count : reader->run.count;
+    const size_t blocks = MIN(writer->run.count, reader->run.count);
     if (!writer->used && !reader->used && to_block == from_block && blocks >= LONG_RUN) {
-        struct datatype_run out, in;
         if (cursor_next(writer, blocks * to_block, &out) && cursor_next(reader, blocks * to_block, &in))
             copy_strided(datatype_address(to, out.offset), out.stride, datatype_address(from, in.offset),
                          in.stride, to_block, blocks);
     } else if (to_block >= from_block && to_block >= LONG_BLOCK) {
-        struct datatype_run out;
         if (cursor_next(writer, to_block, &out))
             cursor_pack(reader, from, datatype_address(to, out.offset), to_block);
     } else if (from_block >= LONG_BLOCK) {
-        struct datatype_run in;
         if (cursor_next(reader, from_block, &in))
             cursor_unpack(writer, to, datatype_address(from, in.offset), from_block);
     } else {
         char buffer[BUFFER];
-        const size_t most = writer->left < BUFFER ? writer->left : BUFFER;
-        cursor_unpack(writer, to, buffer, cursor_pack(reader, from, buffer, most));
+        cursor_unpack(writer, to, buffer, cursor_pack(reader, from, buffer, smaller(writer->left, BUFFER)));
     }
 }
 

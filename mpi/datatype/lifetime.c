@@ -1,14 +1,9 @@
 /* The life of a datatype: its handle, its references, and the names and attributes that users give it. */
 #include "mpi/datatype/object.h"
 
-int datatype_lookup(MPI_Datatype handle, struct datatype_object **object)
-{
-    return HANDLE_CHECK(handle, HANDLE_DATATYPE, object);
-}
-
 int datatype_lookup_supported(MPI_Datatype handle, struct datatype_object **object)
 {
-    TRY(datatype_lookup(handle, object));
+    TRY(HANDLE_CHECK(handle, HANDLE_DATATYPE, object));
     if (UNLIKELY((*object)->unsupported))
         return error_set(MPI_ERR_TYPE, "the optional datatype %s is not supported", (*object)->name);
     return MPI_SUCCESS;

@@ -18,8 +18,7 @@ typedef __float128 quad;
 
 enum measure { IN_BYTES, IN_SCALARS, MEASURES };
 
-/* What set a type's lower or upper bound. A marker, which is a resize, MPI_LB or MPI_UB, overrides all data.
- */
+/* What set a type's lower or upper bound. A marker (a resize, MPI_LB or MPI_UB) overrides all data. */
 enum bound_source { BOUND_UNSET, BOUND_BY_DATA, BOUND_BY_MARKER };
 
 /* A signature is a list of members, each some copies of one type. A scalar or an empty type has none. */
@@ -79,8 +78,7 @@ static inline bool shortcut_leads_to(const struct datatype_shortcut *shortcut, s
 }
 
 /* Any live type, committed or not. */
-int datatype_lookup(MPI_Datatype handle, struct datatype_object **object);
-#define REQUIRE_ANY_TYPE(handle) REQUIRE_OBJECT(struct datatype_object, datatype_lookup, handle)
+#define REQUIRE_ANY_TYPE(handle) ((struct datatype_object *)REQUIRE_HANDLE(handle, HANDLE_DATATYPE))
 /* The same, less the optional types that this library lacks. */
 int datatype_lookup_supported(MPI_Datatype handle, struct datatype_object **object);
 #define REQUIRE_SUPPORTED_TYPE(handle) \

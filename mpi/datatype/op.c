@@ -18,7 +18,7 @@ __attribute__((constructor)) static void define_operations(void)
         PREDEFINED(MPI_LXOR, true),     PREDEFINED(MPI_MINLOC, true), PREDEFINED(MPI_MAXLOC, true),
         PREDEFINED(MPI_REPLACE, false), PREDEFINED(MPI_NO_OP, false),
     };
-    for (size_t i = 0; i < sizeof operations / sizeof *operations; i++)
+    for (size_t i = 0; i < COUNT_OF(operations); i++)
         handle_define(operations[i].handle, HANDLE_OP, &operations[i]);
 }
 
@@ -34,12 +34,6 @@ int op_check(MPI_Op handle, const struct datatype *type, const struct op **op)
         return MPI_SUCCESS;
     return error_set(MPI_ERR_OP, "%s is not defined for %s", (*op)->name,
                      basic ? datatype_object(basic)->name : "a datatype that mixes predefined types");
-}
-
-void op_retain(const struct op *op)
-{
-    if (!op->predefined)
-        ((struct op *)op)->references++;
 }
 
 void op_release(const struct op *op)
@@ -123,9 +117,8 @@ static int op_create(MPI_User_function *function, MPI_User_function_c *function_
 
 API_BODY(Op_free, ON_SELF, (MPI_Op * handle), (handle))
 {
-    const struct op *op;
     REQUIRE(handle);
-    TRY(HANDLE_CHECK(*handle, HANDLE_OP, &op));
+    const struct op *op = REQUIRE_HANDLE(*handle, HANDLE_OP);
     if (op->predefined)
         return error_set(MPI_ERR_OP, "the predefined operation %s cannot be freed", op->name);
     handle_destroy(*handle);
@@ -134,18 +127,10 @@ API_BODY(Op_free, ON_SELF, (MPI_Op * handle), (handle))
     return MPI_SUCCESS;
 }
 
-API_BODY(Op_commutative, ON_SELF, (MPI_Op handle, int *commute), (handle, commute))
-{
-    const struct op *op;
-    TRY(HANDLE_CHECK(handle, HANDLE_OP, &op));
-    return ANSWER(commute, op->commutative);
-}
-
 static int reduce_local(const void *in, void *inout, MPI_Count count, MPI_Datatype datatype, MPI_Op handle)
 {
-    const struct op *op;
     const struct datatype *type = REQUIRE_COMMITTED_TYPE(datatype, count);
-    TRY(op_check(handle, type, &op));
+    const struct op *op = REQUIRE_OBJECT(const struct op, op_check, handle, type);
     if (!count)
         return MPI_SUCCESS;
     TRY(datatype_check_buffer(in, count, type));
@@ -164,3 +149,5 @@ API(Op_create_c, ON_SELF, (MPI_User_function_c * function, int commute, MPI_Op *
 #define REDUCE_LOCAL_PARAMETERS(count_t, displacement_t) \
     const void *in, void *inout, count_t count, MPI_Datatype datatype, MPI_Op op
 API_COUNTED(Reduce_local, ON_SELF, REDUCE_LOCAL_PARAMETERS, reduce_local(in, inout, count, datatype, op))
+API_QUERY(Op_commutative, ON_SELF, (MPI_Op handle, int *commute),
+          (const struct op *)REQUIRE_HANDLE(handle, HANDLE_OP), commute, it->commutative)

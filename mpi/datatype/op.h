@@ -17,7 +17,12 @@ struct op {
 int op_check(MPI_Op handle, const struct datatype *type, const struct op **op);
 
 /* These need the progress lock. The first two do nothing to a predefined operation. */
-void op_retain(const struct op *op);
+static inline void op_retain(const struct op *op)
+{
+    if (!op->predefined)
+        ((struct op *)op)->references++;
+}
+
 void op_release(const struct op *op);
 /* inout = in op inout, for count elements in the type's own layout. It gives the progress lock up around a
  * user's function, so it is for the program's threads only, and other threads may act meanwhile. */

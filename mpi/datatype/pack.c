@@ -42,9 +42,7 @@ const struct datatype *datatype_scalars_at(const struct datatype *type, size_t p
         }
         const struct datatype_member *member = signature_member_at(type, IN_BYTES, position);
         const bool last = member + 1 == object->members + object->member_count;
-        const size_t rest = (last ? type->size : member[1].before[IN_BYTES]) - position;
-        if (rest < *bytes)
-            *bytes = rest;
+        *bytes = smaller(*bytes, (last ? type->size : member[1].before[IN_BYTES]) - position);
         position -= member->before[IN_BYTES];
         type = member->type;
     }

@@ -123,7 +123,7 @@ static const struct pair {
      ELEMENT_DOUBLE_DOUBLE},
 };
 
-enum { SCALARS = sizeof scalars / sizeof *scalars, PAIRS = sizeof pairs / sizeof *pairs };
+enum { SCALARS = COUNT_OF(scalars), PAIRS = COUNT_OF(pairs) };
 
 static void define(struct datatype_object *object, MPI_Datatype handle, const char *name,
                    enum element element, enum family family)
@@ -190,8 +190,8 @@ __attribute__((constructor)) static void define_datatypes(void)
 API_BODY(Type_get_value_index, ON_SELF, (MPI_Datatype value, MPI_Datatype index, MPI_Datatype *pair_type),
          (value, index, pair_type))
 {
-    struct datatype_object *object = REQUIRE_ANY_TYPE(value);
-    TRY(datatype_lookup(index, &object));
+    (void)REQUIRE_ANY_TYPE(value);
+    (void)REQUIRE_ANY_TYPE(index);
     REQUIRE(pair_type);
     *pair_type = MPI_DATATYPE_NULL;
     for (const struct pair *pair = pairs; pair < pairs + PAIRS; pair++)
@@ -225,7 +225,7 @@ static const struct kind {
     {MPIX_TYPECLASS_LOGICAL, 0, 0, MPI_LOGICAL16},
 };
 
-enum { KINDS = sizeof kinds / sizeof *kinds };
+enum { KINDS = COUNT_OF(kinds) };
 
 /* From the end, since REAL*16 is the later of two kinds of that size. */
 API_BODY(Type_match_size, ON_SELF, (int class, int size, MPI_Datatype *datatype), (class, size, datatype))

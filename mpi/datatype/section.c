@@ -3,8 +3,7 @@
 
 #include "mpi/datatype/object.h"
 
-/* Level 0 is one unit, level 1 a block of them, and each further level one more dimension, up to the whole.
- */
+/* Level 0 is one unit, level 1 a block of them, and each further one more dimension, up to the whole. */
 struct level {
     const struct datatype *type;
     MPI_Aint bytes;  /* that it stands for in the packed copy */

@@ -24,10 +24,8 @@ int oriel_private_refuse(int code, const char *words)
 int oriel_private_section_type(const struct section *section, int partitions, MPI_Count count,
                                MPI_Datatype datatype, MPI_Datatype *result)
 {
-    progress_lock();
-    const int code = section_make_type(section, partitions, count, datatype, result);
-    progress_unlock();
-    return code;
+    LOCK_THIS_BLOCK();
+    return section_make_type(section, partitions, count, datatype, result);
 }
 
 void oriel_private_hold(bool holds)
@@ -37,9 +35,8 @@ void oriel_private_hold(bool holds)
 
 void oriel_private_mark_keyval(int keyval, size_t width)
 {
-    progress_lock();
+    LOCK_THIS_BLOCK();
     keyval_pass_by_reference(keyval, width);
-    progress_unlock();
 }
 
 bool oriel_private_holds_integer(enum handle_kind kind, int object, int keyval, bool from_now)
@@ -95,7 +92,7 @@ static int destroy(struct request *request)
 void oriel_private_follow(MPI_Request handle, request_follower *follow, void *argument)
 {
     struct followed *followed = runtime_alloc(1, sizeof *followed);
-    progress_lock();
+    LOCK_THIS_BLOCK();
     struct request *request = handle_lookup(handle, HANDLE_REQUEST);
     *followed = (struct followed){
         {.destroy = destroy, .report = report, .start = request->kind->start ? start : NULL},
@@ -103,5 +100,4 @@ void oriel_private_follow(MPI_Request handle, request_follower *follow, void *ar
         follow,
         argument};
     request->kind = &followed->kind;
-    progress_unlock();
 }

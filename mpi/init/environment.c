@@ -1,5 +1,4 @@
-/* What a program can ask about its surroundings: the clock, the host, the command line, versions and the ABI.
- */
+/* What a program can ask about its surroundings: clock, host, command line, versions and the ABI. */
 #include <sys/utsname.h>
 
 #include "mpi/init/library.h"

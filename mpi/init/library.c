@@ -8,7 +8,7 @@
 #include "mpi/lab/lab.h"
 #include "mpi/p2p/p2p.h"
 #include "mpi/rma/rma.h"
-#include "transport/node/memory.h"
+#include "transport/link/flight.h"
 #include "transport/transport.h"
 
 static _Atomic enum { STOPPED, STARTING, RUNNING } state;
@@ -90,7 +90,7 @@ static void stop(void)
     lab_conclude();
     transport_finish();
     lab_finish();
-    rma_finish();
+    link_finish();
     p2p_finish();
     peers_finish();
     runtime_finish();
@@ -102,11 +102,10 @@ static void stop_at_exit(void)
 {
     if (stays_in != getpid())
         return;
-    progress_lock();
+    LOCK_THIS_BLOCK();
     stays_in = 0;
     if (users == 0 && state == RUNNING)
         stop();
-    progress_unlock();
 }
 
 void library_enter(enum library_user user, int thread_level)
@@ -119,9 +118,7 @@ void library_enter(enum library_user user, int thread_level)
     users++;
     /* The thread that is starting lets others in while it waits. */
     while (state == STARTING) {
-        const unsigned depth = progress_leave();
-        usleep(1000);
-        progress_return(depth);
+        WITHOUT_LOCK(usleep(1000));
     }
     if (state == STOPPED)
         start();

@@ -11,19 +11,13 @@ struct session {
 enum { PSET_WORLD, PSET_SELF, PSETS };
 static const char *const pset_names[PSETS] = {"mpi://WORLD", "mpi://SELF"};
 
-static int session_check(MPI_Session handle, struct session **session)
-{
-    return HANDLE_CHECK(handle, HANDLE_SESSION, session);
-}
-#define REQUIRE_SESSION(handle) REQUIRE_OBJECT(struct session, session_check, handle)
-
 static int read_thread_level(MPI_Info info, int *level)
 {
     static const int levels[] = {MPI_THREAD_MULTIPLE, MPI_THREAD_SERIALIZED, MPI_THREAD_FUNNELED,
                                  MPI_THREAD_SINGLE};
     const struct info *hints = REQUIRE_HINTS(info);
     const char *wanted = info_get(hints, "thread_level");
-    for (size_t i = 0; i < sizeof levels / sizeof *levels; i++) {
+    for (size_t i = 0; i < COUNT_OF(levels); i++) {
         *level = levels[i];
         if (!wanted || info_is(hints, "thread_level", thread_level_name(*level)))
             return MPI_SUCCESS;
@@ -64,7 +58,7 @@ API_BODY(Session_init, ON_SELF, (MPI_Info info, MPI_Errhandler errhandler, MPI_S
 API_BODY(Session_finalize, ON_SESSION(handle ? *handle : NULL), (MPI_Session * handle), (handle))
 {
     REQUIRE(handle);
-    struct session *session = REQUIRE_SESSION(*handle);
+    struct session *session = REQUIRE_HANDLE(*handle, HANDLE_SESSION);
     p2p_close(*handle);
     handle_destroy(*handle);
     error_owner_finish(&session->owner);
@@ -76,7 +70,7 @@ API_BODY(Session_finalize, ON_SESSION(handle ? *handle : NULL), (MPI_Session * h
 
 API_BODY(Session_get_info, ON_SESSION(handle), (MPI_Session handle, MPI_Info *info_used), (handle, info_used))
 {
-    struct session *session = REQUIRE_SESSION(handle);
+    struct session *session = REQUIRE_HANDLE(handle, HANDLE_SESSION);
     REQUIRE(info_used);
     struct info *info = info_new();
     info_set(info, "thread_level", thread_level_name(session->thread_level));
@@ -87,7 +81,7 @@ API_BODY(Session_get_info, ON_SESSION(handle), (MPI_Session handle, MPI_Info *in
 
 static int check_query(MPI_Session handle, MPI_Info info, const int *result)
 {
-    (void)REQUIRE_SESSION(handle);
+    (void)REQUIRE_HANDLE(handle, HANDLE_SESSION);
     (void)REQUIRE_HINTS(info);
     REQUIRE(result);
     return MPI_SUCCESS;
@@ -112,7 +106,7 @@ API_BODY(Session_get_nth_pset, ON_SESSION(handle),
 
 static int find_pset(MPI_Session handle, const char *name, int *first, int *size)
 {
-    (void)REQUIRE_SESSION(handle);
+    (void)REQUIRE_HANDLE(handle, HANDLE_SESSION);
     REQUIRE(name);
     const bool self = strcasecmp(name, pset_names[PSET_SELF]) == 0;
     if (!self && strcasecmp(name, pset_names[PSET_WORLD]) != 0)
@@ -147,12 +141,7 @@ API_BODY(Group_from_session_pset, ON_SESSION(handle),
     return MPI_SUCCESS;
 }
 
-API(Session_create_errhandler, ON_SELF,
-    (MPI_Session_errhandler_function * function, MPI_Errhandler *errhandler),
-    errhandler_create(HANDLE_SESSION, (errhandler_function *)function, errhandler))
-API(Session_set_errhandler, ON_SESSION(session), (MPI_Session session, MPI_Errhandler errhandler),
-    errhandler_set(HANDLE_SESSION, session, errhandler))
-API(Session_get_errhandler, ON_SESSION(session), (MPI_Session session, MPI_Errhandler *errhandler),
-    errhandler_get(HANDLE_SESSION, session, errhandler))
+ERRHANDLER_CALLS(HANDLE_SESSION, MPI_Session, Session_create_errhandler, Session_set_errhandler,
+                 Session_get_errhandler)
 API(Session_call_errhandler, ON_SESSION(session), (MPI_Session session, int code),
     errhandler_call(HANDLE_SESSION, session, code))

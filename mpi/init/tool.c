@@ -10,9 +10,8 @@ API_AS(int, T_init_thread, (int required, int *provided))
     if (!provided || !thread_level_name(required))
         return MPI_T_ERR_INVALID;
     *provided = required;
-    progress_lock();
+    LOCK_THIS_BLOCK();
     tool_starts++;
-    progress_unlock();
     return MPI_SUCCESS;
 }
 
@@ -48,7 +47,7 @@ int tool_describe(struct tool_list list, int index, char *name, int *name_len, c
 #define SETTING_ENTRY(name, fallback, meaning) {"ORIEL_" #name, meaning, 0},
 #define THRESHOLD_ENTRY(name, value, meaning) {#name, meaning, name},
 static const struct tool_entry controls[] = {SETTINGS(SETTING_ENTRY) THRESHOLDS(THRESHOLD_ENTRY)};
-enum { CONTROLS = sizeof controls / sizeof *controls };
+enum { CONTROLS = COUNT_OF(controls) };
 
 TOOL_BODY(cvar_get_info,
           (int index, char *name, int *name_len, int *verbosity, MPI_Datatype *datatype, MPI_T_enum *enumtype,

@@ -176,8 +176,7 @@ static struct share own_share(const struct collective *it)
         return (struct share){0};
     const MPI_Offset start =
         it->base + (own_aggregator(file) + count - it->base / size % count) % count * size;
-    const MPI_Offset low = start > it->low ? start : it->low,
-                     high = start + size < it->high ? start + size : it->high;
+    const MPI_Offset low = MAX(start, it->low), high = MIN(start + size, it->high);
     if (low >= high)
         return (struct share){0};
     char *half = file->buffer.block + it->half * half_size(file->buffer.capacity);

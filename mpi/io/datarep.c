@@ -31,9 +31,7 @@ static int scalar_size(const struct datarep *datarep, const struct datatype *sca
     if (datarep->kind == DATAREP_EXTERNAL32)
         return MPI_SUCCESS;
     MPI_Aint extent = 0;
-    const unsigned depth = progress_leave();
-    const int code = datarep->extent(scalar->handle, &extent, datarep->state);
-    progress_return(depth);
+    const int code = WITHOUT_LOCK(datarep->extent(scalar->handle, &extent, datarep->state));
     *size = (size_t)extent;
     if (code || extent < 1 || extent > FILE_STAGE_BYTES)
         return error_set(!code && extent == MPI_UNDEFINED ? MPI_ERR_VALUE_TOO_LARGE : MPI_ERR_CONVERSION,
@@ -95,15 +93,13 @@ static bool convert_by(void (*function)(void), struct conversion *conversion, vo
     struct datatype_cursor *cursor = &conversion->cursor;
     const struct datarep *datarep = conversion->datarep;
     MPI_Datatype handle = datatype_open_handle(cursor->type); /* the program may have freed its own */
-    const unsigned depth = progress_leave();
-    const int code =
+    const int code = WITHOUT_LOCK(
         datarep->kind == DATAREP_REGISTERED_LARGE
             ? ((MPI_Datarep_conversion_function_c *)function)(conversion->buffer, handle,
                                                               (MPI_Count)next.scalars, data,
                                                               conversion->scalars, datarep->state)
             : ((MPI_Datarep_conversion_function *)function)(conversion->buffer, handle, (int)next.scalars,
-                                                            data, conversion->scalars, datarep->state);
-    progress_return(depth);
+                                                            data, conversion->scalars, datarep->state));
     conversion->scalars += (MPI_Offset)next.scalars;
     cursor_seek(cursor, cursor->total - cursor->left + next.memory_bytes);
     return !datatype_close_handle(cursor->type) && !code;

@@ -40,8 +40,7 @@ static io_fault open_descriptor(struct file *file, int creation)
 }
 
 /* Rank 0 goes first, so that it alone creates. Another NFS client may remember that the name was missing, and
- * forgets that only to create it. Elsewhere a missing file means that the hosts do not share the directory.
- */
+ * forgets that only to create it. Elsewhere a missing file means that hosts do not share the directory. */
 static int open_descriptors(struct file *file)
 {
     enum { NFS, BLOCK, SIZE, FOUND };
@@ -198,29 +197,15 @@ API_BODY(File_set_atomicity, ON_FILE(handle), (MPI_File handle, int flag), (hand
     return MPI_SUCCESS;
 }
 
-/* The body of a call that only reads a member. */
-#define GETTER(name, type, value)                       \
-    static int get_##name(MPI_File handle, type name[]) \
-    {                                                   \
-        struct file *file;                              \
-        TRY(file_check(handle, &file));                 \
-        return ANSWER(name, value);                     \
-    }
-GETTER(amode, int, file->amode)
-GETTER(flag, int, file->atomic)
-GETTER(group, MPI_Group, group_new_handle(file->comm->group))
-
 API(File_set_size, ON_FILE(file), (MPI_File file, MPI_Offset size), resize(file, size, storage_truncate))
 API(File_preallocate, ON_FILE(file), (MPI_File file, MPI_Offset size), resize(file, size, storage_allocate))
-API(File_get_atomicity, ON_FILE(file), (MPI_File file, int *flag), get_flag(file, flag))
-API(File_get_amode, ON_FILE(file), (MPI_File file, int *amode), get_amode(file, amode))
-API(File_get_group, ON_FILE(file), (MPI_File file, MPI_Group *group), get_group(file, group))
+API_QUERY(File_get_atomicity, ON_FILE(handle), (MPI_File handle, int *flag), REQUIRE_FILE(handle), flag,
+          it->atomic)
+API_QUERY(File_get_amode, ON_FILE(handle), (MPI_File handle, int *amode), REQUIRE_FILE(handle), amode,
+          it->amode)
+API_QUERY(File_get_group, ON_FILE(handle), (MPI_File handle, MPI_Group *group), REQUIRE_FILE(handle), group,
+          group_new_handle(it->comm->group))
 
-API(File_create_errhandler, ON_SELF, (MPI_File_errhandler_function * function, MPI_Errhandler *errhandler),
-    errhandler_create(HANDLE_FILE, (errhandler_function *)function, errhandler))
-API(File_set_errhandler, ON_FILE(file), (MPI_File file, MPI_Errhandler errhandler),
-    errhandler_set(HANDLE_FILE, file, errhandler))
-API(File_get_errhandler, ON_FILE(file), (MPI_File file, MPI_Errhandler *errhandler),
-    errhandler_get(HANDLE_FILE, file, errhandler))
+ERRHANDLER_CALLS(HANDLE_FILE, MPI_File, File_create_errhandler, File_set_errhandler, File_get_errhandler)
 API(File_call_errhandler, ON_FILE(file), (MPI_File file, int errorcode),
     errhandler_call(HANDLE_FILE, file, errorcode))

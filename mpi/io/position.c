@@ -94,13 +94,6 @@ API_BODY(File_get_byte_offset, ON_FILE(handle), (MPI_File handle, MPI_Offset off
     return MPI_SUCCESS;
 }
 
-static int get_position(MPI_File handle, bool shared, MPI_Offset *offset)
-{
-    struct file *file = REQUIRE_FILE(handle);
-    return ANSWER(offset, (MPI_Offset)((shared ? (size_t)file_move_shared(file, 0) : file->position) /
-                                       file->view.unit));
-}
-
 /* Where a seek leads from that position. */
 static int aim(struct file *file, MPI_Offset offset, int whence, size_t *position)
 {
@@ -143,6 +136,7 @@ API_BODY(File_seek_shared, ON_FILE(handle), (MPI_File handle, MPI_Offset offset,
 #define EXTENT_PARAMETERS(count_t, displacement_t) MPI_File file, MPI_Datatype datatype, MPI_Aint *extent
 API_COUNTED(File_get_type_extent, ON_FILE(file), EXTENT_PARAMETERS,
             get_type_extent(file, datatype, extent, sizeof *extent))
-API(File_get_position, ON_FILE(file), (MPI_File file, MPI_Offset *offset), get_position(file, false, offset))
-API(File_get_position_shared, ON_FILE(file), (MPI_File file, MPI_Offset *offset),
-    get_position(file, true, offset))
+API_QUERY(File_get_position, ON_FILE(handle), (MPI_File handle, MPI_Offset *offset), REQUIRE_FILE(handle),
+          offset, (MPI_Offset)(it->position / it->view.unit))
+API_QUERY(File_get_position_shared, ON_FILE(handle), (MPI_File handle, MPI_Offset *offset),
+          REQUIRE_FILE(handle), offset, (MPI_Offset)((size_t)file_move_shared(it, 0) / it->view.unit))

@@ -143,8 +143,7 @@ static int nonblocking(struct call call, MPI_Request *request)
     struct file_request *mine = runtime_realloc(NULL, 1, sizeof *mine);
     request_init(&mine->request, call.flags & ALL ? &collective : &independent, HANDLE_FILE, call.handle);
     mine->label = file->label;
-    const int error = prepare(&mine->it.access, file, &call,
-                              request ? MPI_SUCCESS : error_set(MPI_ERR_ARG, "request is a null pointer"));
+    const int error = prepare(&mine->it.access, file, &call, request ? MPI_SUCCESS : NULL_POINTER(request));
     if (request)
         *request = error ? MPI_REQUEST_NULL : request_publish(&mine->request);
     mine->request.abandoned = mine->reported = error;

@@ -12,7 +12,7 @@ static int class_of(int cause)
         [EDQUOT] = MPI_ERR_QUOTA,        [EBUSY] = MPI_ERR_FILE_IN_USE,  [ETXTBSY] = MPI_ERR_FILE_IN_USE,
         [EISDIR] = MPI_ERR_BAD_FILE,     [ENOTDIR] = MPI_ERR_BAD_FILE,   [ENAMETOOLONG] = MPI_ERR_BAD_FILE,
         [ELOOP] = MPI_ERR_BAD_FILE,      [ENOMEM] = MPI_ERR_NO_MEM};
-    return (size_t)cause < sizeof classes / sizeof *classes && classes[cause] ? classes[cause] : MPI_ERR_IO;
+    return (size_t)cause < COUNT_OF(classes) && classes[cause] ? classes[cause] : MPI_ERR_IO;
 }
 
 static io_fault fault_of(int cause)
@@ -21,15 +21,7 @@ static io_fault fault_of(int cause)
 }
 
 /* For a call that fails with -1: gives its errno, or 0. */
-#define CALL(call)                                         \
-    __extension__({                                        \
-        const unsigned depth_ = progress_leave();          \
-        int cause_;                                        \
-        while ((cause_ = (call) < 0 ? errno : 0) == EINTR) \
-            continue;                                      \
-        progress_return(depth_);                           \
-        cause_;                                            \
-    })
+#define CALL(call) WITHOUT_LOCK(TEMP_FAILURE_RETRY(call) < 0 ? errno : 0)
 
 struct file_label storage_label(const char *name)
 {
@@ -55,7 +47,7 @@ int fault_report(io_fault fault, const struct file_label *label)
 static const char *path_of(const char *name)
 {
     static const char *const prefixes[] = {"ufs:", "nfs:", "lustre:", "gpfs:", "xfs:", "panfs:"};
-    for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++)
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
         if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
             return name + strlen(prefixes[i]);
     return name;
@@ -93,9 +85,7 @@ io_fault storage_open(struct storage *storage, const char *name, int flags, mode
 /* Linux frees the descriptor even if close fails, so it must not be repeated. */
 io_fault storage_close(struct storage *storage)
 {
-    const unsigned depth = progress_leave();
-    const int cause = storage->descriptor >= 0 && close(storage->descriptor) < 0 ? errno : 0;
-    progress_return(depth);
+    const int cause = WITHOUT_LOCK(storage->descriptor >= 0 && close(storage->descriptor) < 0 ? errno : 0);
     storage->descriptor = -1;
     return fault_of(cause == EINTR ? 0 : cause);
 }

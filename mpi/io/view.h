@@ -1,5 +1,4 @@
-/* A view: which bytes of a file a rank sees. A position counts those bytes, and an offset all of the file's.
- */
+/* A view: which bytes of a file a rank sees. A position counts those, and an offset all of the file's. */
 #pragma once
 
 #include "mpi/io/datarep.h"

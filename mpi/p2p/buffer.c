@@ -4,6 +4,7 @@
  * never fragments, it takes whatever the standard's model takes, and an automatic buffer is one with no
  * limit. */
 
+#include "mpi/datatype/object.h"
 #include "mpi/p2p/call.h"
 
 /* A copy on its way, or a flush that waits for the copies before it. */
@@ -130,25 +131,21 @@ static struct request *flush_start(struct buffer *buffer)
     return &entry->transfer.request;
 }
 
-static void flush_and_wait(struct buffer *buffer)
+static int flush_and_wait(struct buffer *buffer)
 {
     struct request *request = flush_start(buffer);
     request_wait(request);
-    free(request);
-}
-
-static void buffer_remove(struct buffer *buffer)
-{
-    tdelete(buffer, &buffers, compare_owners);
-    flush_and_wait(buffer);
-    free(buffer);
+    return request_free_record(request);
 }
 
 void buffer_detach(const void *comm_or_session)
 {
     struct buffer *buffer = buffer_of(comm_or_session);
-    if (buffer)
-        buffer_remove(buffer);
+    if (!buffer)
+        return;
+    tdelete(buffer, &buffers, compare_owners);
+    flush_and_wait(buffer);
+    free(buffer);
 }
 
 void buffer_finish(void)
@@ -192,27 +189,20 @@ static int detach(enum handle_kind kind, const void *owner, void *buffer_addr, v
     struct buffer *buffer = buffer_of(owner);
     const size_t bytes = buffer ? buffer->size : 0;
     *(void **)buffer_addr = buffer ? buffer->address : NULL;
-    if (width == sizeof(int))
-        *(int *)size = bytes <= INT_MAX ? (int)bytes : MPI_UNDEFINED;
-    else
-        *(MPI_Count *)size = (MPI_Count)bytes;
     buffer_detach(owner);
-    return MPI_SUCCESS;
+    return number_store(size, width, bytes);
 }
 
 static int flush(enum handle_kind kind, const void *owner)
 {
     TRY(check_owner(kind, owner));
-    flush_and_wait(buffer_of(owner));
-    return MPI_SUCCESS;
+    return flush_and_wait(buffer_of(owner));
 }
 
 static int iflush(enum handle_kind kind, const void *owner, MPI_Request *request)
 {
     TRY(check_owner(kind, owner));
-    REQUIRE(request);
-    *request = request_publish(flush_start(buffer_of(owner)));
-    return MPI_SUCCESS;
+    return ANSWER(request, request_publish(flush_start(buffer_of(owner))));
 }
 
 #define ATTACH(count_t, displacement_t) void *buffer, count_t size

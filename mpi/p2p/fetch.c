@@ -102,7 +102,7 @@ static bool issue_reads(struct am_task *task, int peer)
     const struct p2p_transfer *receive = fetch->receive;
     while (fetch->issued < receive->size) {
         const size_t left = receive->size - fetch->issued;
-        const size_t size = left < fabric_traits.most_bytes ? left : fabric_traits.most_bytes;
+        const size_t size = MIN(left, fabric_traits.most_bytes);
         if (!fabric_read(peer, (char *)receive->buffer + fetch->issued, size,
                          fetch->offer.address + fetch->issued, &fetch->offer.key, &fetch->group))
             return false;

@@ -27,8 +27,7 @@ void match_start(int peers);
 /* Frees the messages that are left. */
 void match_finish(void);
 
-/* Takes out and returns the earliest message that the receive matches. If there is none, posts the receive.
- */
+/* Takes out and returns the earliest message that the receive matches. With none, posts the receive. */
 struct p2p_message *match_or_post(struct p2p_transfer *receive);
 void match_unpost(struct p2p_transfer *receive);
 /* Takes out and returns the earliest posted receive that matches, or NULL. */

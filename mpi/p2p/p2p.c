@@ -19,7 +19,6 @@ void p2p_start(void)
         p2p_admit(peer);
     request_define_completed();
     match_start(runtime_job.size);
-    p2p_sender_start();
     p2p_receiver_start();
     p2p_fetch_start();
 }

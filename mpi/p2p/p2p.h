@@ -20,7 +20,7 @@ void p2p_finish(void);
 void p2p_detach_buffer(MPI_Comm comm);
 
 /* Nonblocking transfers in the caller's storage, which must stay in place, like the buffer and the datatype,
- * until p2p_is_done. They have no handle, need no clean-up and never wait, so a poller may start them.
+ * while pending. They have no handle, need no clean-up and never wait, so a poller may start them.
  * A NULL type means bytes. Messages match by world rank, context and all 32 bits of the tag, in order. */
 void p2p_isend_to(struct p2p_transfer *transfer, const void *buffer, size_t count,
                   const struct datatype *type, int peer, uint64_t context, uint32_t tag);
@@ -30,12 +30,6 @@ void p2p_irecv_from(struct p2p_transfer *transfer, void *buffer, size_t count, c
 /* A whole send of contiguous bytes, if they are few and find room. False if nothing was done. */
 bool p2p_try_send(const void *buffer, size_t bytes, int peer, uint64_t context, uint32_t tag);
 
-/* Once it is done, transfer->request.error is MPI_SUCCESS or MPI_ERR_TRUNCATE, and
- * transfer->size is the number of bytes moved. */
-static inline bool p2p_is_done(const struct p2p_transfer *transfer)
-{
-    return !request_is_pending(&transfer->request);
-}
-
-/* Waits, and returns the outcome by error_set. */
+/* Waits, and returns the outcome by error_set: MPI_SUCCESS or MPI_ERR_TRUNCATE, as in
+ * transfer->request.error. transfer->size is then the number of bytes moved. */
 int p2p_wait(struct p2p_transfer *transfer);

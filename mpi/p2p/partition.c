@@ -5,7 +5,7 @@ int partitioned_check(struct partitioned *base, PARTITIONED_PARAMETERS(const voi
 {
     TRY(comm_check(comm, &base->comm));
     REQUIRE(request);
-    TRY(info_check(info, &(const struct info *){NULL}));
+    (void)REQUIRE_HINTS(info);
     if (partitions < 1)
         return error_set(MPI_ERR_ARG, "there are %d partitions, and must be at least 1", partitions);
     MPI_Count total;
@@ -52,7 +52,7 @@ void partitioned_destroy(struct partitioned *base)
 int partitioned_check_request(MPI_Request handle, const struct request_kind *kind, const char *maker,
                               struct request **request)
 {
-    TRY(request_check(handle, request));
+    TRY(HANDLE_CHECK(handle, HANDLE_REQUEST, request));
     if ((*request)->kind == kind)
         return MPI_SUCCESS;
     return request_blame(*request, error_set(MPI_ERR_REQUEST, "the request does not come from %s", maker));

@@ -1,9 +1,9 @@
 /* Partitioned messages. A partition travels as a put on a link, and a signal that flips its bit among the
  * receiver's control words: on in odd rounds, and off in even ones. Two messages prepare that:
  *
- *     the offer       from MPI_Psend_init: the sender's partitions. It is matched like any other message, in
- * a channel of its own a clearance     from each MPI_Start of the receive, once the offer is there: where the
- * data goes
+ *     the offer       from MPI_Psend_init: the sender's partitions. It is matched like any other message,
+ *                     in a channel of its own
+ *     a clearance     from each MPI_Start of the receive, once the offer is there: where the data goes
  *
  * Both name a request by its handle, so one that finds it freed is dropped. The progress lock guards all. */
 #pragma once
@@ -35,8 +35,7 @@ struct partitioned {
     struct link_set set;
 };
 
-/* Carries an offer. It outlives a request that is freed unmatched, so that later ones match in their order.
- */
+/* Carries an offer. It outlives a request that is freed unmatched, so that later ones match in order. */
 struct greeting {
     struct p2p_transfer transfer;
     struct offer offer;

@@ -104,10 +104,9 @@ static void keep_link(struct link *link)
     CONTAINER_OF(link->set, struct sender, base.set)->link = link;
 }
 
-static void on_clearance(int peer, const void *message, size_t size UNUSED)
+AM_HANDLER(AM_PARTITION, const struct clearance *clearance)
 {
     static struct link unopened;
-    const struct clearance *clearance = message;
     struct sender *send = handle_lookup(clearance->sender, HANDLE_REQUEST);
     if (!send)
         return;
@@ -153,7 +152,6 @@ static int send_init(PARTITIONED_PARAMETERS(const void *, MPI_Count))
     *request = send->handle = partitioned_publish(&send->base, &send_kind, SENDER);
     if (rank == MPI_PROC_NULL)
         return MPI_SUCCESS;
-    am_register(AM_PARTITION, on_clearance);
     struct greeting *greeting = runtime_alloc(1, sizeof *greeting);
     greeting->offer = (struct offer){*request, base.partitions, base.data.capacity};
     p2p_isend_to(&greeting->transfer, &greeting->offer, sizeof greeting->offer, NULL, base.data.peer,

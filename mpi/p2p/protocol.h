@@ -5,8 +5,7 @@
  *     block        the same, but all that follows the OFFER is one block of the fabric
  *     rendezvous   OFFER alone. Once it is matched, the receiver reads what it can from the sender's memory,
  *                  sends ASK for the rest, which comes as REPLY and FRAGMENTs or as one WRITTEN, and answers
- *                  TAKEN. If it was waiting, and asks for everything, it may invite the next few to come
- * eagerly
+ *                  TAKEN. If it was waiting, and asks for everything, it may ask for the next few eagerly
  *
  * A FRAGMENT continues the latest OFFER or REPLY. It has no header, so its data fills whole cache lines.
  * A token is the address of a transfer, and means something only to the rank that made it. */
@@ -172,7 +171,6 @@ static inline void p2p_receive_advance(struct p2p_transfer *receive, size_t amou
     request_complete(&receive->request);
 }
 
-void p2p_sender_start(void);
 void p2p_sender_finish(void);
 void p2p_receiver_start(void);
 void p2p_fetch_start(void);

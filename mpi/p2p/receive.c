@@ -102,24 +102,6 @@ static int probe(int source, int tag, MPI_Comm handle, int *flag, MPI_Message *t
     return MPI_SUCCESS;
 }
 
-static int iprobe(int source, int tag, MPI_Comm comm, int *flag, MPI_Message *taken, MPI_Status *status)
-{
-    REQUIRE(flag);
-    return probe(source, tag, comm, flag, taken, status);
-}
-
-static int mprobe(int source, int tag, MPI_Comm comm, MPI_Message *message, MPI_Status *status)
-{
-    REQUIRE(message);
-    return probe(source, tag, comm, NULL, message, status);
-}
-
-static int improbe(int source, int tag, MPI_Comm comm, int *flag, MPI_Message *message, MPI_Status *status)
-{
-    REQUIRE(message);
-    return iprobe(source, tag, comm, flag, message, status);
-}
-
 static int imrecv(void *buffer, MPI_Count count, MPI_Datatype datatype, MPI_Message *handle,
                   MPI_Request *request)
 {
@@ -131,9 +113,7 @@ static int imrecv(void *buffer, MPI_Count count, MPI_Datatype datatype, MPI_Mess
         *handle = MPI_MESSAGE_NULL;
         return MPI_SUCCESS;
     }
-    struct p2p_message *message = handle_lookup(*handle, HANDLE_MESSAGE);
-    if (!message)
-        return error_bad_handle(HANDLE_MESSAGE, *handle);
+    struct p2p_message *message = REQUIRE_HANDLE(*handle, HANDLE_MESSAGE);
     struct p2p_operation *operation = pool_take();
     const int error = check_data(&operation->transfer, buffer, count, datatype);
     if (error) {
@@ -180,9 +160,11 @@ API_COUNTED(Imrecv, ON_SELF, IMRECV, imrecv(buffer, count, datatype, message, re
 API(Probe, ON_COMM(comm), (int source, int tag, MPI_Comm comm, MPI_Status *status),
     probe(source, tag, comm, NULL, NULL, status))
 API(Iprobe, ON_COMM(comm), (int source, int tag, MPI_Comm comm, int *flag, MPI_Status *status),
-    iprobe(source, tag, comm, flag, NULL, status))
+    flag ? probe(source, tag, comm, flag, NULL, status) : NULL_POINTER(flag))
 API(Mprobe, ON_COMM(comm), (int source, int tag, MPI_Comm comm, MPI_Message *message, MPI_Status *status),
-    mprobe(source, tag, comm, message, status))
+    message ? probe(source, tag, comm, NULL, message, status) : NULL_POINTER(message))
 API(Improbe, ON_COMM(comm),
     (int source, int tag, MPI_Comm comm, int *flag, MPI_Message *message, MPI_Status *status),
-    improbe(source, tag, comm, flag, message, status))
+    !message ? NULL_POINTER(message)
+    : !flag  ? NULL_POINTER(flag)
+             : probe(source, tag, comm, flag, message, status))

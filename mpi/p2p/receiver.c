@@ -86,7 +86,7 @@ static inline void note_match(struct p2p_transfer *receive, int peer, const stru
 static void store(struct p2p_transfer *receive, size_t offset, const void *data, size_t size)
 {
     const size_t room = offset < receive->size ? receive->size - offset : 0;
-    transfer_unpack(receive, offset, data, size < room ? size : room);
+    transfer_unpack(receive, offset, data, MIN(size, room));
     p2p_receive_advance(receive, size);
 }
 
@@ -174,9 +174,8 @@ void p2p_receive_cancel(struct p2p_transfer *receive)
     progress_wake();
 }
 
-static void on_short(int peer, const void *message, size_t size)
+AM_HANDLER(P2P_SHORT, const struct p2p_envelope *envelope)
 {
-    const struct p2p_envelope *envelope = message;
     size -= sizeof *envelope;
     p2p_links[peer].received++;
     struct p2p_transfer *receive = match_arrival(peer, envelope);
@@ -196,9 +195,8 @@ static void block_landed(struct fabric_group *block)
     p2p_receive_advance(receive, receive->outstanding);
 }
 
-static void on_offer(int peer, const void *message, size_t size)
+AM_HANDLER(P2P_OFFER, const struct p2p_offer *offer)
 {
-    const struct p2p_offer *offer = message;
     p2p_links[peer].offset = size -= sizeof *offer;
     p2p_links[peer].received++;
     struct p2p_transfer *receive = match_arrival(peer, &offer->envelope);
@@ -217,7 +215,7 @@ static void on_offer(int peer, const void *message, size_t size)
     }
 }
 
-static void on_fragment(int peer, const void *data, size_t size)
+static void take_fragment(int peer, const void *data, size_t size)
 {
     struct p2p_link *link = &p2p_links[peer];
     link->offset += size;
@@ -229,17 +227,20 @@ static void on_fragment(int peer, const void *data, size_t size)
     link->waiting->arrived += size;
 }
 
-static void on_reply(int peer, const void *message, size_t size)
+AM_HANDLER(P2P_FRAGMENT, const void *data)
 {
-    const struct p2p_reply *reply = message;
-    p2p_links[peer].filling = transfer_of(reply->receiver);
-    p2p_links[peer].offset = reply->offset;
-    on_fragment(peer, reply + 1, size - sizeof *reply);
+    take_fragment(peer, data, size);
 }
 
-static void on_written(int peer UNUSED, const void *message, size_t size UNUSED)
+AM_HANDLER(P2P_REPLY, const struct p2p_reply *reply)
 {
-    const struct p2p_receipt *receipt = message;
+    p2p_links[peer].filling = transfer_of(reply->receiver);
+    p2p_links[peer].offset = reply->offset;
+    take_fragment(peer, reply + 1, size - sizeof *reply);
+}
+
+AM_HANDLER(P2P_WRITTEN, const struct p2p_receipt *receipt)
+{
     p2p_receive_advance(transfer_of(receipt->token), receipt->amount);
 }
 
@@ -253,9 +254,8 @@ static void drop(struct p2p_message *message)
 }
 
 /* The request follows all of the message's fragments, so none is still to come. */
-static void on_cancel(int peer, const void *message, size_t size UNUSED)
+AM_HANDLER(P2P_CANCEL, const struct p2p_cancel *cancel)
 {
-    const struct p2p_cancel *cancel = message;
     struct p2p_message *found = match_serial(peer, cancel->context, (uint32_t)cancel->serial);
     const bool cancelled = found;
     if (found)
@@ -263,11 +263,10 @@ static void on_cancel(int peer, const void *message, size_t size UNUSED)
     p2p_send_receipt(peer, P2P_VERDICT, cancel->sender, cancelled);
 }
 
-static void on_orphan(int peer, const void *message, size_t size UNUSED)
+AM_HANDLER(P2P_ORPHAN, const struct p2p_orphan *orphan)
 {
     static const char *const calls[] = {"MPI_Finalize", "MPI_Session_finalize", "MPI_Comm_disconnect"};
     static bool warned;
-    const struct p2p_orphan *orphan = message;
     const bool world_runs = p2p_users.world_has_begun && !p2p_users.world_has_ended;
     /* Another job's world may be our session, and its session our world. */
     if (peer_is_guest(peer) && orphan->ending != ENDING_COMM ? world_runs || p2p_users.sessions > 0
@@ -289,11 +288,4 @@ void p2p_receiver_start(void)
 {
     unexpected_bytes = 0;
     throttled_peers = 0;
-    am_register(P2P_SHORT, on_short);
-    am_register(P2P_OFFER, on_offer);
-    am_register(P2P_REPLY, on_reply);
-    am_register(P2P_FRAGMENT, on_fragment);
-    am_register(P2P_WRITTEN, on_written);
-    am_register(P2P_CANCEL, on_cancel);
-    am_register(P2P_ORPHAN, on_orphan);
 }

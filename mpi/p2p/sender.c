@@ -263,10 +263,8 @@ void p2p_send_cancel(struct p2p_transfer *send)
         await_guest_verdict(send);
 }
 
-static void on_ask(int peer, const void *message, size_t size)
+AM_HANDLER(P2P_ASK, const struct p2p_ask *ask)
 {
-    (void)size;
-    const struct p2p_ask *ask = message;
     struct p2p_transfer *send = transfer_of(ask->sender);
     p2p_links[peer].invitation = ask->invitation;
     if (ask->address &&
@@ -278,40 +276,25 @@ static void on_ask(int peer, const void *message, size_t size)
     }
 }
 
-static void on_taken(int peer, const void *message, size_t size)
+AM_HANDLER(P2P_TAKEN, const struct p2p_receipt *receipt)
 {
-    (void)peer;
-    (void)size;
-    const struct p2p_receipt *receipt = message;
     struct p2p_transfer *send = transfer_of(receipt->token);
     if (UNLIKELY(held.send == send))
         forget_held();
     advance(send, receipt->amount);
 }
 
-static void on_verdict(int peer, const void *message, size_t size)
+AM_HANDLER(P2P_VERDICT, const struct p2p_receipt *verdict)
 {
-    (void)peer;
-    (void)size;
-    const struct p2p_receipt *verdict = message;
     struct p2p_transfer *send = transfer_of(verdict->token);
     if (verdict->amount)
         send->cancelled = true;
     advance(send, 1);
 }
 
-static void on_throttle(int peer, const void *message, size_t size)
+AM_HANDLER(P2P_THROTTLE, const void *message)
 {
-    (void)size;
     p2p_links[peer].short_below = ((const struct p2p_receipt *)message)->amount ? 0 : P2P_FRAGMENT_MOST + 1;
-}
-
-void p2p_sender_start(void)
-{
-    am_register(P2P_ASK, on_ask);
-    am_register(P2P_TAKEN, on_taken);
-    am_register(P2P_VERDICT, on_verdict);
-    am_register(P2P_THROTTLE, on_throttle);
 }
 
 void p2p_sender_finish(void)

@@ -36,8 +36,7 @@ static ALWAYS_INLINED bool update_element(struct link_work work, MPI_Datatype da
            may_apply(&place, &work, datatype) && try_atomic(&place, work);
 }
 
-/* Dynamic windows and runs need none of the long path either: the gate is all the exclusion that a loop has.
- */
+/* Dynamic windows and runs need no long path either: the gate is all the exclusion that a loop has. */
 static bool update_run(struct link_work *work, MPI_Count count, MPI_Datatype datatype, int rank,
                        MPI_Aint displacement, MPI_Win win)
 {

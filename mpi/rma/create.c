@@ -86,8 +86,7 @@ static void window_destroy(struct window *win)
     if (win->shared.segment)
         node_memory_unmap(&win->shared);
     node_memory_free(win->allocation);
-    if (win->hints)
-        info_free(win->hints);
+    info_free(win->hints);
     group_release(win->group);
     free(win);
 }

@@ -29,8 +29,7 @@ static void attach_empty(struct window *win, const void *base)
 
 API_BODY(Win_attach, ON_WIN(handle), (MPI_Win handle, void *base, MPI_Aint size), (handle, base, size))
 {
-    struct window *win;
-    TRY(check_dynamic(handle, &win));
+    struct window *win = REQUIRE_OBJECT(struct window, check_dynamic, handle);
     if (size < 0)
         return error_set(MPI_ERR_SIZE, "the size is %" PRIdPTR ", below 0", size);
     if (size == 0) {
@@ -62,8 +61,7 @@ static void drop_empty(struct window *win, struct empty_attachment *empty)
 
 API_BODY(Win_detach, ON_WIN(handle), (MPI_Win handle, const void *base), (handle, base))
 {
-    struct window *win;
-    TRY(check_dynamic(handle, &win));
+    struct window *win = REQUIRE_OBJECT(struct window, check_dynamic, handle);
     /* An empty one goes first: what stays reachable for longer harms no valid program. */
     struct empty_attachment *empty = (void *)span_holding(&win->empty_attachments, (uintptr_t)base, 1);
     if (empty) {

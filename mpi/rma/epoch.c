@@ -6,12 +6,11 @@ THREAD_LOCAL const struct window *epoch_window;
 int epoch_act_locked(struct rma_sync sync)
 {
     int error = MPI_SUCCESS;
-    progress_lock();
+    LOCK_THIS_BLOCK();
     if (hooks)
         error = hooks->synchronise(&sync);
     else
         sync.act(&sync);
-    progress_unlock();
     return error;
 }
 

@@ -60,7 +60,7 @@ static void arrive_behind_operations(struct window *win)
     for (int ahead = 1; ahead < win->size; ahead++) {
         struct link *link = window_link(win, (win->rank + ahead) % win->size);
         PROGRESS_UNTIL(link_is_in_order(link) && link_call(link, CALL_FENCE, true));
-        link_push(link);
+        am_push(link->peer);
     }
     link_complete_all(&win->set, LINK_LOCALLY);
     PROGRESS_UNTIL(win->fence_calls == win->size - 1);

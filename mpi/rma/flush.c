@@ -1,5 +1,4 @@
-/* The four flushes and MPI_Win_sync. A flush also waits for the lock, so the program knows that it is held.
- */
+/* The four flushes and MPI_Win_sync. A flush also waits for the lock, so the program knows it is held. */
 #include "mpi/rma/sync.h"
 
 static enum link_level level_of(const struct rma_sync *sync)

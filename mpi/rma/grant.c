@@ -34,7 +34,7 @@ static bool give_back(struct rma_target *target)
     if (!target->link.stream)
         return rwlock_release(&target->agent);
     const bool sent = link_call(&target->link, CALL_UNLOCK, false);
-    link_push(&target->link);
+    am_push(target->link.peer);
     return sent;
 }
 
@@ -163,9 +163,8 @@ void grant_demand(struct rma_target *target)
 {
     if (LIKELY(target_access(target) != ACCESS_PENDING))
         return;
-    progress_lock();
+    LOCK_THIS_BLOCK();
     target->request.demanded = true;
-    progress_unlock();
 }
 
 void grant_await(struct window *win, struct rma_target *target)
@@ -213,9 +212,8 @@ static bool has_requests(void)
 
 void grant_await_earlier(void)
 {
-    progress_lock();
+    LOCK_THIS_BLOCK();
     PROGRESS_UNTIL(!has_requests());
-    progress_unlock();
 }
 
 static void resume_origin(struct lock_agent *proxy)

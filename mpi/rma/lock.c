@@ -15,8 +15,7 @@ void lock_take_put_off(const struct window *win)
     grant_await(window_of(target->link.set), target);
 }
 
-/* A rank's locks are granted in the program's order, or two ranks that both lock A and then B could deadlock.
- */
+/* A rank's locks are granted in program order, or two ranks that both lock A and then B could deadlock. */
 static inline void begin_epoch(struct window *win)
 {
     if (UNLIKELY(put_off))
@@ -56,7 +55,7 @@ static void release_behind(struct rma_target *target)
     struct link *link = &target->link;
     link_begin_completion(link);
     PROGRESS_UNTIL(link_is_in_order(link) && link_call(link, CALL_UNLOCK, false));
-    link_push(link);
+    am_push(link->peer);
 }
 
 /* The release goes on by itself, so that the next lock need not wait for it. */

@@ -15,9 +15,7 @@ void window_take_hints(struct window *win, const struct info *info);
 /* The value in force, or NULL. */
 const char *window_hint(const struct window *win, const char *key);
 
-/* ---- memory.c: memory for windows: allocated (memory.c), in one block for all ranks (shared.c), or attached
- * (dynamic.c).
- */
+/* ---- Memory for windows: allocated (memory.c), in one block (shared.c), or attached (dynamic.c). */
 /* What mpi_minimum_memory_alignment asks for. */
 int memory_alignment(const struct info *info, size_t *alignment);
 /* The error for a request that the heap has just refused. */

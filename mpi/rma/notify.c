@@ -18,7 +18,7 @@ static int set_count(MPI_Win handle, MPI_Info hints, int count)
     TRY(epoch_refuse(win, EPOCH_ANY));
     int error = count < 0 ? error_set(MPI_ERR_ARG, "the number of counters is %d, below 0", count)
                           : info_check(hints, &info);
-    progress_lock();
+    LOCK_THIS_BLOCK();
     struct comm *comm = comm_new((win->counters ? win->counters : win)->context, win->group, NULL);
     error = window_make_internal(comm, FIRST_MARK + 2 * (size_t)count, count, error, &made);
     comm_release(comm);
@@ -27,22 +27,19 @@ static int set_count(MPI_Win handle, MPI_Info hints, int count)
         win->counters = made;
         HOOK(counter_read, win, -1, 0);
     }
-    progress_unlock();
     return error;
 }
 
 static int get_count(MPI_Win handle, int rank, int *count)
 {
-    struct window *win;
-    TRY(window_check(handle, &win));
+    struct window *win = REQUIRE_WINDOW(handle);
     TRY(window_check_rank(win, rank));
     return ANSWER(count, window_counter_count(win, rank));
 }
 
 static int read_counter(MPI_Win handle, int index, MPI_Count *value, bool reset)
 {
-    struct window *win;
-    TRY(window_check(handle, &win));
+    struct window *win = REQUIRE_WINDOW(handle);
     const int count = window_counter_count(win, win->rank);
     TRY(rma_check_counter(index, count, win->rank));
     REQUIRE(value);

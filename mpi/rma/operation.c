@@ -149,10 +149,8 @@ static int check_notification(struct rma_op *op)
 
 static int issue_through_tool(const struct rma_op *op, MPI_Request *request)
 {
-    progress_lock();
-    const int error = hooks->operation(op, request);
-    progress_unlock();
-    return error;
+    LOCK_THIS_BLOCK();
+    return hooks->operation(op, request);
 }
 
 static ALWAYS_INLINED int operate(const struct rma_call *call, bool notifies, int counter)

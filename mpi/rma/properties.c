@@ -18,7 +18,7 @@ static const struct {
 /* The links keep this one, since the ranks agree on it when the window is made. */
 static const char granularity_key[] = "mpi_accumulate_granularity";
 
-enum { KNOWN_HINTS = sizeof known_hints / sizeof *known_hints };
+enum { KNOWN_HINTS = COUNT_OF(known_hints) };
 
 const char *window_hint(const struct window *win, const char *key)
 {
@@ -69,12 +69,6 @@ API_BODY(Win_get_info, ON_WIN(handle), (MPI_Win handle, MPI_Info *used), (handle
     return MPI_SUCCESS;
 }
 
-API_BODY(Win_get_group, ON_WIN(handle), (MPI_Win handle, MPI_Group *group), (handle, group))
-{
-    struct window *win = REQUIRE_WINDOW(handle);
-    return ANSWER(group, group_new_handle(win->group));
-}
-
 static bool predefined_attribute(const void *window, int keyval, const void **value)
 {
     const struct window *win = window;
@@ -93,10 +87,7 @@ API(Win_set_name, ON_WIN(win), (MPI_Win win, const char *name), object_set_name(
 API(Win_get_name, ON_WIN(win), (MPI_Win win, char *name, int *length),
     object_get_name(&windows, win, name, length))
 
-API(Win_create_errhandler, ON_SELF, (MPI_Win_errhandler_function * function, MPI_Errhandler *errhandler),
-    errhandler_create(HANDLE_WIN, (errhandler_function *)function, errhandler))
-API(Win_set_errhandler, ON_WIN(win), (MPI_Win win, MPI_Errhandler errhandler),
-    errhandler_set(HANDLE_WIN, win, errhandler))
-API(Win_get_errhandler, ON_WIN(win), (MPI_Win win, MPI_Errhandler *errhandler),
-    errhandler_get(HANDLE_WIN, win, errhandler))
+ERRHANDLER_CALLS(HANDLE_WIN, MPI_Win, Win_create_errhandler, Win_set_errhandler, Win_get_errhandler)
 API(Win_call_errhandler, ON_WIN(win), (MPI_Win win, int code), errhandler_call(HANDLE_WIN, win, code))
+API_QUERY(Win_get_group, ON_WIN(handle), (MPI_Win handle, MPI_Group *group), REQUIRE_WINDOW(handle), group,
+          group_new_handle(it->group))

@@ -1,7 +1,6 @@
 /* Post, start, complete and wait. A post is mail in the poster's own word at each origin: a bare count would
  * take an early post from one rank for a late one from another. A complete adds one to a single word at each
- * target, which is enough, since no origin can complete again before the target has waited and posted again.
- */
+ * target, which is enough: no origin can complete again before the target has waited and posted again. */
 #include "mpi/rma/sync.h"
 
 static void announce(const struct rma_sync *sync)
@@ -106,16 +105,11 @@ static int end_exposure(MPI_Win handle, int *ended)
     return ended && !*ended ? MPI_SUCCESS : SYNCHRONISE(SYNC_WAIT, await_origins, .rank = ALL_RANKS);
 }
 
-static int test_exposure(MPI_Win handle, int *flag)
-{
-    REQUIRE(flag);
-    return end_exposure(handle, flag);
-}
-
 API_UNLOCKED(Win_post, ON_WIN(win), (MPI_Group group, int assertions, MPI_Win win),
              begin(SYNC_POST, group, assertions, win))
 API_UNLOCKED(Win_start, ON_WIN(win), (MPI_Group group, int assertions, MPI_Win win),
              begin(SYNC_START, group, assertions, win))
 API_UNLOCKED(Win_complete, ON_WIN(win), (MPI_Win win), complete(win))
 API_UNLOCKED(Win_wait, ON_WIN(win), (MPI_Win win), end_exposure(win, NULL))
-API_UNLOCKED(Win_test, ON_WIN(win), (MPI_Win win, int *flag), test_exposure(win, flag))
+API_UNLOCKED(Win_test, ON_WIN(win), (MPI_Win win, int *flag),
+             flag ? end_exposure(win, flag) : NULL_POINTER(flag))

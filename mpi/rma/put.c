@@ -11,8 +11,7 @@
         memcpy(to + bytes - sizeof last, &last, sizeof last);   \
     } while (0)
 
-/* Gives an MPI call's result, which the compiler must not know, so that the short path ends with a jump here.
- */
+/* Gives an MPI call's result, hidden from the compiler, so that the short path ends with a jump here. */
 static OUT_OF_LINE int copy(char *to, const char *from, size_t bytes)
 {
     if (bytes > 2 * sizeof(uint64_t))

@@ -1,5 +1,4 @@
-/* What the links need of MPI: its types of element, its loops over them, and the answer to an origin's call.
- */
+/* What the links need of MPI: its types of element, its loops over them, and the answers to origins. */
 #include "mpi/rma/rma.h"
 
 #include "mpi/datatype/cursor.h"
@@ -96,11 +95,6 @@ void rma_start(void)
                 (uint8_t)(basic->element <= ELEMENT_DOUBLE ? (int)basic->element : FABRIC_TYPES)};
     }
     link_start(apply, take_call, find_link);
-}
-
-void rma_finish(void)
-{
-    link_finish();
 }
 
 void rma_prepare_for_threads(void)

@@ -1,9 +1,8 @@
 /* What mpi/init needs of this floor. */
 #pragma once
 
-/* Before transport_start, and after transport_finish. */
+/* Before transport_start. */
 void rma_start(void);
-void rma_finish(void);
 /* Ends what only a single thread may leave under way. */
 void rma_prepare_for_threads(void);
 /* After counters.mapped_users has changed. */

@@ -1,5 +1,4 @@
-/* Windows that the program reaches by loads and stores: their one block of memory, and MPI_Win_shared_query.
- */
+/* Windows that the program reaches by loads and stores: their one block, and MPI_Win_shared_query. */
 
 #include "mpi/coll/coll.h"
 #include "mpi/datatype/object.h"
@@ -29,8 +28,7 @@ static struct layout lay_out(const struct window *win, const struct link_address
             layout.own_offset = layout.total;
         if (layout.total <= PTRDIFF_MAX)
             layout.total += part[PART_SIZE];
-        if (part[PART_ALIGNMENT] > layout.alignment)
-            layout.alignment = part[PART_ALIGNMENT];
+        layout.alignment = MAX(layout.alignment, part[PART_ALIGNMENT]);
     }
     layout.owner = apart ? -1 : layout.owner < 0 ? 0 : layout.owner;
     return layout;

@@ -78,8 +78,7 @@ static char *next_local(const struct transfer *transfer, const struct rma_buffer
         return NULL;
     moved_to(cursor, buffer, transfer->position);
     const size_t block = cursor->run.length - cursor->used;
-    const size_t limit = block >= LONG_BLOCK_BYTES ? block : PACKED_PIECE_BYTES;
-    *most = *most < limit ? *most : limit;
+    *most = smaller(*most, block >= LONG_BLOCK_BYTES ? block : PACKED_PIECE_BYTES);
     return block >= LONG_BLOCK_BYTES
                ? datatype_address(buffer->address, cursor->run.offset + (MPI_Aint)cursor->used)
                : NULL;
@@ -238,14 +237,7 @@ static bool step(struct link_task *task, struct link *link UNUSED)
     return true;
 }
 
-static int destroy_request(struct request *request)
-{
-    free(request);
-    return MPI_SUCCESS;
-}
-
-/* Programs pass the address of a passing variable for one element, and get away with it where nothing queues.
- */
+/* Programs pass a short-lived variable for one element, and get away with it where nothing queues. */
 static void keep_words(struct transfer *transfer)
 {
     struct rma_op *op = &transfer->op;
@@ -259,7 +251,7 @@ static void keep_words(struct transfer *transfer)
 
 static OUT_OF_LINE void send_rest(const struct rma_op *op, size_t position, MPI_Request *request)
 {
-    static const struct request_kind kind = {.destroy = destroy_request};
+    static const struct request_kind kind = {.destroy = request_free_record};
     struct link *link = &op->to->link;
     struct transfer *transfer = runtime_realloc(NULL, 1, sizeof *transfer);
     start(transfer, op);

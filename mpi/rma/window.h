@@ -85,8 +85,7 @@ struct rma_target {
         *proxy; /* made on first use: one ends our release, one takes our lock for it */
     struct lock_request request;
     struct link_client probe;
-    /* For a report on a long wait: our calls that named it, and the window's completes_due at the last post.
-     */
+    /* For a report on a long wait: our calls that named it, and the window's completes_due when posted. */
     uint64_t posts, starts, completes, completes_due;
 };
 
@@ -222,8 +221,7 @@ static inline void window_send_mail(struct link *link, int about, enum mail_fiel
 /* Takes one piece of such news, if there is one. */
 bool window_take_mail(struct window *win, int about, enum mail_field field);
 
-/* Acquire and release, so that a thread that finds a target open also sees what the lock's last holder wrote.
- */
+/* Acquire and release, so a thread that finds a target open also sees what the lock's last holder wrote. */
 static inline enum rma_access target_access(const struct rma_target *target)
 {
     return atomic_load_explicit(&target->access, memory_order_acquire);

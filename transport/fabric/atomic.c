@@ -52,8 +52,7 @@ size_t fabric_atomic_most(enum fabric_op op, enum fabric_type type, bool fetch)
     return most[op][type][fetch];
 }
 
-/* Points the atomic at copies in the slot. FI_INJECT would not do: with it, rxm writes no completion entry.
- */
+/* Points the atomic at copies in the slot. FI_INJECT would not do: rxm then writes no completion entry. */
 static void stage(struct fabric_atomic *atomic, size_t bytes, struct slot *slot)
 {
     char *room = slot->data;

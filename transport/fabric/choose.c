@@ -65,8 +65,7 @@ static _Noreturn void give_up(const struct election *election, size_t node, cons
                   offers_text(&offers), remedy);
 }
 
-/* Each node visits the same few others, spread evenly around the ring of nodes: all of them in a small job.
- */
+/* Each node visits the same few others, spread evenly around the ring of nodes: in a small job, all. */
 static void probe(struct election *election, const struct offers *common, const int *listeners)
 {
     size_t others = election->nodes - 1, count = MIN(others, PROBED_MOST);

@@ -77,8 +77,7 @@ struct fabric_region *fabric_register(void *base, size_t size, struct fabric_key
 /* Keeps other transfers from using it, for memory that the program may free first. */
 void fabric_keep_private(struct fabric_region *region);
 void fabric_deregister(struct fabric_region *region);
-/* The same for a buffer that a peer is to read once. In a window or the shared heap it costs no registration.
- */
+/* The same for a buffer that a peer reads once. In a window or the shared heap it costs no registration. */
 struct fabric_region *fabric_hold(const void *base, size_t size, struct fabric_key *key);
 void fabric_release(struct fabric_region *region);
 
@@ -155,8 +154,7 @@ enum { FABRIC_PACKET_MOST = 16 * 1000 + 64 };
 void *fabric_packet_take(void);
 /* On success the buffer goes back to the pool by itself. */
 bool fabric_packet_send(int peer, void *packet, size_t size);
-/* True if every buffer is back in the pool. The provider may still need polls to send the smallest packets.
- */
+/* True if every buffer is back in the pool. The provider may still need polls to send the smallest ones. */
 bool fabric_packets_sent(void);
 
 /* Drives the provider, completes operations and hands over packets. True if anything happened.

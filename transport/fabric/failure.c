@@ -61,7 +61,6 @@ void fabric_read_error(void)
             entry.err == FI_EIO ? fi_cq_strerror(fabric.cq, entry.prov_errno, NULL, NULL, 0) : NULL;
         fabric_fail(slot ? slot->peer : -1, "a transfer", own ? own : fabric_library.strerror(entry.err));
     }
-    /* A receive fails on a stranger's oversized message, or a peer that went away: neither is ours to report.
-     */
+    /* A receive fails on a stranger's oversized message, or a peer that left: neither is ours to report. */
     slot_give(slot);
 }

@@ -13,8 +13,6 @@
 
 #include "transport/fabric/fabric.h"
 
-#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
-
 /* load.c: libfabric's few exported functions. The others are inline calls through its objects. */
 struct fabric_library {
     __typeof__(fi_getinfo) *getinfo;
@@ -26,8 +24,7 @@ struct fabric_library {
     uint32_t api; /* the version of the interface that we ask for */
 };
 extern struct fabric_library fabric_library;
-/* Returns NULL, or why it failed. Either way fabric_restore_process must follow, once the endpoint is open.
- */
+/* NULL, or why it failed. Either way fabric_restore_process must follow, once the endpoint is open. */
 const char *fabric_load(bool several_hosts);
 void fabric_restore_process(void);
 

@@ -2,8 +2,7 @@
  *
  * efa needs the target's CPU for atomics, and on older devices for reads and writes, yet neither a descriptor
  * nor a counter tells the target that it has served one. Its helper would take it for idle, and nap ever
- * longer. So an origin that waits sends messages too short to be packets, whose completions are news to both.
- */
+ * longer. So a waiting origin sends messages too short to be packets, whose completions are news to both. */
 #include "transport/fabric/internal.h"
 
 static void knock(int peer)

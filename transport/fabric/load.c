@@ -71,8 +71,7 @@ static void turn_cache_off(void)
     setenv("FI_MR_CACHE_MAX_COUNT", "0", 1);
 }
 
-/* opx, psm2 and psm3 tell jobs apart by a UUID. This one is an FNV-1a hash of the job's name, and the user.
- */
+/* opx, psm2 and psm3 tell jobs apart by a UUID. Ours is an FNV-1a hash of the job's name, and the user. */
 static void set_job_uuid(void)
 {
     const char *name = getenv("PMIX_NAMESPACE");
@@ -98,8 +97,7 @@ static void set_parameters(bool several_hosts)
     setenv("FI_UNIVERSE_SIZE", ranks, 0);
     /* A thread of the provider would apply atomics outside the progress lock. */
     unsetenv("FI_OFI_RXM_DATA_AUTO_PROGRESS");
-    /* Within a host efa would hand atomics to shm, which gets sums wrong and takes fewer bytes than efa says.
-     */
+    /* Within a host efa would hand atomics to shm, which gets sums wrong and takes less than efa says. */
     setenv("FI_EFA_ENABLE_SHM_TRANSFER", "0", 1);
     for (size_t i = 0; i < COUNT_OF(aliases); i++) {
         const char *value = getenv(aliases[i][0]);

@@ -24,8 +24,7 @@ static bool is_first_on_device(const struct offers *offers, const size_t *taken,
     return count == 0;
 }
 
-/* Only adapters on the network of the best take part: those on another may be a rail that does not reach it.
- */
+/* Only adapters on the best one's network count: those on another may be a rail that does not reach it. */
 const struct offer *nearest_offer(const struct offers *offers)
 {
     struct topology_device devices[OFFERS_MOST];

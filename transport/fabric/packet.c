@@ -36,8 +36,7 @@ void *fabric_packet_take(void)
 
 /* Nothing tells when an injected packet has left, and tcp queues any number. So a short run of them is
  * followed by one with a completion entry, and none is injected until that has come. verbs would spend an
- * entry of the adapter's queue on it all the same, which nobody could count. It inlines small sends unasked.
- */
+ * entry of the adapter's queue on it all the same, which none could count. It inlines small sends unasked. */
 static bool may_inject(const struct fabric_peer *to, size_t size)
 {
     return size <= fabric.info->tx_attr->inject_size && to->injected < INJECTED_MOST &&

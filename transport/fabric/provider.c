@@ -160,8 +160,7 @@ static const char *bare_provider(void)
 }
 
 /* A query for tcp brings rxm too, and net answers one for atomics, which it then refuses. Of verbs'
- * connections only InfiniBand's and RoCE's plain ones serve: iWARP's break when a message finds no receive.
- */
+ * connections only InfiniBand's and RoCE's plain ones serve: iWARP's break when no receive is posted. */
 static bool is_of_sort(const struct fi_info *entry, enum sort sort)
 {
     const bool bare = fabric_provider_is_bare(entry);

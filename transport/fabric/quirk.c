@@ -17,8 +17,7 @@ static bool is_old_library(void)
 }
 
 /* rxm fills two pools of 1,024 buffers, 35 MB at the size of a packet. Over the old tcp provider, packets go
- * straight between our buffers and the socket, so small ones do. It reads this before a provider is chosen.
- */
+ * straight between our buffers and sockets, so small ones do. It reads this before a provider is chosen. */
 void quirks_before_query(void)
 {
     if (!is_old_library() || access("/dev/infiniband", F_OK) == 0 || getenv("FI_OFI_RXM_BUFFER_SIZE"))
@@ -77,9 +76,8 @@ void quirks_after_enable(void)
 
 static int greetings;
 
-static void count_greeting(int peer, const void *packet, size_t size)
+static void count_greeting(int peer UNUSED, const void *packet UNUSED, size_t size UNUSED)
 {
-    (void)peer, (void)packet, (void)size;
     greetings++;
 }
 

@@ -127,17 +127,15 @@ static struct fabric_region *open_listed(void **set, struct span span)
 
 static void stop_keeping(struct span segment)
 {
-    progress_lock();
+    LOCK_THIS_BLOCK();
     struct fabric_region *region = (void *)span_holding(&of_heap, segment.start, segment.size);
     if (region && region->kept) {
         region->kept = false;
         fabric_release(region);
     }
-    progress_unlock();
 }
 
-/* One registration serves a whole segment: an adapter may offer few, and programs make thousands of windows.
- */
+/* One registration serves a segment: an adapter may offer few, and programs make thousands of windows. */
 static struct fabric_region *hold_in_heap(const void *base, size_t size)
 {
     struct fabric_region *region = (void *)span_holding(&of_heap, (uintptr_t)base, size);

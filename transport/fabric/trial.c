@@ -1,8 +1,7 @@
 /* Tries verbs' atomics on a word of this rank's own, before any peer can call.
  *
  * Before 2.2, libfabric takes the pointer to an operand for the operand, and distributions backport, so its
- * version does not tell. Adding 1 through a real pointer does: the word grows by 1, or else by the address.
- */
+ * version does not tell. Adding 1 through a real pointer does: the word grows by 1, or by the address. */
 
 #include "transport/fabric/internal.h"
 

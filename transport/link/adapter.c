@@ -11,20 +11,11 @@ enum { LANE_PUTS = 8, LANE_GETS = 16, LANE_UPDATES = 32 };
 /* FABRIC_OPS for an action that no adapter has. */
 static enum fabric_op fabric_op_of(enum link_action action)
 {
-    static const uint8_t ops[LINK_ACTIONS] = {[LINK_SUM] = 1 + FABRIC_SUM,
-                                              [LINK_MIN] = 1 + FABRIC_MIN,
-                                              [LINK_MAX] = 1 + FABRIC_MAX,
-                                              [LINK_PROD] = 1 + FABRIC_PROD,
-                                              [LINK_BAND] = 1 + FABRIC_BAND,
-                                              [LINK_BOR] = 1 + FABRIC_BOR,
-                                              [LINK_BXOR] = 1 + FABRIC_BXOR,
-                                              [LINK_LAND] = 1 + FABRIC_LAND,
-                                              [LINK_LOR] = 1 + FABRIC_LOR,
-                                              [LINK_LXOR] = 1 + FABRIC_LXOR,
-                                              [LINK_REPLACE] = 1 + FABRIC_REPLACE,
-                                              [LINK_NO_OP] = 1 + FABRIC_READ,
-                                              [LINK_COMPARE_SWAP] = 1 + FABRIC_COMPARE_SWAP};
-    return ops[action] ? (enum fabric_op)(ops[action] - 1) : FABRIC_OPS;
+#define OP(name) [LINK_##name] = 1 + FABRIC_##name
+    static const uint8_t ops[LINK_ACTIONS] = {OP(SUM),  OP(MIN),  OP(MAX),     OP(PROD),
+                                              OP(BAND), OP(BOR),  OP(BXOR),    OP(LAND),
+                                              OP(LOR),  OP(LXOR), OP(REPLACE), OP(COMPARE_SWAP)};
+    return action == LINK_NO_OP ? FABRIC_READ : ops[action] ? (enum fabric_op)(ops[action] - 1) : FABRIC_OPS;
 }
 
 static enum fabric_type bits_of(const struct link_type *type)
@@ -99,7 +90,7 @@ static size_t send_atomic(struct link *link, const struct link_piece *piece, con
 {
     const struct link_type *type = &link_types[piece->work.type];
     const size_t most = piece_is_contiguous(piece) ? most_elements(piece) : 1;
-    const size_t count = piece->run.length / type->size < most ? piece->run.length / type->size : most;
+    const size_t count = MIN(piece->run.length / type->size, most);
     struct fabric_atomic atomic = {fabric_op_of(piece->work.action),
                                    type_for(&piece->work),
                                    count,

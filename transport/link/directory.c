@@ -13,7 +13,7 @@ void directory_make(struct directory *directory, const struct directory_row *fir
         uint64_t least = first->words[column], most = least;
         for (size_t row = 1; row < count; row++) {
             const uint64_t word = word_at(first, row * stride, column);
-            least = word < least ? word : least;
+            least = MIN(word, least);
             most = word > most ? word : most;
         }
         directory->least.words[column] = least;

@@ -59,9 +59,8 @@ static bool was_detached(const struct link_set *set, uint64_t address)
     return false;
 }
 
-static void on_locate(int peer, const void *bytes, size_t size UNUSED)
+AM_HANDLER(WIRE_LOCATE, const struct region_message *message)
 {
-    const struct region_message *message = bytes;
     struct link_set *set = wire_control_at(message->control)->set;
     const uint64_t address = message->region.span.start;
     struct attachment *found = (void *)span_holding(&set->attachments, address, 1);
@@ -78,9 +77,8 @@ static void on_locate(int peer, const void *bytes, size_t size UNUSED)
 }
 
 /* The handler does the remembering, so that it is in order with the news of a detach. */
-static void on_located(int peer, const void *bytes, size_t size UNUSED)
+AM_HANDLER(WIRE_LOCATED, const struct region_message *message)
 {
-    const struct region_message *message = bytes;
     struct link *link = link_to_sender(message);
     const struct span *span = &message->region.span;
     ((struct link_question *)(uintptr_t)message->question)->stage =
@@ -118,10 +116,8 @@ static void forget(struct link *link, struct link_region *region)
     free(region);
 }
 
-static void on_detached(int peer, const void *bytes, size_t size)
+AM_HANDLER(WIRE_DETACHED, const struct region_message *message)
 {
-    (void)peer, (void)size;
-    const struct region_message *message = bytes;
     struct link *link = link_to_sender(message);
     struct link_region *region = (void *)span_holding(&link->known_regions, message->region.span.start, 1);
     if (region)
@@ -134,9 +130,8 @@ void dynamic_forget_all(struct link *link)
         forget(link, (struct link_region *)span);
 }
 
-static void on_fault(int peer, const void *message, size_t size)
+AM_HANDLER(WIRE_FAULT, const void *message)
 {
-    (void)peer, (void)size;
     flight_note_fault(link_to_sender(message));
 }
 
@@ -283,12 +278,4 @@ void link_detach(struct link_set *set, const struct span *span)
         PROGRESS_UNTIL(am_reached(attachment->askers[i].peer, mark));
     }
     destroy(attachment);
-}
-
-void dynamic_start(void)
-{
-    am_register(WIRE_LOCATE, on_locate);
-    am_register(WIRE_LOCATED, on_located);
-    am_register(WIRE_DETACHED, on_detached);
-    am_register(WIRE_FAULT, on_fault);
 }

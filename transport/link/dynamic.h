@@ -3,8 +3,6 @@
 
 #include "transport/link/state.h"
 
-void dynamic_start(void);
-
 /* Does a region overlap that range? Gives the first such one, or NULL. */
 const struct span *link_attachment(struct link_set *set, const void *base, size_t size);
 /* Operations name the range from base, and reach the one from memory, which may be a copy. */

@@ -69,7 +69,7 @@ void flight_land(struct link_flight *flight, const void *fetched)
     link_client_release(client);
 }
 
-void flight_free_spares(void)
+void link_finish(void)
 {
     for (struct link_flight *spare; (spare = STAILQ_FIRST(&spares)); free(spare))
         STAILQ_REMOVE_HEAD(&spares, next);

@@ -29,7 +29,7 @@ struct link_flight *flight_prepare(struct link *link, enum link_level level, str
 void flight_launch(struct link_flight *flight);
 /* Ends it, after delivering what it fetched. */
 void flight_land(struct link_flight *flight, const void *fetched);
-void flight_free_spares(void);
+void link_finish(void); /* after transport_finish */
 
 /* Have all that this level waits for landed, up to that serial number? */
 static inline bool flights_have_landed(const struct link *link, enum link_level level, uint64_t serial)

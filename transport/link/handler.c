@@ -94,9 +94,8 @@ static void handle(int peer, const struct wire_entry *entry)
     }
 }
 
-static void on_entry(int peer, const void *message, size_t size)
+AM_HANDLER(WIRE_ENTRY, const struct wire_entry *entry)
 {
-    const struct wire_entry *entry = message;
     struct link_set *set = wire_control_at(entry->control)->set;
     struct parking *parking = UNLIKELY(set->parkings) ? parking_of(set, entry->origin) : NULL;
     if (UNLIKELY(entry->action == WIRE_CALL && !set->connected))
@@ -107,7 +106,7 @@ static void on_entry(int peer, const void *message, size_t size)
     }
     INVARIANT(parking->held && parking->peer == peer);
     struct parked *parked = runtime_realloc(NULL, 1, sizeof *parked + size);
-    memcpy(parked->entry, message, size);
+    memcpy(parked->entry, entry, size);
     STAILQ_INSERT_TAIL(&parking->entries, parked, next);
 }
 
@@ -148,16 +147,14 @@ void handler_resume_early(struct link_set *set)
             link_resume(set, origin);
 }
 
-static void on_store(int peer, const void *message, size_t size)
+AM_HANDLER(WIRE_STORE, const uint64_t *address)
 {
-    const uint64_t *address = message;
     memcpy((void *)(uintptr_t)*address, address + 1, size - sizeof *address);
     transport_wake(peer); /* as in handle */
 }
 
-static void on_control(int peer, const void *message, size_t size UNUSED)
+AM_HANDLER(WIRE_CONTROL, const struct wire_control *update)
 {
-    const struct wire_control *update = message;
     const uint64_t old = control_update((void *)(uintptr_t)update->address, (enum link_action)update->action,
                                         update->operand, update->expected);
     if (update->flight)
@@ -167,7 +164,4 @@ static void on_control(int peer, const void *message, size_t size UNUSED)
 void handler_start(link_callee *callee)
 {
     called = callee;
-    am_register(WIRE_STORE, on_store);
-    am_register(WIRE_ENTRY, on_entry);
-    am_register(WIRE_CONTROL, on_control);
 }

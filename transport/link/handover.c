@@ -74,10 +74,8 @@ static void report_quiet(struct link_client *unquiet)
         move(set);
 }
 
-static void on_news(int peer, const void *bytes, size_t size)
+AM_HANDLER(WIRE_HANDOVER, const struct handover_message *message)
 {
-    (void)peer, (void)size;
-    const struct handover_message *message = bytes;
     struct link_set *set = wire_control_at(message->control)->set;
     INVARIANT(set->handover.stage != HANDOVER_DONE);
     if (message->news == MOVED)
@@ -93,7 +91,6 @@ static void on_news(int peer, const void *bytes, size_t size)
 void handover_start(link_finder *finder)
 {
     find_link = finder;
-    am_register(WIRE_HANDOVER, on_news);
 }
 
 void handover_prepare(struct link_set *set)

@@ -6,7 +6,6 @@
 
 /* The link to a rank of this node whose memory, or some of it, cannot be mapped. */
 link_kind neighbour_carry;
-void neighbour_start(void);
 
 /* The link over a software provider, where system calls cost more than copies. Operations share ordered
  * packets, and the target's handler applies them or holds them. Only long blocks take the fabric's reads and

@@ -6,16 +6,8 @@
 void link_start(link_loops *loops, link_callee *callee, link_finder *finder)
 {
     link_apply = loops;
-    message_start();
     handler_start(callee);
     handover_start(finder);
-    neighbour_start();
-    dynamic_start();
-}
-
-void link_finish(void)
-{
-    flight_free_spares();
 }
 
 /* The blocks that lie in the region with the first, or else the elements of the first that do. */
@@ -139,27 +131,10 @@ void link_signal_at(struct link *link, struct link *home, size_t word, uint64_t 
         return;
     }
     const struct signal signal = {{.step = signal_step}, home, word, amount};
-    progress_lock();
+    LOCK_THIS_BLOCK();
     PROGRESS_UNTIL(home == link || !link_queue_is_full(link));
     if (!link_is_open(link) || !try_signal(link, &signal))
         link_enqueue(link, memcpy(runtime_alloc(1, sizeof signal), &signal, sizeof signal));
-    progress_unlock();
-}
-
-bool link_call(struct link *link, uint64_t argument, bool may_hold)
-{
-    INVARIANT(link->stream);
-    return message_call(link, argument, may_hold);
-}
-
-bool link_is_unheld(struct link *link)
-{
-    return message_confirm_unheld(link);
-}
-
-void link_push(const struct link *link)
-{
-    am_push(link->peer);
 }
 
 static void begin(struct link *link, enum link_level level)
@@ -174,9 +149,8 @@ void link_begin_completion(struct link *link)
 {
     if (link_is_idle(link))
         return;
-    progress_lock();
+    LOCK_THIS_BLOCK();
     begin(link, LINK_REMOTELY);
-    progress_unlock();
 }
 
 static void retire_if_idle(struct link *link)
@@ -206,9 +180,8 @@ static void await(struct link *link, enum link_level level)
 
 void link_complete_busy(struct link *link, enum link_level level)
 {
-    progress_lock();
+    LOCK_THIS_BLOCK();
     await(link, level);
-    progress_unlock();
 }
 
 static void complete_listed(struct link_set *set, enum link_level level)
@@ -237,14 +210,13 @@ void link_complete_all(struct link_set *set, enum link_level level)
 {
     if (level != LINK_WHOLLY && !atomic_load_explicit(&set->listed, memory_order_acquire))
         return;
-    progress_lock();
+    LOCK_THIS_BLOCK();
     if (level != LINK_WHOLLY)
         complete_listed(set, level);
     for (struct link *link = set->opened; level == LINK_WHOLLY && link; link = link->next_opened)
         begin(link, level);
     for (struct link *link = set->opened; level == LINK_WHOLLY && link; link = link->next_opened)
         await(link, level);
-    progress_unlock();
 }
 
 bool link_test_all(struct link_set *set)
@@ -260,7 +232,7 @@ bool link_test_all(struct link_set *set)
 int link_take_fault(struct link_set *set, int rank)
 {
     int found = -1;
-    progress_lock();
+    LOCK_THIS_BLOCK();
     for (struct link *link = set->listed; link; link = link->next_listed) {
         if (link->faulted && (rank < 0 || link->rank == rank)) {
             found = link->rank;
@@ -268,6 +240,5 @@ int link_take_fault(struct link_set *set, int rank)
             set->faults--;
         }
     }
-    progress_unlock();
     return found;
 }

@@ -5,25 +5,25 @@
  *     mapped      same node, memory of Oriel's heap        loads, stores, CPU atomics        an add
  *     neighbour   same node, other memory                  the ring, cross-memory attach     the next message
  *     stream      other nodes, by a software provider      packets; long blocks by RDMA      the next entry
- *     adapter     any rank of a window that uses one       RDMA reads, writes and atomics    sent on
- * completion
+ *     adapter     any rank of a window that uses one       RDMA reads, writes and atomics    sent when done
  *
  * This header is all that the floor above includes. set.h opens links, queue.h has their queues, mapped.h the
- * order of mapped memory, dynamic.h attachments, handler.h holding at the target, and handover.h the move
- * from adapters to processors. Unless a call says otherwise it needs the progress lock, and does not wait. */
+ * order of mapped memory, dynamic.h attachments, message.h calls, handler.h holding at the target, and
+ * handover.h the move from adapters to processors. Unless a call says otherwise it needs the progress lock,
+ * and does not wait. */
 #pragma once
 
 #include "transport/link/dynamic.h"
 #include "transport/link/handler.h"
 #include "transport/link/handover.h"
 #include "transport/link/mapped.h"
+#include "transport/link/message.h"
 #include "transport/link/queue.h"
 #include "transport/link/set.h"
 #include "transport/transport.h"
 
-/* Before transport_start, and after transport_finish. */
+/* Before transport_start. */
 void link_start(link_loops *loops, link_callee *callee, link_finder *finder);
-void link_finish(void);
 
 /* ---- Put, get and update */
 
@@ -118,16 +118,8 @@ static inline void link_wake_services(const struct link *link)
         transport_wake_helper(link->peer);
 }
 
-/* ---- Calls, for streams only. They follow the link's messages, and pass its queue. */
-
-/* Has the target's handler call the floor above, which may hold the link if we allow it. False if there is no
- * room. The call leaves with the next poll or link_push. */
-bool link_call(struct link *link, uint64_t argument, bool may_hold);
-/* Would a call follow all of the link's earlier operations and notifications? */
+/* Would a link_call follow all of the link's earlier operations and notifications? */
 bool link_is_in_order(const struct link *link);
-/* Is it known that the latest call no longer holds the link? If not, the target is asked. */
-bool link_is_unheld(struct link *link);
-void link_push(const struct link *link);
 
 /* ---- Completion: of this link's operations so far, and of no others. All take the lock if they need it. */
 

@@ -1,5 +1,4 @@
-/* Sends a link's entries, takes their answers, and keeps count of what the target is known to have handled.
- */
+/* Sends a link's entries, takes their answers, and counts what the target is known to have handled. */
 #include "transport/link/message.h"
 
 enum { ENTRY_COST = 64, ANSWER_COST = 512 }; /* what one takes beside its bytes, while it is held or due */
@@ -123,8 +122,9 @@ bool message_signal(struct link *link, const struct link *home, size_t word, uin
     return true;
 }
 
-bool message_call(struct link *link, uint64_t argument, bool may_hold)
+bool link_call(struct link *link, uint64_t argument, bool may_hold)
 {
+    INVARIANT(link->stream);
     if (!send_word(link, WIRE_CALL, argument, 0))
         return false;
     if (may_hold) {
@@ -192,7 +192,7 @@ bool message_confirm(struct link *link, enum link_level level, uint64_t serial)
     uint64_t latest = level == LINK_LOCALLY ? 0 : messages->written;
     if (level == LINK_WHOLLY && messages->signalled > latest)
         latest = messages->signalled;
-    return confirm(link, latest < serial ? latest : serial);
+    return confirm(link, MIN(latest, serial));
 }
 
 bool message_may_be_passed(struct link *link)
@@ -200,21 +200,19 @@ bool message_may_be_passed(struct link *link)
     return confirm(link, link->messages.flushed);
 }
 
-bool message_confirm_unheld(struct link *link)
+bool link_is_unheld(struct link *link)
 {
     return confirm(link, link->messages.holding);
 }
 
 /* An answer without the bytes that were asked for is a refusal, which a message of its own has announced. */
-static void on_answer(int peer UNUSED, const void *message, size_t size)
+AM_HANDLER(WIRE_ANSWER, const uint64_t *head)
 {
-    const uint64_t *head = message;
     struct link_flight *flight = (struct link_flight *)(uintptr_t)*head;
     struct link_messages *messages = &flight->link->messages;
     if (flight->confirms) {
         INVARIANT(flight->link->local || flight->serial > messages->confirmed);
-        if (flight->serial > messages->confirmed)
-            messages->confirmed = flight->serial;
+        messages->confirmed = MAX(messages->confirmed, flight->serial);
         messages->due_bytes -= flight->bytes + ANSWER_COST;
     }
     if (UNLIKELY(size < sizeof *head + flight->bytes)) {
@@ -223,9 +221,4 @@ static void on_answer(int peer UNUSED, const void *message, size_t size)
             flight->client->failed = true;
     }
     flight_land(flight, head + 1);
-}
-
-void message_start(void)
-{
-    am_register(WIRE_ANSWER, on_answer);
 }

@@ -6,12 +6,12 @@
 #include "transport/link/flight.h"
 #include "transport/link/wire.h"
 
-void message_start(void);
-
 size_t message_carry(struct link *link, const struct link_piece *piece);
-/* These two follow the link's earlier messages. */
+/* It follows the link's earlier messages. */
 bool message_signal(struct link *link, const struct link *home, size_t word, uint64_t amount);
-bool message_call(struct link *link, uint64_t argument, bool may_hold);
+/* For streams only, and likewise. Has the target's handler call the floor above, which may hold the link if
+ * we allow it. The call passes the link's queue, and leaves with the next poll or push. */
+bool link_call(struct link *link, uint64_t argument, bool may_hold);
 /* The flight has been launched. */
 bool message_send_control(struct link_flight *flight);
 
@@ -24,13 +24,13 @@ static inline bool message_may_be_held(const struct link *link)
 }
 
 /* The opposite, and if it is not known, it asks. */
-bool message_confirm_unheld(struct link *link);
+bool link_is_unheld(struct link *link);
 
 /* Has the link sent all that its target may have to hold? Then it asks too. */
 static inline bool message_lacks_credit(struct link *link)
 {
     return message_may_be_held(link) && link->messages.held_bytes >= STREAM_HELD_BYTES &&
-           !message_confirm_unheld(link);
+           !link_is_unheld(link);
 }
 
 /* May a transfer pass the link's messages? Not those that are locally complete, which it then asks about. */

@@ -20,9 +20,8 @@ static bool copy(int peer, bool outward, uintptr_t here, uint64_t there, size_t 
                    : node_attach_read(peer, (void *)here, there, size);
 }
 
-static void on_share(int peer, const void *message, size_t size UNUSED)
+AM_HANDLER(WIRE_SHARE, const struct share_message *share)
 {
-    const struct share_message *share = message;
     const bool copied = copy(peer, !share->to_target, share->at_target, share->at_origin, share->size);
     am_send(peer, WIRE_ANSWER, &share->flight, sizeof share->flight, &copied, sizeof copied);
 }
@@ -110,9 +109,4 @@ size_t neighbour_carry(struct link *link, const struct link_piece *piece, const 
         piece_is_contiguous(piece))
         return carry_block(link, piece);
     return message_carry(link, piece);
-}
-
-void neighbour_start(void)
-{
-    am_register(WIRE_SHARE, on_share);
 }

@@ -85,8 +85,7 @@ void link_set_connect(struct link_set *set, struct link_address *addresses)
 {
     const struct directory_row own = addresses[set->rank].far;
     for (struct link_address *address = addresses; address < addresses + set->size; address++) {
-        if (address->granularity > set->granularity)
-            set->granularity = address->granularity;
+        set->granularity = MAX(set->granularity, address->granularity);
         if (set->neighbours.count != 1 && transport_is_local(address->peer)) { /* our own is never read */
             address->far = own;
             memcpy(address->far.words + FAR_MEMORY, &address->near, sizeof address->near);

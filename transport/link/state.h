@@ -90,8 +90,7 @@ struct link_set {
     struct link_handover handover;
 };
 
-/* Work in a link's queue. step is like a handler; it returns true when it is done, and may then free itself.
- */
+/* Work in a link's queue. step is like a handler; it returns true when done, and may then free itself. */
 struct link_task {
     bool (*step)(struct link_task *task, struct link *link);
     STAILQ_ENTRY(link_task) next;

@@ -12,7 +12,7 @@ size_t stream_carry(struct link *link, const struct link_piece *piece, const str
     /* What fits the credit is there before the question could be answered. */
     if (link->messages.held_bytes + piece->run.length <= STREAM_HELD_BYTES)
         return message_carry(link, piece);
-    message_confirm_unheld(link);
+    link_is_unheld(link);
     return 0;
 }
 

@@ -93,8 +93,7 @@ static inline size_t run_bytes(const struct link_run *run)
     return run->length * run->count;
 }
 
-/* The first whole blocks of a piece that have at most that many bytes, or else whole elements of its first.
- */
+/* The first whole blocks of a piece with at most that many bytes, or else whole elements of its first. */
 static inline struct link_run piece_prefix(const struct link_piece *piece, size_t most)
 {
     struct link_run run = piece->run;

@@ -22,8 +22,7 @@ static bool copy(attach_call *call, pid_t pid, uintptr_t local, uint64_t remote,
     return true;
 }
 
-/* In another process-id namespace the number may name a stranger, so first read back something that we know.
- */
+/* In another process-id namespace the number may name a stranger, so first read back something known. */
 static bool allowed(struct node_peer *peer)
 {
     if (peer->attach == ATTACH_UNTRIED) {

@@ -1,5 +1,4 @@
-/* Cross-memory attach: the kernel copies between this process and another of its node, which takes no part.
- */
+/* Cross-memory attach: the kernel copies between this process and a neighbour, which takes no part. */
 #pragma once
 
 #include "transport/node/trial.h"

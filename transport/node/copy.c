@@ -37,7 +37,7 @@ static void copy_lines(char *to, const char *from, size_t size)
 {
     static _Thread_local struct trial trials[TRIAL_CLASSES];
     struct trial *trial = trial_for(trials, size + 2 * CACHE_LINE, NODE_COPY_LARGE_BITS);
-    const struct trial_turn turn = trial_begin(trial, sizeof methods / sizeof *methods);
+    const struct trial_turn turn = trial_begin(trial, COUNT_OF(methods));
     methods[turn.method](to, from, size);
     trial_end(trial, turn, size);
 }

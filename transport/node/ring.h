@@ -118,8 +118,7 @@ static inline void ring_claim_line(const void *line)
 
 /* After a message of that size, takes the lines of those to come from the receiver's cache now, or else the
  * next locked instruction would wait for each in turn. The cell is far enough ahead that the receiver is not
- * polling it. In a dialogue the receiver has the time to take back the cells and the lines that it watches.
- */
+ * polling it. In a dialogue the receiver has time to take back the cells and the lines that it watches. */
 static inline void ring_prepare(const struct ring_sender *sender, size_t size, bool in_mid_stream)
 {
     enum { CELLS_AHEAD = 3, STREAM_BYTES_AHEAD = 8 * CACHE_LINE };
