@@ -53,8 +53,8 @@ static void take_files(const struct guest_card *cards, const int *peers, int cou
     for (const struct guest_card *card = cards; card < cards + count; card++) {
         if (!is_neighbour(card) || !is_first_with_file(cards, card))
             continue;
-        const uint32_t file =
-            WITHOUT_LOCK(arena_adopt(descriptors_lift(arena_receive(door)))); /* they come in any order */
+        /* They come in any order. */
+        const uint32_t file = WITHOUT_LOCK(arena_adopt(descriptors_lift(arena_receive(door))));
         const bool known = node_uses_file(file);
         for (int i = 0; i < count; i++)
             if (is_neighbour(&cards[i]) && cards[i].mailbox.file == file && !node_peer_of(peers[i]))

@@ -113,7 +113,7 @@ static void doze(struct progress_waiter *waiter, uint64_t waited)
     node_bell_wait(&node_self->waiters, MIN(limit, WAIT_LONGEST_SLEEP_NS));
     helper_sleepers--;
     progress_return(depth);
-    /* A provider serves other ranks' operations unseen by our polls, and faster in them than a helper. */
+    /* A provider serves other ranks unseen by our polls, and faster in them than in the helper. */
     if (helper_services != served && !runtime_job.oversubscribed) {
         waiter->idle_since = 0;
         waiter->doublings += waiter->doublings < MOST_YIELD_DOUBLINGS;

@@ -140,8 +140,7 @@ static void step_convert(const struct step *step)
 {
     const struct block typed = step->kind == STEP_PACK ? step->from : step->to;
     struct datatype_cursor cursor;
-    cursor_start(&cursor, typed.type, typed.count);
-    cursor_seek(&cursor, step->position);
+    cursor_start_at(&cursor, typed.type, typed.count, step->position);
     if (step->kind == STEP_PACK)
         cursor_pack(&cursor, typed.at, step->to.at, step->to.count);
     else
@@ -251,11 +250,12 @@ int schedule_close_fully(struct schedule *s, int outcome)
     return outcome ? outcome : describe(s->error);
 }
 
-static void schedule_free(struct schedule *s)
+static int destroy(struct request *request)
 {
+    struct schedule *s = (struct schedule *)request;
     release(s);
     free(s->steps);
-    free(s);
+    return request_free_record(request);
 }
 
 /* Runs steps until one must wait. True at the end, when the schedule may be gone. */
@@ -269,7 +269,7 @@ static bool advance(struct schedule *s)
     if (s->callback) {
         HOOK(collective_ended, s->comm->context + CHANNEL_COLL, s->tag, false);
         s->callback(s->argument, describe(s->error));
-        schedule_free(s);
+        destroy(&s->request);
     } else {
         s->request.error = s->error;
         request_complete(&s->request);
@@ -302,12 +302,6 @@ static int start(struct request *request)
     HOOK(collective_begun, s->comm->context + CHANNEL_COLL, s->tag);
     if (!advance(s) && running_count++ == 0)
         progress_add_poller(&poller);
-    return MPI_SUCCESS;
-}
-
-static int destroy(struct request *request)
-{
-    schedule_free((struct schedule *)request);
     return MPI_SUCCESS;
 }
 
@@ -362,7 +356,7 @@ int schedule_publish(struct schedule *s, int outcome, MPI_Request *request)
     };
     if (outcome) {
         s->comm->coll_sequence--; /* a refused call has not happened: this rank may make it again */
-        schedule_free(s);
+        destroy(&s->request);
         return outcome;
     }
     request_init(&s->request, &kinds[s->form], ON_COMM(s->comm->owner.handle));

@@ -3,6 +3,7 @@
 #include "mpi/core/attribute.h"
 
 #include "mpi/core/error_code.h"
+#include "transport/span.h"
 
 /* The ABI keeps the integers up to here for the standard. */
 enum { KEYVAL_BASE = 16384 };
@@ -20,11 +21,12 @@ struct keyval {
 };
 
 struct attribute {
+    struct span place; /* one byte at the keyval, by which it is found */
     struct keyval *keyval;
     void *value;
     bool is_integer; /* Fortran set it, so C sees the value's address */
     bool deleting;   /* its callback is running */
-    struct attribute *older, *newer;
+    LIST_ENTRY(attribute) older;
 };
 
 int keyval_create(enum handle_kind kind, keyval_function *copy, keyval_function *delete, int *keyval,
@@ -95,17 +97,9 @@ static int callback_outcome(int code, const char *which, const struct keyval *ke
     return error_set(known, "the %s callback of keyval %d returned %d", which, key->number, code);
 }
 
-static int compare_keyvals(const void *a, const void *b)
-{
-    const uintptr_t left = (uintptr_t)((const struct attribute *)a)->keyval,
-                    right = (uintptr_t)((const struct attribute *)b)->keyval;
-    return (left > right) - (left < right);
-}
-
 static struct attribute *find(const struct attribute_list *list, struct keyval *key)
 {
-    void *node = tfind(&(struct attribute){.keyval = key}, &list->by_keyval, compare_keyvals);
-    return node ? *(struct attribute **)node : NULL;
+    return (struct attribute *)span_holding(&list->by_keyval, (uintptr_t)key, 1);
 }
 
 bool attribute_holds_integer(const struct attribute_list *list, int keyval, bool from_now)
@@ -152,25 +146,18 @@ static int call_copy(struct attribute *copy, void *c_value, void *object, int *k
 static void push(struct attribute_list *list, struct keyval *key, void *value, bool is_integer)
 {
     struct attribute *attribute = runtime_alloc(1, sizeof *attribute);
-    *attribute =
-        (struct attribute){.keyval = key, .value = value, .is_integer = is_integer, .older = list->newest};
-    void *node = tsearch(attribute, &list->by_keyval, compare_keyvals);
-    if (!node)
-        runtime_fatal("no memory for an attribute");
-    *(struct attribute **)node = attribute; /* it may hide one whose delete callback is running */
-    if (list->newest)
-        list->newest->newer = attribute;
-    list->newest = attribute;
+    *attribute = (struct attribute){{(uintptr_t)key, 1}, key, value, .is_integer = is_integer};
+    span_remove(&list->by_keyval, &attribute->place); /* it may hide one whose delete callback is running */
+    span_insert(&list->by_keyval, &attribute->place);
+    LIST_INSERT_HEAD(&list->newest, attribute, older);
     key->references++;
 }
 
 static void discard(struct attribute_list *list, struct attribute *attribute)
 {
     if (find(list, attribute->keyval) == attribute)
-        tdelete(attribute, &list->by_keyval, compare_keyvals);
-    *(attribute->newer ? &attribute->newer->older : &list->newest) = attribute->older;
-    if (attribute->older)
-        attribute->older->newer = attribute->newer;
+        span_remove(&list->by_keyval, &attribute->place);
+    LIST_REMOVE(attribute, older);
     keyval_release(attribute->keyval);
     free(attribute);
 }
@@ -254,11 +241,11 @@ static int copy_one(const struct attribute *attribute, void *object, struct attr
 int attribute_copy_all(const struct attribute_list *from, void *from_object, struct attribute_list *to)
 {
     struct attribute_list reversed = {0};
-    for (const struct attribute *it = from->newest; it; it = it->older)
+    for (const struct attribute *it = LIST_FIRST(&from->newest); it; it = LIST_NEXT(it, older))
         if (!it->deleting)
             push(&reversed, it->keyval, NULL, false);
     int code = MPI_SUCCESS;
-    for (const struct attribute *it = reversed.newest; it && !code; it = it->older) {
+    for (const struct attribute *it = LIST_FIRST(&reversed.newest); it && !code; it = LIST_NEXT(it, older)) {
         const struct attribute *original = find(from, it->keyval); /* a callback may have deleted it */
         if (original)
             code = copy_one(original, from_object, to);
@@ -269,18 +256,18 @@ int attribute_copy_all(const struct attribute_list *from, void *from_object, str
 
 int attribute_delete_all(struct attribute_list *list, void *object)
 {
-    for (const struct attribute *it = list->newest; it; it = it->older)
+    for (const struct attribute *it = LIST_FIRST(&list->newest); it; it = LIST_NEXT(it, older))
         if (it->deleting)
             return error_set(MPI_ERR_OTHER, "the object is in use by an attribute's delete callback");
-    while (list->newest)
-        TRY(delete_one(list, object, list->newest));
+    while (LIST_FIRST(&list->newest))
+        TRY(delete_one(list, object, LIST_FIRST(&list->newest)));
     return MPI_SUCCESS;
 }
 
 void attribute_discard_all(struct attribute_list *list)
 {
-    while (list->newest)
-        discard(list, list->newest);
+    while (LIST_FIRST(&list->newest))
+        discard(list, LIST_FIRST(&list->newest));
 }
 
 /* The standard cuts a long name short, and drops trailing blanks. */

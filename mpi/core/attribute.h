@@ -7,8 +7,8 @@
 
 /* Empty when zeroed. */
 struct attribute_list {
-    struct attribute *newest;
-    void *by_keyval; /* a search tree */
+    LIST_HEAD(, attribute) newest;
+    void *by_keyval; /* a set of spans */
 };
 
 /* Cast a user's callback to this. The *_NULL_COPY_FN, *_DUP_FN and *_NULL_DELETE_FN sentinels are known. */

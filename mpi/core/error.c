@@ -106,10 +106,9 @@ static const struct handle_description {
 int error_bad_handle(enum handle_kind kind, const void *handle)
 {
     const struct handle_description *it = &descriptions[kind];
-    const bool of_world = kind == HANDLE_COMM && (handle == MPI_COMM_WORLD || handle == MPI_COMM_SELF);
     if (handle == it->null)
         return error_set(it->class, "the %s is %s", it->noun, it->null_name);
-    if (of_world)
+    if (kind == HANDLE_COMM && (handle == MPI_COMM_WORLD || handle == MPI_COMM_SELF))
         return error_set(it->class, "%s does not exist %s",
                          handle == MPI_COMM_WORLD ? "MPI_COMM_WORLD" : "MPI_COMM_SELF",
                          world_state == WORLD_UNSTARTED ? "before MPI_Init" : "after MPI_Finalize");
@@ -219,8 +218,7 @@ int error_owner_set(struct error_owner *owner, MPI_Errhandler errhandler)
 
 int errhandler_set(enum handle_kind kind, const void *object, MPI_Errhandler errhandler)
 {
-    struct error_owner *owner = REQUIRE_HANDLE(object, kind);
-    return error_owner_set(owner, errhandler);
+    return error_owner_set(REQUIRE_HANDLE(object, kind), errhandler);
 }
 
 int errhandler_get(enum handle_kind kind, const void *object, MPI_Errhandler *errhandler)

@@ -3,24 +3,28 @@
 
 #include "mpi/core/error.h"
 
-/* A status is an array of integers, as Fortran knows it. */
-enum field {
-    SOURCE = MPI_F_SOURCE,
-    TAG = MPI_F_TAG,
-    ERROR = MPI_F_ERROR,
-    CANCELLED = ERROR + 1 + STATUS_CANCELLED
-};
+enum field { SOURCE, TAG, ERROR, CANCELLED };
 
 static int get(const MPI_Status *status, enum field field, int *value)
 {
     REQUIRE(status);
-    return ANSWER(value, field == CANCELLED ? ((int *)status)[field] != 0 : ((int *)status)[field]);
+    return ANSWER(value, field == SOURCE  ? status->MPI_SOURCE
+                         : field == TAG   ? status->MPI_TAG
+                         : field == ERROR ? status->MPI_ERROR
+                                          : status_cancelled(status));
 }
 
 static int set(MPI_Status *status, enum field field, int value)
 {
     REQUIRE(status);
-    ((int *)status)[field] = field == CANCELLED ? value != 0 : value;
+    if (field == SOURCE)
+        status->MPI_SOURCE = value;
+    else if (field == TAG)
+        status->MPI_TAG = value;
+    else if (field == ERROR)
+        status->MPI_ERROR = value;
+    else
+        status_set_cancelled(status, value);
     return MPI_SUCCESS;
 }
 

@@ -18,6 +18,11 @@ static inline void status_set_bytes(MPI_Status *status, MPI_Count bytes)
     memcpy(&status->MPI_internal[STATUS_BYTES], &bytes, sizeof bytes);
 }
 
+static inline bool status_cancelled(const MPI_Status *status)
+{
+    return status->MPI_internal[STATUS_CANCELLED] != 0;
+}
+
 static inline void status_set_cancelled(MPI_Status *status, bool cancelled)
 {
     status->MPI_internal[STATUS_CANCELLED] = cancelled;

@@ -52,11 +52,12 @@ static void enter(struct datatype_cursor *cursor, size_t count, size_t position)
     descend(cursor, &root, position);
 }
 
-void cursor_start(struct datatype_cursor *cursor, const struct datatype *type, size_t count)
+void cursor_start_at(struct datatype_cursor *cursor, const struct datatype *type, size_t count,
+                     size_t position)
 {
     cursor->type = type;
     cursor->total = count * type->size;
-    enter(cursor, count, 0);
+    enter(cursor, count, position);
 }
 
 void cursor_seek(struct datatype_cursor *cursor, size_t position)

@@ -16,8 +16,10 @@ struct datatype_cursor {
     size_t copies;         /* still to come after this one */
 };
 
-void cursor_start(struct datatype_cursor *cursor, const struct datatype *type, size_t count);
-/* Moves to any byte of the packed stream, up to the total. */
+/* A position is any byte of the packed stream, up to the total. */
+void cursor_start_at(struct datatype_cursor *cursor, const struct datatype *type, size_t count,
+                     size_t position);
+#define cursor_start(cursor, type, count) cursor_start_at(cursor, type, count, 0)
 void cursor_seek(struct datatype_cursor *cursor, size_t position);
 /* The next run of at most `most` > 0 bytes in all. It is as long as it can be, so a vector is one run and a
  * dense type one block. If even one block exceeds most, a part of that block. False at the end. */

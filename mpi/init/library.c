@@ -8,8 +8,7 @@
 #include "mpi/lab/lab.h"
 #include "mpi/p2p/p2p.h"
 #include "mpi/rma/rma.h"
-#include "transport/link/flight.h"
-#include "transport/transport.h"
+#include "transport/link/link.h"
 
 static _Atomic enum { STOPPED, STARTING, RUNNING } state;
 static int users;
@@ -117,9 +116,8 @@ void library_enter(enum library_user user, int thread_level)
     }
     users++;
     /* The thread that is starting lets others in while it waits. */
-    while (state == STARTING) {
+    while (state == STARTING)
         WITHOUT_LOCK(usleep(1000));
-    }
     if (state == STOPPED)
         start();
     if (user == USER_SESSION && !stays_in) {

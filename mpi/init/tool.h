@@ -6,13 +6,11 @@
 /* Calls of MPI_T_init_thread that no MPI_T_finalize has matched. The progress lock guards all of MPI_T. */
 extern int tool_starts;
 
-#define TOOL(name, parameters, body)                                        \
-    API_AS(int, T_##name, parameters)                                       \
-    {                                                                       \
-        progress_lock();                                                    \
-        const int code_ = tool_starts ? (body) : MPI_T_ERR_NOT_INITIALIZED; \
-        progress_unlock();                                                  \
-        return code_;                                                       \
+#define TOOL(name, parameters, body)                             \
+    API_AS(int, T_##name, parameters)                            \
+    {                                                            \
+        LOCK_THIS_BLOCK();                                       \
+        return tool_starts ? (body) : MPI_T_ERR_NOT_INITIALIZED; \
     }
 
 /* TOOL for a body that serves one call alone, and follows in braces. */

@@ -65,8 +65,7 @@ static int run(struct file *file, const struct call *call, int error, MPI_Status
 
 static int blocking(struct call call, MPI_Status *status)
 {
-    struct file *file = REQUIRE_FILE(call.handle);
-    return run(file, &call, MPI_SUCCESS, status);
+    return run(REQUIRE_FILE(call.handle), &call, MPI_SUCCESS, status);
 }
 
 /* A beginning that failed needs no end, but gives its error there again. */

@@ -85,8 +85,7 @@ int view_check_range(const struct view *view, wide position, size_t bytes)
 
 void view_walk(const struct view *view, size_t start, size_t end, struct datatype_cursor *cursor)
 {
-    cursor_start(cursor, view->tile, tiles_up_to(view, end));
-    cursor_seek(cursor, start);
+    cursor_start_at(cursor, view->tile, tiles_up_to(view, end), start);
 }
 
 MPI_Offset view_offset(const struct view *view, size_t position)

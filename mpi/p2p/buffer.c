@@ -19,26 +19,17 @@ _Static_assert(sizeof(struct buffer_entry) <= MPI_BSEND_OVERHEAD,
                "the program allows this much for each message");
 
 struct buffer {
-    const void *owner; /* a communicator's or a session's handle, or NULL for the process */
+    struct span owner; /* one byte at a communicator's or a session's handle, or at NULL for the process */
     void *address;
     size_t size, used;
     TAILQ_HEAD(, buffer_entry) entries;
 };
 
-static void *buffers; /* a search tree */
-
-static int compare_owners(const void *a, const void *b)
-{
-    const uintptr_t left = (uintptr_t)((const struct buffer *)a)->owner,
-                    right = (uintptr_t)((const struct buffer *)b)->owner;
-    return (left > right) - (left < right);
-}
+static void *buffers; /* a set of spans */
 
 static struct buffer *buffer_of(const void *owner)
 {
-    struct buffer **found =
-        (struct buffer **)tfind(&(struct buffer){.owner = owner}, &buffers, compare_owners);
-    return found ? *found : NULL;
+    return (struct buffer *)span_holding(&buffers, (uintptr_t)owner, 1);
 }
 
 static void complete_flushes(struct buffer *buffer)
@@ -143,7 +134,7 @@ void buffer_detach(const void *comm_or_session)
     struct buffer *buffer = buffer_of(comm_or_session);
     if (!buffer)
         return;
-    tdelete(buffer, &buffers, compare_owners);
+    span_remove(&buffers, &buffer->owner);
     flush_and_wait(buffer);
     free(buffer);
 }
@@ -173,10 +164,9 @@ static int attach(enum handle_kind kind, const void *owner, void *address, MPI_C
     if (buffer_of(owner))
         return error_set(MPI_ERR_BUFFER, "a buffer is attached already");
     struct buffer *buffer = runtime_alloc(1, sizeof *buffer);
-    *buffer = (struct buffer){.owner = owner, .address = address, .size = (size_t)size};
+    *buffer = (struct buffer){{(uintptr_t)owner, 1}, .address = address, .size = (size_t)size};
     TAILQ_INIT(&buffer->entries);
-    if (!tsearch(buffer, &buffers, compare_owners))
-        runtime_fatal("no memory to attach a buffer");
+    span_insert(&buffers, &buffer->owner);
     return MPI_SUCCESS;
 }
 

@@ -3,17 +3,10 @@
 
 #include "mpi/datatype/cursor.h"
 
-static void seek(struct datatype_cursor *cursor, const struct p2p_transfer *transfer, size_t offset)
-{
-    cursor_start(cursor, transfer->type, transfer->capacity / transfer->type->size);
-    if (offset)
-        cursor_seek(cursor, offset);
-}
-
 void transfer_pack_layout(const struct p2p_transfer *transfer, size_t offset, void *packed, size_t size)
 {
     struct datatype_cursor cursor;
-    seek(&cursor, transfer, offset);
+    cursor_start_at(&cursor, transfer->type, transfer->capacity / transfer->type->size, offset);
     cursor_pack(&cursor, transfer->buffer, packed, size);
 }
 
@@ -21,6 +14,6 @@ void transfer_unpack_layout(const struct p2p_transfer *transfer, size_t offset, 
                             size_t size)
 {
     struct datatype_cursor cursor;
-    seek(&cursor, transfer, offset);
+    cursor_start_at(&cursor, transfer->type, transfer->capacity / transfer->type->size, offset);
     cursor_unpack(&cursor, transfer->buffer, packed, size);
 }

@@ -5,13 +5,11 @@ THREAD_LOCAL const struct window *epoch_window;
 
 int epoch_act_locked(struct rma_sync sync)
 {
-    int error = MPI_SUCCESS;
     LOCK_THIS_BLOCK();
     if (hooks)
-        error = hooks->synchronise(&sync);
-    else
-        sync.act(&sync);
-    return error;
+        return hooks->synchronise(&sync);
+    sync.act(&sync);
+    return MPI_SUCCESS;
 }
 
 int epoch_report_fault(struct window *win, enum rma_sync_kind kind, int rank)

@@ -64,17 +64,8 @@ static ALWAYS_INLINED int flush(const char *name, enum rma_sync_kind kind, int r
     return flush_slowly(rank, handle, kind);
 }
 
-API_PUBLIC int PMPI_Win_flush(int rank, MPI_Win win)
-{
-    return flush("MPI_Win_flush", SYNC_FLUSH, rank, win);
-}
-API_ALIAS(MPI_Win_flush)
-
-API_PUBLIC int PMPI_Win_flush_local(int rank, MPI_Win win)
-{
-    return flush("MPI_Win_flush_local", SYNC_FLUSH_LOCAL, rank, win);
-}
-API_ALIAS(MPI_Win_flush_local)
+API_NAMED(Win_flush, (int rank, MPI_Win win), flush, SYNC_FLUSH, rank, win)
+API_NAMED(Win_flush_local, (int rank, MPI_Win win), flush, SYNC_FLUSH_LOCAL, rank, win)
 
 static int flush_all(enum rma_sync_kind kind, MPI_Win handle)
 {

@@ -139,10 +139,9 @@ static void request_without_waiting(struct window *win, struct rma_target *targe
         if (!claim(win, target, ACCESS_LOCKED))
             atomic_fetch_sub(word, READER);
     } else {
-        progress_lock();
+        LOCK_THIS_BLOCK();
         if (claim(win, target, ACCESS_PENDING))
             enqueue(win, target);
-        progress_unlock();
     }
 }
 

@@ -54,9 +54,8 @@ static int read_counter(MPI_Win handle, int index, MPI_Count *value, bool reset)
     } while (reset && total != taken ? !atomic_compare_exchange_strong(mark, &taken, total) : *mark != taken);
     *value = (MPI_Count)(total - taken);
     if (UNLIKELY(hooks)) {
-        progress_lock();
+        LOCK_THIS_BLOCK();
         hooks->counter_read(win, index, total);
-        progress_unlock();
     }
     return MPI_SUCCESS;
 }

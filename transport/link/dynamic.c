@@ -43,12 +43,12 @@ static void tell(const struct link_set *set, struct asker to, unsigned kind, uin
 
 static struct asker target_of(const struct link *link)
 {
-    return (struct asker){link->peer, link->card.control.span.start};
+    return (struct asker){link->peer, link_name(link)};
 }
 
 static struct link *link_to_sender(const struct region_message *message)
 {
-    return wire_control_at(message->control)->set->links[message->sender];
+    return link_set_named(message->control)->links[message->sender];
 }
 
 static bool was_detached(const struct link_set *set, uint64_t address)
@@ -61,7 +61,7 @@ static bool was_detached(const struct link_set *set, uint64_t address)
 
 AM_HANDLER(WIRE_LOCATE, const struct region_message *message)
 {
-    struct link_set *set = wire_control_at(message->control)->set;
+    struct link_set *set = link_set_named(message->control);
     const uint64_t address = message->region.span.start;
     struct attachment *found = (void *)span_holding(&set->attachments, address, 1);
     const struct asker asker = {peer, message->sender_control};

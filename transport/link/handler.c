@@ -78,7 +78,7 @@ static void fetch(int peer, struct link_control *control, const struct wire_entr
 /* All of the work is done before this returns, so whatever the origin sends next may count on it. */
 static void handle(int peer, const struct wire_entry *entry)
 {
-    struct link_control *control = wire_control_at(entry->control);
+    struct link_control *control = (struct link_control *)(uintptr_t)entry->control;
     if (entry->action == WIRE_ASK) {
         answer(peer, entry->flight, NULL, 0);
     } else if (entry->action == WIRE_CALL) {
@@ -96,7 +96,7 @@ static void handle(int peer, const struct wire_entry *entry)
 
 AM_HANDLER(WIRE_ENTRY, const struct wire_entry *entry)
 {
-    struct link_set *set = wire_control_at(entry->control)->set;
+    struct link_set *set = link_set_named(entry->control);
     struct parking *parking = UNLIKELY(set->parkings) ? parking_of(set, entry->origin) : NULL;
     if (UNLIKELY(entry->action == WIRE_CALL && !set->connected))
         parking = hold(set, entry->origin, peer);

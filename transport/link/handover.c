@@ -36,7 +36,7 @@ static struct runtime_tree tree_of(const struct link_set *set)
 static void tell(struct link_set *set, int rank, enum news news)
 {
     const struct link *link = find_link(set, rank);
-    const struct handover_message message = {link->card.control.span.start, set->rank, (int32_t)news};
+    const struct handover_message message = {link_name(link), set->rank, (int32_t)news};
     am_send(link->peer, WIRE_HANDOVER, &message, sizeof message, NULL, 0);
     am_push(link->peer);
     am_wake(link->peer);
@@ -76,7 +76,7 @@ static void report_quiet(struct link_client *unquiet)
 
 AM_HANDLER(WIRE_HANDOVER, const struct handover_message *message)
 {
-    struct link_set *set = wire_control_at(message->control)->set;
+    struct link_set *set = link_set_named(message->control);
     INVARIANT(set->handover.stage != HANDOVER_DONE);
     if (message->news == MOVED)
         move(set);

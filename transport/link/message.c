@@ -5,9 +5,8 @@ enum { ENTRY_COST = 64, ANSWER_COST = 512 }; /* what one takes beside its bytes,
 
 static struct wire_entry entry_for(const struct link *link, unsigned action)
 {
-    return (struct wire_entry){.control = link->card.control.span.start,
-                               .origin = (uint16_t)link->set->rank,
-                               .action = (uint8_t)action};
+    return (struct wire_entry){
+        .control = link_name(link), .origin = (uint16_t)link->set->rank, .action = (uint8_t)action};
 }
 
 /* Within a node the receiver polls the line that a short message is written to, and would take it back

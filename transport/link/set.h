@@ -37,17 +37,6 @@ void link_set_close(struct link_set *set);
 struct link *link_open(struct link_set *set, int rank, int peer, size_t size,
                        void (*fill)(struct link *link));
 
-/* What a message calls the target's side of the window, and the way back at the target. */
-static inline uint64_t link_name(const struct link *link)
-{
-    return link->card.control.span.start;
-}
-
-static inline struct link_set *link_set_named(uint64_t name)
-{
-    return ((const struct link_control *)(uintptr_t)name)->set;
-}
-
 /* Can the handlers of other nodes hold this set's messages? */
 static inline bool link_set_has_streams(const struct link_set *set)
 {

@@ -188,3 +188,14 @@ static inline uint64_t link_word_address(const struct link *link, size_t word)
 {
     return link->card.control.span.start + offsetof(struct link_control, words) + word * sizeof(uint64_t);
 }
+
+/* What a message calls the target's side of the window, and the way back at the target. */
+static inline uint64_t link_name(const struct link *link)
+{
+    return link->card.control.span.start;
+}
+
+static inline struct link_set *link_set_named(uint64_t name)
+{
+    return ((const struct link_control *)(uintptr_t)name)->set;
+}

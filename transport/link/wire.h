@@ -39,8 +39,3 @@ struct wire_control {
 };
 
 enum { WIRE_PART_BYTES = (AM_MOST - sizeof(struct wire_entry)) / CACHE_LINE * CACHE_LINE };
-
-static inline struct link_control *wire_control_at(uint64_t address)
-{
-    return (struct link_control *)(uintptr_t)address;
-}
