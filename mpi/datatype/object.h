@@ -4,7 +4,7 @@
 #include <float.h>
 
 #include "mpi/core/attribute.h"
-#include "mpi/datatype/cursor.h"
+#include "mpi/datatype/datatype.h"
 
 /* Holds any product of two counts or addresses. */
 typedef __int128 wide;

@@ -1,6 +1,7 @@
 /* Lays a datatype over an array section. */
 #include "mpi/datatype/section.h"
 
+#include "mpi/datatype/cursor.h"
 #include "mpi/datatype/object.h"
 
 /* Level 0 is one unit, level 1 a block of them, and each further one more dimension, up to the whole. */
