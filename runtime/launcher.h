@@ -34,6 +34,7 @@ enum { LAUNCHER_THREAD_STACK = 8 << 20 };
 #define LAUNCHER_PUBLISH "publish"           /* a service and its port */
 #define LAUNCHER_UNPUBLISH "unpublish"       /* the same */
 #define LAUNCHER_LOOK_UP "look up"           /* a service; gives its port */
+#define LAUNCHER_FINDING "finding" /* its kind on a first line, and its text; gives "" unless suppressed */
 
 /* The first field starts with this, and the fields are facts about the rank: see tools/mpiexec/facts.h. */
 #define LAUNCHER_FACTS "!"

@@ -64,21 +64,20 @@ void allgather_steps(struct schedule *s, const struct group *team, const struct 
 static int allgather(struct schedule *s, const struct side *out, const struct side *in)
 {
     const struct comm *comm = s->comm;
-    struct block mine;
+    struct block mine = {0};
     struct layout all;
     TRY(layout_check(s, in, comm->peer_count, &all));
-    if (is_in_place(s, out->buffer)) {
-        allgather_steps(s, comm->group, NULL, &all);
-        return MPI_SUCCESS;
-    }
-    TRY(block_check(s, out->buffer, out->count, out->datatype, &mine));
-    if (comm->inter) {
-        const struct layout repeated = layout_repeated(mine);
-        alltoall_direct(s, comm->group, comm->peers, &repeated, &all);
-    } else {
+    const bool in_place = is_in_place(s, out->buffer);
+    if (!in_place)
+        TRY(block_check(s, out->buffer, out->count, out->datatype, &mine));
+    if (!in_place && !comm->inter)
         TRY(alias_check(mine, layout_block(&all, comm->rank)));
-        allgather_steps(s, comm->group, &mine, &all);
-    }
+    DECLARE(in_place ? 0 : USE_READS, mine);
+    DECLARE_ALL(USE_WRITES, all, comm->peer_count, in_place ? comm->rank : -1);
+    if (comm->inter)
+        alltoall_direct(s, comm->group, comm->peers, &(struct layout){.first = mine}, &all);
+    else
+        allgather_steps(s, comm->group, in_place ? NULL : &mine, &all);
     return MPI_SUCCESS;
 }
 

@@ -76,6 +76,8 @@ static int allreduce_any(struct schedule *s, const void *sendbuf, void *recvbuf,
 {
     struct block input, result;
     TRY(operands_check(s, sendbuf, recvbuf, count, datatype, op, &input, &result));
+    DECLARE(USE_READS, input);
+    DECLARE(USE_WRITES, result);
     allreduce_steps(s, s->comm->group, input, result);
     return MPI_SUCCESS;
 }

@@ -98,17 +98,17 @@ static int alltoall(struct schedule *s, const struct side *send, const struct si
     const struct comm *comm = s->comm;
     struct layout out, in;
     TRY(layout_check(s, receive, comm->peer_count, &in));
-    if (is_in_place(s, send->buffer)) {
-        alltoall_steps(s, comm->group, &in, &in);
-        return MPI_SUCCESS;
-    }
-    TRY(layout_check(s, send, comm->peer_count, &out));
-    if (comm->inter) {
-        alltoall_direct(s, comm->group, comm->peers, &out, &in);
-    } else {
+    const bool in_place = is_in_place(s, send->buffer);
+    if (!in_place)
+        TRY(layout_check(s, send, comm->peer_count, &out));
+    if (!in_place && !comm->inter)
         TRY(alias_check(layout_block(&out, comm->rank), layout_block(&in, comm->rank)));
-        alltoall_steps(s, comm->group, &out, &in);
-    }
+    DECLARE_ALL(USE_READS | (in.list ? USE_DIRECT : 0), in_place ? in : out, comm->peer_count, -1);
+    DECLARE_ALL(USE_WRITES, in, comm->peer_count, in_place ? comm->rank : -1);
+    if (comm->inter)
+        alltoall_direct(s, comm->group, comm->peers, &out, &in);
+    else
+        alltoall_steps(s, comm->group, in_place ? &in : &out, &in);
     return MPI_SUCCESS;
 }
 

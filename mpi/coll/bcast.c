@@ -91,6 +91,7 @@ static int bcast(struct schedule *s, void *buffer, MPI_Count count, MPI_Datatype
     if (!role.root && !role.member)
         return MPI_SUCCESS;
     TRY(block_check(s, buffer, count, datatype, &data));
+    DECLARE(role.root ? USE_READS : USE_WRITES, data);
     s->exact = true;
     if (!comm->inter) {
         bcast_steps(s, comm->group, data, root);

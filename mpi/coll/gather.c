@@ -95,6 +95,9 @@ static int rooted(struct schedule *s, bool gathers, const struct side *own, cons
         TRY(layout_check(s, all, comm->peer_count, &call.all));
     if (call.role.root && call.has_own)
         TRY(alias_check(call.own, layout_block(&call.all, root)));
+    DECLARE(!call.has_own ? 0 : gathers ? USE_READS : USE_WRITES, call.own);
+    DECLARE_ALL(gathers ? USE_WRITES : USE_READS, call.all, call.role.root ? comm->peer_count : 0,
+                call.has_own ? -1 : root);
 
     /* In a v form only the root knows the sizes, so nothing can be forwarded. */
     size_t each = 0;

@@ -23,6 +23,11 @@ static int neighbors(struct schedule *s, bool same_to_all, const struct side *se
     TRY(layout_check(s, receive, receives, &in));
     if (same_to_all)
         out = layout_repeated(out.first);
+    for (int i = 0; i < sends; i++)
+        DECLARE(topology->destinations[i] == MPI_PROC_NULL ? 0 : USE_READS | USE_DIRECT,
+                layout_block(&out, i));
+    for (int i = 0; i < receives; i++)
+        DECLARE(topology->sources[i] == MPI_PROC_NULL ? 0 : USE_WRITES, layout_block(&in, i));
 
     /* The ranks list their edges in no common order, so all must be in flight at once. */
     schedule_widen(s, (size_t)sends + (size_t)receives);

@@ -41,6 +41,8 @@ static int reduce(struct schedule *s, const void *sendbuf, void *recvbuf, MPI_Co
         TRY(operation_check(s, op, input.type));
         result = input;
     }
+    DECLARE(role.member ? USE_READS : 0, input);
+    DECLARE(role.root ? USE_WRITES : 0, result);
 
     struct fold fold;
     if (!fold_open(&fold, s, input))

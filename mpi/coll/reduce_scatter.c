@@ -42,6 +42,8 @@ static int reduce_scatter(struct schedule *s, const struct side *side, void *rec
     if (!in_place)
         TRY(alias_check(whole, result));
     TRY(operation_check(s, op, whole.type));
+    DECLARE(USE_READS, whole);
+    DECLARE(USE_WRITES, result);
 
     /* The other way moves all of the data in each round, so a ring pays early. */
     if (fold_wants_ring(s, team, 4 * block_size(whole))) {

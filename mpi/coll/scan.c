@@ -43,6 +43,8 @@ static int scan(struct schedule *s, bool exclusive, const void *sendbuf, void *r
     struct block input, result;
     struct fold fold;
     TRY(operands_check(s, sendbuf, recvbuf, count, datatype, op, &input, &result));
+    DECLARE(USE_READS, input);
+    DECLARE(exclusive && team->rank == 0 ? 0 : USE_WRITES, result);
     if (!fold_open(&fold, s, input))
         return MPI_SUCCESS;
     const bool chain = block_size(input) >= (size_t)team->size * SEGMENT_SIZE / 2;

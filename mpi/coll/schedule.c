@@ -3,7 +3,16 @@
 
 #include "mpi/datatype/cursor.h"
 
-enum step_kind { STEP_SEND, STEP_RECEIVE, STEP_WAIT, STEP_COPY, STEP_REDUCE, STEP_PACK, STEP_UNPACK };
+enum step_kind {
+    STEP_SEND,
+    STEP_RECEIVE,
+    STEP_WAIT,
+    STEP_COPY,
+    STEP_REDUCE,
+    STEP_PACK,
+    STEP_UNPACK,
+    STEP_USE
+};
 
 struct step {
     enum step_kind kind;
@@ -166,6 +175,8 @@ INLINE bool step_run(struct schedule *s, const struct step *step, bool blocking)
     case STEP_UNPACK:
         step_convert(step);
         break;
+    case STEP_USE:
+        HOOK(collective_uses, s->comm->context + CHANNEL_COLL, s->tag, &step->to, (unsigned)step->position);
     }
     return true;
 }
@@ -185,6 +196,13 @@ INLINE void step_add(struct schedule *s, struct step step)
         step_run(s, &step, true);
     else
         *step_new(s) = step;
+}
+
+void schedule_declare(struct schedule *s, unsigned use, struct layout blocks, int count, int in_place)
+{
+    for (int i = 0; use && i < count; i++)
+        step_add(s, (struct step){STEP_USE, .to = layout_block(&blocks, i),
+                                  .position = i == in_place ? USE_READS : use});
 }
 
 void schedule_send(struct schedule *s, struct block from, const struct group *team, int rank)

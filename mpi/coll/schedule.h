@@ -91,6 +91,12 @@ void schedule_hold_type(struct schedule *s, const struct datatype *type);
 /* Before the first step: lets that many transfers be in flight at once. */
 void schedule_widen(struct schedule *s, size_t transfers);
 
+/* Before the first transfer: tells the hooks how the program's blocks are used, if at all. The one that stays
+ * in place, or -1, is only read. */
+void schedule_declare(struct schedule *s, unsigned use, struct layout blocks, int count, int in_place);
+#define DECLARE_ALL(...) (UNLIKELY(hooks) ? schedule_declare(s, __VA_ARGS__) : (void)0)
+#define DECLARE(use, block) DECLARE_ALL(use, layout_repeated(block), 1, -1)
+
 /* Transfers start in order, and an empty one is left out. When the window is full the next waits for the
  * oldest, so all ranks must start theirs in an order that cannot form a cycle. Ranks are the team's. */
 void schedule_send(struct schedule *s, struct block from, const struct group *team, int rank);

@@ -4,6 +4,7 @@
 
 #include "mpi/core/api.h"
 
+struct block;
 struct comm;
 struct datatype;
 struct op;
@@ -12,6 +13,9 @@ struct request;
 struct rma_op;
 struct rma_sync;
 struct window;
+
+/* Of a collective's block. USE_DIRECT says that no rank passes another's data on. */
+enum { USE_READS = 1, USE_WRITES = 2, USE_DIRECT = 4 };
 
 struct hooks {
     /* These take over a call that has passed its checks. rma_issue and sync->act do what it would have done.
@@ -31,10 +35,10 @@ struct hooks {
      * operation that notifies says so itself. A total of 0 in counter -1 says that all are new. */
     void (*counter_read)(struct window *win, int index, uint64_t total);
 
-    /* Gives a note, which travels with the message. Neither of these two may wait. */
+    /* Gives a note, which travels with the message. Only the first may wait, for the program's own. */
     uint64_t (*message_leaving)(const struct p2p_transfer *send);
     void (*message_matched)(const struct p2p_transfer *receive);
-    void (*collective_begun)(uint64_t context, uint32_t tag); /* nor may this */
+    void (*collective_begun)(uint64_t context, uint32_t tag);
     /* The program learns of a message, or of the end of a send or a collective. */
     void (*message_probed)(int peer, uint64_t note);
     void (*message_received)(const struct p2p_transfer *receive);
@@ -47,12 +51,15 @@ struct hooks {
     void (*partition_ready)(int peer, MPI_Request send, uint64_t round, size_t partition);
     bool (*partition_arrived)(int peer, MPI_Request send, uint64_t round, size_t partition, bool last);
 
-    /* What ranks must agree on, so no short path may leave these out. None may wait. -1 stands for none. */
+    /* What ranks must agree on, so no short path may leave these out. Only the first may wait. -1 stands for
+     * none. */
     void (*transfer_begun)(struct p2p_transfer *transfer);
     void (*collective_opened)(const struct comm *comm);
     void (*collective_given)(int root, const struct op *op);
     void (*data_given)(int index, const struct datatype *type, size_t bytes); /* a collective's block */
     const char *(*call_failed)(void); /* fatally; gives its place in the program, or NULL */
+    void (*collective_uses)(uint64_t context, uint32_t tag, const struct block *block, unsigned use);
+    void (*request_freed)(const void *request);
 };
 
 extern const struct hooks *hooks HIDDEN;

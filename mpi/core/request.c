@@ -1,6 +1,8 @@
 /* Starting, cancelling and freeing requests. */
 #include "mpi/core/request.h"
 
+
+
 MPI_Request request_completed;
 
 void request_define_completed(void)
@@ -76,6 +78,7 @@ API_BODY(Request_free, ON_SELF, (MPI_Request * handle), (handle))
         return request_blame(request, error_set(MPI_ERR_REQUEST,
                                                 "the request of a one-sided, collective or "
                                                 "partitioned operation must be completed, not freed"));
+    HOOK(request_freed, request);
     if (request_is_pending(request))
         request->kind->abandon(request, *handle);
     else

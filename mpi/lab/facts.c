@@ -165,6 +165,7 @@ void transfer_begun(struct p2p_transfer *it)
 {
     const bool noted =
         NOTING && it->envelope.context % CHANNELS == CHANNEL_P2P && it->peer < runtime_job.size;
+    message_posted(it);
     it->site = noted ? site_here() : NULL;
     if (noted && it->request.role == REQUEST_SENDS) {
         FACT("send " U64 "%s %s", it->note, it->site->what, it->site->where);

@@ -226,7 +226,9 @@ void lab_start(void)
                                            collective_opened,
                                            collective_given,
                                            data_given,
-                                           call_failed};
+                                           call_failed,
+                                           collective_uses,
+                                           access_end_own};
     weak = weak_start();
     for (size_t i = 0; i < sizeof tools / sizeof(void *); i++)
         if (known_tools[i]->start())

@@ -1,5 +1,6 @@
 /* Usage: races wrong|right, on four ranks, built by mpicc --check. Each case has a race, or else mends it.
  * races.sh expects the reports to name every line that is marked as racing, and no other. */
+#include <mpi-ext.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdatomic.h>
@@ -162,6 +163,124 @@ static void start_before_post(void)
         sink = base[0];
     MPI_Group_free(&all);
     MPI_Win_free(&other);
+}
+
+/* ---- Collectives and messages */
+
+/* A tree or a ring passes through ranks that give or get no data. */
+static void link_ranks(int kind)
+{
+    const int counts[] = {1, 1, 1, 1}, ones_but_third[] = {1, 1, !wrong, 1}, places[] = {0, 1, 2, 3};
+    int edges[4] = {0}, back[4] = {0};
+    edges[(rank + 1) % 4] = back[(rank + 3) % 4] = 1;
+    if (kind == 0)
+        MPI_Bcast(got, 1, MPI_INT, wrong ? 0 : 2, WORLD);
+    if (kind == 1)
+        MPI_Reduce(values, got, 1, MPI_INT, MPI_SUM, wrong ? 1 : 3, WORLD);
+    if (kind == 2)
+        MPI_Allgatherv(values, ones_but_third[rank], MPI_INT, got, ones_but_third, places, MPI_INT, WORLD);
+    if (kind == 3)
+        MPI_Alltoallv(values, wrong ? back : counts, places, MPI_INT, got, wrong ? edges : counts, places,
+                      MPI_INT, WORLD);
+}
+
+#define ACROSS(kind) \
+    (rank == 2 && PUT(3, kind), flush_if(true), link_ranks(kind), sink = rank == 3 ? base[kind] : 0)
+static void collective_order(void)
+{
+    ACROSS(0); /* races */
+    ACROSS(1); /* races */
+    ACROSS(2); /* races */
+    ACROSS(3); /* races */
+}
+
+static void collective_buffers(void)
+{
+    int result[4];
+    MPI_Request request;
+    GET_INTO(got, 4); /* races */
+    flush_if(!wrong);
+    MPI_Allreduce(got, result, 1, MPI_INT, MPI_SUM, WORLD);            /* races */
+    MPI_Scan(got, result, 1, MPI_INT, MPI_SUM, WORLD);                 /* races */
+    MPI_Gather(values, 1, MPI_INT, got, 1, MPI_INT, 0, WORLD);         /* races */
+    MPI_Alltoall(got, 1, MPI_INT, result, 1, MPI_INT, WORLD);          /* races */
+    MPI_Reduce_scatter_block(got, result, 1, MPI_INT, MPI_SUM, WORLD); /* races */
+    flush_if(true);
+    MPI_Bcast_init(got, 1, MPI_INT, 0, WORLD, MPI_INFO_NULL, &request);
+    MPI_Start(&request); /* races */
+    if (!wrong)
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_Put(got, 1, MPI_INT, rank, 8, 1, MPI_INT, win); /* races */
+    flush_if(true);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_Request_free(&request);
+}
+
+static void derived_type(void)
+{
+    MPI_Datatype evens;
+    MPI_Type_vector(4, 1, 2, MPI_INT, &evens);
+    MPI_Type_commit(&evens);
+    GET_INTO(got + 3 + wrong, 1);                                                                 /* races */
+    MPI_Sendrecv(got, 1, evens, 0, 0, got + 8, 1, evens, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE); /* races */
+    flush_if(true);
+    MPI_Type_free(&evens);
+}
+
+static void pending_messages(void)
+{
+    MPI_Request requests[2];
+    MPI_Irecv(got, 1, MPI_INT, rank, 0, WORLD, &requests[0]);  /* races */
+    MPI_Isend(base, 1, MPI_INT, rank, 0, WORLD, &requests[1]); /* races */
+    if (!wrong)
+        MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+    barrier();
+    PUT(rank ^ 1, 0); /* races */
+    sink = got[0];    /* races */
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+    MPI_Isend(got, 1, MPI_INT, rank, 0, WORLD, requests);
+    MPI_Request_free(requests);
+    MPI_Recv(got + 1, 1, MPI_INT, rank, 0, WORLD, MPI_STATUS_IGNORE);
+    got[0] = 0;
+}
+
+/* The sender learns that the receive was posted, and nothing of what came after that. */
+static void synchronous_send(void)
+{
+    MPI_Request request = MPI_REQUEST_NULL;
+    if (rank == 0 && wrong)
+        MPI_Irecv(NULL, 0, MPI_INT, 1, 0, WORLD, &request);
+    if (rank == 0)
+        PUT(1, 0); /* races */
+    flush_if(true);
+    if (rank == 0 && !wrong)
+        MPI_Irecv(NULL, 0, MPI_INT, 1, 0, WORLD, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    if (rank == 1) {
+        usleep(20000);
+        MPI_Ssend(NULL, 0, MPI_INT, 0, 0, WORLD);
+        sink = base[0]; /* races */
+    }
+}
+
+/* A count completes the operations that it counts, and no others. */
+static void notifications(void)
+{
+    MPI_Win_unlock_all(win);
+    MPIX_Win_set_num_notify(win, MPI_INFO_NULL, 2);
+    MPI_Win_lock_all(0, win);
+    if (rank == 0) {
+        PUT(1, 0); /* races */
+        flush_if(!wrong);
+        MPIX_Put_notify(values, 1, MPI_INT, 1, 1, 1, MPI_INT, 0, win);
+        MPIX_Get_notify(got, 1, MPI_INT, 1, 2, 1, MPI_INT, wrong, win); /* races */
+    } else if (rank == 1) {
+        for (MPI_Count count = 0; count < 2 - wrong;)
+            MPIX_Win_get_notify_value(win, 0, &count);
+        sink = base[1];
+        sink = base[0]; /* races */
+        base[2] = 0;    /* races */
+    }
 }
 
 /* ---- The C library, and memory that goes away */
@@ -334,7 +453,8 @@ int main(int argc, char **argv)
     wrong = !strcmp(argv[1], "wrong");
     run((void (*const[])(void)){other_flag, put_as_flag, fetched_flag, queue_lock, fetching_update,
                                 opening_fence, start_before_post, library, freed_buffer, detached,
-                                processor_atomic, NULL},
+                                processor_atomic, collective_order, collective_buffers, derived_type,
+                                pending_messages, synchronous_send, notifications, NULL},
         false);
     if (!getenv("ORIEL_NODE_SIZE"))
         run((void (*const[])(void)){stencil, scattered, c11_flags, stored_flag, NULL}, true);

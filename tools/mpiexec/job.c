@@ -7,6 +7,7 @@
 #include "tools/mpiexec/job.h"
 
 #include "tools/mpiexec/console.h"
+#include "tools/mpiexec/findings.h"
 #include "tools/mpiexec/fleet.h"
 #include "tools/mpiexec/names.h"
 #include "tools/mpiexec/output.h"
@@ -349,7 +350,16 @@ static void take_facts(struct rank *rank, const struct message *message)
         job_fail(job, EXIT_FINDING, text_format("ended the job after a %s", cause));
 }
 
-/* A job that is being ended gets no answer, but to its facts. */
+static void take_finding(const struct rank *rank, char *key, const char *text)
+{
+    bool suppressed;
+    char *complaint = findings_take(strsep(&key, "\n"), text, &suppressed);
+    answer(rank, true, suppressed ? "suppressed" : "");
+    if (complaint)
+        fail_all(EXIT_FAILURE, complaint);
+}
+
+/* A job that is being ended gets no answer, but to its facts and findings. */
 static bool take_question(struct rank *rank, const struct message *message)
 {
     if (message->size && *message->data == *LAUNCHER_FACTS) {
@@ -360,7 +370,10 @@ static bool take_question(struct rank *rank, const struct message *message)
     for (const char *at = message->data, *end = at + message->size; memchr(at, 0, (size_t)(end - at));
          at += strlen(at) + 1)
         strings_add(&fields, at);
-    const bool understood = failed || rank->job->abandoned || on_question(rank, &fields);
+    const bool is_finding = fields.count == 3 && !strcmp(*fields.items, LAUNCHER_FINDING);
+    if (is_finding)
+        take_finding(rank, fields.items[1], fields.items[2]);
+    const bool understood = is_finding || failed || rank->job->abandoned || on_question(rank, &fields);
     strings_free(&fields);
     return understood;
 }
@@ -460,6 +473,8 @@ void job_run(const struct plan *plan, const struct launch *launch)
     output_start(plan, &launch->output);
     if (launch->trace)
         trace_open(launch->trace);
+    if (launch->findings)
+        findings_open_json(launch->findings);
     first_job = job_make(plan, launch);
     base = process_loop(on_signal, true);
     console_start(base, fail_all);

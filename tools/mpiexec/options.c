@@ -2,6 +2,7 @@
 #include "tools/mpiexec/options.h"
 
 #include "tools/mpiexec/batch.h"
+#include "tools/mpiexec/findings.h"
 #include "tools/mpiexec/foreign.h"
 #include "tools/mpiexec/layout.h"
 #include "tools/mpiexec/output.h"
@@ -92,6 +93,8 @@ static const char usage[] =
     "\n"
     "To study a program's RMA:\n"
     "  --check              report races and misuse\n"
+    "  --suppressions=FILE  --check, without the findings that FILE lists\n"
+    "  --check-json=FILE    --check, and write each finding to FILE as a line of JSON\n"
     "  --weak[=SEED]        delay and reorder operations as far as the standard allows\n"
     "  --separate           --weak, with the separate memory model\n"
     "  --trace=FILE         write a trace for Perfetto\n"
@@ -117,6 +120,12 @@ static bool take_program_option(void)
 static bool take_lab_option(void)
 {
     if (reader_is("check")) {
+        variables_export("ORIEL_CHECK", "1");
+    } else if (reader_is("suppressions")) {
+        findings_read_suppressions(reader_path(reader_take()));
+        variables_export("ORIEL_CHECK", "1");
+    } else if (reader_is("check-json")) {
+        request->launch.findings = reader_path(reader_take());
         variables_export("ORIEL_CHECK", "1");
     } else if (reader_is("weak")) {
         weak = true;

@@ -76,7 +76,8 @@ struct launch {
     int local_host;     /* in the plan's hosts, or -1 */
     int timeout;        /* in seconds, or 0 */
     struct output output;
-    const char *trace; /* the file, or NULL */
+    const char *trace;    /* the file, or NULL */
+    const char *findings; /* the same, for JSON lines */
 };
 
 void plan_encode(const struct plan *plan, struct evbuffer *buffer);

@@ -5,12 +5,11 @@
 
 enum { MOST_BUFFERS = 1 << 16, MOST_FLAGS = 8, HASH_BYTES = 4096, STACK_REACH = 8 << 20 };
 
-/* An origin or result buffer in use. */
+/* An origin buffer in use. */
 struct held_buffer {
     struct rma_buffer buffer;
     const struct site *site;
-    uint64_t hash; /* of an origin buffer */
-    bool is_origin;
+    uint64_t hash;
 };
 
 /* The operations aimed at one rank that complete locally together, which ends their use of buffers and their
@@ -55,41 +54,29 @@ static uint64_t hash_of(const struct rma_buffer *buffer)
     return hash;
 }
 
-/* Most layouts ascend, and are cleared by one pass over their runs. The rest put their blocks in a set. */
-static bool overlaps_itself(const struct rma_buffer *buffer)
-{
-    struct datatype_cursor cursor;
-    struct datatype_run run;
-    bool ascends = true;
-    MPI_Aint end = INTPTR_MIN;
-    for (cursor_start(&cursor, buffer->type, buffer->count); cursor_next(&cursor, SIZE_MAX, &run);) {
-        ascends &= run.offset >= end && (run.count == 1 || run.stride >= (MPI_Aint)run.length);
-        end = run.offset + (MPI_Aint)(run.count - 1) * run.stride + (MPI_Aint)run.length;
-    }
-    void *set = NULL;
-    bool overlaps = false;
-    for (cursor_start(&cursor, buffer->type, buffer->count);
-         !ascends && cursor_next(&cursor, SIZE_MAX, &run);) {
-        for (size_t i = 0; i < run.count && !overlaps; i++) {
-            struct span *block = runtime_alloc(1, sizeof *block);
-            *block =
-                (struct span){(uintptr_t)(run.offset + (MPI_Aint)i * run.stride) + INTPTR_MAX, run.length};
-            if ((overlaps = !span_insert(&set, block)))
-                free(block);
-        }
-    }
-    tdestroy(set, free);
-    return overlaps;
-}
-
-/* Such an access would only be reported again, as racing with itself. */
+/* An access that writes some bytes twice would only be reported again, as racing with itself. */
 static bool refuse_overlap(const struct rma_op *op, const struct rma_buffer *buffer, const struct site *site)
 {
-    if (buffer->type->dense || !overlaps_itself(buffer))
+    if (buffer->type->dense)
         return false;
+    struct datatype_cursor cursor;
+    struct datatype_run run;
+    void *blocks = NULL;
+    struct span *block = NULL; /* that the set has refused */
+    for (cursor_start(&cursor, buffer->type, buffer->count); cursor_next(&cursor, SIZE_MAX, &run);) {
+        for (size_t i = 0; i < run.count && !block; i++, run.offset += run.stride) {
+            *(block = runtime_alloc(1, sizeof *block)) =
+                (struct span){(uintptr_t)run.offset + INTPTR_MAX, run.length};
+            block = span_insert(&blocks, block) ? NULL : block;
+        }
+    }
+    tdestroy(blocks, free);
+    if (!block)
+        return false;
+    free(block);
     REPORT("error", "overlapping datatype", site, NULL,
-           " on %s" AT " writes some bytes of its %s buffer twice\n  fix: a datatype that is written to must "
-           "not overlap itself",
+           " on %s" AT " writes some bytes of its %s buffer twice\n"
+           "  fix: a datatype that is written to must not overlap itself",
            report_window(op->win), SITE(site), buffer == &op->target ? "target" : "local");
     return true;
 }
@@ -113,9 +100,21 @@ static void tell_runs(int peer, const struct rma_buffer *buffer, uint64_t addres
 void access_buffer(const struct rma_buffer *buffer, size_t bytes, struct access access, const tick *start)
 {
     const uintptr_t address = (uintptr_t)buffer->address;
-    access.buffer = address - (uintptr_t)__builtin_frame_address(0) < STACK_REACH ? BUFFER_ON_STACK : BUFFER;
+    if (access.group)
+        access.buffer =
+            address - (uintptr_t)__builtin_frame_address(0) < STACK_REACH ? BUFFER_ON_STACK : BUFFER;
     access.slot = (uint32_t)strand_self()->slot;
     tell_runs(runtime_job.rank, buffer, address, bytes, &access, start);
+}
+
+void access_end_own(const void *group)
+{
+    if (!check_is_on)
+        return;
+    loads_flush();
+    const struct strand *strand = strand_self();
+    history_end(runtime_job.rank,
+                &(struct access_end){(uintptr_t)group, strand->slot, strand->clock[strand->slot], 0});
 }
 
 static struct span target_bytes(const struct rma_op *op)
@@ -125,23 +124,23 @@ static struct span target_bytes(const struct rma_op *op)
     return (struct span){op->address + (uint64_t)low, (size_t)(high - low)};
 }
 
-/* Past a limit, buffers are no longer compared or forgotten: an epoch may never end. */
+/* Past a limit, buffers are no longer compared: an epoch may never end. */
 static void hold_buffer(struct group_of_accesses *group, const struct rma_buffer *buffer,
-                        const struct site *site, bool is_origin)
+                        struct access access, size_t bytes, const tick *start)
 {
+    access_buffer(buffer, bytes, access, start);
     const size_t count = group->buffer_count;
     if (count == MOST_BUFFERS)
         return;
     if ((count & (count - 1)) == 0)
         group->buffers = runtime_realloc(group->buffers, count ? 2 * count : 1, sizeof *group->buffers);
-    group->buffers[group->buffer_count++] =
-        (struct held_buffer){*buffer, site, is_origin ? hash_of(buffer) : 0, is_origin};
+    group->buffers[group->buffer_count++] = (struct held_buffer){*buffer, site_here(), hash_of(buffer)};
     datatype_retain(buffer->type);
 }
 
 static void release_buffer(const struct window *win, const struct held_buffer *held)
 {
-    if (held->is_origin && hash_of(&held->buffer) != held->hash)
+    if (hash_of(&held->buffer) != held->hash)
         REPORT("error", "origin buffer changed before local completion", held->site, NULL,
                " (a data race): %zu bytes at %p, for %s" AT " reads them" AT
                " completes it, and finds them changed\n"
@@ -177,7 +176,8 @@ void access_operation(const struct rma_op *op, uint64_t ticket)
     begin_telling();
     const tick *start = clock_export(ROOM_FOR_CLOCK);
     const bool atomic = link_is_update(op->action);
-    if (atomic && op->origin.type) /* it may tell another rank that we hold some other lock */
+    if ((atomic && op->origin.type) ||
+        op->notifies) /* it may tell another rank that we hold some other lock */
         mails_sent++, peer->mails_before++;
     peer->has_read |= op->result.type != NULL;
     peer->has_operated = true;
@@ -185,12 +185,6 @@ void access_operation(const struct rma_op *op, uint64_t ticket)
     struct group_of_accesses *group = group_for(peer, ticket);
     if (!peer->writes_number && op->origin.type)
         peer->writes_number = ++numbers;
-    if (op->origin.type)
-        hold_buffer(group, &op->origin, site, true);
-    if (op->origin.type && op->compare)
-        hold_buffer(group, &(struct rma_buffer){(void *)op->compare, 1, op->origin.type}, site, true);
-    if (op->result.type)
-        hold_buffer(group, &op->result, site, false);
     if (atomic && op->result.type) {
         peer->has_fetched_atomically = true;
         if (group->flag_count++ < MOST_FLAGS)
@@ -203,10 +197,10 @@ void access_operation(const struct rma_op *op, uint64_t ticket)
                             .group = group->number,
                             .epoch = (uint8_t)(ticket ? IN_REQUEST : epoch)};
     if (op->origin.type)
-        access_buffer(&op->origin, op->bytes, access, start);
+        hold_buffer(group, &op->origin, access, op->bytes, start);
     if (op->compare)
-        access_buffer(&(struct rma_buffer){(void *)op->compare, 1, op->origin.type}, op->bytes, access,
-                      start);
+        hold_buffer(group, &(struct rma_buffer){(void *)op->compare, 1, op->origin.type}, access, op->bytes,
+                    start);
     access.writes = true;
     if (op->result.type && !refuse_overlap(op, &op->result, site))
         access_buffer(&op->result, op->bytes, access, start);
@@ -223,9 +217,15 @@ void access_operation(const struct rma_op *op, uint64_t ticket)
                              .writes = op->origin.type != NULL};
     if (!access.writes || !refuse_overlap(op, &op->target, site))
         tell_runs(op->to->link.peer, &op->target, op->address, op->bytes, &access, start);
+    if (op->notifies) {
+        const struct span bytes = op->bytes ? target_bytes(op) : (struct span){0};
+        access.run = (struct datatype_run){(MPI_Aint)bytes.start, 0, bytes.size, 1};
+        access.group = check->generation << 32 | (uint32_t)op->counter;
+        check_send(op->to->link.peer, AM_CHECK_NOTICE, &access, sizeof access, start);
+    }
     end_telling();
     /* The clock must be there before anyone can see what may be a flag, which on a stream follows it. */
-    if (access.writes && (atomic || op->bytes <= sizeof(uint64_t)) && !op->to->link.stream)
+    if (!op->to->link.stream && (op->notifies || (access.writes && (atomic || op->bytes <= sizeof(long)))))
         check_settle();
 }
 
@@ -286,8 +286,9 @@ void access_before_completion(struct window *win, int rank, uint64_t ticket, con
     end_telling();
 }
 
-void access_after_completion(struct window *win)
+void access_after_completion(struct window *win, int rank, uint64_t ticket)
 {
+    (void)rank, (void)ticket;
     for (struct group_of_accesses *group; (group = ending_groups); free(group)) {
         ending_groups = group->next;
         const int peer = world_rank_of(win, group->rank);

@@ -24,6 +24,7 @@
     X(ACCESS, history_on_access) \
     X(END, history_on_end)       \
     X(LOCK, lock_on_change)      \
+    X(NOTICE, flag_on_notice)    \
     X(FLAG, flag_on_question)
 
 #define CHECK_KIND(kind, handler) AM_CHECK_##kind,
@@ -48,8 +49,7 @@ void clock_join(tick **into, const tick *from); /* makes the clock if it is NULL
 #define EMPTY_CLOCK ((tick *)memset(ROOM_FOR_CLOCK, 0, CLOCK_BYTES))
 /* Fills in what this strand knows now, also through the locks that it holds, and gives it back. */
 tick *clock_read(tick *now);
-/* The same, to be made known to others: what the strand does from here on is later. It waits only in
- * loads_settle, so never in the second of two calls. */
+/* The same after loads_settle, to be made known to others: what the strand does from here on is later. */
 tick *clock_export(tick *now);
 /* Takes in a clock from elsewhere, and waits for the ends that it may speak of. */
 void clock_acquire(const tick *from);
@@ -59,6 +59,16 @@ void clock_acquire(const tick *from);
 void check_send(int peer, unsigned kind, const void *head, size_t size, const tick *clock);
 void check_settle(void);
 
+/* A strand has seen other ranks' writes to some bytes, or one call's access. For it they end at that tick. */
+struct sighting {
+    struct span bytes;
+    size_t slot;
+    tick at;
+    int rank;
+    const struct site *call;
+    tick *known; /* gets what those writes release */
+};
+
 /* Clocks that are sent to one address are joined there, and their flags too, until they are taken. */
 enum mail_kind {
     MAIL_MESSAGE,
@@ -66,10 +76,10 @@ enum mail_kind {
     MAIL_COLLECTIVE,
     MAIL_BARRIER,
     MAIL_PARTITION,
+    MAIL_NOTICE,
     MAIL_POST,
     MAIL_COMPLETE,
-    MAIL_ANSWER,
-    MAIL_NOTHING
+    MAIL_ANSWER
 };
 struct mail_address {
     int32_t kind, sender; /* sender is a world rank, or -1 for all */
@@ -79,6 +89,7 @@ struct mail {
     struct mail_address address;
     tick *clock;
     uint64_t flags;
+    struct sighting notified;
 };
 /* How many clocks this process has sent to others' programs. */
 extern uint64_t mails_sent;
@@ -107,17 +118,17 @@ void strands_start(void);
 struct strand *strand_self(void);
 /* Orders this strand after those that have passed through the clock before. */
 void strand_pass_through(tick **clock);
-/* clock_export, where it is not known for which strand. Never waits. */
-void strands_export(tick *now);
 
 /* ---- message.c: the hooks of those names. */
 
 uint64_t message_leaving(const struct p2p_transfer *send);
+void message_posted(const struct p2p_transfer *receive); /* from transfer_begun */
 void message_matched(const struct p2p_transfer *receive);
 void message_probed(int peer, uint64_t note);
 void message_received(const struct p2p_transfer *receive);
 void message_sent(const struct p2p_transfer *send);
 void collective_begun(uint64_t context, uint32_t tag);
+void collective_uses(uint64_t context, uint32_t tag, const struct block *block, unsigned use);
 void collective_ended(uint64_t context, uint32_t tag, bool seen);
 void partition_ready(int peer, MPI_Request send, uint64_t round, size_t partition);
 bool partition_arrived(int peer, MPI_Request send, uint64_t round, size_t partition, bool last);
@@ -140,7 +151,7 @@ static inline struct site *site_here(void)
     return site_at(lab_caller(), api_call.name);
 }
 /* Gives the number by which the peer knows it from now on. Never waits. */
-uint32_t site_tell(struct site *site, int peer);
+uint32_t site_tell(const struct site *site, int peer);
 const struct site *site_of(int peer, uint32_t number);
 
 void report_start(void);
@@ -179,16 +190,6 @@ struct access {
     bool writes, frees;
 };
 
-/* A strand has seen other ranks' writes to some bytes, or one call's access. For it they end at that tick. */
-struct sighting {
-    struct span bytes;
-    size_t slot;
-    tick at;
-    int rank;
-    const struct site *call;
-    tick *known; /* gets what those writes release */
-};
-
 struct access_end {
     uint64_t group, slot;
     tick at; /* or 0, and then it ends at the next MPI_Win_wait of: */
@@ -207,11 +208,6 @@ bool history_is_exposed(uintptr_t address);
 
 /* ---- A window, as the checker sees it. */
 
-struct rank_list {
-    int count;
-    int *ranks;
-};
-
 struct check_peer {
     struct group_of_accesses *open; /* access.c: ours, aimed at it */
     uint64_t writes_number;         /* of our puts and accumulates, which end only with remote completion */
@@ -227,8 +223,8 @@ struct check_peer {
 
 struct check_window {
     struct site *made_at, *opened_at;
-    uint64_t fences;
-    struct rank_list exposed_to;
+    uint64_t fences, generation;
+    struct group *exposed_to;
     struct ending *ending_at_wait;
     const struct site *stored_at; /* since the last synchronisation */
     const struct site *no_put_in_fence[2], *no_put_in_post;
@@ -245,10 +241,12 @@ struct check_window {
 
 /* Adds to the history a local buffer, of which so many bytes are used. */
 void access_buffer(const struct rma_buffer *buffer, size_t bytes, struct access access, const tick *start);
+/* Ends the buffers whose group is that address. */
+void access_end_own(const void *group);
 void access_operation(const struct rma_op *op, uint64_t ticket);
 /* Before and after the real completion. With a ticket, of that one operation alone. */
 void access_before_completion(struct window *win, int rank, uint64_t ticket, const struct rma_sync *sync);
-void access_after_completion(struct window *win);
+void access_after_completion(struct window *win, int rank, uint64_t ticket);
 
 /* ---- lock.c */
 
@@ -264,6 +262,8 @@ void lock_forget(struct check_window *check);
 void flag_acquire(int peer, struct span bytes, uint64_t window, const tick *clock);
 /* MPI_Win_sync, after which loads that the checker does not see may find any flag. */
 void flag_sync(struct window *win);
+/* The hook counter_read. */
+void flag_count(struct window *win, int index, uint64_t total);
 
 /* ---- loads.c */
 
@@ -273,8 +273,10 @@ extern bool loads_are_seen;
 void loads_watch(uintptr_t start, size_t size);
 void loads_watch_neighbours(struct window *win);
 void loads_forget_neighbours(struct window *win);
-void loads_note(const void *caller, const char *what, uintptr_t start, size_t size, bool writes);
-/* Before a clock or the history changes. Never waits. */
+/* Passes on what this rank does to other ranks' parts of a shared window. */
+void loads_tell_owners(uintptr_t start, uintptr_t end, const struct site *site, struct access access,
+                       const tick *now);
+/* Before a clock or the history changes. It waits only for room at such an owner. */
 void loads_flush(void);
 /* The same, and acquires what the thread's last volatile load may have seen since its hook. That may wait. */
 void loads_settle(void);

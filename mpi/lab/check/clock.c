@@ -8,7 +8,7 @@ size_t clock_width;
 uint64_t mails_sent;
 
 static void *mailbox;
-static struct rank_list unsettled;
+static int *unsettled, unsettled_count;
 static bool *is_unsettled;
 
 struct mail_head {
@@ -24,7 +24,7 @@ void clock_start(void)
     if (ranks > CLOCK_MOST)
         runtime_fatal("--check takes at most %d ranks, not %zu", CLOCK_MOST, ranks);
     strands_start();
-    unsettled.ranks = runtime_alloc(ranks, sizeof *unsettled.ranks);
+    unsettled = runtime_alloc(ranks, sizeof *unsettled);
     is_unsettled = runtime_alloc(ranks, sizeof *is_unsettled);
 }
 
@@ -60,8 +60,7 @@ void clock_acquire(const tick *from)
 {
     loads_flush();
     clock_join(&strand_self()->clock, from);
-    const struct mail_head nothing = {{.kind = MAIL_NOTHING}, 0};
-    check_send(runtime_job.rank, AM_CHECK_MAIL, &nothing, sizeof nothing, NULL);
+    check_send(runtime_job.rank, AM_CHECK_END, &(struct access_end){0}, sizeof(struct access_end), NULL);
     const uint64_t mark = transport_mark(runtime_job.rank);
     PROGRESS_UNTIL(am_reached(runtime_job.rank, mark));
 }
@@ -76,21 +75,21 @@ void check_send(int peer, unsigned kind, const void *head, size_t size, const ti
     am_commit(peer);
     if (!transport_is_local(peer) && !is_unsettled[peer]) {
         is_unsettled[peer] = true;
-        unsettled.ranks[unsettled.count++] = peer;
+        unsettled[unsettled_count++] = peer;
     }
 }
 
 /* A peer leaves the list only when nothing was sent to it meanwhile, so no thread passes another's wait. */
 void check_settle(void)
 {
-    for (int i = 0; i < unsettled.count; i++)
-        transport_mark(unsettled.ranks[i]);
-    while (unsettled.count) {
-        const int peer = unsettled.ranks[unsettled.count - 1];
+    for (int i = 0; i < unsettled_count; i++)
+        transport_mark(unsettled[i]);
+    while (unsettled_count) {
+        const int peer = unsettled[unsettled_count - 1];
         const uint64_t mark = transport_mark(peer);
         PROGRESS_UNTIL(am_reached(peer, mark));
-        if (transport_mark(peer) == mark && unsettled.count && unsettled.ranks[unsettled.count - 1] == peer)
-            is_unsettled[unsettled.ranks[--unsettled.count]] = false;
+        if (transport_mark(peer) == mark && unsettled_count && unsettled[unsettled_count - 1] == peer)
+            is_unsettled[unsettled[--unsettled_count]] = false;
     }
 }
 
@@ -128,8 +127,6 @@ void clock_on_mail(int peer, const void *message, size_t size)
 {
     (void)peer;
     const struct mail_head *head = message;
-    if (head->address.kind == MAIL_NOTHING)
-        return;
     struct mail *mail = mail_at(head->address);
     mail->flags |= head->flags;
     clock_join(&mail->clock, size > sizeof *head ? (const tick *)(head + 1) : NULL);

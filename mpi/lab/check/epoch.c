@@ -18,7 +18,6 @@ static void report_assertion(const struct window *win, const char *kind, const s
 static void check_no_store(const struct rma_sync *sync)
 {
     struct check_window *check = sync->win->lab->check;
-    loads_flush();
     if (sync->assertions & MPI_MODE_NOSTORE && check->stored_at)
         report_assertion(sync->win, "false assertion MPI_MODE_NOSTORE", check->stored_at,
                          "since the last synchronisation, the window was stored to");
@@ -82,14 +81,12 @@ static void complete(struct window *win)
 static void post(const struct rma_sync *sync)
 {
     struct check_window *check = sync->win->lab->check;
-    check->exposed_to.count = sync->group->size;
-    for (int i = 0; i < sync->group->size; i++)
-        check->exposed_to.ranks[i] = window_member(sync->win, sync->group, i);
+    check->exposed_to = group_retain((struct group *)sync->group);
     check->no_put_in_post = sync->assertions & MPI_MODE_NOPUT ? site_here() : NULL;
     const tick *now = clock_export(ROOM_FOR_CLOCK);
     clock_join(&check->opened_with, now);
-    for (int i = 0; i < check->exposed_to.count; i++)
-        mail_to(window_link(sync->win, check->exposed_to.ranks[i]), MAIL_POST, now,
+    for (int i = 0; i < sync->group->size; i++)
+        mail_to(window_link(sync->win, window_member(sync->win, sync->group, i)), MAIL_POST, now,
                 strand_self()->slot << 1 | !!(sync->assertions & MPI_MODE_NOCHECK));
 }
 
@@ -114,28 +111,24 @@ static void start_epoch(const struct rma_sync *sync)
 
 static void end_exposure(struct window *win)
 {
-    const struct rank_list *origins = &win->lab->check->exposed_to;
-    for (int i = 0; i < origins->count; i++)
-        mail_acquire(mail_from(win, origins->ranks[i], MAIL_COMPLETE));
+    struct group *origins = win->lab->check->exposed_to;
+    for (int i = 0; i < origins->size; i++)
+        mail_acquire(mail_from(win, window_member(win, origins, i), MAIL_COMPLETE));
+    group_release(origins);
     history_end_exposure(win);
 }
 
-static int first_rank(const struct rma_sync *sync)
-{
-    return sync->rank == ALL_RANKS ? 0 : sync->rank;
-}
-
-static int last_rank(const struct rma_sync *sync)
-{
-    return sync->rank == ALL_RANKS ? sync->win->size - 1 : sync->rank;
-}
+#define EACH_RANK_OF(sync)                               \
+    for (int rank = (sync)->rank < 0 ? 0 : (sync)->rank; \
+         rank < ((sync)->rank < 0 ? win->size : (sync)->rank + 1); rank++)
 
 static void before_sync(struct rma_sync *sync)
 {
     struct window *win = sync->win;
     loads_settle();
-    for (int rank = first_rank(sync); rank <= last_rank(sync) && sync_completes(sync, rank, false); rank++)
-        access_before_completion(win, rank, 0, sync);
+    if (sync_completes(sync, sync->rank, false))
+        EACH_RANK_OF (sync)
+            access_before_completion(win, rank, 0, sync);
     check_no_store(sync);
     switch (sync->kind) {
     case SYNC_FENCE:
@@ -157,7 +150,7 @@ static void before_sync(struct rma_sync *sync)
         break;
     case SYNC_UNLOCK:
         check_settle();
-        for (int rank = first_rank(sync); rank <= last_rank(sync); rank++)
+        EACH_RANK_OF (sync)
             lock_leave(win, rank);
         check_settle();
         break;
@@ -170,7 +163,7 @@ static void after_sync(const struct rma_sync *sync)
 {
     struct window *win = sync->win;
     struct check_window *check = win->lab->check;
-    access_after_completion(win);
+    access_after_completion(win, sync->rank, 0);
     loads_fence();
     if (sync->kind == SYNC_FENCE || sync->kind == SYNC_POST || sync->kind == SYNC_START ||
         sync->kind == SYNC_LOCK)
@@ -183,7 +176,7 @@ static void after_sync(const struct rma_sync *sync)
         flag_sync(win);
     } else if (sync->kind == SYNC_LOCK) {
         check->all_unchecked = sync->assertions;
-        for (int rank = first_rank(sync); rank <= last_rank(sync); rank++)
+        EACH_RANK_OF (sync)
             if (sync->rank == rank || target_access(window_target_so_far(win, rank)))
                 lock_enter(win, rank, sync->lock, sync->assertions);
     }
@@ -194,17 +187,10 @@ static void before_request(struct window *win, int rank, uint64_t ticket)
     access_before_completion(win, rank, ticket, NULL);
 }
 
-static void after_request(struct window *win, int rank, uint64_t ticket)
-{
-    (void)rank, (void)ticket;
-    access_after_completion(win);
-}
-
 static void window_opening(struct window *win)
 {
     struct check_window *check = runtime_alloc(1, sizeof *check + (size_t)win->size * sizeof *check->peers);
     check->made_at = check->opened_at = site_here();
-    check->exposed_to.ranks = runtime_alloc((size_t)win->size, sizeof(int));
     win->lab->check = check;
 }
 
@@ -215,7 +201,6 @@ static void window_closing(struct window *win)
     lock_forget(check);
     for (int rank = 0; rank < win->size; rank++)
         free(check->peers[rank].completed);
-    free(check->exposed_to.ranks);
     free(check->opened_with);
     free(check->all_writes);
     free(check);
@@ -252,7 +237,8 @@ const struct lab_tool check_tool = {.start = start,
                                     .window_made = loads_watch_neighbours,
                                     .window_closing = window_closing,
                                     .operation = access_operation,
+                                    .counter_read = flag_count,
                                     .before_request = before_request,
-                                    .after_request = after_request,
+                                    .after_request = access_after_completion,
                                     .before_sync = before_sync,
                                     .after_sync = after_sync};

@@ -44,3 +44,38 @@ void flag_sync(struct window *win)
     mails_sent++;
     flag_acquire(world_rank_of(win, 0), (struct span){0}, name_at(win, 0), clock_export(ROOM_FOR_CLOCK));
 }
+
+/* A notice is an access whose group names the counter: its index, and above that how many times the window
+ * has got new ones. Mail number 0 counts a counter's notices, and has the clock of those that were read. */
+#define NOTICE(win, counter, nth) \
+    ((struct mail_address){MAIL_NOTICE, (int32_t)(win)->lab->number, counter, nth})
+
+void flag_on_notice(int peer, const void *message, size_t size)
+{
+    (void)size;
+    const struct access *notice = message;
+    const struct window *win = window_named(notice->window);
+    struct mail *mail = mail_at(NOTICE(win, notice->group, ++mail_at(NOTICE(win, notice->group, 0))->flags));
+    mail->notified.bytes = (struct span){(uintptr_t)notice->run.offset, notice->run.length};
+    mail->notified.call = site_of(peer, notice->site);
+    clock_join(&mail->clock, (const tick *)(notice + 1));
+}
+
+/* The operations may land in another order than their notices, but a count cannot tell the program that. */
+void flag_count(struct window *win, int index, uint64_t total)
+{
+    const uint64_t name = (win->lab->check->generation += index < 0) << 32 | (uint32_t)index;
+    if (!total)
+        return;
+    clock_acquire(NULL);
+    struct mail *counter = mail_at(NOTICE(win, name, 0));
+    for (struct mail *mail; total && (mail = mail_find(NOTICE(win, name, total))); total--) {
+        mail->notified.slot = strand_self()->slot;
+        mail->notified.at = strand_self()->clock[strand_self()->slot];
+        history_see(mail->notified);
+        clock_join(&counter->clock, mail->clock);
+        mail_drop(mail);
+    }
+    strand_pass_through(&counter->clock);
+    clock_acquire(counter->clock);
+}

@@ -1,7 +1,6 @@
 /* What this process remembers of the accesses to its memory, and the comparison of each new one with them.
- * An access is forgotten when a later one would
- * race with all that it would, so what is kept grows with the size of the windows, not with the length of the
- * run. */
+ * An access is forgotten when a later one would race with all that it would, so what is kept grows with the
+ * size of the windows, not with the length of the run. */
 
 #include "mpi/lab/check/stretch.h"
 
@@ -143,24 +142,21 @@ static const char *remedy(const struct kept *old, const struct kept *new)
         [IN_PSCW] =
             "put the two in different epochs: an access ends at the target only with its MPI_Win_wait",
         [IN_LOCK] = "complete the first with MPI_Win_flush or MPI_Win_unlock and then synchronise the ranks "
-                    "(a message "
-                    "or MPI_Barrier), or make both under an exclusive MPI_Win_lock"};
+                    "(a message or MPI_Barrier), or make both under an exclusive MPI_Win_lock"};
     static const char *const before_reuse[] = {
         [IN_FENCE] = "leave the buffer alone until the next MPI_Win_fence",
         [IN_PSCW] = "leave the buffer alone until MPI_Win_complete",
         [IN_LOCK] = "leave the buffer alone until MPI_Win_flush_local, MPI_Win_flush or MPI_Win_unlock",
-        [IN_REQUEST] = "leave the buffer alone until MPI_Wait has completed the request",
-        [IN_MESSAGE] = "leave the buffer alone until MPI_Wait has completed the request"};
+        [IN_REQUEST] = "leave the buffer alone until MPI_Wait has completed the request"};
     const struct kept *rma = old->epoch >= IN_PROGRAM ? new : old;
     const bool one_rank = old->site->rank == new->site->rank;
     if (old->basic && new->basic)
         return "accumulates are atomic only with the same basic type on the same elements: use one, or "
-               "separate them "
-               "with MPI_Win_fence, or MPI_Win_flush and a barrier";
+               "separate them with MPI_Win_fence, or MPI_Win_flush and a barrier";
     if (rma->epoch >= IN_PROGRAM)
         return "put MPI_Win_sync, MPI_Barrier and MPI_Win_sync between the two; a flag must be atomic or "
                "volatile";
-    if (old->epoch >= IN_MESSAGE && !old->ending->at)
+    if (rma->epoch == IN_MESSAGE || (old->epoch >= IN_MESSAGE && !old->ending->at))
         return "complete the message or collective before anything else uses its buffer";
     if (one_rank && old->ending->at)
         return "synchronise the two threads after the operation is complete";
@@ -192,16 +188,12 @@ static void report_race(const struct stretch *stretch, struct span range, const 
     char bytes[96];
     (void)snprintf(bytes, sizeof bytes, first == range.start ? "bytes %#zx to %#zx" : "bytes %zu to %zu",
                    first, first + range.size - 1);
-    const struct window *named = win             ? win
-                                 : newcomer->win ? newcomer->win
-                                                 : handle_lookup(old->ending->window, HANDLE_WIN);
+    const struct window *named = win ? win : newcomer->win;
+    named = named ? named : handle_lookup(old->ending->window, HANDLE_WIN);
+    const char *within = win || !named ? "" : "a buffer of an operation on ";
     report_error(kind, old->site, new->site, " on %s of rank %d, in %s%s" AT " %s" AT " %s\n  fix: %s", bytes,
-                 runtime_job.rank,
-                 win     ? ""
-                 : named ? "a buffer of an operation on "
-                         : "a buffer of ",
-                 named ? report_window(named) : "a call", SITE(old->site), manner(old), SITE(new->site),
-                 manner(new), remedy(old, new));
+                 runtime_job.rank, within, named ? report_window(named) : "a call's buffer", SITE(old->site),
+                 manner(old), SITE(new->site), manner(new), remedy(old, new));
 }
 
 /* Outside windows, what has ended is kept for other threads only, and until the next sweep. */
@@ -322,6 +314,8 @@ bool history_add(const struct site *site, const struct access *access, const tic
         if (access->buffer)
             loads_watch(address, access->run.length);
         stretches_visit(address, access->run.length, add, &newcomer);
+        if (!target && site->rank == runtime_job.rank)
+            loads_tell_owners(address, address + access->run.length, site, *access, start);
     }
     ending_release(ending);
     if (target && access->writes) {

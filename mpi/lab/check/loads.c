@@ -4,7 +4,7 @@
 #include "mpi/lab/check/check.h"
 #include "mpi/lab/instrument/private.h"
 
-enum { RUNS = 64, TOLD_BETWEEN_WAITS = 128 };
+enum { RUNS = 64 };
 
 struct load_run {
     const void *caller;
@@ -24,10 +24,6 @@ static struct load_run runs[RUNS];
 static uint64_t runs_in_use;
 static _Atomic uintptr_t lowest = UINTPTR_MAX, highest;
 static void *neighbours;
-static struct {
-    int peer;
-    unsigned count;
-} told;
 static bool has_fenced; /* and has not stored to a window since */
 bool loads_are_seen;
 
@@ -79,31 +75,24 @@ static uintptr_t at_owner(const struct neighbour *neighbour, uintptr_t address)
     return address - neighbour->span.start + neighbour->link->card.memory.span.start;
 }
 
-/* Only a flag may wait. A late access would be compared wrongly, so one that finds no room goes unchecked. */
-static void tell_neighbours(uintptr_t start, uintptr_t end, struct site *site, struct access access,
-                            const tick *now)
+/* A call's buffer counts there as a load or store at the call's start. */
+void loads_tell_owners(uintptr_t start, uintptr_t end, const struct site *site, struct access access,
+                       const tick *now)
 {
     const struct neighbour *neighbour = start < end ? neighbour_at(start, end - start) : NULL;
     if (!neighbour)
         return;
     const uintptr_t low = neighbour->span.start, high = low + neighbour->span.size;
     const uintptr_t first = start > low ? start : low;
-    const int owner = told.peer = neighbour->link->peer;
-    told.count++;
-    access.run =
-        (struct datatype_run){(MPI_Aint)at_owner(neighbour, first), 0, smaller(end, high) - first, 1};
-    access.site = site_tell(site, owner);
-    struct access *room =
-        access.releases ? NULL : am_begin(owner, AM_CHECK_ACCESS, sizeof access + CLOCK_BYTES);
-    if (room) {
-        *room = access;
-        memcpy(room + 1, now, CLOCK_BYTES);
-        am_commit(owner);
-    } else if (access.releases) {
-        check_send(owner, AM_CHECK_ACCESS, &access, sizeof access, now);
-    }
-    tell_neighbours(start, low, site, access, now);
-    tell_neighbours(high, end, site, access, now);
+    access = (struct access){{(MPI_Aint)at_owner(neighbour, first), 0, smaller(end, high) - first, 1},
+                             .releases = access.releases,
+                             .site = site_tell(site, neighbour->link->peer),
+                             .slot = access.slot,
+                             .epoch = access.epoch == IN_ATOMIC ? IN_ATOMIC : IN_PROGRAM,
+                             .writes = access.writes};
+    check_send(neighbour->link->peer, AM_CHECK_ACCESS, &access, sizeof access, now);
+    loads_tell_owners(start, low, site, access, now);
+    loads_tell_owners(high, end, site, access, now);
 }
 
 /* A merged run counts as ACCESS_LOAD here, and releases nothing. A plain or relaxed store releases what came
@@ -124,19 +113,29 @@ static bool compare(const struct load_run *run, enum access_kind kind)
                                   .writes = run->writes,
                                   .frees = kind == ACCESS_FREE};
     strand_index = own_strand;
-    struct site *site = site_at(run->caller, run->what);
     mails_sent += neighbours && kind > ACCESS_FREE; /* it may tell another rank that we hold a lock */
-    tell_neighbours(run->start, run->end, site, access, now);
-    return history_add(site, &access, now);
+    return history_add(site_at(run->caller, run->what), &access, now);
+}
+
+/* While one thread waits for room, no other may let a clock overtake those runs. */
+static void flush_runs(uint64_t chosen)
+{
+    static const void *flusher;
+    if (flusher == &polled) /* this thread, in a user's operation that its wait has run */
+        return;
+    PROGRESS_UNTIL(!flusher);
+    flusher = &polled;
+    for (uint64_t left; (left = runs_in_use & chosen); runs_in_use &= ~(left & -left))
+        compare(&runs[__builtin_ctzll(left)], ACCESS_LOAD);
+    flusher = NULL;
 }
 
 void loads_flush(void)
 {
-    for (; runs_in_use; runs_in_use &= runs_in_use - 1)
-        compare(&runs[__builtin_ctzll(runs_in_use)], ACCESS_LOAD);
+    flush_runs(UINT64_MAX);
 }
 
-void loads_note(const void *caller, const char *what, uintptr_t start, size_t size, bool writes)
+static void note(const void *caller, const char *what, uintptr_t start, size_t size, bool writes)
 {
     const size_t index = ((uintptr_t)caller * UINT64_C(0x9e3779b97f4a7c15) >> 32 ^ writes) % RUNS;
     struct load_run *run = &runs[index];
@@ -147,7 +146,7 @@ void loads_note(const void *caller, const char *what, uintptr_t start, size_t si
             run->end = start + size > run->end ? start + size : run->end;
             return;
         }
-        compare(run, ACCESS_LOAD);
+        flush_runs(UINT64_C(1) << index);
     }
     *run = (struct load_run){caller, what, start, start + size, strand_index, writes};
     runs_in_use |= UINT64_C(1) << index;
@@ -218,7 +217,7 @@ static bool take_access(const void *caller, const char *what, struct span bytes,
     else if (kind == ACCESS_ACQUIRE && is_in_window(bytes.start))
         acquire(bytes);
     else
-        loads_note(caller, what, bytes.start, bytes.size, kind == ACCESS_STORE);
+        note(caller, what, bytes.start, bytes.size, kind == ACCESS_STORE);
     return false;
 }
 
@@ -235,12 +234,6 @@ bool oriel_private_access(const void *caller, const char *what, const void *addr
     progress_lock();
     loads_are_seen |= !caller;
     const bool races = check_is_on && take_access(caller, what, (struct span){start, size}, kind);
-    if (told.count >= TOLD_BETWEEN_WAITS && check_is_on) { /* so that its ring has room */
-        const int peer = told.peer;
-        const uint64_t mark = transport_mark(peer);
-        told.count = 0;
-        PROGRESS_UNTIL(am_reached(peer, mark));
-    }
     progress_unlock();
     errno = error;
     return races;

@@ -26,10 +26,7 @@ struct lock_change {
 static struct check_peer *held;
 static uint64_t questions;
 
-static struct mail_address answer_to(int target, uint64_t question, uint64_t part)
-{
-    return (struct mail_address){MAIL_ANSWER, target, question, part};
-}
+#define ANSWER_TO(target, question, part) ((struct mail_address){MAIL_ANSWER, target, question, part})
 
 void lock_add_held(tick *clock)
 {
@@ -86,8 +83,8 @@ void lock_on_change(int peer, const void *message, size_t size)
         check_no_check(win, change, site_of(peer, change->site), clock);
         use->holders++;
         use->site = site_of(peer, change->site);
-        answer_with(peer, answer_to(runtime_job.rank, change->question, 0), record->released, change);
-        answer_with(peer, answer_to(runtime_job.rank, change->question, 1), record->announced, change);
+        answer_with(peer, ANSWER_TO(runtime_job.rank, change->question, 0), record->released, change);
+        answer_with(peer, ANSWER_TO(runtime_job.rank, change->question, 1), record->announced, change);
         return;
     }
     use->holders--;
@@ -116,8 +113,8 @@ void lock_enter(struct window *win, int rank, enum rma_lock lock, bool unchecked
         unchecked,          false};
     check_send(target, AM_CHECK_LOCK, &change, sizeof change, now);
     am_wake(target);
-    mail_acquire(answer_to(target, change.question, 1));
-    struct mail *released = mail_await(answer_to(target, change.question, 0));
+    mail_acquire(ANSWER_TO(target, change.question, 1));
+    struct mail *released = mail_await(ANSWER_TO(target, change.question, 0));
     loads_flush();
     clock_join(&peer->under_lock, released->clock);
     mail_drop(released);
@@ -150,12 +147,8 @@ void lock_leave(struct window *win, int rank)
         return;
     warn_of_mutex(win, rank, peer);
     const tick *now = clock_export(ROOM_FOR_CLOCK);
-    const struct lock_change change = {name_at(win, rank),
-                                       0,
-                                       0,
-                                       (uint32_t)strand_self()->slot,
-                                       peer->lock == LOCKED_EXCLUSIVE,
-                                       peer->unchecked,
+    const struct lock_change change = {name_at(win, rank), .slot = (uint32_t)strand_self()->slot,
+                                       peer->lock == LOCKED_EXCLUSIVE, peer->unchecked,
                                        mails_sent != peer->mails_before};
     if (peer->has_read)
         clock_join(&strand_self()->clock, peer->under_lock);

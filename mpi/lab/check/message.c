@@ -1,20 +1,28 @@
-/* Order through messages. A clock goes ahead of each, and counts once the program learns of the message.
- * A collective's messages pass on all that it has gathered, so it orders just the ranks that its data links.
- */
+/* Order through messages, and their buffers. A clock goes ahead of each, and counts once the program learns
+ * of the message. A collective's messages pass on all that it has gathered. But only a rank that gives data
+ * adds its clock, and only one that gets data takes the result, so the order is the same whatever the
+ * algorithm. */
+#include "mpi/coll/block.h"
 #include "mpi/lab/facts.h"
 #include "mpi/p2p/transfer.h"
 
-enum { NOTE_SYNCHRONOUS = 1 };
+enum { NOTE_SYNCHRONOUS = 1, USES_DECLARED = 8 };
 
-static struct mail_address gathered_by(uint64_t context, uint32_t tag)
-{
-    return (struct mail_address){MAIL_COLLECTIVE, -1, context, tag};
-}
+#define GATHERED(context, tag) ((struct mail_address){MAIL_COLLECTIVE, -1, context, tag})
+#define NOT_PASSED_ON(context, tag) ((struct mail_address){MAIL_COLLECTIVE, -2, context, tag})
+#define PARTITION(sender) \
+    ((struct mail_address){MAIL_PARTITION, sender, (uintptr_t)send, round << 32 | partition})
+#define POSTED(receive) ((struct mail_address){MAIL_MATCHED, -1, (uintptr_t)(receive), 0})
 
-static void note_buffer(const struct p2p_transfer *transfer, bool writes)
+/* A request has its buffer until the program completes or frees it. */
+static void note_buffer(const struct p2p_transfer *transfer, size_t bytes, bool writes, const tick *now)
 {
-    if (!transfer->type && transfer->size)
-        loads_note(lab_caller(), api_call.name, (uintptr_t)transfer->buffer, transfer->size, writes);
+    const struct datatype *type = transfer->type ? transfer->type : datatype_named(MPI_BYTE);
+    const uint64_t group = transfer->request.owner ? (uintptr_t)transfer : 0;
+    if (bytes)
+        access_buffer(
+            &(struct rma_buffer){transfer->buffer, transfer->capacity / type->size, type}, bytes,
+            (struct access){.group = group, .epoch = group ? IN_MESSAGE : IN_PROGRAM, .writes = writes}, now);
 }
 
 uint64_t message_leaving(const struct p2p_transfer *send)
@@ -25,10 +33,10 @@ uint64_t message_leaving(const struct p2p_transfer *send)
         return 0;
     const tick *clock;
     if (channel == CHANNEL_P2P) {
-        note_buffer(send, false);
         clock = clock_export(ROOM_FOR_CLOCK);
+        note_buffer(send, send->size, false, clock);
     } else {
-        const struct mail *gathered = mail_find(gathered_by(send->envelope.context, send->envelope.tag));
+        const struct mail *gathered = mail_find(GATHERED(send->envelope.context, send->envelope.tag));
         clock = gathered ? gathered->clock : NULL;
     }
     const uint64_t note = 2 * ++messages + (send->synchronous ? NOTE_SYNCHRONOUS : 0);
@@ -36,22 +44,33 @@ uint64_t message_leaving(const struct p2p_transfer *send)
     return note;
 }
 
+void message_posted(const struct p2p_transfer *receive)
+{
+    if (!check_is_on || receive->request.role == REQUEST_SENDS ||
+        receive->envelope.context % CHANNELS != CHANNEL_P2P)
+        return;
+    const tick *now = clock_export(ROOM_FOR_CLOCK);
+    clock_join(&mail_at(POSTED(receive))->clock, now);
+    note_buffer(receive, receive->request.owner ? receive->capacity : 0, true, now);
+}
+
 void message_matched(const struct p2p_transfer *receive)
 {
-    const int peer = receive->source;
-    const uint64_t note = receive->note;
+    const uint64_t note = receive->note, context = receive->matched.context, tag = receive->matched.tag;
     facts_matched(receive);
-    if (note && receive->matched.context % CHANNELS == CHANNEL_COLL) {
-        struct mail *mail = mail_find((struct mail_address){MAIL_MESSAGE, peer, note, 0});
-        clock_join(&mail_at(gathered_by(receive->matched.context, receive->matched.tag))->clock, mail->clock);
+    if (note && context % CHANNELS == CHANNEL_COLL) {
+        struct mail *mail = mail_find((struct mail_address){MAIL_MESSAGE, receive->source, note, 0});
+        const bool direct = mail_at(GATHERED(context, tag))->flags & USE_DIRECT;
+        clock_join(&mail_at(direct ? NOT_PASSED_ON(context, tag) : GATHERED(context, tag))->clock,
+                   mail->clock);
         mail_drop(mail);
     }
-    /* The end of a synchronous send tells the sender that the receive has begun. */
-    if (!(note & NOTE_SYNCHRONOUS))
-        return;
-    tick *now = ROOM_FOR_CLOCK;
-    strands_export(now);
-    mail_send(peer, (struct mail_address){MAIL_MATCHED, runtime_job.rank, note, 0}, now, 0);
+    /* The end of a synchronous send tells the sender that the receive was posted. */
+    struct mail *posted = mail_at(POSTED(receive));
+    if (note & NOTE_SYNCHRONOUS)
+        mail_send(receive->source, (struct mail_address){MAIL_MATCHED, runtime_job.rank, note, 0},
+                  posted->clock, 0);
+    mail_drop(posted);
 }
 
 void message_probed(int peer, uint64_t note)
@@ -69,40 +88,58 @@ static bool acquire_if_there(struct mail_address address)
     return there;
 }
 
+/* A blocking receive writes only after the message was sent. */
 void message_received(const struct p2p_transfer *receive)
 {
     if (receive->source >= 0 &&
-        acquire_if_there((struct mail_address){MAIL_MESSAGE, receive->source, receive->note, 0}))
-        note_buffer(receive, true);
+        acquire_if_there((struct mail_address){MAIL_MESSAGE, receive->source, receive->note, 0}) &&
+        !receive->request.owner)
+        note_buffer(receive, receive->size, true, clock_export(ROOM_FOR_CLOCK));
+    access_end_own(receive);
 }
 
 void message_sent(const struct p2p_transfer *send)
 {
     facts_sent(send);
+    access_end_own(send);
     if (send->synchronous && send->peer >= 0)
         acquire_if_there((struct mail_address){MAIL_MATCHED, send->peer, send->note, 0});
 }
 
+/* One that declares no blocks is a barrier, or the library's own, and orders like a barrier. */
 void collective_begun(uint64_t context, uint32_t tag)
 {
-    if (!check_is_on)
+    if (check_is_on)
+        clock_join(&mail_at(GATHERED(context, tag))->clock, clock_export(ROOM_FOR_CLOCK));
+}
+
+/* Its blocks count as the program's own accesses, since a user's operation loads and stores them. */
+void collective_uses(uint64_t context, uint32_t tag, const struct block *block, unsigned use)
+{
+    struct mail *mail = mail_find(GATHERED(context, tag));
+    if (!mail)
         return;
     const tick *now = clock_export(ROOM_FOR_CLOCK);
-    clock_join(&mail_at(gathered_by(context, tag))->clock, now);
+    use &= block_size(*block) ? ~0U : USE_DIRECT;
+    if (!mail->flags)
+        memset(mail->clock, 0, CLOCK_BYTES);
+    mail->flags |= USES_DECLARED | use;
+    clock_join(&mail->clock, use & USE_READS ? now : NULL);
+    access_buffer(&(struct rma_buffer){block->at, block->count, block->type}, block_size(*block),
+                  (struct access){.group = (uintptr_t)mail, .epoch = IN_PROGRAM, .writes = use & USE_WRITES},
+                  now);
 }
 
 void collective_ended(uint64_t context, uint32_t tag, bool seen)
 {
-    struct mail *mail = mail_find(gathered_by(context, tag));
-    if (mail && seen)
+    struct mail *mail = mail_find(GATHERED(context, tag));
+    if (mail && mail->flags)
+        access_end_own(mail);
+    acquire_if_there(NOT_PASSED_ON(context, tag));
+    if (mail && seen && (!mail->flags || mail->flags & USE_WRITES))
         mail_acquire(mail->address);
     else if (mail)
         mail_drop(mail);
-}
-
-static struct mail_address of_partition(int sender, MPI_Request send, uint64_t round, size_t partition)
-{
-    return (struct mail_address){MAIL_PARTITION, sender, (uintptr_t)send, round << 32 | partition};
 }
 
 void partition_ready(int peer, MPI_Request send, uint64_t round, size_t partition)
@@ -110,12 +147,12 @@ void partition_ready(int peer, MPI_Request send, uint64_t round, size_t partitio
     if (!check_is_on || peer_is_guest(peer))
         return;
     const tick *now = clock_export(ROOM_FOR_CLOCK);
-    mail_send(peer, of_partition(runtime_job.rank, send, round, partition), now, 0);
+    mail_send(peer, PARTITION(runtime_job.rank), now, 0);
 }
 
 bool partition_arrived(int peer, MPI_Request send, uint64_t round, size_t partition, bool last)
 {
-    struct mail *mail = mail_find(of_partition(peer, send, round, partition));
+    struct mail *mail = mail_find(PARTITION(peer));
     if (!mail)
         return !check_is_on || peer_is_guest(peer);
     if (last)

@@ -3,6 +3,7 @@
 #include <elfutils/libdwfl.h>
 
 #include "mpi/lab/check/check.h"
+#include "runtime/launcher.h"
 
 enum { EXIT_FOUND_ERRORS = 66, TEXT_MOST = 4096, WHERE_MOST = 1024 };
 
@@ -80,19 +81,16 @@ static struct site *site_add(int rank, uint32_t number, const char *what, const 
 
 static int compare_sites(const void *left, const void *right)
 {
-    return memcmp(left, right, offsetof(struct site, rank));
+    const struct site *a = left, *b = right;
+    return a->caller == b->caller && a->what == b->what ? 0 : memcmp(a, b, offsetof(struct site, rank));
 }
 
 struct site *site_at(const void *caller, const char *what)
 {
     static uint32_t sites;
-    static struct site *latest;
-    struct site **known =
-        latest && latest->caller == caller && latest->what == what
-            ? &latest
-            : tfind(&(struct site){.caller = caller, .what = what}, &own_sites, compare_sites);
+    struct site **known = tfind(&(struct site){.caller = caller, .what = what}, &own_sites, compare_sites);
     if (known)
-        return latest = *known;
+        return *known;
     char where[WHERE_MOST];
     locate(caller, where);
     struct site *site = site_add(runtime_job.rank, sites++, what, where);
@@ -103,7 +101,7 @@ struct site *site_at(const void *caller, const char *what)
     return site;
 }
 
-uint32_t site_tell(struct site *site, int peer)
+uint32_t site_tell(const struct site *site, int peer)
 {
     if (!site->told[peer]) {
         char text[TEXT_MOST];
@@ -151,12 +149,13 @@ bool report_is_new(const char *kind, const struct site *first, const struct site
     return is_new(&asked, key);
 }
 
-/* The message is a key that ends with a null byte, and then the text. */
+/* The message is a question to mpiexec, which has the suppressions: the verb, a key and the text. */
 void report_on_text(int peer, const void *message, size_t size)
 {
-    (void)peer, (void)size;
-    const char *text = (const char *)message + strlen(message) + 1;
-    if (!is_new(&printed, message))
+    (void)peer;
+    const char *key = (const char *)message + sizeof LAUNCHER_FINDING, *text = key + strlen(key) + 1;
+    char answer[2];
+    if (!is_new(&printed, key) || (runtime_ask(message, size, answer, sizeof answer) && *answer))
         return;
     errors += strncmp(text, "error", strlen("error")) == 0;
     (void)fprintf(stderr, "oriel check: %s\n", text);
@@ -164,8 +163,9 @@ void report_on_text(int peer, const void *message, size_t size)
 
 static void send_report(const char *key, const char *text)
 {
-    char message[2 * TEXT_MOST];
-    const size_t size = (size_t)snprintf(message, sizeof message, "%s%c%s", key, 0, text) + 1;
+    char message[3 * TEXT_MOST];
+    const size_t size =
+        (size_t)snprintf(message, sizeof message, LAUNCHER_FINDING "%c%s%c%s", 0, key, 0, text) + 1;
     if (runtime_job.rank == 0) {
         report_on_text(0, message, size);
         return;
@@ -181,7 +181,7 @@ void report_finding(const char *severity, const char *kind, const struct site *f
     char key[TEXT_MOST], text[TEXT_MOST];
     const char *one = first->where, *other = second ? second->where : "";
     const bool in_order = strcmp(one, other) < 0;
-    (void)snprintf(key, sizeof key, "%s %s %s", kind, in_order ? one : other, in_order ? other : one);
+    (void)snprintf(key, sizeof key, "%s\n%s %s", kind, in_order ? one : other, in_order ? other : one);
     const size_t used = (size_t)snprintf(text, sizeof text, "%s: %s", severity, kind);
     va_list arguments;
     va_start(arguments, format);
@@ -206,11 +206,12 @@ static void report_window_left(const struct window *win)
 
 static void report_unfreed(const char *severity, size_t count, const char *what, const char *remedy)
 {
-    char text[TEXT_MOST];
+    char text[TEXT_MOST], key[64];
+    (void)snprintf(key, sizeof key, "%s %.*s", what, (int)strcspn(remedy, "\n"), remedy);
     (void)snprintf(text, sizeof text, "%s: rank %d ends with %zu %s%s %s", severity, runtime_job.rank, count,
                    what, count == 1 ? "" : "s", remedy);
     if (count)
-        send_report(what, text);
+        send_report(key, text);
 }
 
 void report_leaks(void)

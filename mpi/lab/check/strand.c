@@ -42,14 +42,6 @@ void strand_pass_through(tick **clock)
     release(strand_self(), clock);
 }
 
-void strands_export(tick *now)
-{
-    loads_flush();
-    clock_read(now);
-    for (size_t i = 0; i < (parted ? strand_count : 1); i++)
-        release(&strands[i], &now);
-}
-
 static void take_step(enum strand_step step, size_t argument)
 {
     struct strand *self = strand_self();
