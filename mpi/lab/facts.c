@@ -3,6 +3,7 @@
  * first. */
 #include "mpi/lab/facts.h"
 
+
 #include "mpi/datatype/object.h"
 #include "mpi/datatype/op.h"
 #include "mpi/p2p/match.h"
@@ -14,10 +15,14 @@
 #define MIX(x) ((x)*UINT64_C(0x9e3779b97f4a7c15) ^ (x)*UINT64_C(0xbf58476d1ce4e5b9) >> 29)
 #define NOTING (check_is_on && runtime_job.watched)
 
+enum { LONG_WAIT_NS = 100000000, RECEIPTS = 4093 };
+
 /* Facts gather here, under the progress lock, until a wait sends them. */
 static FILE *stream;
 static char *gathered;
 static size_t gathered_size;
+/* The latest notes of our messages that were matched. Two that share a place can only shorten a wait. */
+static uint64_t receipts[RECEIPTS];
 static THREAD_LOCAL bool excused; /* by mpiexec, from the wait for a receipt */
 
 static FILE *facts(void)
@@ -69,19 +74,20 @@ static void note_object(const struct comm *comm, const struct window *win)
     }
 }
 
-/* Adds the rank's state, sends all, and reports what mpiexec has found. The arguments are a long wait's. */
-static void tell(uint64_t noticed_at, const struct request *subject)
+/* Sends the facts, and reports what mpiexec has found. The last two arguments are a long wait's. */
+static void tell(bool with_state, uint64_t noticed_at, const struct request *subject)
 {
     FACT("thread %d %d %zu %d " U64 "%d %s", getpid(), progress_threaded,
          noticed_at ? (uintptr_t)lab_caller() : 0, gettid(), noticed_at, runtime_job.peer_count,
          noticed_at ? api_call.name : "");
     if (noticed_at && subject)
         note_need(subject);
-    for (int peer = 0; peer < runtime_job.size; peer++)
+    for (int peer = 0; with_state && peer < runtime_job.size; peer++)
         if (p2p_links[peer].sent || p2p_links[peer].received)
             FACT("counts %d %u %u", peer, p2p_links[peer].sent, p2p_links[peer].received);
-    match_each_message(note_message);
-    for (int slot = 0; slot <= (int)handle_mask; slot++)
+    if (with_state)
+        match_each_message(note_message);
+    for (int slot = 0; with_state && slot <= (int)handle_mask; slot++)
         note_object(handle_lookup(handle_from_int(slot), HANDLE_COMM),
                     handle_lookup(handle_from_int(slot), HANDLE_WIN));
     (void)fclose(stream);
@@ -100,7 +106,7 @@ static void tell(uint64_t noticed_at, const struct request *subject)
     report_error(kind, &first, &second, "%s", rest);
     const uint64_t mark = transport_mark(0);
     PROGRESS_UNTIL(am_reached(0, mark));
-    tell(0, NULL); /* it has been printed: there may be more, or the job may end now */
+    tell(false, 0, NULL); /* it has been printed: there may be more, or the job may end now */
 }
 
 static void look_on(struct progress_waiter *waiter, const void *subject)
@@ -108,15 +114,14 @@ static void look_on(struct progress_waiter *waiter, const void *subject)
     static THREAD_LOCAL uint64_t next_look;
     const uint64_t now = runtime_now();
     waiter->noticed_at = waiter->noticed_at ? waiter->noticed_at : now;
-    const bool is_long = now - waiter->noticed_at > LAUNCHER_LONG_WAIT_NS;
+    const bool is_long = now - waiter->noticed_at > LONG_WAIT_NS;
     if (now < next_look || !(is_long || (check_is_on && stream)))
         return;
     next_look = UINT64_MAX;
     progress_lock();
-    tell(is_long ? waiter->noticed_at : 0, subject);
+    tell(is_long, is_long ? waiter->noticed_at : 0, subject);
     progress_unlock();
-    next_look =
-        runtime_now() + LAUNCHER_LONG_WAIT_NS + (uint64_t)runtime_job.size * LAUNCHER_NS_FOR_EACH_RANK;
+    next_look = now + LONG_WAIT_NS + 4 * (runtime_now() - now); /* so it takes a small part of the time */
 }
 
 /* A rank that computes may hold what others wait for. */
@@ -124,7 +129,7 @@ static void *on_inquiry(void *unused)
 {
     progress_lock();
     if (transport_has_started())
-        tell(0, NULL);
+        tell(true, 0, NULL);
     progress_unlock();
     return unused;
 }
@@ -145,20 +150,11 @@ void data_given(int index, const struct datatype *type, size_t bytes)
         FACT("signature %d " U64 "%zu", index, hash, bytes);
 }
 
-static struct mail_address receipt(int sender, uint64_t note)
+static void on_receipt(int peer, const void *message, size_t size)
 {
-    return (struct mail_address){MAIL_ANSWER, -1, (uint64_t)sender, note};
-}
-
-/* In the receiver's mailbox, the note's complement says that the sender awaits a receipt. */
-static void on_receipt_request(int peer, const void *message, size_t size)
-{
-    (void)size;
-    const uint64_t *words = message, context = words[0], serial = words[1], note = words[2];
-    if (match_serial(peer, context, (uint32_t)serial))
-        mail_at(receipt(peer, ~note));
-    else
-        mail_send(peer, receipt(peer, note), NULL, 0);
+    (void)peer, (void)size;
+    const uint64_t note = *(const uint64_t *)message;
+    receipts[note % RECEIPTS] = MAX(note, receipts[note % RECEIPTS]);
 }
 
 void transfer_begun(struct p2p_transfer *it)
@@ -179,10 +175,8 @@ void facts_matched(const struct p2p_transfer *it)
         return;
     FACT("match %d " U64 "%s %s", it->source, it->note, it->site->what, it->site->where);
     data_given(-1, it->request.error ? NULL : handle_lookup(it->declared, HANDLE_DATATYPE), it->size);
-    if (mail_find(receipt(it->source, ~it->note))) {
-        mail_drop(mail_find(receipt(it->source, ~it->note)));
-        mail_send(it->source, receipt(it->source, it->note), NULL, 0);
-    }
+    am_send(it->source, AM_RECEIPT, &it->note, sizeof it->note, NULL, 0);
+    am_push(it->source);
 }
 
 /* A standard send waits for its receive, as MPI allows, though the checker takes no order from that. Any
@@ -190,30 +184,27 @@ void facts_matched(const struct p2p_transfer *it)
 void facts_sent(const struct p2p_transfer *it)
 {
     const char *call = api_call.name;
-    if (it->request.role != REQUEST_SENDS || !it->site || it->site->excused ||
+    if (it->request.role != REQUEST_SENDS || !it->site || it->cancelled ||
         !(strstr(call, "_Send") || !strcmp(call, "MPI_Wait") || !strcmp(call, "MPI_Waitall")))
         return;
-    const uint64_t request[] = {it->envelope.context, it->serial, it->note};
-    am_send(it->peer, AM_RECEIPT, request, sizeof request, NULL, 0);
     am_wake(it->peer);
-    struct mail *mail;
     excused = !runtime_job.watched;
-    PROGRESS_AWAIT(it, (mail = mail_find(receipt(runtime_job.rank, it->note))) || excused);
-    it->site->excused |= !mail;
-    if (mail)
-        mail_drop(mail);
+    PROGRESS_AWAIT(it, receipts[it->note % RECEIPTS] >= it->note || (it->site->excused |= excused));
 }
 
-static void note_collective(uint64_t context, const struct group *group, bool inter, bool judged)
+static void note_collective(uint64_t context, const struct group *group, const struct group *peers,
+                            bool judged)
 {
     if (NOTING)
-        FACT("collective " U64 "%d %d %d %d %d %s %s", context, group_world_rank(group, 0), group->rank,
-             group->size, inter, judged && !group_has_guests(group), api_call.name, site_here()->where);
+        FACT("collective " U64 "%d %d %d %d %d %s %s", context,
+             MIN(group_world_rank(group, 0), group_world_rank(peers, 0)), group->rank, group->size,
+             peers == group ? 0 : peers->size, judged && !group_has_guests(group) && !group_has_guests(peers),
+             api_call.name, site_here()->where);
 }
 
 void collective_opened(const struct comm *comm)
 {
-    note_collective(comm->context, comm->group, comm->inter, comm->owner.handle);
+    note_collective(comm->context, comm->group, comm->peers, comm->owner.handle);
 }
 
 void collective_given(int root, const struct op *op)
@@ -222,18 +213,20 @@ void collective_given(int root, const struct op *op)
         FACT("given %d %s", root, !op ? "" : op->predefined ? op->name : "a user's operation");
 }
 
-/* The cause may be a mismatch, so the other ranks get time to tell their terms. */
+/* The cause may be a mismatch, so mpiexec hears the other ranks before it answers. */
 const char *call_failed(void)
 {
-    const uint64_t end = runtime_now() + LAUNCHER_LAST_WORDS_NS;
-    PROGRESS_UNTIL(!NOTING || runtime_now() > end);
-    return check_is_on ? site_here()->where : NULL;
+    if (!check_is_on)
+        return NULL;
+    FACT("failed");
+    tell(false, 0, NULL);
+    return site_here()->where;
 }
 
 static void before_sync(struct rma_sync *sync)
 {
     if (sync->kind == SYNC_FENCE || sync->kind == SYNC_FREE)
-        note_collective(sync->win->context, sync->win->group, false, true);
+        note_collective(sync->win->context, sync->win->group, sync->win->group, true);
 }
 
 static void operation(const struct rma_op *op, uint64_t ticket)
@@ -249,7 +242,7 @@ static void operation(const struct rma_op *op, uint64_t ticket)
 
 static bool start(void)
 {
-    am_register(AM_RECEIPT, on_receipt_request);
+    am_register(AM_RECEIPT, on_receipt);
     progress_onlooker = look_on;
     runtime_job.on_inquiry = on_inquiry;
     return runtime_job.watched = setting_number(SETTING_CHECK, 1);
@@ -258,7 +251,7 @@ static bool start(void)
 static void conclude(void)
 {
     FACT("end");
-    tell(0, NULL);
+    tell(false, 0, NULL);
 }
 
 const struct lab_tool facts_tool = {

@@ -285,6 +285,27 @@ static void left_out(void)
     MPI_Comm_free(&copy);
 }
 
+static void crossed_order(void)
+{
+    MPI_Comm copy;
+    MPI_Comm_dup(WORLD, &copy);
+    MPI_Bcast(got, 1, MPI_INT, 0, wrong && rank ? copy : WORLD); /* crossed_order */
+    MPI_Bcast(got, 1, MPI_INT, 0, wrong && rank ? WORLD : copy);
+    MPI_Comm_free(&copy);
+}
+
+static void two_groups(void)
+{
+    MPI_Comm side, both;
+    MPI_Comm_split(WORLD, !rank, 0, &side);
+    MPI_Intercomm_create(side, 0, WORLD, !rank, 0, &both);
+    if (wrong && rank)
+        MPI_Barrier(both);                                 /* two_groups */
+    MPI_Bcast(got, 1, MPI_INT, rank ? 0 : MPI_ROOT, both); /* two_groups */
+    MPI_Comm_free(&both);
+    MPI_Comm_free(&side);
+}
+
 static void operations(void)
 {
     MPI_Request request;
@@ -389,12 +410,14 @@ int main(int argc, char **argv)
         void (*run)(void);
     } cases[] = {
 #define CASE(name) {#name, name}
-        CASE(ring),          CASE(wrong_tag),     CASE(long_sends),  CASE(finalized),     CASE(wildcard),
-        CASE(wait_any),      CASE(beside_poller), CASE(nonblocking), CASE(forwarder),     CASE(crossed_comms),
-        CASE(fence),         CASE(start_first),   CASE(wait_first),  CASE(locks),         CASE(joined),
-        CASE(buffered_send), CASE(buffered_wait), CASE(calls),       CASE(fence_or_free), CASE(roots),
-        CASE(counts),        CASE(left_out),      CASE(operations),  CASE(blocks),        CASE(signatures),
-        CASE(exposed),       CASE(bad_rank),      CASE(sleeper),     CASE(overflow),      CASE(aborts)};
+        CASE(ring),          CASE(wrong_tag),     CASE(long_sends),    CASE(finalized),
+        CASE(wildcard),      CASE(wait_any),      CASE(beside_poller), CASE(nonblocking),
+        CASE(forwarder),     CASE(crossed_comms), CASE(fence),         CASE(start_first),
+        CASE(wait_first),    CASE(locks),         CASE(joined),        CASE(buffered_send),
+        CASE(buffered_wait), CASE(calls),         CASE(fence_or_free), CASE(roots),
+        CASE(counts),        CASE(left_out),      CASE(crossed_order), CASE(two_groups),
+        CASE(operations),    CASE(blocks),        CASE(signatures),    CASE(exposed),
+        CASE(bad_rank),      CASE(sleeper),       CASE(overflow),      CASE(aborts)};
     wrong = argc > 1 && strcmp(argv[1], "right") != 0;
     test_start(!wrong || !strcmp(argv[1], "joined") ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE);
     EXPECT(ranks == 3, "this needs three ranks");

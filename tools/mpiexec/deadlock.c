@@ -126,7 +126,7 @@ static const char *where(const struct blocked *wait)
     return at ? at->text : "";
 }
 
-void deadlock_find(const struct scene *scene, struct blocked *waits, int count, finding_handler *found,
+bool deadlock_find(const struct scene *scene, struct blocked *waits, int count, finding_handler *found,
                    void *context)
 {
     struct graph graph = {scene->size, count, waits,
@@ -137,7 +137,7 @@ void deadlock_find(const struct scene *scene, struct blocked *waits, int count, 
     const bool buffered = !start;
     if (buffered)
         start = reduce(&graph, false);
-    if (start) {
+    if (start && found) {
         struct ranks cycle = cycle_from(&graph, start->rank);
         const struct blocked *first = graph.stuck[cycle.items[0]],
                              *second = graph.stuck[cycle.items[1 % cycle.count]];
@@ -155,4 +155,5 @@ void deadlock_find(const struct scene *scene, struct blocked *waits, int count, 
     for (int i = 0; i < count; i++)
         needs_free(&waits[i].needs);
     free((void *)graph.stuck);
+    return start;
 }

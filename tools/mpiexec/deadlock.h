@@ -12,8 +12,9 @@ struct blocked {
     struct needs needs;
 };
 
-/* The waits were all under way at the scene's time, and their ranks have no other thread that can act. */
-void deadlock_find(const struct scene *scene, struct blocked *waits, int count, finding_handler *found,
+/* The waits were all under way at the scene's time, and their ranks have no other thread that can act.
+ * True if some are stuck. Without a handler that is all it does. */
+bool deadlock_find(const struct scene *scene, struct blocked *waits, int count, finding_handler *found,
                    void *context);
 
 #endif

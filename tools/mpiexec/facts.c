@@ -8,11 +8,16 @@
 
 static struct fact parse_one(char *text)
 {
-#define FACT_FORM(word, numbers) {#word, numbers},
+#define FORM(word, numbers) [FACT_##word] = { #word, numbers }
     static const struct {
         const char *word;
         int numbers;
-    } forms[] = {FACT_KINDS(FACT_FORM)};
+    } forms[FACT_UNKNOWN] = {FORM(send, 1),   FORM(match, 2),   FORM(operation, 0), FORM(collective, 6),
+                             FORM(given, 1),  FORM(run, 1),     FORM(signature, 3), FORM(end, 0),
+                             FORM(failed, 0), FORM(thread, 6),  FORM(transfer, 6),  FORM(other, 0),
+                             FORM(counts, 3), FORM(message, 4), FORM(comm, 2),      FORM(window, 3),
+                             FORM(group, 3),  FORM(member, 2),  FORM(target, 8),    FORM(at, 0),
+                             FORM(sibling, 2)};
     const size_t length = strcspn(text, " ");
     struct fact fact = {0};
     while (fact.kind < FACT_UNKNOWN &&

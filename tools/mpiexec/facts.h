@@ -4,11 +4,12 @@
  *     send NOTE call where                   a signature follows
  *     match SOURCE NOTE call where           the same
  *     operation call where                   the origin's signature follows, and the target's
- *     collective CONTEXT LEADER RANK SIZE INTER JUDGED call where    also of a window; its blocks follow
+ *     collective CONTEXT LEADER RANK SIZE OTHERS JUDGED call where   OTHERS counts a remote group's ranks
  *     given ROOT operation                   of that collective; -1 and "" stand for none
  *     run COUNT type                         the first few come before their signature
  *     signature INDEX HASH BYTES             INDEX is -1 but in a list of blocks; a hash of 0 matches any
  *     end                                    the rank is finishing
+ *     failed                                 a call has a fatal error
  *
  * Then its state, where WAIT tells one long wait from the next and is 0 if there is none:
  *
@@ -37,17 +38,31 @@ enum { CHANNEL_MESSAGES, CHANNEL_COLLECTIVES, CHANNEL_COUNT = 5 };
 enum { TAG_BLOCKING, TAG_NONBLOCKING, TAG_FORMS = 4 }; /* what a collective's tag leaves over */
 enum { LOCK_SHARED = 1, LOCK_EXCLUSIVE };
 
-#define FACT_KINDS(X)                                                                                       \
-    X(send, 1)                                                                                              \
-    X(match, 2)                                                                                             \
-    X(operation, 0)                                                                                         \
-    X(collective, 6)                                                                                        \
-    X(given, 1)                                                                                             \
-    X(run, 1)                                                                                               \
-    X(signature, 3) X(end, 0) X(thread, 6) X(transfer, 6) X(other, 0) X(counts, 3) X(message, 4) X(comm, 2) \
-        X(window, 3) X(group, 3) X(member, 2) X(target, 8) X(at, 0) X(sibling, 2)
-#define FACT_ENUMERATOR(word, numbers) FACT_##word,
-enum fact_kind { FACT_KINDS(FACT_ENUMERATOR) FACT_UNKNOWN };
+/* Each is named after its word. */
+enum fact_kind {
+    FACT_send,
+    FACT_match,
+    FACT_operation,
+    FACT_collective,
+    FACT_given,
+    FACT_run,
+    FACT_signature,
+    FACT_end,
+    FACT_failed,
+    FACT_thread,
+    FACT_transfer,
+    FACT_other,
+    FACT_counts,
+    FACT_message,
+    FACT_comm,
+    FACT_window,
+    FACT_group,
+    FACT_member,
+    FACT_target,
+    FACT_at,
+    FACT_sibling,
+    FACT_UNKNOWN
+};
 
 struct fact {
     enum fact_kind kind;
@@ -58,7 +73,7 @@ struct fact {
             int64_t source, note;
         } match;
         struct {
-            int64_t context, leader, rank, size, inter, judged;
+            int64_t context, leader, rank, size, others, judged;
         } collective;
         struct {
             int64_t index, hash, bytes;

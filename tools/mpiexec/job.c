@@ -339,15 +339,38 @@ static bool on_question(struct rank *rank, const struct strings *fields)
     return true;
 }
 
-static void take_facts(struct rank *rank, const struct message *message)
+static void answer_facts(struct rank *rank, char *text, const char *end)
 {
-    struct job *job = rank->job;
-    const char *cause = NULL;
-    char *text = watch_take(job->watch, number_of(rank), message->data + 1, message->size - 1, &cause);
     answer(rank, true, text);
     free(text);
-    if (cause)
-        job_fail(job, EXIT_FINDING, text_format("ended the job after a %s", cause));
+    if (end)
+        job_fail(rank->job, EXIT_FINDING, text_format("ended the job after a %s", end));
+}
+
+static void on_failure_tick(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what;
+    struct rank *rank = context;
+    const char *end = NULL;
+    if (failed || rank->job->abandoned)
+        return;
+    char *text = watch_answer_failure(rank->job->watch, number_of(rank), &end);
+    if (text)
+        answer_facts(rank, text, end);
+    else
+        process_after(base, INQUIRY_TICK_MS, on_failure_tick, rank);
+}
+
+static void take_facts(struct rank *rank, const struct message *message)
+{
+    const char *end = NULL;
+    char *text = watch_take(rank->job->watch, number_of(rank), message->data + 1, message->size - 1, &end);
+    if (text) {
+        answer_facts(rank, text, end);
+        return;
+    }
+    fleet_send(rank->job->fleet, -1, (struct message){.type = MESSAGE_INQUIRE});
+    on_failure_tick(-1, 0, rank);
 }
 
 static void take_finding(const struct rank *rank, char *key, const char *text)

@@ -3,7 +3,7 @@
 #include "tools/mpiexec/mismatch.h"
 
 #include "runtime/launcher.h"
-#include "tools/mpiexec/needs.h"
+#include "tools/mpiexec/order.h"
 #include "tools/mpiexec/support.h"
 
 #include <search.h>
@@ -26,11 +26,13 @@ struct topic {
     void *claims;
     int heard, parties;
     int64_t *calls; /* of a communicator or window: each member's so far */
+    struct meeting *meeting;
 };
 enum { OF_MESSAGE, OF_MEMBERS, OF_COLLECTIVE };
 
 struct terms {
     void *topics;
+    struct order *order;
     int size, ended;
     bool sizes_differ;
     finding_handler *found;
@@ -41,13 +43,14 @@ struct terms {
 struct reading {
     struct terms *terms;
     int rank;
+    bool threaded; /* so its calls have no one order */
     const struct fact *at, *call;
 };
 
 struct terms *terms_make(int size, finding_handler *found, void *context)
 {
     struct terms *terms = allocate(1, sizeof *terms);
-    *terms = (struct terms){.size = size, .found = found, .context = context};
+    *terms = (struct terms){.order = order_make(size), .size = size, .found = found, .context = context};
     return terms;
 }
 
@@ -143,6 +146,11 @@ static bool agree(const struct claim *a, const struct claim *b, bool sizes_too)
     return (a->hash == b->hash || !a->hash || !b->hash) && (!sizes_too || a->bytes == b->bytes);
 }
 
+static bool is_blocking(const struct claim *claim)
+{
+    return !text_matches(claim->call, "MPI_I!(ntercomm*) *_init?(_c) *_idup*");
+}
+
 static void report(const struct terms *terms, const struct claim *a, const struct claim *b)
 {
     static const char *const kinds[][2] = {
@@ -152,16 +160,16 @@ static void report(const struct terms *terms, const struct claim *a, const struc
         {"mismatch of roots", "give the same root on all ranks"},
         {"mismatch of operations", "give the same operation on all ranks"}};
     const char *const *kind = kinds[a->key < 0 ? KEY_DATA - a->key : 0];
+    /* Oriel lets blocking collectives and the other forms pass each other. */
+    const bool ends_job = a->key == KEY_ROOT || (a->key == KEY_CALL && is_blocking(a) == is_blocking(b));
     const struct claim *both[] = {a->rank <= b->rank ? a : b, a->rank <= b->rank ? b : a};
     char *text = NULL;
     for (size_t i = 0; i < LENGTH(both); i++)
         text_append(&text, "\n  rank %d: %s at %s%s%s", both[i]->rank, both[i]->call, both[i]->where,
                     both[i]->words ? ": " : "", both[i]->words ? both[i]->words : "");
     text_append(&text, "\n  fix: %s", kind[1]);
-    terms->found(terms->context, &(struct finding){kind[0],
-                                                   {both[0]->where, both[1]->where},
-                                                   text,
-                                                   a->key == KEY_CALL || a->key == KEY_ROOT});
+    terms->found(terms->context,
+                 &(struct finding){kind[0], {both[0]->where, both[1]->where}, text, ends_job});
     free(text);
 }
 
@@ -211,7 +219,7 @@ static int64_t block_key(const struct fact *call, const char *name, int64_t inde
 /* The library's own collectives have blocks too. Those of neighbours, or of two groups, need not be alike. */
 static bool has_like_blocks(const struct fact *call, const char *name)
 {
-    return !call->collective.inter && !strcasestr(name, "neighbor") &&
+    return !call->collective.others && !strcasestr(name, "neighbor") &&
            text_matches(name, "*bcast* *gather* *scatter* *alltoall* *reduce* *scan*");
 }
 
@@ -225,19 +233,25 @@ static void read_collective(struct reading *reading)
     struct terms *terms = reading->terms;
     const struct fact *call = reading->call;
     const int64_t context = call->collective.context, leader = call->collective.leader;
-    const int64_t rank = call->collective.rank, size = call->collective.size;
-    if (!call->collective.judged || rank < 0 || rank >= size || size > terms->size)
+    const int64_t size = call->collective.size + call->collective.others;
+    const int64_t rank = call->collective.others ? reading->rank : call->collective.rank;
+    const int64_t places = call->collective.others ? terms->size : size;
+    if (!call->collective.judged || rank < 0 || rank >= places || size > terms->size)
         return;
     struct topic *members =
         topic_at(terms, (struct topic){{OF_MEMBERS, context, leader, size}, .parties = 0});
     if (!members->calls)
-        members->calls = allocate((size_t)size, sizeof *members->calls);
+        members->calls = allocate((size_t)places, sizeof *members->calls);
     struct topic *topic =
         topic_at(terms, (struct topic){{OF_COLLECTIVE, context, leader, members->calls[rank]++},
                                        .parties = (int)size});
     struct claim *claim = claim_make(reading, KEY_CALL, NULL);
     char *name = text_format("%s", claim->call);
     const bool blocks = has_like_blocks(call, name);
+    if (!topic->meeting)
+        topic->meeting = order_meeting(topic->parties);
+    order_add(terms->order, reading->rank, topic->meeting, is_blocking(claim) && !reading->threaded,
+              call->text);
     bool agreed = submit(terms, topic, claim);
     for (int lists = 0; agreed && is_term(reading->at);) {
         const struct fact *term = reading->at;
@@ -282,6 +296,7 @@ static void read_end(struct terms *terms)
 {
     if (++terms->ended < terms->size)
         return;
+    order_conclude(terms->order, terms->found, terms->context);
     twalk_r(terms->topics, report_if_partial, terms);
     tdestroy(terms->topics, topic_free);
     terms->topics = NULL;
@@ -290,7 +305,7 @@ static void read_end(struct terms *terms)
 
 void terms_take(struct terms *terms, int rank, const struct fact *facts)
 {
-    struct reading reading = {terms, rank, facts, NULL};
+    struct reading reading = {terms, rank, fact_next(facts, FACT_thread)->thread.threaded, facts, NULL};
     while (reading.at->kind != FACT_UNKNOWN && reading.at->kind != FACT_thread) {
         const struct fact *call = reading.call = reading.at++;
         if (call->kind == FACT_send)

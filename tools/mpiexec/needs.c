@@ -156,7 +156,7 @@ static void need_message(const struct asker *asker, const struct fact *it, struc
     }
     text_append(&need->words, it->transfer.tag < 0 ? " with any tag" : " with tag %d", (int)it->transfer.tag);
     name_comm(comm, need);
-    if (*it->text && at && !text_starts(it->text, at->text))
+    if (*it->text && at && strcmp(it->text, at->text) != 0 && !strstr(it->text, "+0x"))
         text_append(&need->words, ", begun at %s", it->text);
     if (!sends)
         name_near_misses(asker, peer, need);

@@ -15,13 +15,15 @@
 
 enum {
     SEARCH_GAP_MS = 100,
-    EXCUSE_MS = 5000, /* a buffered send waits no longer: its receiver may be polling for what follows it */
-    STALE_MS = 10000,
+    EXCUSE_MS = 5000,  /* a buffered send waits no longer: its receiver may be polling for what follows it */
+    FAILURE_MS = 1500, /* for the other ranks to tell their terms */
+    LATECOMERS_MS = 1500, /* for the other ranks to get stuck too, which makes a clearer report */
+    STALE_MS = 20000,
     DELIVERY_MS = 5000, /* for a rank to have a finding printed */
 };
 
 /* How long ago the instant is. A large or a busy job tells less often. */
-static const uint64_t scene_ages_ms[] = {300, 1000, 4000};
+static const uint64_t scene_ages_ms[] = {300, 1000, 3000, 9000};
 
 struct told {
     struct facts facts;
@@ -37,13 +39,15 @@ struct watched {
     struct told *waits, holdings;
     int wait_count;
     char *sample;
+    uint64_t told_at, failed_at;
+    int64_t failed_thread;
 };
 
 struct watch {
     int size;
     bool inquiring;
     struct terms *terms;
-    uint64_t next_search;
+    uint64_t next_search, suspected_at;
     struct strings findings; /* as they go in answers */
     int delivered;
     void *known;
@@ -134,7 +138,7 @@ static void search(struct watch *watch, uint64_t instant)
 {
     struct scene scene = {watch->size, (const struct fact **)allocate((size_t)watch->size, sizeof(void *))};
     struct blocked *waits = NULL;
-    int count = 0;
+    int count = 0, waiting = 0;
     for (int rank = 0; rank < watch->size; rank++) {
         const struct watched *it = &watch->ranks[rank];
         bool blocked = false;
@@ -142,6 +146,7 @@ static void search(struct watch *watch, uint64_t instant)
             blocked |= is_blocked(it, &it->waits[i], instant);
             scene.ranks[rank] = spans(&it->waits[i], instant) ? it->waits[i].thread : scene.ranks[rank];
         }
+        waiting += blocked;
         for (int i = 0; blocked && i < it->wait_count; i++) {
             if (!spans(&it->waits[i], instant))
                 continue;
@@ -149,8 +154,11 @@ static void search(struct watch *watch, uint64_t instant)
             waits[count++] = (struct blocked){rank, it->waits[i].thread, .excused = &it->waits[i].excused};
         }
     }
-    if (count)
-        deadlock_find(&scene, waits, count, on_finding, watch);
+    const uint64_t suspected_for = now_ms() - watch->suspected_at;
+    const bool due = waiting == watch->size || (suspected_for > LATECOMERS_MS && suspected_for < STALE_MS);
+    if (count && deadlock_find(&scene, waits, count, due ? on_finding : NULL, watch) &&
+        (due || suspected_for >= STALE_MS))
+        watch->suspected_at = due ? 0 : now_ms();
     free(waits);
     free((void *)scene.ranks);
 }
@@ -235,16 +243,36 @@ char *watch_take(struct watch *watch, int rank, const char *data, size_t size, c
     it->ending |= fact_next(facts.items, FACT_end) != NULL;
     if (it->ending) /* with sessions it does that at exit, in no call */
         thread->text = "MPI_Finalize";
+    const int64_t id = thread->thread.id;
+    const bool failed = fact_next(facts.items, FACT_failed);
     bool excused = false;
+    it->told_at = runtime_now();
     if (thread->thread.wait) {
         const struct told *wait = keep_wait(it, facts, thread);
         search_if_due(watch);
         excused = wait->excused && !watch->inquiring;
+    } else if (thread[1].kind == FACT_UNKNOWN) {
+        facts_free(&facts);
     } else {
         facts_free(&it->holdings.facts);
         it->holdings = (struct told){.facts = facts, .thread = thread};
     }
-    return text_format("%s%s", excused ? "x" : "", deliver(watch, rank, thread->thread.id, end));
+    if (failed) {
+        it->failed_at = it->told_at;
+        it->failed_thread = id;
+        return NULL;
+    }
+    return text_format("%s%s", excused ? "x" : "", deliver(watch, rank, id, end));
+}
+
+char *watch_answer_failure(struct watch *watch, int rank, const char **end)
+{
+    const struct watched *failed = &watch->ranks[rank];
+    const bool patient = runtime_now() - failed->failed_at < FAILURE_MS * UINT64_C(1000000);
+    for (const struct watched *it = watch->ranks; patient && it < watch->ranks + watch->size; it++)
+        if (it->stage == STAGE_INSIDE && !it->failed_at && it->told_at < failed->failed_at)
+            return NULL;
+    return text_format("%s", deliver(watch, rank, failed->failed_thread, end));
 }
 
 void watch_inquire(struct watch *watch)

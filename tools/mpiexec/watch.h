@@ -15,6 +15,8 @@ void watch_set_stage(struct watch *watch, int rank, enum stage stage);
  * kind, two places and text, each after a tab. Sets `end` to the kind of a reported finding that ends the
  * job. */
 char *watch_take(struct watch *watch, int rank, const char *data, size_t size, const char **end);
+/* If that gave NULL, a call has failed: inquire, and ask here until the others' terms are in. */
+char *watch_answer_failure(struct watch *watch, int rank, const char **end);
 /* Has a mismatch been found that makes calls fail? */
 bool watch_explains_failure(const struct watch *watch);
 
