@@ -34,17 +34,12 @@ enum { LAUNCHER_THREAD_STACK = 8 << 20 };
 #define LAUNCHER_PUBLISH "publish"           /* a service and its port */
 #define LAUNCHER_UNPUBLISH "unpublish"       /* the same */
 #define LAUNCHER_LOOK_UP "look up"           /* a service; gives its port */
-#define LAUNCHER_FINDING "finding" /* its kind on a first line, and its text; gives "" unless suppressed */
+#define LAUNCHER_FINDING "finding"           /* a key whose first line is its kind, and its text */
 
 /* The first field starts with this, and the fields are facts about the rank: see tools/mpiexec/facts.h. */
 #define LAUNCHER_FACTS "!"
 #define LAUNCHER_EVENT_INQUIRY (PMIX_EXTERNAL_ERR_BASE - 1) /* mpiexec asks for them */
-enum {
-    LAUNCHER_LONG_WAIT_NS = 100000000,
-    LAUNCHER_NS_FOR_EACH_RANK = 500000,
-    LAUNCHER_LAST_WORDS_NS = 500000000
-};
-enum { LAUNCHER_RUNS_NAMED = 4, LAUNCHER_FINDING_MOST = 4000 };
+enum { LAUNCHER_RUNS_NAMED = 4 };
 
 /* An affinity mask as wide as Linux's largest. */
 struct launcher_processors {

@@ -74,7 +74,7 @@ static void note_object(const struct comm *comm, const struct window *win)
     }
 }
 
-/* Sends the facts, and reports what mpiexec has found. The last two arguments are a long wait's. */
+/* Sends the facts. The last two arguments are a long wait's. */
 static void tell(bool with_state, uint64_t noticed_at, const struct request *subject)
 {
     FACT("thread %d %d %zu %d " U64 "%d %s", getpid(), progress_threaded,
@@ -92,21 +92,13 @@ static void tell(bool with_state, uint64_t noticed_at, const struct request *sub
                     handle_lookup(handle_from_int(slot), HANDLE_WIN));
     (void)fclose(stream);
     stream = NULL;
-    char *question = gathered, answer[LAUNCHER_FINDING_MOST], *rest = answer;
+    char *question = gathered, answer[2];
     const size_t size = gathered_size;
     const unsigned depth = progress_leave();
     runtime_job.watched = runtime_ask(question, size, answer, sizeof answer);
     progress_return(depth);
     free(question);
-    excused |= !runtime_job.watched || *strsep(&rest, "\t");
-    if (!runtime_job.watched || !rest)
-        return;
-    const char *kind = strsep(&rest, "\t");
-    const struct site first = {.where = strsep(&rest, "\t")}, second = {.where = strsep(&rest, "\t")};
-    report_error(kind, &first, &second, "%s", rest);
-    const uint64_t mark = transport_mark(0);
-    PROGRESS_UNTIL(am_reached(0, mark));
-    tell(false, 0, NULL); /* it has been printed: there may be more, or the job may end now */
+    excused |= !runtime_job.watched || *answer;
 }
 
 static void look_on(struct progress_waiter *waiter, const void *subject)

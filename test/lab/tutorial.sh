@@ -7,7 +7,7 @@ while IFS= read -r line; do
     if [[ $line == '$ '* ]]; then
         printed=$(bash -c "${line#'$ '}" 2>&1 </dev/null)
         status=$? commands=$((commands + 1))
-        ((status == 0)) || [[ $printed == *'status 66' ]] || complain "'$line' failed: $printed"
+        ((status == 0)) || [[ $status$printed == 66*'check: 1 error' ]] || complain "'$line' failed: $printed"
     elif [[ $printed != *"${line%%...*}"* || $printed != *"${line##*...}"* ]]; then
         complain "'$line' is not in: $printed"
     fi

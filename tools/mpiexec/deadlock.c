@@ -2,13 +2,12 @@
  */
 #include "tools/mpiexec/deadlock.h"
 
-#include "runtime/launcher.h"
 #include "tools/mpiexec/describe.h"
 #include "tools/mpiexec/support.h"
 
 #include <stdlib.h>
 
-enum { CYCLE_NAMED = 16, TEXT_RESERVE = 1000 };
+enum { CYCLE_NAMED = 16, TEXT_MOST = 3000 };
 
 struct graph {
     int size, count;
@@ -114,7 +113,7 @@ static char *describe(const struct graph *graph, const struct ranks *cycle, bool
             if (graph->stuck[it->rank] && ranks_have(cycle, it->rank) == !pass)
                 listing_add(&listing, it->rank, describe_wait(it->thread, &it->needs));
     }
-    listing_append(&listing, &text, LAUNCHER_FINDING_MOST - TEXT_RESERVE);
+    listing_append(&listing, &text, TEXT_MOST);
     if (buffered)
         text_append(&text, "\n  fix: post the receive first, or use MPI_Sendrecv, MPI_Isend or MPI_Bsend");
     return text;

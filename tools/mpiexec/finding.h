@@ -1,4 +1,4 @@
-/* What --check reports. A rank is handed each, so that it goes the way of the checker's own. */
+/* An error that mpiexec itself finds under --check. */
 #ifndef MPIEXEC_FINDING_H
 #define MPIEXEC_FINDING_H
 

@@ -1,6 +1,7 @@
 /* Takes a finding apart into the places that it names, for the suppressions and for JSON. */
 #include "tools/mpiexec/findings.h"
 
+#include "tools/mpiexec/console.h"
 #include "tools/mpiexec/support.h"
 
 #include <ctype.h>
@@ -8,10 +9,12 @@
 #include <fnmatch.h>
 #include <iconv.h>
 #include <regex.h>
+#include <search.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 struct suppression {
     const char *kind;
@@ -25,7 +28,7 @@ struct place {
 };
 
 static struct suppression *suppressions;
-static int suppression_count;
+static int suppression_count, errors;
 static FILE *json;
 static const char *json_path;
 
@@ -175,8 +178,21 @@ static bool write_json(const char *kind, const char *text, const struct place *p
     return fputs("}\n", json) >= 0 && !fflush(json);
 }
 
-char *findings_take(const char *kind, const char *text, bool *suppressed)
+static void print(const char *text)
 {
+    char *line = text_format("oriel check: %s\n", text);
+    console_write(-1, STDERR_FILENO, line, strlen(line));
+    free(line);
+}
+
+char *findings_take(const char *key, const char *text)
+{
+    static void *known;
+    int (*const compare)(const void *, const void *) = (int (*)(const void *, const void *))strcmp;
+    if (tfind(key, &known, compare))
+        return NULL;
+    checked(tsearch(text_format("%s", key), &known, compare));
+    char *kind = text_format("%.*s", (int)strcspn(key, "\n"), key);
     struct place *places = NULL;
     int count = 0;
     char *copy = text_format("%s", text);
@@ -184,16 +200,28 @@ char *findings_take(const char *kind, const char *text, bool *suppressed)
         places = grow(places, count, sizeof *places);
         count += read_place(strsep(&rest, "\n"), &places[count]);
     }
-    *suppressed = false;
-    for (int i = 0; i < suppression_count && !*suppressed; i++)
-        *suppressed = suppresses(&suppressions[i], kind, places, count);
-    char *complaint =
-        json && !*suppressed && !write_json(kind, text, places, count) ? json_complaint() : NULL;
+    bool suppressed = false;
+    for (int i = 0; i < suppression_count && !suppressed; i++)
+        suppressed = suppresses(&suppressions[i], kind, places, count);
+    if (!suppressed)
+        print(text);
+    errors += !suppressed && text_starts(text, "error");
+    char *complaint = json && !suppressed && !write_json(kind, text, places, count) ? json_complaint() : NULL;
     while (count--) {
         free(places[count].call);
         free(places[count].file);
     }
     free(places);
     free(copy);
+    free(kind);
     return complaint;
+}
+
+bool findings_conclude(void)
+{
+    char *text = text_format("%d error%s", errors, errors == 1 ? "" : "s");
+    if (errors)
+        print(text);
+    free(text);
+    return errors;
 }

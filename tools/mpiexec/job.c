@@ -192,6 +192,8 @@ static void on_job_end(struct job *job)
         return;
     fleet_sweep();
     trace_close();
+    if (findings_conclude() && !exit_status)
+        exit_status = EXIT_FINDING;
     const char *codes = output_exit_codes();
     console_write(-1, STDOUT_FILENO, codes, strlen(codes));
     if (verdict) {
@@ -270,6 +272,28 @@ static void on_trace(const struct message *message)
         fail_all(EXIT_FAILURE, complaint);
 }
 
+static void take_finding(const char *key, const char *text)
+{
+    char *complaint = findings_take(key, text);
+    if (complaint)
+        fail_all(EXIT_FAILURE, complaint);
+}
+
+static void on_finding(void *context, const struct finding *finding)
+{
+    struct job *job = context;
+    if (failed || job->abandoned)
+        return;
+    const bool swap = strcmp(finding->where[0], finding->where[1]) > 0;
+    char *key = text_format("%s\n%s %s", finding->kind, finding->where[swap], finding->where[!swap]);
+    char *text = text_format("error: %s%s", finding->kind, finding->text);
+    take_finding(key, text);
+    free(key);
+    free(text);
+    if (finding->ends_job)
+        job_fail(job, EXIT_FINDING, text_format("ended the job after a %s", finding->kind));
+}
+
 static bool job_receive(struct job *job, int host, const struct message *message);
 
 static struct job *job_make(const struct plan *plan, const struct launch *launch)
@@ -279,7 +303,7 @@ static struct job *job_make(const struct plan *plan, const struct launch *launch
     *job = (struct job){jobs, *plan, *launch, .earliest_leaver = -1, .fence_data = evbuffer_new()};
     for (int rank = 0; rank < plan->size; rank++)
         job->ranks[rank].job = job;
-    job->watch = watch_make(plan->size);
+    job->watch = watch_make(plan->size, on_finding, job);
     job->fleet = fleet_make(job, &job->plan, &job->launch, &handlers);
     return jobs = job;
 }
@@ -339,47 +363,27 @@ static bool on_question(struct rank *rank, const struct strings *fields)
     return true;
 }
 
-static void answer_facts(struct rank *rank, char *text, const char *end)
-{
-    answer(rank, true, text);
-    free(text);
-    if (end)
-        job_fail(rank->job, EXIT_FINDING, text_format("ended the job after a %s", end));
-}
-
 static void on_failure_tick(evutil_socket_t fd, short what, void *context)
 {
     (void)fd, (void)what;
     struct rank *rank = context;
-    const char *end = NULL;
     if (failed || rank->job->abandoned)
         return;
-    char *text = watch_answer_failure(rank->job->watch, number_of(rank), &end);
-    if (text)
-        answer_facts(rank, text, end);
+    if (watch_has_heard_others(rank->job->watch, number_of(rank)))
+        answer(rank, true, "");
     else
         process_after(base, INQUIRY_TICK_MS, on_failure_tick, rank);
 }
 
 static void take_facts(struct rank *rank, const struct message *message)
 {
-    const char *end = NULL;
-    char *text = watch_take(rank->job->watch, number_of(rank), message->data + 1, message->size - 1, &end);
+    const char *text = watch_take(rank->job->watch, number_of(rank), message->data + 1, message->size - 1);
     if (text) {
-        answer_facts(rank, text, end);
+        answer(rank, true, text);
         return;
     }
     fleet_send(rank->job->fleet, -1, (struct message){.type = MESSAGE_INQUIRE});
     on_failure_tick(-1, 0, rank);
-}
-
-static void take_finding(const struct rank *rank, char *key, const char *text)
-{
-    bool suppressed;
-    char *complaint = findings_take(strsep(&key, "\n"), text, &suppressed);
-    answer(rank, true, suppressed ? "suppressed" : "");
-    if (complaint)
-        fail_all(EXIT_FAILURE, complaint);
 }
 
 /* A job that is being ended gets no answer, but to its facts and findings. */
@@ -394,8 +398,10 @@ static bool take_question(struct rank *rank, const struct message *message)
          at += strlen(at) + 1)
         strings_add(&fields, at);
     const bool is_finding = fields.count == 3 && !strcmp(*fields.items, LAUNCHER_FINDING);
-    if (is_finding)
-        take_finding(rank, fields.items[1], fields.items[2]);
+    if (is_finding) {
+        take_finding(fields.items[1], fields.items[2]);
+        answer(rank, true, "");
+    }
     const bool understood = is_finding || failed || rank->job->abandoned || on_question(rank, &fields);
     strings_free(&fields);
     return understood;

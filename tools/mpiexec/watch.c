@@ -9,7 +9,6 @@
 #include "tools/mpiexec/mismatch.h"
 #include "tools/mpiexec/support.h"
 
-#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,7 +18,6 @@ enum {
     FAILURE_MS = 1500, /* for the other ranks to tell their terms */
     LATECOMERS_MS = 1500, /* for the other ranks to get stuck too, which makes a clearer report */
     STALE_MS = 20000,
-    DELIVERY_MS = 5000, /* for a rank to have a finding printed */
 };
 
 /* How long ago the instant is. A large or a busy job tells less often. */
@@ -40,7 +38,6 @@ struct watched {
     int wait_count;
     char *sample;
     uint64_t told_at, failed_at;
-    int64_t failed_thread;
 };
 
 struct watch {
@@ -48,15 +45,8 @@ struct watch {
     bool inquiring;
     struct terms *terms;
     uint64_t next_search, suspected_at;
-    struct strings findings; /* as they go in answers */
-    int delivered;
-    void *known;
-    struct {
-        const char *kind;
-        int index;
-        int64_t rank, thread;
-        uint64_t delivered_at;
-    } last; /* the finding that ends the job */
+    finding_handler *found;
+    void *context;
     struct watched ranks[];
 };
 
@@ -65,30 +55,11 @@ static uint64_t now_ms(void)
     return runtime_now() / 1000000;
 }
 
-static void on_finding(void *context, const struct finding *finding)
-{
-    struct watch *watch = context;
-    if (watch->last.kind)
-        return;
-    char *key = text_format("%s\t%.400s\t%.400s", finding->kind, finding->where[0], finding->where[1]);
-    if (*(char **)checked(tsearch(key, &watch->known, (int (*)(const void *, const void *))strcmp)) != key) {
-        free(key);
-        return;
-    }
-    if (finding->ends_job) {
-        watch->last.kind = finding->kind;
-        watch->last.index = watch->findings.count;
-    }
-    char *text = text_format("\t%s\t%s", key, finding->text);
-    strings_add(&watch->findings, text);
-    free(text);
-}
-
-struct watch *watch_make(int size)
+struct watch *watch_make(int size, finding_handler *found, void *context)
 {
     struct watch *watch = allocate(1, sizeof *watch + (size_t)size * sizeof *watch->ranks);
-    watch->size = size;
-    watch->terms = terms_make(size, on_finding, watch);
+    *watch =
+        (struct watch){size, .terms = terms_make(size, found, context), .found = found, .context = context};
     return watch;
 }
 
@@ -109,7 +80,7 @@ void watch_set_stage(struct watch *watch, int rank, enum stage stage)
 
 bool watch_explains_failure(const struct watch *watch)
 {
-    return watch->last.kind || terms_sizes_differ(watch->terms);
+    return terms_sizes_differ(watch->terms);
 }
 
 static bool spans(const struct told *wait, uint64_t instant)
@@ -156,7 +127,7 @@ static void search(struct watch *watch, uint64_t instant)
     }
     const uint64_t suspected_for = now_ms() - watch->suspected_at;
     const bool due = waiting == watch->size || (suspected_for > LATECOMERS_MS && suspected_for < STALE_MS);
-    if (count && deadlock_find(&scene, waits, count, due ? on_finding : NULL, watch) &&
+    if (count && deadlock_find(&scene, waits, count, due ? watch->found : NULL, watch->context) &&
         (due || suspected_for >= STALE_MS))
         watch->suspected_at = due ? 0 : now_ms();
     free(waits);
@@ -213,37 +184,20 @@ static void search_if_due(struct watch *watch)
     watch->next_search = now + SEARCH_GAP_MS + 10 * (now_ms() - now);
 }
 
-/* The thread that was handed the last finding comes back once it has been printed. */
-static const char *deliver(struct watch *watch, int rank, int64_t thread, const char **end)
-{
-    if (watch->last.delivered_at && ((watch->last.rank == rank && watch->last.thread == thread) ||
-                                     now_ms() - watch->last.delivered_at > DELIVERY_MS))
-        *end = watch->last.kind;
-    if (watch->delivered == watch->findings.count)
-        return "";
-    if (watch->last.kind && watch->delivered == watch->last.index) {
-        watch->last.rank = rank;
-        watch->last.thread = thread;
-        watch->last.delivered_at = now_ms();
-    }
-    return watch->findings.items[watch->delivered++];
-}
-
-char *watch_take(struct watch *watch, int rank, const char *data, size_t size, const char **end)
+const char *watch_take(struct watch *watch, int rank, const char *data, size_t size)
 {
     struct watched *it = &watch->ranks[rank];
     struct facts facts = facts_parse(data, size);
     struct fact *thread = (struct fact *)fact_next(facts.items, FACT_thread);
     if (!thread) {
         facts_free(&facts);
-        return allocate(1, 1);
+        return "";
     }
     if (!watch->inquiring)
         terms_take(watch->terms, rank, facts.items);
     it->ending |= fact_next(facts.items, FACT_end) != NULL;
     if (it->ending) /* with sessions it does that at exit, in no call */
         thread->text = "MPI_Finalize";
-    const int64_t id = thread->thread.id;
     const bool failed = fact_next(facts.items, FACT_failed);
     bool excused = false;
     it->told_at = runtime_now();
@@ -257,22 +211,19 @@ char *watch_take(struct watch *watch, int rank, const char *data, size_t size, c
         facts_free(&it->holdings.facts);
         it->holdings = (struct told){.facts = facts, .thread = thread};
     }
-    if (failed) {
+    if (failed)
         it->failed_at = it->told_at;
-        it->failed_thread = id;
-        return NULL;
-    }
-    return text_format("%s%s", excused ? "x" : "", deliver(watch, rank, id, end));
+    return failed ? NULL : excused ? "excused" : "";
 }
 
-char *watch_answer_failure(struct watch *watch, int rank, const char **end)
+bool watch_has_heard_others(const struct watch *watch, int rank)
 {
     const struct watched *failed = &watch->ranks[rank];
     const bool patient = runtime_now() - failed->failed_at < FAILURE_MS * UINT64_C(1000000);
     for (const struct watched *it = watch->ranks; patient && it < watch->ranks + watch->size; it++)
         if (it->stage == STAGE_INSIDE && !it->failed_at && it->told_at < failed->failed_at)
-            return NULL;
-    return text_format("%s", deliver(watch, rank, failed->failed_thread, end));
+            return false;
+    return true;
 }
 
 void watch_inquire(struct watch *watch)

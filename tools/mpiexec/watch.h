@@ -2,6 +2,8 @@
 #ifndef MPIEXEC_WATCH_H
 #define MPIEXEC_WATCH_H
 
+#include "tools/mpiexec/finding.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -9,14 +11,12 @@ struct watch;
 
 enum stage { STAGE_STARTED, STAGE_INSIDE, STAGE_FINISHED, STAGE_EXITED };
 
-struct watch *watch_make(int size);
+struct watch *watch_make(int size, finding_handler *found, void *context);
 void watch_set_stage(struct watch *watch, int rank, enum stage stage);
-/* Takes a rank's facts and gives the answer: a mark if its send is excused, and then perhaps a finding's
- * kind, two places and text, each after a tab. Sets `end` to the kind of a reported finding that ends the
- * job. */
-char *watch_take(struct watch *watch, int rank, const char *data, size_t size, const char **end);
-/* If that gave NULL, a call has failed: inquire, and ask here until the others' terms are in. */
-char *watch_answer_failure(struct watch *watch, int rank, const char **end);
+/* Takes a rank's facts and gives the answer, which is empty unless its send is excused. */
+const char *watch_take(struct watch *watch, int rank, const char *data, size_t size);
+/* If that gave NULL, a call has failed: inquire, and answer once the others' terms are in. */
+bool watch_has_heard_others(const struct watch *watch, int rank);
 /* Has a mismatch been found that makes calls fail? */
 bool watch_explains_failure(const struct watch *watch);
 

@@ -1,4 +1,4 @@
-/* Names source lines, and prints each finding once for the whole job, at rank 0. */
+/* Names source lines, and hands each finding to mpiexec. Under another launcher, rank 0 prints them. */
 #include <dlfcn.h>
 #include <elfutils/libdwfl.h>
 
@@ -149,13 +149,12 @@ bool report_is_new(const char *kind, const struct site *first, const struct site
     return is_new(&asked, key);
 }
 
-/* The message is a question to mpiexec, which has the suppressions: the verb, a key and the text. */
+/* The message has the form of the question to mpiexec: the verb, a key and the text. */
 void report_on_text(int peer, const void *message, size_t size)
 {
-    (void)peer;
+    (void)peer, (void)size;
     const char *key = (const char *)message + sizeof LAUNCHER_FINDING, *text = key + strlen(key) + 1;
-    char answer[2];
-    if (!is_new(&printed, key) || (runtime_ask(message, size, answer, sizeof answer) && *answer))
+    if (!is_new(&printed, key))
         return;
     errors += strncmp(text, "error", strlen("error")) == 0;
     (void)fprintf(stderr, "oriel check: %s\n", text);
@@ -163,9 +162,11 @@ void report_on_text(int peer, const void *message, size_t size)
 
 static void send_report(const char *key, const char *text)
 {
-    char message[3 * TEXT_MOST];
+    char message[3 * TEXT_MOST], answer[1];
     const size_t size =
         (size_t)snprintf(message, sizeof message, LAUNCHER_FINDING "%c%s%c%s", 0, key, 0, text) + 1;
+    if (runtime_ask(message, size, answer, sizeof answer))
+        return;
     if (runtime_job.rank == 0) {
         report_on_text(0, message, size);
         return;
