@@ -10,15 +10,16 @@
 #include "mpi/rma/grant.h"
 #include "runtime/launcher.h"
 
-#define FACT(...) ((void)fprintf(facts(), __VA_ARGS__), (void)fputc(0, facts()))
+#define FACT(...) ((void)atomic_fetch_add(&unsent, fprintf(facts(), __VA_ARGS__)), (void)fputc(0, facts()))
 #define U64 "%" PRIu64 " "
 #define MIX(x) ((x)*UINT64_C(0x9e3779b97f4a7c15) ^ (x)*UINT64_C(0xbf58476d1ce4e5b9) >> 29)
 #define NOTING (check_is_on && runtime_job.watched)
 
-enum { LONG_WAIT_NS = 100000000, RECEIPTS = 4093 };
+enum { LONG_WAIT_NS = 100000000, UNSENT_MOST = 1 << 16, RECEIPTS = 4093 };
 
 /* Facts gather here, under the progress lock, until a wait sends them. */
 static FILE *stream;
+static _Atomic long unsent;
 static char *gathered;
 static size_t gathered_size;
 /* The latest notes of our messages that were matched. Two that share a place can only shorten a wait. */
@@ -92,6 +93,7 @@ static void tell(bool with_state, uint64_t noticed_at, const struct request *sub
                     handle_lookup(handle_from_int(slot), HANDLE_WIN));
     (void)fclose(stream);
     stream = NULL;
+    unsent = 0;
     char *question = gathered, answer[2];
     const size_t size = gathered_size;
     const unsigned depth = progress_leave();
@@ -107,7 +109,8 @@ static void look_on(struct progress_waiter *waiter, const void *subject)
     const uint64_t now = runtime_now();
     waiter->noticed_at = waiter->noticed_at ? waiter->noticed_at : now;
     const bool is_long = now - waiter->noticed_at > LONG_WAIT_NS;
-    if (now < next_look || !(is_long || (check_is_on && stream)))
+    if (!(now >= next_look ? is_long || (check_is_on && stream)
+                           : next_look != UINT64_MAX && unsent > UNSENT_MOST))
         return;
     next_look = UINT64_MAX;
     progress_lock();

@@ -33,16 +33,18 @@ static void round_of_epochs(MPI_Win win, MPI_Group all, int round)
 int main(void)
 {
     int *base;
-    size_t used[3];
+    size_t used[3] = {SIZE_MAX, SIZE_MAX, SIZE_MAX}; /* at the least, since facts for mpiexec come and go */
     MPI_Win win;
     MPI_Group all;
     test_start(MPI_THREAD_SINGLE);
     MPI_Win_allocate((CELLS + 1) * sizeof(int), sizeof(int), MPI_INFO_NULL, MPI_COMM_WORLD, &base, &win);
     MPI_Win_get_group(win, &all);
     for (int stage = 0; stage < 3; stage++) {
-        for (int round = 0; round < ROUNDS; round++)
+        for (int round = 0; round < ROUNDS; round++) {
             round_of_epochs(win, all, round);
-        used[stage] = mallinfo2().uordblks;
+            const size_t now = mallinfo2().uordblks;
+            used[stage] = now < used[stage] ? now : used[stage];
+        }
     }
     EXPECT(used[2] < used[1] + SLACK, "the heap grew from %zu to %zu bytes", used[1], used[2]);
     MPI_Group_free(&all);

@@ -13,7 +13,7 @@ marked() {
 # names LINES SETTING...
 names() {
     run env "${@:2}" mpiexec --check -n 4 ./races wrong
-    same "$status $(sed -n 's/^  rank .*races\.c:\([0-9]*\) .*/\1/p' err | sort -nu | paste -sd' ')" "66 $(marked "$1")"
+    same "$status $(sed -n '/completes it/d; s/^  rank .*races\.c:\([0-9]*\) .*/\1/p' err | sort -nu | paste -sd' ')" "66 $(marked "$1")"
     prints '' env "${@:2}" mpiexec --check -n 4 ./races right
 }
 

@@ -3,7 +3,14 @@
 
 #include "mpi/lab/check/check.h"
 
-enum { MOST_BUFFERS = 1 << 16, MOST_FLAGS = 8, HASH_BYTES = 4096, STACK_REACH = 8 << 20 };
+enum {
+    LISTS = 32,
+    POLL_EVERY = 16,
+    MOST_BUFFERS = 1 << 16,
+    MOST_FLAGS = 8,
+    HASH_BYTES = 4096,
+    STACK_REACH = 8 << 20
+};
 
 /* An origin buffer in use. */
 struct held_buffer {
@@ -23,6 +30,18 @@ struct group_of_accesses {
     struct span flags[MOST_FLAGS]; /* where it fetched atomically; any more stand for the whole window */
     struct group_of_accesses *next;
 };
+
+/* Operations with nothing between them share a start, so their blocks can wait in lists and be compared in
+ * bulk. */
+static struct list {
+    const struct site *site;
+    int owner;
+    size_t count;
+    struct access_list sent;
+} lists[LISTS];
+static uint32_t lists_in_use;
+static tick *shared_start;
+static bool sharing;
 
 static uint64_t numbers;
 static bool telling;
@@ -44,6 +63,8 @@ static void end_telling(void)
 static uint64_t hash_of(const struct rma_buffer *buffer)
 {
     uint64_t words[HASH_BYTES / sizeof(uint64_t) + 1], hash = 0;
+    if (buffer->count == 1 && datatype_plain_size(buffer->type->handle) == sizeof hash)
+        return *(uint64_t *)memcpy(words, buffer->address, sizeof hash);
     struct datatype_cursor cursor;
     cursor_start(&cursor, buffer->type, buffer->count);
     for (size_t bytes; (bytes = cursor_pack(&cursor, buffer->address, words, HASH_BYTES));) {
@@ -81,30 +102,77 @@ static bool refuse_overlap(const struct rma_op *op, const struct rma_buffer *buf
     return true;
 }
 
-static void tell_runs(int peer, const struct rma_buffer *buffer, uint64_t address, size_t bytes,
-                      struct access *access, const tick *start)
+static void hand_over(struct list *list, const tick *start)
 {
-    const struct site *site = site_here();
-    struct datatype_cursor cursor;
-    cursor_start(&cursor, buffer->type, buffer->count);
-    for (; bytes && cursor_next(&cursor, bytes, &access->run);
-         bytes -= access->run.length * access->run.count) {
-        access->run.offset = (MPI_Aint)((uint64_t)access->run.offset + address);
-        if (peer != runtime_job.rank)
-            check_send(peer, AM_CHECK_ACCESS, access, sizeof *access, start);
-        else
-            history_add(site, access, start);
-    }
+    const size_t count = list->count;
+    if (list->owner == runtime_job.rank)
+        history_add(list->site, &list->sent.access, list->sent.blocks, count, start);
+    else if (count)
+        check_send(list->owner, AM_CHECK_ACCESS, &list->sent,
+                   sizeof(struct access) + count * sizeof(uint64_t), start);
+    list->count = 0;
 }
 
-void access_buffer(const struct rma_buffer *buffer, size_t bytes, struct access access, const tick *start)
+void access_hand_over(bool all)
+{
+    for (uint32_t left = lists_in_use; left; left &= left - 1) {
+        struct list *list = &lists[__builtin_ctz(left)];
+        if (list->count && (all || (list->owner == runtime_job.rank && !list->sent.access.buffer)))
+            hand_over(list, shared_start);
+    }
+    lists_in_use = all ? 0 : lists_in_use;
+    sharing &= !all;
+}
+
+/* Another rank's memory is never written before its owner has been told, since the write may be a flag. */
+static ALWAYS_INLINED void tell_blocks(const struct site *site, int owner, const struct rma_buffer *buffer,
+                                       uint64_t address, size_t bytes, struct access access,
+                                       const tick *start)
+{
+    const bool waits = start == shared_start && (owner == runtime_job.rank || !access.writes);
+    const size_t index =
+        (site->number * 5 + (size_t)owner * 4 + (access.buffer ? 1 + access.writes : 0)) % LISTS;
+    struct list own, *list = waits ? &lists[index] : &own;
+    own.count = 0;
+    const struct datatype *type = buffer->type;
+    const size_t element = access.basic && type->basic->dense ? type->basic->size : 1;
+    struct datatype_cursor cursor;
+    struct datatype_run run = {type->true_lb, 0, bytes, 1};
+    if (!type->dense)
+        cursor_start(&cursor, type, buffer->count);
+    while (bytes && (type->dense || cursor_next(&cursor, bytes, &run))) {
+        for (; run.count--; run.offset += run.stride, bytes -= run.length) {
+            const uint64_t block = address + (uint64_t)run.offset;
+            access.length = run.length;
+            access.phase = (uint8_t)(block & (element - 1));
+            if (list->count && (list->count == BLOCKS_MOST || list->site != site || list->owner != owner ||
+                                memcmp(&list->sent.access, &access, sizeof access) != 0))
+                hand_over(list, start);
+            list->site = site;
+            list->owner = owner;
+            list->sent.access = access;
+            list->sent.blocks[list->count++] = block;
+        }
+    }
+    lists_in_use |= (uint32_t)waits << index;
+    if (own.count)
+        hand_over(&own, start);
+}
+
+static ALWAYS_INLINED void tell_buffer(const struct site *site, const struct rma_buffer *buffer, size_t bytes,
+                                       struct access access, const tick *start)
 {
     const uintptr_t address = (uintptr_t)buffer->address;
     if (access.group)
         access.buffer =
             address - (uintptr_t)__builtin_frame_address(0) < STACK_REACH ? BUFFER_ON_STACK : BUFFER;
+    tell_blocks(site, runtime_job.rank, buffer, address, bytes, access, start);
+}
+
+void access_buffer(const struct rma_buffer *buffer, size_t bytes, struct access access, const tick *start)
+{
     access.slot = (uint32_t)strand_self()->slot;
-    tell_runs(runtime_job.rank, buffer, address, bytes, &access, start);
+    tell_buffer(site_here(), buffer, bytes, access, start);
 }
 
 void access_end_own(const void *group)
@@ -125,16 +193,17 @@ static struct span target_bytes(const struct rma_op *op)
 }
 
 /* Past a limit, buffers are no longer compared: an epoch may never end. */
-static void hold_buffer(struct group_of_accesses *group, const struct rma_buffer *buffer,
-                        struct access access, size_t bytes, const tick *start)
+static ALWAYS_INLINED void hold_buffer(struct group_of_accesses *group, const struct site *site,
+                                       const struct rma_buffer *buffer, struct access access, size_t bytes,
+                                       const tick *start)
 {
-    access_buffer(buffer, bytes, access, start);
+    tell_buffer(site, buffer, bytes, access, start);
     const size_t count = group->buffer_count;
     if (count == MOST_BUFFERS)
         return;
     if ((count & (count - 1)) == 0)
         group->buffers = runtime_realloc(group->buffers, count ? 2 * count : 1, sizeof *group->buffers);
-    group->buffers[group->buffer_count++] = (struct held_buffer){*buffer, site_here(), hash_of(buffer)};
+    group->buffers[group->buffer_count++] = (struct held_buffer){*buffer, site, hash_of(buffer)};
     datatype_retain(buffer->type);
 }
 
@@ -164,6 +233,18 @@ static struct group_of_accesses *group_for(struct check_peer *peer, uint64_t tic
     return group;
 }
 
+/* Other threads, and loads and stores, may come between any two operations. */
+static const tick *start_of(const struct rma_op *op, tick *room)
+{
+    if (progress_threaded || loads_are_seen || op->notifies)
+        return clock_export(room);
+    shared_start = shared_start ? shared_start : runtime_alloc(clock_width, sizeof(tick));
+    if (!sharing)
+        clock_export(shared_start);
+    sharing = true;
+    return shared_start;
+}
+
 void access_operation(const struct rma_op *op, uint64_t ticket)
 {
     struct window *win = op->win;
@@ -173,8 +254,14 @@ void access_operation(const struct rma_op *op, uint64_t ticket)
     struct site *site = site_here();
     if (win->lock_all && !peer->lock)
         lock_enter(win, rank, LOCKED_SHARED, check->all_unchecked);
+    if (op->to->base) /* it arrives while we work */
+        __builtin_prefetch(op->to->base + (op->address - op->to->link.card.memory.span.start));
+    static unsigned operations;
+    if (++operations % POLL_EVERY == 0) /* for those who have a question */
+        progress_poll();
     begin_telling();
-    const tick *start = clock_export(ROOM_FOR_CLOCK);
+    const tick *start = start_of(op, ROOM_FOR_CLOCK);
+    const size_t slot = strand_self()->slot;
     const bool atomic = link_is_update(op->action);
     if ((atomic && op->origin.type) ||
         op->notifies) /* it may tell another rank that we hold some other lock */
@@ -195,17 +282,17 @@ void access_operation(const struct rma_op *op, uint64_t ticket)
     const enum access_epoch epoch = win->fenced ? IN_FENCE : win->started ? IN_PSCW : IN_LOCK;
     struct access access = {.window = name_at(win, win->rank),
                             .group = group->number,
+                            .slot = (uint32_t)slot,
                             .epoch = (uint8_t)(ticket ? IN_REQUEST : epoch)};
     if (op->origin.type)
-        hold_buffer(group, &op->origin, access, op->bytes, start);
+        hold_buffer(group, site, &op->origin, access, op->bytes, start);
     if (op->compare)
-        hold_buffer(group, &(struct rma_buffer){(void *)op->compare, 1, op->origin.type}, access, op->bytes,
-                    start);
+        hold_buffer(group, site, &(struct rma_buffer){(void *)op->compare, 1, op->origin.type}, access,
+                    op->bytes, start);
     access.writes = true;
     if (op->result.type && !refuse_overlap(op, &op->result, site))
-        access_buffer(&op->result, op->bytes, access, start);
+        tell_buffer(site, &op->result, op->bytes, access, start);
     /* That the old value is here does not promise that a fetching update has been made. */
-    const size_t slot = strand_self()->slot;
     access = (struct access){.window = link_name(&op->to->link),
                              .group = op->origin.type ? peer->writes_number : access.group,
                              .releases = op->origin.type ? start[slot] : 0,
@@ -213,15 +300,16 @@ void access_operation(const struct rma_op *op, uint64_t ticket)
                              .slot = (uint32_t)slot,
                              .basic = atomic ? (uint16_t)(uintptr_t)op->target.type->basic->handle : 0,
                              .epoch = (uint8_t)epoch,
-                             .fence_parity = check->fences % 2,
+                             .fence_parity = win->fenced && check->fences % 2,
                              .writes = op->origin.type != NULL};
     if (!access.writes || !refuse_overlap(op, &op->target, site))
-        tell_runs(op->to->link.peer, &op->target, op->address, op->bytes, &access, start);
+        tell_blocks(site, op->to->link.peer, &op->target, op->address, op->bytes, access, start);
     if (op->notifies) {
         const struct span bytes = op->bytes ? target_bytes(op) : (struct span){0};
-        access.run = (struct datatype_run){(MPI_Aint)bytes.start, 0, bytes.size, 1};
+        access.length = bytes.size;
         access.group = check->generation << 32 | (uint32_t)op->counter;
-        check_send(op->to->link.peer, AM_CHECK_NOTICE, &access, sizeof access, start);
+        check_send(op->to->link.peer, AM_CHECK_NOTICE, &(struct access_list){access, {bytes.start}},
+                   ONE_BLOCK, start);
     }
     end_telling();
     /* The clock must be there before anyone can see what may be a flag, which on a stream follows it. */

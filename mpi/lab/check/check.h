@@ -178,17 +178,27 @@ enum access_epoch { IN_FENCE, IN_PSCW, IN_LOCK, IN_REQUEST, IN_MESSAGE, IN_PROGR
 /* A call's local buffer. On the stack, another strand may get the same bytes with nothing that orders it. */
 enum access_buffer { NO_BUFFER, BUFFER, BUFFER_ON_STACK };
 
-/* One run of an access, which the owner of the memory is sent together with the clock of its start. */
+/* An access to blocks of one length. It has no padding, so equal ones have equal bytes. */
 struct access {
-    struct datatype_run run; /* its offset is an address at the owner */
-    uint64_t window;         /* its name at the owner; 0 for a load or store of its own */
-    uint64_t group;          /* the origin's number for the accesses that end together; 0 if it has ended */
-    tick releases; /* whoever sees this write knows its start, and its own strand up to here; or 0 */
+    uint64_t length;
+    uint64_t window; /* its name at the owner; 0 for a load or store of its own */
+    uint64_t group;  /* the origin's number for the accesses that end together; 0 if it has ended */
+    tick releases;   /* whoever sees this write knows its start, and its own strand up to here; or 0 */
     uint32_t site, slot;
     uint16_t basic; /* the predefined datatype's handle, if it is atomic */
+    uint8_t phase;  /* where its elements begin */
     uint8_t epoch, fence_parity, buffer;
     bool writes, frees;
 };
+
+/* The owner of the memory is sent the blocks' addresses there, as many as there are, and then the clock of
+ * the start. */
+enum { BLOCKS_MOST = 64 };
+struct access_list {
+    struct access access;
+    uint64_t blocks[BLOCKS_MOST];
+};
+#define ONE_BLOCK offsetof(struct access_list, blocks[1])
 
 struct access_end {
     uint64_t group, slot;
@@ -199,7 +209,8 @@ struct access_end {
 void history_expose(struct window *win, uintptr_t start, size_t size);
 void history_withdraw(struct window *win, uintptr_t start, size_t size);
 /* True if it races. */
-bool history_add(const struct site *site, const struct access *access, const tick *start);
+bool history_add(const struct site *site, const struct access *access, const uint64_t *blocks, size_t count,
+                 const tick *start);
 void history_end(int origin, const struct access_end *end);
 void history_end_exposure(struct window *win);
 void history_see(struct sighting sighting);
@@ -230,9 +241,8 @@ struct check_window {
     const struct site *no_put_in_fence[2], *no_put_in_post;
     bool all_unchecked;
     struct lock_record *lock;
-    tick
-        *opened_with; /* what we knew at our last post, or fence that was no barrier: RMA to us comes after */
-    tick *all_writes; /* what any write has released */
+    tick *opened_with[2]; /* what we knew at the last post or fence, by its parity: RMA to us comes after */
+    tick *all_writes;     /* what any write has released */
     struct neighbour *neighbours; /* loads.c */
     struct check_peer peers[];
 };
@@ -241,6 +251,8 @@ struct check_window {
 
 /* Adds to the history a local buffer, of which so many bytes are used. */
 void access_buffer(const struct rma_buffer *buffer, size_t bytes, struct access access, const tick *start);
+/* Hands over the accesses that wait in lists: all, or without waiting those aimed at this rank. */
+void access_hand_over(bool all);
 /* Ends the buffers whose group is that address. */
 void access_end_own(const void *group);
 void access_operation(const struct rma_op *op, uint64_t ticket);
@@ -254,7 +266,9 @@ void lock_enter(struct window *win, int rank, enum rma_lock lock, bool unchecked
 void lock_leave(struct window *win, int rank);
 /* Adds what earlier holders of the locks that we hold knew. */
 void lock_add_held(tick *clock);
-void lock_forget(struct check_window *check);
+/* At a post, and with NULL for it at the wait. */
+void lock_note_exposure(const struct window *win, const struct site *post, const tick *now);
+void lock_forget(const struct window *win);
 
 /* ---- flag.c */
 

@@ -42,7 +42,7 @@ static void fence(struct rma_sync *sync)
     /* One that ends no epoch promises only that the next one's operations wait for their target. */
     const bool orders =
         !(sync->assertions & MPI_MODE_NOPRECEDE) || (win->fenced && win->used) || win->loads_expected;
-    clock_join(&check->opened_with, clock_export(ROOM_FOR_CLOCK));
+    clock_join(&check->opened_with[check->fences % 2], clock_export(ROOM_FOR_CLOCK));
     const uint64_t all = barrier(
         win, (uint64_t)(sync->assertions & collective) | LEFT_OUT(~sync->assertions & collective), orders);
     if (sync->assertions & MPI_MODE_NOPRECEDE && all & LEFT_OUT(MPI_MODE_NOPRECEDE))
@@ -84,7 +84,8 @@ static void post(const struct rma_sync *sync)
     check->exposed_to = group_retain((struct group *)sync->group);
     check->no_put_in_post = sync->assertions & MPI_MODE_NOPUT ? site_here() : NULL;
     const tick *now = clock_export(ROOM_FOR_CLOCK);
-    clock_join(&check->opened_with, now);
+    clock_join(&check->opened_with[0], now);
+    lock_note_exposure(sync->win, site_here(), now);
     for (int i = 0; i < sync->group->size; i++)
         mail_to(window_link(sync->win, window_member(sync->win, sync->group, i)), MAIL_POST, now,
                 strand_self()->slot << 1 | !!(sync->assertions & MPI_MODE_NOCHECK));
@@ -116,6 +117,7 @@ static void end_exposure(struct window *win)
         mail_acquire(mail_from(win, window_member(win, origins, i), MAIL_COMPLETE));
     group_release(origins);
     history_end_exposure(win);
+    lock_note_exposure(win, NULL, clock_export(ROOM_FOR_CLOCK));
 }
 
 #define EACH_RANK_OF(sync)                               \
@@ -198,10 +200,11 @@ static void window_closing(struct window *win)
 {
     struct check_window *check = win->lab->check;
     loads_forget_neighbours(win);
-    lock_forget(check);
+    lock_forget(win);
     for (int rank = 0; rank < win->size; rank++)
         free(check->peers[rank].completed);
-    free(check->opened_with);
+    free(check->opened_with[0]);
+    free(check->opened_with[1]);
     free(check->all_writes);
     free(check);
 }

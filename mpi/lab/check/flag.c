@@ -12,6 +12,7 @@ void flag_on_question(int peer, const void *message, size_t size)
 {
     const struct flag_question *question = message;
     tick *known = EMPTY_CLOCK;
+    access_hand_over(false);
     history_see((struct sighting){question->bytes, question->slot, question->at, peer, NULL, known});
     if (question->window) {
         tick **all_writes = &window_named(question->window)->lab->check->all_writes;
@@ -54,11 +55,12 @@ void flag_on_notice(int peer, const void *message, size_t size)
 {
     (void)size;
     const struct access *notice = message;
+    const uint64_t *block = (const uint64_t *)(notice + 1);
     const struct window *win = window_named(notice->window);
     struct mail *mail = mail_at(NOTICE(win, notice->group, ++mail_at(NOTICE(win, notice->group, 0))->flags));
-    mail->notified.bytes = (struct span){(uintptr_t)notice->run.offset, notice->run.length};
+    mail->notified.bytes = (struct span){*block, notice->length};
     mail->notified.call = site_of(peer, notice->site);
-    clock_join(&mail->clock, (const tick *)(notice + 1));
+    clock_join(&mail->clock, block + 1);
 }
 
 /* The operations may land in another order than their notices, but a count cannot tell the program that. */

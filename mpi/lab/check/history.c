@@ -12,7 +12,10 @@ struct newcomer {
     bool frees, races;
 };
 
+enum { RECENT = 16 };
 static void *open_endings;
+static struct ending *recent_endings[RECENT];
+#define RECENT_ENDING(origin, group) recent_endings[((uint64_t)(origin)*5 + (group)) % RECENT]
 
 static int compare_endings(const void *left, const void *right)
 {
@@ -23,9 +26,11 @@ static int compare_endings(const void *left, const void *right)
 
 static struct ending *ending_find(int origin, uint64_t group)
 {
+    const struct ending key = {.origin = (uint64_t)origin, .group = group};
+    struct ending **recent = &RECENT_ENDING(origin, group);
     struct ending **found =
-        tfind(&(struct ending){.origin = (uint64_t)origin, .group = group}, &open_endings, compare_endings);
-    return found ? *found : NULL;
+        *recent && !compare_endings(*recent, &key) ? recent : tfind(&key, &open_endings, compare_endings);
+    return found ? *recent = *found : NULL;
 }
 
 /* With one reference for the caller. */
@@ -49,6 +54,7 @@ void history_end(int origin, const struct access_end *end)
     struct ending *ending = ending_find(origin, end->group);
     if (!ending)
         return;
+    RECENT_ENDING(origin, end->group) = NULL;
     tdelete(ending, &open_endings, compare_endings);
     ending->slot = end->slot;
     ending->at = end->at;
@@ -84,17 +90,14 @@ static void drop_ended(struct stretch *stretch, struct span bytes, void *unused)
     (void)bytes, (void)unused;
     uint32_t kept = 0;
     for (uint32_t i = 0; i < stretch->count; i++)
-        if (!stretch->exposures && stretch->entries[i].ending->at)
-            ending_release(stretch->entries[i].ending);
-        else
+        if (stretch->exposures || !stretch->entries[i].ending->at)
             stretch->entries[kept++] = stretch->entries[i];
-    stretch_resize(stretch, kept);
+    stretch->count = kept;
 }
 
 static void expose(struct stretch *stretch, struct span bytes, void *win)
 {
     drop_ended(stretch, bytes, NULL);
-    loads_watch(bytes.start, bytes.size);
     stretch->exposures++;
     stretch->win = win;
 }
@@ -102,7 +105,20 @@ static void expose(struct stretch *stretch, struct span bytes, void *win)
 void history_expose(struct window *win, uintptr_t start, size_t size)
 {
     loads_flush();
-    stretches_visit(start, size, expose, win);
+    if (size)
+        loads_watch(start, size);
+    stretches_visit(&start, 1, size, expose, win);
+}
+
+bool history_is_exposed(uintptr_t address)
+{
+    return stretch_at(&(struct span){address, 1})->exposures;
+}
+
+bool history_watches(uintptr_t start, size_t size)
+{
+    struct span alike = {start, size};
+    return stretch_at(&alike)->users || alike.size < size;
 }
 
 static bool is_before(const struct kept *old, const struct newcomer *new)
@@ -183,6 +199,7 @@ static void report_race(const struct stretch *stretch, struct span range, const 
     const struct kept *new = &newcomer->entry;
     if (!report_is_new(kind, old->site, new->site))
         return;
+    stretch_at(&range);
     const struct window *win = new->buffer || !newcomer->win ? stretch->win : newcomer->win;
     const uintptr_t first = range.start - (win ? exposed_start(win) : 0);
     char bytes[96];
@@ -214,19 +231,16 @@ static void add(struct stretch *stretch, struct span bytes, void *argument)
             report_race(stretch, bytes, old, newcomer);
             newcomer->races = true;
         }
-        if (stale || (over && newcomer->frees) || (ordered && keep && covers(new, old))) {
-            ending_release(old->ending);
+        if (stale || (over && newcomer->frees) || (ordered && keep && covers(new, old)))
             continue;
-        }
         if (old->ending == new->ending && old->site == new->site &&covers(old, new)) {
             keep = false;
             old->seen_at = old->seen_by = 0;
         }
         stretch->entries[kept++] = *old;
     }
-    stretch_resize(stretch, kept + keep);
-    if (keep)
-        (stretch->entries[kept] = *new).ending->users++;
+    stretch->entries[kept] = *new;
+    stretch->count = kept + keep;
 }
 
 /* Every access through the window must have ended, and so must any use of memory that goes with it. */
@@ -250,7 +264,7 @@ void history_withdraw(struct window *win, uintptr_t start, size_t size)
     clock_acquire(NULL);
     const tick *now = clock_export(ROOM_FOR_CLOCK);
     stretches_visit(
-        start, size, withdraw,
+        &start, 1, size, withdraw,
         &(struct newcomer){{.site = site_here(), .epoch = IN_PROGRAM, .writes = true}, now, .win = win});
 }
 
@@ -272,7 +286,7 @@ static void see(struct stretch *stretch, struct span bytes, void *argument)
 
 void history_see(struct sighting sighting)
 {
-    stretches_visit(sighting.bytes.start, sighting.bytes.size, see, &sighting);
+    stretches_visit(&sighting.bytes.start, 1, sighting.bytes.size, see, &sighting);
 }
 
 static void check_no_put(struct window *win, const struct site *site, const struct access *access)
@@ -287,17 +301,18 @@ static void check_no_put(struct window *win, const struct site *site, const stru
                report_window(win), SITE(promise), SITE(site));
 }
 
-bool history_add(const struct site *site, const struct access *access, const tick *start)
+bool history_add(const struct site *site, const struct access *access, const uint64_t *blocks, size_t count,
+                 const tick *start)
 {
     struct window *win = window_named(access->window);
     struct check_window *target = win && !access->buffer ? win->lab->check : NULL;
     if (target && access->epoch <= IN_PSCW) {
         start = memcpy(ROOM_FOR_CLOCK, start, CLOCK_BYTES);
-        clock_join((tick **)&start, target->opened_with);
+        clock_join((tick **)&start, target->opened_with[access->fence_parity]);
     }
     struct ending *ending = ending_of(site->rank, access, start);
-    struct newcomer newcomer = {{ending, site, .basic = access->basic, .epoch = access->epoch,
-                                 .buffer = access->buffer, .writes = access->writes},
+    struct newcomer newcomer = {{ending, site, .basic = access->basic, .phase = access->phase,
+                                 .epoch = access->epoch, .buffer = access->buffer, .writes = access->writes},
                                 start,
                                 win,
                                 .frees = access->frees};
@@ -306,16 +321,11 @@ bool history_add(const struct site *site, const struct access *access, const tic
         clock_join(&ending->released, start);
         ending->released[access->slot] = access->releases;
     }
-    const struct datatype *basic =
-        access->basic ? datatype_of_predefined(access->basic - DATATYPE_FIRST) : NULL;
-    for (size_t block = 0; block < access->run.count; block++) {
-        const uintptr_t address = (uintptr_t)access->run.offset + block * (uintptr_t)access->run.stride;
-        newcomer.entry.phase = (uint8_t)(basic && basic->dense ? address % basic->size : 0);
+    stretches_visit(blocks, count, access->length, add, &newcomer);
+    for (size_t i = 0; i < count && !target && site->rank == runtime_job.rank; i++) {
         if (access->buffer)
-            loads_watch(address, access->run.length);
-        stretches_visit(address, access->run.length, add, &newcomer);
-        if (!target && site->rank == runtime_job.rank)
-            loads_tell_owners(address, address + access->run.length, site, *access, start);
+            loads_watch(blocks[i], access->length);
+        loads_tell_owners(blocks[i], blocks[i] + access->length, site, *access, start);
     }
     ending_release(ending);
     if (target && access->writes) {
@@ -328,7 +338,8 @@ bool history_add(const struct site *site, const struct access *access, const tic
 
 void history_on_access(int peer, const void *message, size_t size)
 {
-    (void)size;
     const struct access *access = message;
-    history_add(site_of(peer, access->site), access, (const tick *)(access + 1));
+    const uint64_t *blocks = (const uint64_t *)(access + 1);
+    const size_t count = (size - sizeof *access - CLOCK_BYTES) / sizeof *blocks;
+    history_add(site_of(peer, access->site), access, blocks, count, blocks + count);
 }

@@ -84,13 +84,14 @@ void loads_tell_owners(uintptr_t start, uintptr_t end, const struct site *site, 
         return;
     const uintptr_t low = neighbour->span.start, high = low + neighbour->span.size;
     const uintptr_t first = start > low ? start : low;
-    access = (struct access){{(MPI_Aint)at_owner(neighbour, first), 0, smaller(end, high) - first, 1},
+    access = (struct access){smaller(end, high) - first,
                              .releases = access.releases,
                              .site = site_tell(site, neighbour->link->peer),
                              .slot = access.slot,
                              .epoch = access.epoch == IN_ATOMIC ? IN_ATOMIC : IN_PROGRAM,
                              .writes = access.writes};
-    check_send(neighbour->link->peer, AM_CHECK_ACCESS, &access, sizeof access, now);
+    check_send(neighbour->link->peer, AM_CHECK_ACCESS,
+               &(struct access_list){access, {at_owner(neighbour, first)}}, ONE_BLOCK, now);
     loads_tell_owners(start, low, site, access, now);
     loads_tell_owners(high, end, site, access, now);
 }
@@ -106,7 +107,7 @@ static bool compare(const struct load_run *run, enum access_kind kind)
     const bool orders = kind == ACCESS_SIGNAL || kind == ACCESS_RELEASE;
     const tick *now = (orders ? clock_export : clock_read)(ROOM_FOR_CLOCK);
     const size_t slot = strand_self()->slot;
-    const struct access access = {.run = {(MPI_Aint)run->start, 0, size, 1},
+    const struct access access = {.length = size,
                                   .releases = kind < ACCESS_STORE ? 0 : now[slot] - !orders,
                                   .slot = (uint32_t)slot,
                                   .epoch = kind > ACCESS_SIGNAL ? IN_ATOMIC : IN_PROGRAM,
@@ -114,7 +115,7 @@ static bool compare(const struct load_run *run, enum access_kind kind)
                                   .frees = kind == ACCESS_FREE};
     strand_index = own_strand;
     mails_sent += neighbours && kind > ACCESS_FREE; /* it may tell another rank that we hold a lock */
-    return history_add(site_at(run->caller, run->what), &access, now);
+    return history_add(site_at(run->caller, run->what), &access, &run->start, 1, now);
 }
 
 /* While one thread waits for room, no other may let a clock overtake those runs. */
@@ -125,6 +126,7 @@ static void flush_runs(uint64_t chosen)
         return;
     PROGRESS_UNTIL(!flusher);
     flusher = &polled;
+    access_hand_over(true);
     for (uint64_t left; (left = runs_in_use & chosen); runs_in_use &= ~(left & -left))
         compare(&runs[__builtin_ctzll(left)], ACCESS_LOAD);
     flusher = NULL;

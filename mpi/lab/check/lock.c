@@ -7,14 +7,16 @@
 #include "mpi/lab/check/check.h"
 #include "mpi/rma/grant.h"
 
+struct use {
+    int holders;
+    tick *ends; /* only the holders' own ticks */
+    const struct site *site;
+};
+
 /* Each array is by whether the lock was exclusive, and then by whether it had MPI_MODE_NOCHECK. */
 struct lock_record {
     tick *released[2], *announced[2];
-    struct {
-        int holders;
-        tick *unlocks; /* only the holders' own ticks */
-        const struct site *site;
-    } uses[2][2];
+    struct use locks[2][2], exposure;
 };
 
 struct lock_change {
@@ -34,27 +36,59 @@ void lock_add_held(tick *clock)
         clock_join(&clock, peer->under_lock);
 }
 
-static bool knows_all(const tick *clock, const tick *ticks)
+static struct lock_record *record_of(const struct window *win)
 {
-    for (size_t i = 0; ticks && i < clock_width; i++)
-        if (clock[i] < ticks[i])
-            return false;
-    return true;
+    struct check_window *check = win->lab->check;
+    return check->lock = check->lock ? check->lock : runtime_alloc(1, sizeof *check->lock);
+}
+
+static bool may_last(const struct use *use, const tick *clock)
+{
+    for (size_t i = 0; use->ends && i < clock_width; i++)
+        if (clock[i] < use->ends[i])
+            return true;
+    return use->holders;
+}
+
+/* With a site it begins, and otherwise it ends. */
+static void note_use(struct use *use, const struct site *site, size_t slot, const tick *clock)
+{
+    use->holders += site ? 1 : -1;
+    use->site = site ? site : use->site;
+    use->ends = use->ends ? use->ends : runtime_alloc(clock_width, sizeof(tick));
+    if (!site)
+        use->ends[slot] = clock[slot];
+}
+
+static void check_exposure(const struct window *win, const struct use *other, const struct site *site,
+                           const tick *clock)
+{
+    if (may_last(other, clock))
+        REPORT("error", "lock on an exposed window", other->site, site,
+               ": rank %d of %s may be locked and exposed at once" AT AT
+               "\n  fix: end one epoch, and then synchronise the ranks, before the other begins",
+               win->rank, report_window(win), SITE(other->site), SITE(site));
+}
+
+void lock_note_exposure(const struct window *win, const struct site *post, const tick *now)
+{
+    struct lock_record *record = record_of(win);
+    for (int i = 0; post && i < 4; i++)
+        check_exposure(win, &record->locks[i / 2][i % 2], post, now);
+    note_use(&record->exposure, post, strand_self()->slot, now);
 }
 
 static void check_no_check(const struct window *win, const struct lock_change *change,
                            const struct site *site, const tick *clock)
 {
-    const struct lock_record *record = win->lab->check->lock;
     for (int exclusive = !change->exclusive; exclusive < 2; exclusive++) {
         for (int unchecked = !change->unchecked; unchecked < 2; unchecked++) {
-            const struct site *other = record->uses[exclusive][unchecked].site;
-            if (record->uses[exclusive][unchecked].holders ||
-                !knows_all(clock, record->uses[exclusive][unchecked].unlocks))
-                REPORT("error", "false assertion MPI_MODE_NOCHECK", other, site,
+            const struct use *other = &record_of(win)->locks[exclusive][unchecked];
+            if (may_last(other, clock))
+                REPORT("error", "false assertion MPI_MODE_NOCHECK", other->site, site,
                        ": conflicting locks on rank %d of %s may be held at once" AT AT
                        "\n  fix: leave the assertion out, or order the two epochs with MPI_Barrier",
-                       win->rank, report_window(win), SITE(other), SITE(site));
+                       win->rank, report_window(win), SITE(other->site), SITE(site));
         }
     }
 }
@@ -74,23 +108,17 @@ void lock_on_change(int peer, const void *message, size_t size)
     const struct lock_change *change = message;
     const tick *clock = (const tick *)(change + 1);
     const struct window *win = window_named(change->window);
-    struct check_window *check = win->lab->check;
-    if (!check->lock)
-        check->lock = runtime_alloc(1, sizeof *check->lock);
-    struct lock_record *record = check->lock;
-    __typeof__(&record->uses[0][0]) use = &record->uses[change->exclusive][change->unchecked];
-    if (change->question) {
-        check_no_check(win, change, site_of(peer, change->site), clock);
-        use->holders++;
-        use->site = site_of(peer, change->site);
+    struct lock_record *record = record_of(win);
+    const struct site *site = change->question ? site_of(peer, change->site) : NULL;
+    if (site) {
+        check_no_check(win, change, site, clock);
+        check_exposure(win, &record->exposure, site, clock);
         answer_with(peer, ANSWER_TO(runtime_job.rank, change->question, 0), record->released, change);
         answer_with(peer, ANSWER_TO(runtime_job.rank, change->question, 1), record->announced, change);
-        return;
     }
-    use->holders--;
-    if (!use->unlocks)
-        use->unlocks = runtime_alloc(clock_width, sizeof(tick));
-    use->unlocks[change->slot] = clock[change->slot];
+    note_use(&record->locks[change->exclusive][change->unchecked], site, change->slot, clock);
+    if (site)
+        return;
     clock_join(&record->released[change->exclusive], clock);
     if (change->announced)
         clock_join(&record->announced[change->exclusive], clock);
@@ -162,13 +190,15 @@ void lock_leave(struct window *win, int rank)
     check_send(world_rank_of(win, rank), AM_CHECK_LOCK, &change, sizeof change, now);
 }
 
-void lock_forget(struct check_window *check)
+void lock_forget(const struct window *win)
 {
-    for (int i = 0; check->lock && i < 2; i++) {
-        free(check->lock->released[i]);
-        free(check->lock->announced[i]);
-        free(check->lock->uses[i][false].unlocks);
-        free(check->lock->uses[i][true].unlocks);
+    struct lock_record *record = record_of(win);
+    for (int i = 0; i < 2; i++) {
+        free(record->released[i]);
+        free(record->announced[i]);
+        free(record->locks[i][false].ends);
+        free(record->locks[i][true].ends);
     }
-    free(check->lock);
+    free(record->exposure.ends);
+    free(record);
 }

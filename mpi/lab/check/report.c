@@ -88,9 +88,12 @@ static int compare_sites(const void *left, const void *right)
 struct site *site_at(const void *caller, const char *what)
 {
     static uint32_t sites;
+    static struct site *last;
+    if (last && last->caller == caller && last->what == what)
+        return last;
     struct site **known = tfind(&(struct site){.caller = caller, .what = what}, &own_sites, compare_sites);
     if (known)
-        return *known;
+        return last = *known;
     char where[WHERE_MOST];
     locate(caller, where);
     struct site *site = site_add(runtime_job.rank, sites++, what, where);

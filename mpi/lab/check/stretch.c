@@ -1,181 +1,183 @@
-/* A sorted array of stretches in two levels. A tree with a node for each would spend its time in cache
- * misses. Only where a stretch starts is kept: it ends where the next one does. */
+/* A radix tree over the address space. A node is a table of smaller nodes, or else the one stretch of all its
+ * bytes. Stretches never change, and equal ones are mostly shared, so a word of a window costs one pointer.
+ */
 #include "mpi/lab/check/stretch.h"
 
-enum { PER_BLOCK = 32 };
 
-struct block {
-    size_t count;
-    uintptr_t starts[PER_BLOCK];
-    struct stretch stretches[PER_BLOCK];
+enum { RECENT = 4096, SWEEP_AFTER = 1 << 12 };
+
+/* A table's address plus 1, or a stretch's, or 0 for no history. A node of each level has 2^shift bytes. */
+typedef uintptr_t node;
+static const uint8_t shifts[] = {57, 45, 33, 21, 9, 3, 2, 0};
+enum { WORD_LEVEL = 5, BYTE_LEVEL = 7 };
+#define BYTES_OF(level) ((uintptr_t)1 << shifts[level])
+#define CHILDREN(level) (BYTES_OF(level) >> shifts[(level) + 1])
+#define IS_TABLE(node) ((node)&1)
+#define CHILD(table, level, at) \
+    ((node *)((table)-1) + (((at) & (BYTES_OF(level) - 1)) >> shifts[(level) + 1]))
+
+static node root;
+static size_t nodes, nodes_outside; /* the second were made outside windows, since the last sweep */
+static struct stretch *recent[RECENT];
+static const struct stretch no_history;
+
+struct visit {
+    stretch_visitor *act;
+    void *argument;
+    uintptr_t end;
+    node old, new; /* the last change, which neighbours repeat */
 };
 
-static struct block **blocks;
-static uintptr_t *block_starts;
-static size_t block_count, block_room;
-
-struct place {
-    size_t block, index;
-};
-
-#define OPEN_GAP(array, at, count) \
-    memmove(&(array)[(at) + 1], &(array)[at], ((count) - (at)) * sizeof((array)[0]))
-#define CLOSE_GAP(array, at, count) \
-    memmove(&(array)[at], &(array)[(at) + 1], ((count) - (at)-1) * sizeof((array)[0]))
-
-static struct block *block_add(size_t at, uintptr_t start)
+static void release(node it, size_t times)
 {
-    if (!blocks || block_count == block_room) {
-        block_room = 2 * block_room + 1;
-        blocks = runtime_realloc(blocks, block_room, sizeof(void *));
-        block_starts = runtime_realloc(block_starts, block_room, sizeof *block_starts);
+    struct stretch *stretch = (struct stretch *)it;
+    if (!stretch || (stretch->users -= times))
+        return;
+    if (recent[stretch->place] == stretch)
+        recent[stretch->place] = NULL;
+    for (uint32_t i = 0; i < stretch->count; i++)
+        ending_release(stretch->entries[i].ending);
+    free(stretch);
+}
+
+static node retain(node it, size_t times)
+{
+    if (it)
+        ((struct stretch *)it)->users += times;
+    return it;
+}
+
+static bool are_alike(const struct stretch *a, const struct stretch *b)
+{
+    return a->count == b->count && a->exposures == b->exposures && a->win == b->win &&
+           !memcmp(a->entries, b->entries, a->count * sizeof *a->entries);
+}
+
+static node share(const struct stretch *draft)
+{
+    uint64_t hash = draft->exposures;
+    for (const struct kept *it = draft->entries; it < draft->entries + draft->count; it++)
+        hash = (hash + (uintptr_t)it->ending + 3 * (uintptr_t)it->site + it->seen_at) *
+               UINT64_C(0x9e3779b97f4a7c15);
+    const size_t place = (hash >> 40) % RECENT, size = sizeof *draft + draft->count * sizeof *draft->entries;
+    if (recent[place] && are_alike(recent[place], draft))
+        return (node)recent[place];
+    struct stretch *made = recent[place] = memcpy(runtime_realloc(NULL, 1, size), draft, size);
+    made->users = 0;
+    made->place = place;
+    for (uint32_t i = 0; i < made->count; i++)
+        made->entries[i].ending->users++;
+    return (node)made;
+}
+
+static void change(node *place, uintptr_t start, struct visit *visit)
+{
+    static struct stretch *draft;
+    static size_t room;
+    if (*place != visit->old) {
+        const struct stretch *old = *place ? (struct stretch *)*place : &no_history;
+        const size_t size = sizeof *old + old->count * sizeof *old->entries;
+        if (room <= size)
+            draft = runtime_realloc(draft, 1, room = size + sizeof *old->entries);
+        visit->act(memcpy(draft, old, size), (struct span){start, visit->end - start}, visit->argument);
+        visit->old = *place;
+        visit->new = are_alike(draft, &no_history) ? 0 : are_alike(draft, old) ? *place : share(draft);
     }
-    OPEN_GAP(blocks, at, block_count);
-    OPEN_GAP(block_starts, at, block_count);
-    block_count++;
-    block_starts[at] = start;
-    return blocks[at] = runtime_alloc(1, sizeof(struct block));
+    *place = retain(visit->new, 1);
+    release(visit->old, 1);
 }
 
-/* The last of them that is not above the address. Without branches, which here would be guesses. */
-static size_t search(const uintptr_t *starts, size_t count, uintptr_t address)
+static void split(node *place, unsigned level)
 {
-    size_t low = 0;
-    for (; count > 1; count -= count / 2)
-        low += starts[low + count / 2] <= address ? count / 2 : 0;
-    return low;
+    const size_t count = CHILDREN(level);
+    node *table = runtime_realloc(NULL, count, sizeof *table);
+    for (size_t i = 0; i < count; i++)
+        table[i] = *place;
+    nodes += count;
+    nodes_outside += *place && ((struct stretch *)*place)->exposures ? 0 : count;
+    retain(*place, count - 1);
+    *place = (node)table + 1;
 }
 
-static struct place find(uintptr_t address)
+static void join_if_alike(node *place, unsigned level)
 {
-    if (!blocks)
-        block_add(0, 0)->count = 1;
-    const size_t block = search(block_starts, block_count, address);
-    return (struct place){block, search(blocks[block]->starts, blocks[block]->count, address)};
+    node *table = (node *)(*place - 1);
+    if (memcmp(table, table + 1, (CHILDREN(level) - 1) * sizeof *table) != 0)
+        return;
+    release(*place = *table, CHILDREN(level) - 1);
+    nodes -= CHILDREN(level);
+    free(table);
 }
 
-static struct stretch *stretch_at(struct place place)
+/* The range lies within the node. */
+static void visit_node(node *place, unsigned level, uintptr_t start, uintptr_t end, struct visit *visit)
 {
-    return &blocks[place.block]->stretches[place.index];
-}
-
-static struct place after(struct place place)
-{
-    return ++place.index < blocks[place.block]->count ? place : (struct place){place.block + 1, 0};
-}
-
-static struct place before(struct place place)
-{
-    return place.index ? (struct place){place.block, place.index - 1}
-                       : (struct place){place.block - 1, blocks[place.block - 1]->count - 1};
-}
-
-static uintptr_t start_of(struct place place)
-{
-    return place.block == block_count ? UINTPTR_MAX
-           : place.index              ? blocks[place.block]->starts[place.index]
-                                      : block_starts[place.block];
-}
-
-void stretch_resize(struct stretch *stretch, uint32_t count)
-{
-    if (count > stretch->count) {
-        stretch->entries = runtime_realloc(stretch->entries, count, sizeof *stretch->entries);
-    } else if (!count) {
-        free(stretch->entries);
-        stretch->entries = NULL;
+    if (!IS_TABLE(*place))
+        split(place, level);
+    const uintptr_t step = BYTES_OF(level + 1), size = end - start;
+    for (node *child = CHILD(*place, level, start); start < end; child++) {
+        const uintptr_t next = smaller((start | (step - 1)) + 1, end);
+        if (next - start < step || IS_TABLE(*child))
+            visit_node(child, level + 1, start, next, visit);
+        else
+            change(child, start, visit);
+        start = next;
     }
-    stretch->count = count;
+    if (size == BYTES_OF(level))
+        join_if_alike(place, level);
 }
 
-/* Cuts a stretch in two, and gives the lower part. */
-static struct place cut(struct place place, uintptr_t at)
+/* The smallest node that holds the address and the last one. */
+static ALWAYS_INLINED node *descend(uintptr_t address, uintptr_t last, unsigned deepest, unsigned *level)
 {
-    enum { HALF = PER_BLOCK / 2 };
-    struct block *block = blocks[place.block];
-    if (block->count == PER_BLOCK) {
-        struct block *upper = block_add(place.block + 1, block->starts[HALF]);
-        memcpy(upper->starts, block->starts + HALF, HALF * sizeof *block->starts);
-        memcpy(upper->stretches, block->stretches + HALF, HALF * sizeof *block->stretches);
-        block->count = upper->count = HALF;
-        if (place.index >= HALF)
-            place = (struct place){place.block + 1, place.index - HALF};
-        block = blocks[place.block];
+    node *place = &root;
+#pragma GCC unroll 8
+    for (*level = 0; *level < deepest; ++*level) {
+        if (!IS_TABLE(*place) || (address ^ last) >> shifts[*level + 1])
+            break;
+        place = CHILD(*place, *level, address);
     }
-    OPEN_GAP(block->starts, place.index, block->count);
-    OPEN_GAP(block->stretches, place.index, block->count);
-    block->count++;
-    block->starts[place.index + 1] = at;
-    struct stretch *lower = stretch_at(place), *upper = lower + 1;
-    if (lower->count)
-        upper->entries = runtime_realloc(NULL, lower->count, sizeof *upper->entries);
-    for (uint32_t i = 0; i < lower->count; i++)
-        (upper->entries[i] = lower->entries[i]).ending->users++;
     return place;
 }
 
-/* Makes a stretch part of the one before, if they are alike. Gives the place of its bytes. */
-static struct place join(struct place place)
+void stretches_visit(const uintptr_t *starts, size_t count, size_t size, stretch_visitor *act, void *argument)
 {
-    if (place.block == block_count || !start_of(place))
-        return place;
-    const struct place lower = before(place);
-    struct stretch *a = stretch_at(lower), *b = stretch_at(place);
-    if (a->count != b->count || a->exposures != b->exposures || a->win != b->win ||
-        (a->count && memcmp(a->entries, b->entries, a->count * sizeof *a->entries) != 0))
-        return place;
-    for (uint32_t i = 0; i < b->count; i++)
-        b->entries[i].ending->users--;
-    free(b->entries);
-    struct block *block = blocks[place.block];
-    CLOSE_GAP(block->starts, place.index, block->count);
-    CLOSE_GAP(block->stretches, place.index, block->count);
-    block_starts[place.block] = block->starts[0];
-    if (--block->count == 0) {
-        free(block);
-        CLOSE_GAP(blocks, place.block, block_count);
-        CLOSE_GAP(block_starts, place.block, block_count);
-        block_count--;
+    struct visit visit = {act, argument, .old = 1};
+    unsigned level;
+    const node *words[BLOCKS_MOST];
+    for (size_t i = 1; i < count; i++) /* so that the cache misses overlap */
+        __builtin_prefetch(words[i] = descend(starts[i], starts[i], WORD_LEVEL, &level));
+    for (size_t i = 1; i < count; i++)
+        __builtin_prefetch((void *)*words[i]), __builtin_prefetch((char *)*words[i] + CACHE_LINE);
+    for (const uintptr_t *start = starts; size && start < starts + count; start++) {
+        visit.end = smaller(*start + size, BYTES_OF(0));
+        node *place = descend(*start, visit.end - 1, BYTE_LEVEL, &level);
+        if (size == BYTES_OF(level) && !IS_TABLE(*place))
+            change(place, *start, &visit);
+        else if (*start < visit.end)
+            visit_node(place, level, *start, visit.end, &visit);
     }
-    return lower;
-}
-
-void stretches_visit(uintptr_t start, size_t size, stretch_visitor *act, void *argument)
-{
-    const uintptr_t end = size > UINTPTR_MAX - start ? UINTPTR_MAX : start + size;
-    if (start == end)
-        return;
-    struct place place = find(start);
-    if (start_of(place) < start)
-        place = after(cut(place, start));
-    while (start < end) {
-        uintptr_t next = start_of(after(place));
-        if (next > end)
-            place = cut(place, next = end);
-        act(stretch_at(place), (struct span){start, next - start}, argument);
-        place = after(join(place));
-        start = next;
-    }
-    join(place);
 }
 
 void stretches_sweep(stretch_visitor *act)
 {
-    static size_t blocks_left;
-    if (block_count < 2 * blocks_left + PER_BLOCK)
+    if (nodes_outside < nodes / 2 + SWEEP_AFTER)
         return;
-    stretches_visit(0, SIZE_MAX, act, NULL);
-    blocks_left = block_count;
+    stretches_visit(&(uintptr_t){0}, 1, SIZE_MAX, act, NULL);
+    nodes_outside = 0;
 }
 
-bool history_is_exposed(uintptr_t address)
+const struct stretch *stretch_at(struct span *bytes)
 {
-    return stretch_at(find(address))->exposures;
-}
-
-/* Stretches with nothing in them are always joined, so the second of any two has something. */
-bool history_watches(uintptr_t start, size_t size)
-{
-    const struct place place = find(start);
-    return stretch_at(place)->count || stretch_at(place)->exposures || start_of(after(place)) - start < size;
+    node first = 0;
+    size_t size = 0;
+    for (unsigned level; size < bytes->size;
+         size += BYTES_OF(level) - ((bytes->start + size) & (BYTES_OF(level) - 1))) {
+        const node it = *descend(bytes->start + size, bytes->start + size, BYTE_LEVEL, &level);
+        if (size && it != first)
+            break;
+        first = it;
+    }
+    bytes->size = smaller(size, bytes->size);
+    return first ? (struct stretch *)first : &no_history;
 }

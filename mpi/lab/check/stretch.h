@@ -1,5 +1,7 @@
-/* The checker's map of memory. Stretches tile the address space, and the bytes of each share one history. */
-#pragma once
+/* The checker's map of memory. A stretch is the history that some bytes share. */
+#ifndef ORIEL_LAB_STRETCH_H
+#define ORIEL_LAB_STRETCH_H
+
 
 #include "mpi/lab/check/check.h"
 
@@ -34,15 +36,20 @@ struct kept {
 };
 
 struct stretch {
-    struct window *win; /* one of the windows that expose it */
+    size_t users, place; /* stretch.c's */
+    struct window *win;  /* one of the windows that expose it */
     uint32_t exposures, count;
-    struct kept *entries; /* from stretch_resize */
+    struct kept entries[];
 };
 
-void stretch_resize(struct stretch *stretch, uint32_t count);
-
-/* Visits the stretches of a range, cut at its ends, and then joins those that have become alike. */
-typedef void stretch_visitor(struct stretch *stretch, struct span bytes, void *argument);
-void stretches_visit(uintptr_t start, size_t size, stretch_visitor *act, void *argument);
-/* Visits them all, if their number has doubled since it last did. */
+/* Changes a copy, which has room for one more entry and no references of its own. It may stand for later
+ * bytes too. The span is the rest of the range. */
+typedef void stretch_visitor(struct stretch *stretch, struct span rest, void *argument);
+void stretches_visit(const uintptr_t *starts, size_t count, size_t size, stretch_visitor *act,
+                     void *argument);
+/* Visits them all, if the map has doubled outside windows since it last did. */
 void stretches_sweep(stretch_visitor *act);
+/* Of the first byte. Cuts the span where another begins. */
+const struct stretch *stretch_at(struct span *bytes);
+
+#endif
