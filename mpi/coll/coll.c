@@ -70,11 +70,12 @@ int coll_allreduce(struct comm *comm, void *values, size_t count, MPI_Datatype d
     return schedule_close(&s, allreduce(&s, values, count, datatype, op));
 }
 
-void coll_iallreduce(struct comm *comm, void *values, size_t count, MPI_Datatype datatype, MPI_Op op,
-                     coll_callback *done, void *argument)
+const void *coll_iallreduce(struct comm *comm, void *values, size_t count, MPI_Datatype datatype, MPI_Op op,
+                            coll_callback *done, void *argument)
 {
     struct schedule *s = schedule_new(comm, FORM_NONBLOCKING);
     if (allreduce(s, values, count, datatype, op))
         runtime_fatal("an internal reduction has an operation that does not suit its datatype");
     schedule_launch(s, done, argument);
+    return &s->request;
 }

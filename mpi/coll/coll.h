@@ -21,5 +21,6 @@ int coll_allreduce(struct comm *comm, void *values, size_t count, MPI_Datatype d
 /* Runs once, on one of the program's threads, from a poller or before the starting call returns: it must not
  * wait or poll. The communicator is kept alive until then. */
 typedef void coll_callback(void *argument, int error);
-void coll_iallreduce(struct comm *comm, void *values, size_t count, MPI_Datatype datatype, MPI_Op op,
-                     coll_callback *done, void *argument);
+/* Until it is done, what this gives is the subject of a wait for it. */
+const void *coll_iallreduce(struct comm *comm, void *values, size_t count, MPI_Datatype datatype, MPI_Op op,
+                            coll_callback *done, void *argument);

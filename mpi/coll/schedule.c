@@ -176,7 +176,8 @@ INLINE bool step_run(struct schedule *s, const struct step *step, bool blocking)
         step_convert(step);
         break;
     case STEP_USE:
-        HOOK(collective_uses, s->comm->context + CHANNEL_COLL, s->tag, &step->to, (unsigned)step->position);
+        HOOK(collective_uses, s->comm->context + CHANNEL_COLL, s->tag, &step->to,
+             (unsigned)step->position | (s->op && !s->op->predefined ? USE_CALLS_BACK : 0));
     }
     return true;
 }
@@ -351,6 +352,8 @@ struct schedule *schedule_new(struct comm *comm, enum schedule_form form)
 
 void schedule_launch(struct schedule *s, schedule_callback *callback, void *argument)
 {
+    static const struct request_kind kind = {.parts = visit_oldest};
+    request_init(&s->request, &kind, ON_SELF);
     s->callback = callback;
     s->argument = argument;
     start(&s->request);

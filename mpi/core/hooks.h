@@ -14,8 +14,9 @@ struct rma_op;
 struct rma_sync;
 struct window;
 
-/* Of a collective's block. USE_DIRECT says that no rank passes another's data on. */
-enum { USE_READS = 1, USE_WRITES = 2, USE_DIRECT = 4 };
+/* Of a buffer. In a collective, USE_DIRECT says that no rank passes another's data on, and USE_CALLS_BACK
+ * that a user's operation may load and store it. */
+enum { USE_READS = 1, USE_WRITES = 2, USE_DIRECT = 4, USE_CALLS_BACK = 8, USE_FREES = 16 };
 
 struct hooks {
     /* These take over a call that has passed its checks. rma_issue and sync->act do what it would have done.
@@ -60,6 +61,8 @@ struct hooks {
     const char *(*call_failed)(void); /* fatally; gives its place in the program, or NULL */
     void (*collective_uses)(uint64_t context, uint32_t tag, const struct block *block, unsigned use);
     void (*request_freed)(const void *request);
+    /* A call uses the buffer at once. A NULL type means bytes. It takes the lock itself. */
+    void (*buffer_used)(const void *buffer, size_t count, const struct datatype *type, unsigned use);
 };
 
 extern const struct hooks *hooks HIDDEN;

@@ -1,7 +1,7 @@
 /* Starting, cancelling and freeing requests. */
 #include "mpi/core/request.h"
 
-
+#include "mpi/core/hooks.h"
 
 MPI_Request request_completed;
 

@@ -2,6 +2,7 @@
 #include "mpi/datatype/op.h"
 
 #include "mpi/datatype/cursor.h"
+#include "mpi/core/hooks.h"
 #include "mpi/datatype/object.h"
 #include "mpi/datatype/reduce.h"
 
@@ -138,6 +139,8 @@ static int reduce_local(const void *in, void *inout, MPI_Count count, MPI_Dataty
     TRY(datatype_check_buffer(inout, count, type));
     if (in == inout && type->size)
         return error_set(MPI_ERR_BUFFER, "both buffers are at %p", in);
+    HOOK(buffer_used, in, (size_t)count, type, USE_READS);
+    HOOK(buffer_used, inout, (size_t)count, type, USE_WRITES);
     op_apply(op, inout, in, (size_t)count, type);
     return MPI_SUCCESS;
 }

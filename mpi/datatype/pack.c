@@ -1,6 +1,7 @@
 /* MPI_Pack and MPI_Unpack, in the native form (the data's bytes and nothing else) and in external32. */
 #include "mpi/core/comm.h"
 #include "mpi/datatype/cursor.h"
+#include "mpi/core/hooks.h"
 #include "mpi/datatype/object.h"
 
 /* One real number or integer, between its native bytes and its big-endian ones, which may be fewer. */
@@ -121,6 +122,8 @@ static int transfer(enum direction direction, struct form form, const void *buff
     struct datatype_cursor cursor;
     cursor_start(&cursor, type, (size_t)count);
     void *const here = datatype_address(packed, start);
+    HOOK(buffer_used, buffer, (size_t)count, type, direction == PACK ? USE_READS : USE_WRITES);
+    HOOK(buffer_used, here, (size_t)bytes, NULL, direction == PACK ? USE_WRITES : USE_READS);
     if (form.external)
         cursor_convert(direction, &cursor, (void *)buffer, here, cursor.total);
     else if (direction == PACK)

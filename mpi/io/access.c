@@ -1,6 +1,7 @@
 /* Checks an access, stages its data, and moves it independently. */
 #include "mpi/io/access.h"
 
+#include "mpi/core/hooks.h"
 #include "mpi/datatype/object.h"
 
 int access_check(struct access *access, struct file *file, bool writes, const void *buffer, MPI_Count count,
@@ -19,6 +20,7 @@ int access_check(struct access *access, struct file *file, bool writes, const vo
         return error_set(MPI_ERR_COUNT, "%lld elements of %zu bytes exceed 2^62", (long long)count, size);
     if (bytes % view->unit)
         return error_set(MPI_ERR_TYPE, "%zu bytes are no whole number of etypes of %zu", bytes, view->unit);
+    HOOK(buffer_used, buffer, (size_t)count, type, writes ? USE_READS : USE_WRITES);
     access->end = writes || view->tile->size ? bytes : 0; /* an empty view is at its end */
     return MPI_SUCCESS;
 }

@@ -72,7 +72,7 @@ static bool meet(struct collective *it, int64_t *facts, size_t count, step_funct
     facts[FACT_FAULT] = file_sign(it->access.file, it->access.fault);
     it->step = next;
     it->meeting = true;
-    coll_iallreduce(it->access.file->comm, facts, count, MPI_INT64_T, MPI_MAX, met, it);
+    it->subject = coll_iallreduce(it->access.file->comm, facts, count, MPI_INT64_T, MPI_MAX, met, it);
     return true;
 }
 
@@ -391,7 +391,7 @@ static bool advance(struct collective *it)
 void collective_run(struct collective *it)
 {
     for (start(it, NULL); it->step;)
-        PROGRESS_UNTIL(advance(it));
+        PROGRESS_AWAIT(it->meeting ? it->subject : NULL, advance(it));
 }
 
 static bool advance_launched(void)

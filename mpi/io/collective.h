@@ -11,6 +11,7 @@ struct collective {
     struct access access;
     bool (*step)(struct collective *it); /* the next, or NULL at the end. False if it could do nothing */
     bool meeting;                        /* the facts are under way */
+    const void *subject;
     int64_t facts[FACTS];
 
     MPI_Offset low, high; /* of all ranks' bytes */

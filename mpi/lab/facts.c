@@ -3,7 +3,6 @@
  * first. */
 #include "mpi/lab/facts.h"
 
-
 #include "mpi/datatype/object.h"
 #include "mpi/datatype/op.h"
 #include "mpi/p2p/match.h"
@@ -168,8 +167,12 @@ void facts_matched(const struct p2p_transfer *it)
 {
     if (!it->site || it->source >= runtime_job.size)
         return;
-    FACT("match %d " U64 "%s %s", it->source, it->note, it->site->what, it->site->where);
-    data_given(-1, it->request.error ? NULL : handle_lookup(it->declared, HANDLE_DATATYPE), it->size);
+    FACT("match %d " U64 "%d %s %s", it->source, it->note, it->peer < 0, it->site->what, it->site->where);
+    data_given(-1,
+               it->request.error ? NULL
+               : it->type        ? it->type
+                                 : handle_lookup(it->declared, HANDLE_DATATYPE),
+               it->size);
     am_send(it->source, AM_RECEIPT, &it->note, sizeof it->note, NULL, 0);
     am_push(it->source);
 }

@@ -228,7 +228,8 @@ void lab_start(void)
                                            data_given,
                                            call_failed,
                                            collective_uses,
-                                           access_end_own};
+                                           access_end_own,
+                                           buffer_used};
     weak = weak_start();
     for (size_t i = 0; i < sizeof tools / sizeof(void *); i++)
         if (known_tools[i]->start())

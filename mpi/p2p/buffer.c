@@ -74,6 +74,8 @@ int buffer_send(struct p2p_transfer *send, const struct comm *comm)
     send->region = NULL;
     if (send->peer == MPI_PROC_NULL)
         return MPI_SUCCESS;
+    HOOK(buffer_used, send->buffer, send->type ? send->capacity / send->type->size : send->capacity,
+         send->type, USE_READS);
     const size_t bytes = sizeof(struct buffer_entry) + send->capacity;
     struct buffer *buffer = buffer_serving(comm);
     if (buffer && buffer->used) {

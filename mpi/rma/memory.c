@@ -44,8 +44,16 @@ static int alloc_mem(MPI_Aint size, MPI_Info handle, void *baseptr)
     return reserve(size, alignment, baseptr) ? MPI_SUCCESS : memory_refuse((uint64_t)size);
 }
 
+static int free_mem(void *base)
+{
+    HOOK(buffer_used, base, node_memory_size(base), NULL, USE_WRITES | USE_FREES);
+    return base && !node_memory_free(base)
+               ? error_set(MPI_ERR_BASE, "%p is not memory from MPI_Alloc_mem", base)
+               : MPI_SUCCESS;
+}
+
 API_SHORT(Alloc_mem, ON_SELF, (MPI_Aint size, MPI_Info info, void *baseptr), (size, info, baseptr),
           SUCCEED_IF(info == MPI_INFO_NULL && size >= 0 && baseptr && arena_own && reserve(size, 1, baseptr)),
           alloc_mem(size, info, baseptr))
-API_SHORT(Free_mem, ON_SELF, (void *base), (base), SUCCEED_IF(node_memory_free(base)),
-          base ? error_set(MPI_ERR_BASE, "%p is not memory from MPI_Alloc_mem", base) : MPI_SUCCESS)
+API_SHORT(Free_mem, ON_SELF, (void *base), (base), SUCCEED_IF(!hooks && node_memory_free(base)),
+          free_mem(base))

@@ -294,6 +294,27 @@ static void crossed_order(void)
     MPI_Comm_free(&copy);
 }
 
+static void crossed_message(void)
+{
+    if (rank == 1 && wrong)
+        MPI_Recv(got, 1, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE); /* crossed_message */
+    MPI_Bcast(got, 1, MPI_INT, 0, WORLD); /* crossed_message */
+    if (rank == 0)
+        MPI_Send(values, 1, MPI_INT, 1, 0, WORLD);
+    if (rank == 1 && !wrong)
+        MPI_Recv(got, 1, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
+}
+
+static void file(void)
+{
+    MPI_File it;
+    MPI_File_open(WORLD, "file", MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL, &it);
+    if (rank || !wrong)
+        MPI_File_write_at_all(it, rank, values, 1, MPI_BYTE, MPI_STATUS_IGNORE); /* file */
+    MPI_Barrier(WORLD); /* file */
+    MPI_File_close(&it);
+}
+
 static void two_groups(void)
 {
     MPI_Comm side, both;
@@ -415,7 +436,7 @@ int main(int argc, char **argv)
         CASE(forwarder),     CASE(crossed_comms), CASE(fence),         CASE(start_first),
         CASE(wait_first),    CASE(locks),         CASE(joined),        CASE(buffered_send),
         CASE(buffered_wait), CASE(calls),         CASE(fence_or_free), CASE(roots),
-        CASE(counts),        CASE(left_out),      CASE(crossed_order), CASE(two_groups),
+        CASE(counts),        CASE(left_out),      CASE(crossed_order), CASE(two_groups), CASE(crossed_message), CASE(file),
         CASE(operations),    CASE(blocks),        CASE(signatures),    CASE(exposed),
         CASE(bad_rank),      CASE(sleeper),       CASE(overflow),      CASE(aborts)};
     wrong = argc > 1 && strcmp(argv[1], "right") != 0;

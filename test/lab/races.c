@@ -216,6 +216,55 @@ static void collective_buffers(void)
     MPI_Request_free(&request);
 }
 
+static void pending_collective(void)
+{
+    MPI_Request request;
+    MPI_Iallreduce(values, got, 1, MPI_INT, MPI_SUM, WORLD, &request); /* races */
+    if (!wrong)
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    sink = got[0]; /* races */
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+static void other_buffers(void)
+{
+    int spare[INTS] = {0}, position = 0, *block;
+    MPI_File file;
+    MPI_File_open(WORLD, "file", MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL, &file);
+    MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
+    MPI_Alloc_mem(sizeof got, MPI_INFO_NULL, &block);
+    GET_INTO(got, 1);       /* races */
+    GET_INTO(block + 1, 1); /* races */
+    flush_if(!wrong);
+    MPI_Pack(got, 1, MPI_INT, spare, sizeof spare, &position, WORLD);   /* races */
+    MPI_Reduce_local(got, spare, 1, MPI_INT, MPI_SUM);                  /* races */
+    MPI_File_write_at(file, rank, got, 1, MPI_BYTE, MPI_STATUS_IGNORE); /* races */
+    MPI_Bsend(got, 1, MPI_INT, rank, 0, WORLD);                         /* races */
+    MPI_Recv(spare, 1, MPI_INT, rank, 0, WORLD, MPI_STATUS_IGNORE);
+    MPI_Free_mem(block); /* races */
+    flush_if(true);
+    MPI_Buffer_detach(&block, &position);
+    MPI_File_close(&file);
+}
+
+/* The put reaches its target only after that has entered the closing fence. */
+static void late_put(void)
+{
+    int *cell;
+    MPI_Win fenced;
+    MPI_Win_allocate(sizeof *cell, 1, MPI_INFO_NULL, WORLD, &cell, &fenced);
+    MPI_Win_fence(0, fenced);
+    *cell = 1; /* races */
+    if (!wrong)
+        MPI_Win_fence(0, fenced);
+    if (rank == 0) {
+        usleep(50000);
+        MPI_Put(values, 1, MPI_INT, 1, 0, 1, MPI_INT, fenced); /* races */
+    }
+    MPI_Win_fence(0, fenced);
+    MPI_Win_free(&fenced);
+}
+
 static void derived_type(void)
 {
     MPI_Datatype evens;
@@ -295,6 +344,9 @@ static void library(void)
     sink = strcmp(text, "a");                         /* races */
     strncpy(copy, text, sizeof copy);                 /* races */
     fprintf(nowhere, "%*d %f %s\n", 3, 1, 2.0, text); /* races */
+    sink = (int)strtol(text, NULL, 10);               /* races */
+    sink = !strrchr(text, 'a');                       /* races */
+    sink = (int)pwrite(fileno(nowhere), text, 1, 0);  /* races */
     fwrite(text, 1, 2, nowhere);                      /* races */
     snprintf(text, sizeof text, "%d", rank);          /* races */
     fprintf(nowhere, "%.0s %p\n", text, (void *)text);
@@ -358,6 +410,29 @@ static void *get_and_post(void *unused)
     MPI_Win_flush(0, win);
     sem_post(&fetched);
     pthread_exit(unused);
+}
+
+static void get_once(void)
+{
+    GET_INTO(got + 1, 1);
+    MPI_Win_flush(0, win);
+}
+
+static void *read_after_once(void *copy)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, get_once);
+    *(int *)copy = got[1];
+    return NULL;
+}
+
+static void once(void)
+{
+    pthread_t other;
+    int copies[2];
+    pthread_create(&other, NULL, read_after_once, copies);
+    read_after_once(copies + 1);
+    pthread_join(other, NULL);
 }
 
 static void threads(void)
@@ -432,6 +507,23 @@ static void stored_flag(void)
     }
 }
 
+static void shared_mutex(void)
+{
+    int *first = base - rank * INTS;
+    pthread_mutex_t *mutex = (pthread_mutex_t *)(first + 2);
+    _Static_assert(sizeof(pthread_mutex_t) <= (INTS - 2) * sizeof(int), "it fits");
+    if (rank == 0) {
+        pthread_mutexattr_t options;
+        pthread_mutexattr_init(&options);
+        pthread_mutexattr_setpshared(&options, PTHREAD_PROCESS_SHARED);
+        pthread_mutex_init(mutex, &options);
+    }
+    barrier();
+    pthread_mutex_lock(mutex);
+    ++*first;
+    pthread_mutex_unlock(mutex);
+}
+
 static void run(void (*const cases[])(void), bool shared)
 {
     for (; *cases; cases++) {
@@ -451,13 +543,30 @@ int main(int argc, char **argv)
     test_start(MPI_THREAD_MULTIPLE);
     EXPECT(argc == 2 && ranks == 4, "give wrong or right, on four ranks");
     wrong = !strcmp(argv[1], "wrong");
-    run((void (*const[])(void)){other_flag, put_as_flag, fetched_flag, queue_lock, fetching_update,
-                                opening_fence, start_before_post, library, freed_buffer, detached,
-                                processor_atomic, collective_order, collective_buffers, derived_type,
-                                pending_messages, synchronous_send, notifications, NULL},
+    run((void (*const[])(void)){other_flag,
+                                put_as_flag,
+                                fetched_flag,
+                                queue_lock,
+                                fetching_update,
+                                opening_fence,
+                                start_before_post,
+                                library,
+                                freed_buffer,
+                                detached,
+                                processor_atomic,
+                                collective_order,
+                                collective_buffers,
+                                pending_collective,
+                                other_buffers,
+                                late_put,
+                                derived_type,
+                                pending_messages,
+                                synchronous_send,
+                                notifications,
+                                NULL},
         false);
     if (!getenv("ORIEL_NODE_SIZE"))
-        run((void (*const[])(void)){stencil, scattered, c11_flags, stored_flag, NULL}, true);
-    run((void (*const[])(void)){threads, NULL}, false);
+        run((void (*const[])(void)){stencil, scattered, c11_flags, stored_flag, shared_mutex, NULL}, true);
+    run((void (*const[])(void)){threads, once, NULL}, false);
     return test_finish();
 }

@@ -12,7 +12,7 @@ static struct fact parse_one(char *text)
     static const struct {
         const char *word;
         int numbers;
-    } forms[FACT_UNKNOWN] = {FORM(send, 1),   FORM(match, 2),   FORM(operation, 0), FORM(collective, 6),
+    } forms[FACT_UNKNOWN] = {FORM(send, 1),   FORM(match, 3),   FORM(operation, 0), FORM(collective, 6),
                              FORM(given, 1),  FORM(run, 1),     FORM(signature, 3), FORM(end, 0),
                              FORM(failed, 0), FORM(thread, 6),  FORM(transfer, 6),  FORM(other, 0),
                              FORM(counts, 3), FORM(message, 4), FORM(comm, 2),      FORM(window, 3),

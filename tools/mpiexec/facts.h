@@ -2,7 +2,7 @@
  * with NUL. Ranks are world ranks. Under --check, first come the terms of its calls since it last told:
  *
  *     send NOTE call where                   a signature follows
- *     match SOURCE NOTE call where           the same
+ *     match SOURCE NOTE ANY call where       the same; ANY says that it took any source
  *     operation call where                   the origin's signature follows, and the target's
  *     collective CONTEXT LEADER RANK SIZE OTHERS JUDGED call where   OTHERS counts a remote group's ranks
  *     given ROOT operation                   of that collective; -1 and "" stand for none
@@ -70,7 +70,7 @@ struct fact {
     union {
         int64_t numbers[8];
         struct {
-            int64_t source, note;
+            int64_t source, note, any;
         } match;
         struct {
             int64_t context, leader, rank, size, others, judged;

@@ -187,9 +187,20 @@ static bool submit(struct terms *terms, struct topic *topic, struct claim *claim
     return agreed;
 }
 
+static void join_meeting(const struct reading *reading, struct topic *topic, bool blocking)
+{
+    if (!topic->meeting)
+        topic->meeting = order_meeting(topic->parties);
+    order_add(reading->terms->order, reading->rank, topic->meeting, blocking && !reading->threaded,
+              reading->call->text);
+}
+
 static void read_message(struct reading *reading, int64_t sender, int64_t note)
 {
     struct topic *topic = topic_at(reading->terms, (struct topic){{OF_MESSAGE, sender, note}, .parties = 2});
+    const struct fact *call = reading->call;
+    join_meeting(reading, topic,
+                 call->kind == FACT_match && !call->match.any && text_starts(call->text, "MPI_Recv "));
     submit(reading->terms, topic, read_signature(reading, KEY_DATA));
     topic_hear(reading->terms, topic);
 }
@@ -248,10 +259,7 @@ static void read_collective(struct reading *reading)
     struct claim *claim = claim_make(reading, KEY_CALL, NULL);
     char *name = text_format("%s", claim->call);
     const bool blocks = has_like_blocks(call, name);
-    if (!topic->meeting)
-        topic->meeting = order_meeting(topic->parties);
-    order_add(terms->order, reading->rank, topic->meeting, is_blocking(claim) && !reading->threaded,
-              call->text);
+    join_meeting(reading, topic, is_blocking(claim));
     bool agreed = submit(terms, topic, claim);
     for (int lists = 0; agreed && is_term(reading->at);) {
         const struct fact *term = reading->at;

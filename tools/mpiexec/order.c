@@ -1,4 +1,5 @@
-/* Replays each rank's collectives. A rank stays at a blocking one until all members have come to it. */
+/* Replays each rank's collectives and messages. A rank stays at a blocking collective until all members have
+ * come to it, and at a blocking receive until the send. */
 #include "tools/mpiexec/order.h"
 
 #include "tools/mpiexec/needs.h"
@@ -96,17 +97,17 @@ static int latecomer(const struct order *order, int rank)
 
 static void report_cycle(const struct order *order, int rank, finding_handler *found, void *context)
 {
-    char *text = text_format(": they deadlock if each waits for all ranks");
+    char *text = text_format(": MPI lets each wait for all ranks");
     const char *where[2] = {"", ""};
     for (int at = rank, step = 0; !step || at != rank; at = latecomer(order, at)) {
         const char *call = order->ranks[at].first->text;
         const int length = (int)strcspn(call, " ");
         where[step++ > 0] = call + length + !!call[length];
-        text_append(&text, "\n  rank %d: %.*s at %s: rank %d calls it later", at, length, call,
+        text_append(&text, "\n  rank %d: %.*s at %s: rank %d does its part later", at, length, call,
                     where[step > 1], latecomer(order, at));
     }
-    text_append(&text, "\n  fix: call the collectives of different communicators in one order");
-    found(context, &(struct finding){"collectives in crossed order", {where[0], where[1]}, text, false});
+    text_append(&text, "\n  fix: give all ranks one order of collectives, and of the messages between them");
+    found(context, &(struct finding){"deadlock if collectives wait", {where[0], where[1]}, text, false});
     free(text);
 }
 

@@ -8,7 +8,7 @@ struct order;
 struct meeting;
 
 struct order *order_make(int size);
-/* One collective. It frees itself once all have passed it. */
+/* One collective or message. It frees itself once all have passed it. */
 struct meeting *order_meeting(int members);
 /* The rank's next call, as "NAME WHERE". */
 void order_add(struct order *order, int rank, struct meeting *meeting, bool blocking, const char *call);

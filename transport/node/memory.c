@@ -362,11 +362,22 @@ void *node_memory_alloc(size_t size, size_t alignment)
     return base;
 }
 
-bool node_memory_free(void *base)
+static inline struct block *live_block(const void *base)
 {
     const struct segment *segment = segment_holding((uintptr_t)base);
     struct block *block = segment && segment->area ? *entry(segment->area, (uintptr_t)base) : NULL;
-    if (UNLIKELY(!block || block->span.start != (uintptr_t)base || !block->live))
+    return block && block->span.start == (uintptr_t)base && block->live ? block : NULL;
+}
+
+size_t node_memory_size(const void *base)
+{
+    return live_block(base) ? live_block(base)->span.size : 0;
+}
+
+bool node_memory_free(void *base)
+{
+    struct block *block = live_block(base);
+    if (UNLIKELY(!block))
         return false;
     const size_t size = block->span.size;
     block->live = false;

@@ -12,6 +12,7 @@ void *node_memory_reserve(size_t size, size_t alignment);
 void *node_memory_alloc(size_t size, size_t alignment);
 /* False if that is not the start of a live block. */
 bool node_memory_free(void *base);
+size_t node_memory_size(const void *base); /* 0 if that would fail */
 
 /* What the library lends to tools/heap, which mpiexec --shared-heap preloads, and which defines this
  * function. */

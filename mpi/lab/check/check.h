@@ -121,6 +121,7 @@ void strand_pass_through(tick **clock);
 
 /* ---- message.c: the hooks of those names. */
 
+void buffer_used(const void *buffer, size_t count, const struct datatype *type, unsigned use);
 uint64_t message_leaving(const struct p2p_transfer *send);
 void message_posted(const struct p2p_transfer *receive); /* from transfer_begun */
 void message_matched(const struct p2p_transfer *receive);

@@ -134,14 +134,15 @@ static bool same_elements(const struct kept *a, const struct kept *b)
                datatype_of_predefined(b->basic - DATATYPE_FIRST)->element;
 }
 
-/* Two of one rank's loads and stores are not MPI's business. Pending receives that share a buffer are
- * erroneous, but benchmarks live by them. */
+/* Two of one rank's loads and stores are not MPI's business. Pending receives of one line that share a buffer
+ * are erroneous, but benchmarks live by them. */
 static bool conflict(const struct kept *a, const struct kept *b)
 {
     if (a->epoch >= IN_PROGRAM && b->epoch >= IN_PROGRAM && a->site->rank == b->site->rank)
         return false;
     return (a->writes || b->writes) && !same_elements(a, b) &&
-           (a->epoch != b->epoch || (a->epoch != IN_ATOMIC && a->epoch != IN_MESSAGE));
+           (a->epoch != b->epoch ||
+            (a->epoch != IN_ATOMIC && (a->epoch != IN_MESSAGE || a->site != b->site)));
 }
 
 /* Whatever conflicts with the old one conflicts with the new one too. */

@@ -6,7 +6,7 @@
 #include "mpi/lab/facts.h"
 #include "mpi/p2p/transfer.h"
 
-enum { NOTE_SYNCHRONOUS = 1, USES_DECLARED = 8 };
+enum { NOTE_SYNCHRONOUS = 1, USES_DECLARED = 256 };
 
 #define GATHERED(context, tag) ((struct mail_address){MAIL_COLLECTIVE, -1, context, tag})
 #define NOT_PASSED_ON(context, tag) ((struct mail_address){MAIL_COLLECTIVE, -2, context, tag})
@@ -23,6 +23,18 @@ static void note_buffer(const struct p2p_transfer *transfer, size_t bytes, bool 
         access_buffer(
             &(struct rma_buffer){transfer->buffer, transfer->capacity / type->size, type}, bytes,
             (struct access){.group = group, .epoch = group ? IN_MESSAGE : IN_PROGRAM, .writes = writes}, now);
+}
+
+void buffer_used(const void *buffer, size_t count, const struct datatype *type, unsigned use)
+{
+    type = type ? type : datatype_named(MPI_BYTE);
+    progress_lock();
+    if (check_is_on)
+        access_buffer(
+            &(struct rma_buffer){(void *)buffer, count, type}, count * type->size,
+            (struct access){.epoch = IN_PROGRAM, .writes = use & USE_WRITES, .frees = use & USE_FREES},
+            clock_export(ROOM_FOR_CLOCK));
+    progress_unlock();
 }
 
 uint64_t message_leaving(const struct p2p_transfer *send)
@@ -113,7 +125,7 @@ void collective_begun(uint64_t context, uint32_t tag)
         clock_join(&mail_at(GATHERED(context, tag))->clock, clock_export(ROOM_FOR_CLOCK));
 }
 
-/* Its blocks count as the program's own accesses, since a user's operation loads and stores them. */
+/* Blocks that a user's operation may touch count as the program's own accesses. */
 void collective_uses(uint64_t context, uint32_t tag, const struct block *block, unsigned use)
 {
     struct mail *mail = mail_find(GATHERED(context, tag));
@@ -126,7 +138,9 @@ void collective_uses(uint64_t context, uint32_t tag, const struct block *block, 
     mail->flags |= USES_DECLARED | use;
     clock_join(&mail->clock, use & USE_READS ? now : NULL);
     access_buffer(&(struct rma_buffer){block->at, block->count, block->type}, block_size(*block),
-                  (struct access){.group = (uintptr_t)mail, .epoch = IN_PROGRAM, .writes = use & USE_WRITES},
+                  (struct access){.group = (uintptr_t)mail,
+                                  .epoch = use & USE_CALLS_BACK ? IN_PROGRAM : IN_MESSAGE,
+                                  .writes = use & USE_WRITES},
                   now);
 }
 

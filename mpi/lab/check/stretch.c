@@ -3,7 +3,6 @@
  */
 #include "mpi/lab/check/stretch.h"
 
-
 enum { RECENT = 4096, SWEEP_AFTER = 1 << 12 };
 
 /* A table's address plus 1, or a stretch's, or 0 for no history. A node of each level has 2^shift bytes. */

@@ -2,7 +2,6 @@
 #ifndef ORIEL_LAB_STRETCH_H
 #define ORIEL_LAB_STRETCH_H
 
-
 #include "mpi/lab/check/check.h"
 
 /* Shared by the accesses that complete together. */

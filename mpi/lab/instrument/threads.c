@@ -9,6 +9,7 @@
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <threads.h>
 
 #include "mpi/lab/instrument/threads.h"
 
@@ -227,11 +228,12 @@ int __wrap_pthread_create(pthread_t *id, const pthread_attr_t *options, void *(*
     return error;
 }
 
-#define TAKES(name) PASS_ON(__wrap_##name, name, , order(STRAND_ACQUIRE, clock_of(a)))
-#define GIVES(name) PASS_ON(__wrap_##name, name, order(STRAND_RELEASE, clock_of(a)), )
-#define WAITS(name, object)                                               \
-    PASS_ON(__wrap_##name, name, order(STRAND_RELEASE, clock_of(object)), \
-            order(STRAND_ACQUIRE, clock_of(object)))
+/* One that lies in a shared window orders ranks too, as an atomic would. */
+#define TAKE(object) (order(STRAND_ACQUIRE, clock_of(object)), NOTE_AS("a lock", object, 1, ACCESS_ACQUIRE))
+#define GIVE(object) (NOTE_AS("a lock", object, 1, ACCESS_RELEASE), order(STRAND_RELEASE, clock_of(object)))
+#define TAKES(name) PASS_ON(__wrap_##name, name, , TAKE(a))
+#define GIVES(name) PASS_ON(__wrap_##name, name, GIVE(a), )
+#define WAITS(name, object) PASS_ON(__wrap_##name, name, GIVE(object), TAKE(object))
 #define WAYS_TO(prefix, take) \
     TAKES(prefix##take) TAKES(prefix##try##take) TAKES(prefix##timed##take) TAKES(prefix##clock##take)
 WAYS_TO(pthread_mutex_, lock)
@@ -240,7 +242,11 @@ WAYS_TO(pthread_rwlock_, wrlock)
 WAYS_TO(sem_, wait)
 TAKES(pthread_spin_lock)
 TAKES(pthread_spin_trylock)
-TAKES(pthread_join)
+PASS_ON(__wrap_pthread_join, pthread_join, , order(STRAND_ACQUIRE, clock_of(a)))
+TAKES(mtx_lock)
+TAKES(mtx_trylock)
+GIVES(mtx_unlock)
+WAITS(cnd_wait, b)
 GIVES(pthread_mutex_unlock)
 GIVES(pthread_rwlock_unlock)
 GIVES(pthread_spin_unlock)
@@ -249,4 +255,12 @@ WAITS(pthread_barrier_wait, a)
 WAITS(pthread_cond_wait, b)
 WAITS(pthread_cond_timedwait, b)
 WAITS(pthread_cond_clockwait, b)
+
+static _Thread_local word once_body;
+static void run_once(void)
+{
+    ((void (*)(void))once_body)();
+    threads_release();
+}
+PASS_ON(__wrap_pthread_once, pthread_once, once_body = b; b = (word)run_once, threads_acquire())
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses)
