@@ -1,8 +1,8 @@
 /* MPI_Op: the predefined operations, the user's, and their application to any datatype. */
 #include "mpi/datatype/op.h"
 
-#include "mpi/datatype/cursor.h"
 #include "mpi/core/hooks.h"
+#include "mpi/datatype/cursor.h"
 #include "mpi/datatype/object.h"
 #include "mpi/datatype/reduce.h"
 

@@ -1,7 +1,7 @@
 /* MPI_Pack and MPI_Unpack, in the native form (the data's bytes and nothing else) and in external32. */
 #include "mpi/core/comm.h"
-#include "mpi/datatype/cursor.h"
 #include "mpi/core/hooks.h"
+#include "mpi/datatype/cursor.h"
 #include "mpi/datatype/object.h"
 
 /* One real number or integer, between its native bytes and its big-endian ones, which may be fewer. */

@@ -1,7 +1,7 @@
 /* Tells mpiexec what this rank waits for and holds, and under the checker the terms of its calls. mpiexec
  * finds the deadlocks and mismatches; tools/mpiexec/facts.h lists the facts. In a normal run it must ask
  * first. */
-#include "mpi/lab/facts.h"
+#include "mpi/lab/check/check.h"
 
 #include "mpi/datatype/object.h"
 #include "mpi/datatype/op.h"
@@ -151,21 +151,9 @@ static void on_receipt(int peer, const void *message, size_t size)
     receipts[note % RECEIPTS] = MAX(note, receipts[note % RECEIPTS]);
 }
 
-void transfer_begun(struct p2p_transfer *it)
-{
-    const bool noted =
-        NOTING && it->envelope.context % CHANNELS == CHANNEL_P2P && it->peer < runtime_job.size;
-    message_posted(it);
-    it->site = noted ? site_here() : NULL;
-    if (noted && it->request.role == REQUEST_SENDS) {
-        FACT("send " U64 "%s %s", it->note, it->site->what, it->site->where);
-        data_given(-1, handle_lookup(it->declared, HANDLE_DATATYPE), it->size);
-    }
-}
-
 void facts_matched(const struct p2p_transfer *it)
 {
-    if (!it->site || it->source >= runtime_job.size)
+    if (!check_is_on || !it->site || it->source >= runtime_job.size)
         return;
     FACT("match %d " U64 "%d %s %s", it->source, it->note, it->peer < 0, it->site->what, it->site->where);
     data_given(-1,
@@ -179,10 +167,20 @@ void facts_matched(const struct p2p_transfer *it)
 
 /* A standard send waits for its receive, as MPI allows, though the checker takes no order from that. Any
  * other call that ends a send might have returned for another request, or for none. */
-void facts_sent(const struct p2p_transfer *it)
+static void transfer(struct p2p_transfer *it, bool ends)
 {
+    if (!ends)
+        it->site = NOTING && it->envelope.context % CHANNELS == CHANNEL_P2P && it->peer < runtime_job.size
+                       ? site_here()
+                       : NULL;
+    if (it->request.role != REQUEST_SENDS || !it->site)
+        return;
+    if (!ends) {
+        FACT("send " U64 "%s %s", it->note, it->site->what, it->site->where);
+        data_given(-1, handle_lookup(it->declared, HANDLE_DATATYPE), it->size);
+    }
     const char *call = api_call.name;
-    if (it->request.role != REQUEST_SENDS || !it->site || it->cancelled ||
+    if (!ends || it->cancelled ||
         !(strstr(call, "_Send") || !strcmp(call, "MPI_Wait") || !strcmp(call, "MPI_Waitall")))
         return;
     am_wake(it->peer);
@@ -243,7 +241,8 @@ static bool start(void)
     am_register(AM_RECEIPT, on_receipt);
     progress_onlooker = look_on;
     runtime_job.on_inquiry = on_inquiry;
-    return runtime_job.watched = setting_number(SETTING_CHECK, 1);
+    runtime_job.watched = setting_number(SETTING_CHECK, 1);
+    return runtime_job.watched;
 }
 
 static void conclude(void)
@@ -252,5 +251,8 @@ static void conclude(void)
     tell(false, 0, NULL);
 }
 
-const struct lab_tool facts_tool = {
-    .start = start, .conclude = conclude, .operation = operation, .before_sync = before_sync};
+const struct lab_tool facts_tool = {.start = start,
+                                    .conclude = conclude,
+                                    .operation = operation,
+                                    .transfer = transfer,
+                                    .before_sync = before_sync};

@@ -3,7 +3,7 @@
 
 #include <execinfo.h>
 
-#include "mpi/lab/facts.h"
+#include "mpi/lab/check/check.h"
 #include "mpi/lab/weak/steer.h"
 
 static const struct lab_tool *const known_tools[] = {&facts_tool, &check_tool, &copies_tool, &trace_tool,
@@ -71,15 +71,9 @@ static int report_request(struct request *request, MPI_Status *status)
     return error;
 }
 
-static int destroy_request(struct request *request)
-{
-    free(request);
-    return MPI_SUCCESS;
-}
-
 static int operation(const struct rma_op *op, MPI_Request *handle)
 {
-    static const struct request_kind kind = {.destroy = destroy_request, .report = report_request};
+    static const struct request_kind kind = {.destroy = request_free_record, .report = report_request};
     static uint64_t tickets;
     const uint64_t ticket = handle ? ++tickets : 0;
     op_hold_types(op, datatype_retain);
@@ -173,63 +167,34 @@ static void counter_read(struct window *win, int index, uint64_t total)
     EACH_TOOL(win, counter_read, win, index, total);
 }
 
-static void begun(struct p2p_transfer *transfer)
+static void transfer_begins(struct p2p_transfer *transfer)
 {
-    transfer_begun(transfer);
     EACH_TOOL(NULL, transfer, transfer, false);
 }
 
-static void sent(const struct p2p_transfer *send)
+static void transfer_ends(const struct p2p_transfer *transfer)
 {
-    message_sent(send);
-    EACH_TOOL(NULL, transfer, (struct p2p_transfer *)send, true);
+    EACH_TOOL(NULL, transfer, (struct p2p_transfer *)transfer, true);
 }
 
-static void received(const struct p2p_transfer *receive)
+static void collective_begins(uint64_t context, uint32_t tag)
 {
-    message_received(receive);
-    EACH_TOOL(NULL, transfer, (struct p2p_transfer *)receive, true);
+    EACH_TOOL(NULL, collective, context, tag, false, true);
 }
 
-static void entered(uint64_t context, uint32_t tag)
+static void collective_ends(uint64_t context, uint32_t tag, bool seen)
 {
-    collective_begun(context, tag);
-    EACH_TOOL(NULL, collective, context, tag, false);
-}
-
-static void left(uint64_t context, uint32_t tag, bool seen)
-{
-    collective_ended(context, tag, seen);
-    EACH_TOOL(NULL, collective, context, tag, true);
+    EACH_TOOL(NULL, collective, context, tag, true, seen);
 }
 
 void lab_start(void)
 {
-    static const struct hooks lab_hooks = {operation,
-                                           synchronise,
-                                           window_opening,
-                                           window_made,
-                                           window_closing,
-                                           memory_exposed,
-                                           memory_withdrawn,
-                                           counter_read,
-                                           message_leaving,
-                                           message_matched,
-                                           entered,
-                                           message_probed,
-                                           received,
-                                           sent,
-                                           left,
-                                           partition_ready,
-                                           partition_arrived,
-                                           begun,
-                                           collective_opened,
-                                           collective_given,
-                                           data_given,
-                                           call_failed,
-                                           collective_uses,
-                                           access_end_own,
-                                           buffer_used};
+    static const struct hooks lab_hooks = {
+        operation,         synchronise,       window_opening,  window_made,       window_closing,
+        memory_exposed,    memory_withdrawn,  counter_read,    message_leaving,   message_matched,
+        collective_begins, message_probed,    transfer_ends,   transfer_ends,     collective_ends,
+        partition_ready,   partition_arrived, transfer_begins, collective_opened, collective_given,
+        data_given,        call_failed,       collective_uses, access_end_own,    buffer_used};
     weak = weak_start();
     for (size_t i = 0; i < sizeof tools / sizeof(void *); i++)
         if (known_tools[i]->start())

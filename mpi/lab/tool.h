@@ -27,12 +27,12 @@ struct lab_tool {
     /* A tool may change the call's assertions. */
     void (*before_sync)(struct rma_sync *sync);
     void (*after_sync)(const struct rma_sync *sync);
-    /* As each begins, and as the program learns of its end. Neither may wait. */
+    /* As each begins, and as the program learns of its end. Either may wait where its hook may. */
     void (*transfer)(struct p2p_transfer *transfer, bool ends);
-    void (*collective)(uint64_t context, uint32_t tag, bool ends);
+    void (*collective)(uint64_t context, uint32_t tag, bool ends, bool seen);
 };
 
-extern const struct lab_tool check_tool, copies_tool, steer_tool, trace_tool;
+extern const struct lab_tool check_tool, copies_tool, facts_tool, steer_tool, trace_tool;
 
 /* Does this call complete the operations aimed at that rank: at least locally, or at the target too? */
 static inline bool sync_completes(const struct rma_sync *sync, int rank, bool remotely)
@@ -63,6 +63,20 @@ static inline struct window *window_named(uint64_t name)
 static inline uintptr_t exposed_start(const struct window *win)
 {
     return win->set.control->card.memory.span.start;
+}
+
+/* For work that one thread at a time may do, and that waits, which lets go of the progress lock. */
+static inline void lab_enter(bool *busy)
+{
+    PROGRESS_UNTIL(!*busy);
+    *busy = true;
+}
+
+static inline void lab_leave(bool *busy)
+{
+    *busy = false;
+    if (progress_threaded)
+        progress_wake();
 }
 
 /* weak/ stands in for rma_issue and for a synchronisation's act. */

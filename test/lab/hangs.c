@@ -298,7 +298,7 @@ static void crossed_message(void)
 {
     if (rank == 1 && wrong)
         MPI_Recv(got, 1, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE); /* crossed_message */
-    MPI_Bcast(got, 1, MPI_INT, 0, WORLD); /* crossed_message */
+    MPI_Bcast(got, 1, MPI_INT, 0, WORLD);                          /* crossed_message */
     if (rank == 0)
         MPI_Send(values, 1, MPI_INT, 1, 0, WORLD);
     if (rank == 1 && !wrong)
@@ -311,7 +311,7 @@ static void file(void)
     MPI_File_open(WORLD, "file", MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL, &it);
     if (rank || !wrong)
         MPI_File_write_at_all(it, rank, values, 1, MPI_BYTE, MPI_STATUS_IGNORE); /* file */
-    MPI_Barrier(WORLD); /* file */
+    MPI_Barrier(WORLD);                                                          /* file */
     MPI_File_close(&it);
 }
 
@@ -431,14 +431,40 @@ int main(int argc, char **argv)
         void (*run)(void);
     } cases[] = {
 #define CASE(name) {#name, name}
-        CASE(ring),          CASE(wrong_tag),     CASE(long_sends),    CASE(finalized),
-        CASE(wildcard),      CASE(wait_any),      CASE(beside_poller), CASE(nonblocking),
-        CASE(forwarder),     CASE(crossed_comms), CASE(fence),         CASE(start_first),
-        CASE(wait_first),    CASE(locks),         CASE(joined),        CASE(buffered_send),
-        CASE(buffered_wait), CASE(calls),         CASE(fence_or_free), CASE(roots),
-        CASE(counts),        CASE(left_out),      CASE(crossed_order), CASE(two_groups), CASE(crossed_message), CASE(file),
-        CASE(operations),    CASE(blocks),        CASE(signatures),    CASE(exposed),
-        CASE(bad_rank),      CASE(sleeper),       CASE(overflow),      CASE(aborts)};
+        CASE(ring),
+        CASE(wrong_tag),
+        CASE(long_sends),
+        CASE(finalized),
+        CASE(wildcard),
+        CASE(wait_any),
+        CASE(beside_poller),
+        CASE(nonblocking),
+        CASE(forwarder),
+        CASE(crossed_comms),
+        CASE(fence),
+        CASE(start_first),
+        CASE(wait_first),
+        CASE(locks),
+        CASE(joined),
+        CASE(buffered_send),
+        CASE(buffered_wait),
+        CASE(calls),
+        CASE(fence_or_free),
+        CASE(roots),
+        CASE(counts),
+        CASE(left_out),
+        CASE(crossed_order),
+        CASE(two_groups),
+        CASE(crossed_message),
+        CASE(file),
+        CASE(operations),
+        CASE(blocks),
+        CASE(signatures),
+        CASE(exposed),
+        CASE(bad_rank),
+        CASE(sleeper),
+        CASE(overflow),
+        CASE(aborts)};
     wrong = argc > 1 && strcmp(argv[1], "right") != 0;
     test_start(!wrong || !strcmp(argv[1], "joined") ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE);
     EXPECT(ranks == 3, "this needs three ranks");

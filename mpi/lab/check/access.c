@@ -44,21 +44,7 @@ static tick *shared_start;
 static bool sharing;
 
 static uint64_t numbers;
-static bool telling;
-
-/* One thread at a time, or while it waits for room another's end or access would overtake its own. */
-static void begin_telling(void)
-{
-    PROGRESS_UNTIL(!telling);
-    telling = true;
-}
-
-static void end_telling(void)
-{
-    telling = false;
-    if (progress_threaded)
-        progress_wake();
-}
+static bool telling; /* or while a thread waits for room, another's end or access would overtake its own */
 
 static uint64_t hash_of(const struct rma_buffer *buffer)
 {
@@ -95,7 +81,7 @@ static bool refuse_overlap(const struct rma_op *op, const struct rma_buffer *buf
     if (!block)
         return false;
     free(block);
-    REPORT("error", "overlapping datatype", site, NULL,
+    report("error", "overlapping datatype", site, NULL,
            " on %s" AT " writes some bytes of its %s buffer twice\n"
            "  fix: a datatype that is written to must not overlap itself",
            report_window(op->win), SITE(site), buffer == &op->target ? "target" : "local");
@@ -210,7 +196,7 @@ static ALWAYS_INLINED void hold_buffer(struct group_of_accesses *group, const st
 static void release_buffer(const struct window *win, const struct held_buffer *held)
 {
     if (hash_of(&held->buffer) != held->hash)
-        REPORT("error", "origin buffer changed before local completion", held->site, NULL,
+        report("error", "origin buffer changed before local completion", held->site, NULL,
                " (a data race): %zu bytes at %p, for %s" AT " reads them" AT
                " completes it, and finds them changed\n"
                "  fix: complete it first (MPI_Win_flush_local, MPI_Wait, or the end of the epoch), or use "
@@ -259,7 +245,7 @@ void access_operation(const struct rma_op *op, uint64_t ticket)
     static unsigned operations;
     if (++operations % POLL_EVERY == 0) /* for those who have a question */
         progress_poll();
-    begin_telling();
+    lab_enter(&telling);
     const tick *start = start_of(op, ROOM_FOR_CLOCK);
     const size_t slot = strand_self()->slot;
     const bool atomic = link_is_update(op->action);
@@ -311,7 +297,7 @@ void access_operation(const struct rma_op *op, uint64_t ticket)
         check_send(op->to->link.peer, AM_CHECK_NOTICE, &(struct access_list){access, {bytes.start}},
                    ONE_BLOCK, start);
     }
-    end_telling();
+    lab_leave(&telling);
     /* The clock must be there before anyone can see what may be a flag, which on a stream follows it. */
     if (!op->to->link.stream && (op->notifies || (access.writes && (atomic || op->bytes <= sizeof(long)))))
         check_settle();
@@ -345,7 +331,7 @@ static void share_completion(struct check_peer *peer, int rank)
 void access_before_completion(struct window *win, int rank, uint64_t ticket, const struct rma_sync *sync)
 {
     struct check_peer *peer = &win->lab->check->peers[rank];
-    begin_telling();
+    lab_enter(&telling);
     loads_flush();
     struct group_of_accesses *const earlier = ending_groups;
     for (struct group_of_accesses **place = &peer->open, *group; (group = *place);) {
@@ -371,7 +357,7 @@ void access_before_completion(struct window *win, int rank, uint64_t ticket, con
         tell_end(win, rank, writes, sync->kind == SYNC_COMPLETE);
     if (progress_threaded)
         share_completion(peer, rank);
-    end_telling();
+    lab_leave(&telling);
 }
 
 void access_after_completion(struct window *win, int rank, uint64_t ticket)

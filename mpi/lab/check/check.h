@@ -20,7 +20,6 @@
 #define CHECK_MESSAGES(X)        \
     X(MAIL, clock_on_mail)       \
     X(SITE, site_on_name)        \
-    X(REPORT, report_on_text)    \
     X(ACCESS, history_on_access) \
     X(END, history_on_end)       \
     X(LOCK, lock_on_change)      \
@@ -119,20 +118,25 @@ struct strand *strand_self(void);
 /* Orders this strand after those that have passed through the clock before. */
 void strand_pass_through(tick **clock);
 
-/* ---- message.c: the hooks of those names. */
+/* ---- message.c: the hooks of those names, and the tool's two. */
 
+void message_transfer(struct p2p_transfer *it, bool ends);
+void message_collective(uint64_t context, uint32_t tag, bool ends, bool seen);
 void buffer_used(const void *buffer, size_t count, const struct datatype *type, unsigned use);
 uint64_t message_leaving(const struct p2p_transfer *send);
-void message_posted(const struct p2p_transfer *receive); /* from transfer_begun */
 void message_matched(const struct p2p_transfer *receive);
 void message_probed(int peer, uint64_t note);
-void message_received(const struct p2p_transfer *receive);
-void message_sent(const struct p2p_transfer *send);
-void collective_begun(uint64_t context, uint32_t tag);
 void collective_uses(uint64_t context, uint32_t tag, const struct block *block, unsigned use);
-void collective_ended(uint64_t context, uint32_t tag, bool seen);
 void partition_ready(int peer, MPI_Request send, uint64_t round, size_t partition);
 bool partition_arrived(int peer, MPI_Request send, uint64_t round, size_t partition, bool last);
+
+/* ---- ../facts.c: the hooks of those names. */
+
+void collective_opened(const struct comm *comm);
+void collective_given(int root, const struct op *op);
+void data_given(int index, const struct datatype *type, size_t bytes);
+const char *call_failed(void);
+void facts_matched(const struct p2p_transfer *receive);
 
 /* ---- report.c */
 
@@ -156,15 +160,9 @@ uint32_t site_tell(const struct site *site, int peer);
 const struct site *site_of(int peer, uint32_t number);
 
 void report_start(void);
-/* True the first time that this process asks about that kind and pair. second may be NULL. */
-bool report_is_new(const char *kind, const struct site *first, const struct site *second);
 /* The job prints each kind once for each pair of source lines. Never waits. */
-void report_finding(const char *severity, const char *kind, const struct site *first,
-                    const struct site *second, const char *format, ...) __attribute__((format(printf, 5, 6)));
-#define report_error(...) report_finding("error", __VA_ARGS__)
-#define REPORT(severity, kind, first, second, ...)                                                   \
-    (report_is_new(kind, first, second) ? report_finding(severity, kind, first, second, __VA_ARGS__) \
-                                        : (void)0)
+void report(const char *severity, const char *kind, const struct site *first, const struct site *second,
+            const char *format, ...) __attribute__((format(printf, 5, 6)));
 /* A line that names a site, in the form that mpiexec takes apart, and its arguments. */
 #define AT "\n  rank %d: %s at %s"
 #define SITE(site) (site)->rank, (site)->what, (site)->where
@@ -233,6 +231,18 @@ struct check_peer {
     struct check_peer *next_held;
 };
 
+struct use {
+    int holders;
+    tick *ends; /* only the holders' own ticks */
+    const struct site *site;
+};
+
+/* Each array is by whether the lock was exclusive, and then by whether it had MPI_MODE_NOCHECK. */
+struct lock_record {
+    tick *released[2], *announced[2];
+    struct use locks[2][2], exposure;
+};
+
 struct check_window {
     struct site *made_at, *opened_at;
     uint64_t fences, generation;
@@ -241,7 +251,7 @@ struct check_window {
     const struct site *stored_at; /* since the last synchronisation */
     const struct site *no_put_in_fence[2], *no_put_in_post;
     bool all_unchecked;
-    struct lock_record *lock;
+    struct lock_record lock;
     tick *opened_with[2]; /* what we knew at the last post or fence, by its parity: RMA to us comes after */
     tick *all_writes;     /* what any write has released */
     struct neighbour *neighbours; /* loads.c */
@@ -269,7 +279,7 @@ void lock_leave(struct window *win, int rank);
 void lock_add_held(tick *clock);
 /* At a post, and with NULL for it at the wait. */
 void lock_note_exposure(const struct window *win, const struct site *post, const tick *now);
-void lock_forget(const struct window *win);
+void lock_forget(struct lock_record *record);
 
 /* ---- flag.c */
 

@@ -172,6 +172,7 @@ uint64_t mail_barrier(struct window *win, uint64_t number, uint64_t flags, bool 
 {
     const int size = win ? win->size : runtime_job.size, rank = win ? win->rank : runtime_job.rank;
     tick *now = ROOM_FOR_CLOCK;
+    check_settle();
     for (int distance = 1; distance < size; distance *= 2) {
         const int to = (rank + distance) % size, from = (rank + size - distance) % size;
         mail_send(win ? world_rank_of(win, to) : to,

@@ -11,7 +11,7 @@ bool check_is_on;
 static void report_assertion(const struct window *win, const char *kind, const struct site *other,
                              const char *cause)
 {
-    REPORT("error", kind, site_here(), other, " on %s" AT ": %s%s%s\n  fix: leave the assertion out",
+    report("error", kind, site_here(), other, " on %s" AT ": %s%s%s\n  fix: leave the assertion out",
            report_window(win), SITE(site_here()), cause, other ? " at " : "", other ? other->where : "");
 }
 
@@ -22,12 +22,6 @@ static void check_no_store(const struct rma_sync *sync)
         report_assertion(sync->win, "false assertion MPI_MODE_NOSTORE", check->stored_at,
                          "since the last synchronisation, the window was stored to");
     check->stored_at = NULL;
-}
-
-static uint64_t barrier(struct window *win, uint64_t flags, bool orders)
-{
-    check_settle();
-    return mail_barrier(win, win->lab->check->fences, flags, orders);
 }
 
 static void fence(struct rma_sync *sync)
@@ -43,8 +37,9 @@ static void fence(struct rma_sync *sync)
     const bool orders =
         !(sync->assertions & MPI_MODE_NOPRECEDE) || (win->fenced && win->used) || win->loads_expected;
     clock_join(&check->opened_with[check->fences % 2], clock_export(ROOM_FOR_CLOCK));
-    const uint64_t all = barrier(
-        win, (uint64_t)(sync->assertions & collective) | LEFT_OUT(~sync->assertions & collective), orders);
+    const uint64_t all = mail_barrier(
+        win, check->fences,
+        (uint64_t)(sync->assertions & collective) | LEFT_OUT(~sync->assertions & collective), orders);
     if (sync->assertions & MPI_MODE_NOPRECEDE && all & LEFT_OUT(MPI_MODE_NOPRECEDE))
         report_assertion(win, "false assertion MPI_MODE_NOPRECEDE", NULL, "not every rank gives it");
     if (sync->assertions & MPI_MODE_NOSUCCEED && all & LEFT_OUT(MPI_MODE_NOSUCCEED))
@@ -137,8 +132,7 @@ static void before_sync(struct rma_sync *sync)
         fence(sync);
         break;
     case SYNC_FREE:
-        win->lab->check->fences++;
-        barrier(win, 0, true);
+        mail_barrier(win, ++win->lab->check->fences, 0, true);
         break;
     case SYNC_POST:
         post(sync);
@@ -200,7 +194,7 @@ static void window_closing(struct window *win)
 {
     struct check_window *check = win->lab->check;
     loads_forget_neighbours(win);
-    lock_forget(win);
+    lock_forget(&check->lock);
     for (int rank = 0; rank < win->size; rank++)
         free(check->peers[rank].completed);
     free(check->opened_with[0]);
@@ -221,16 +215,12 @@ static bool start(void)
     return check_is_on;
 }
 
-/* After the first barrier every access has been compared, and after the second rank 0 has every report. */
+/* After the barrier every access has been compared. */
 static void conclude(void)
 {
     loads_flush();
     report_leaks();
-    for (uint64_t round = 0; round < 2; round++) {
-        check_send(0, AM_CHECK_END, &(struct access_end){0}, sizeof(struct access_end), NULL);
-        check_settle();
-        mail_barrier(NULL, round, 0, true);
-    }
+    mail_barrier(NULL, 0, 0, true);
     check_is_on = false;
 }
 
@@ -241,6 +231,8 @@ const struct lab_tool check_tool = {.start = start,
                                     .window_closing = window_closing,
                                     .operation = access_operation,
                                     .counter_read = flag_count,
+                                    .transfer = message_transfer,
+                                    .collective = message_collective,
                                     .before_request = before_request,
                                     .after_request = access_after_completion,
                                     .before_sync = before_sync,

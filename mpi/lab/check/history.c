@@ -12,10 +12,7 @@ struct newcomer {
     bool frees, races;
 };
 
-enum { RECENT = 16 };
 static void *open_endings;
-static struct ending *recent_endings[RECENT];
-#define RECENT_ENDING(origin, group) recent_endings[((uint64_t)(origin)*5 + (group)) % RECENT]
 
 static int compare_endings(const void *left, const void *right)
 {
@@ -26,11 +23,9 @@ static int compare_endings(const void *left, const void *right)
 
 static struct ending *ending_find(int origin, uint64_t group)
 {
-    const struct ending key = {.origin = (uint64_t)origin, .group = group};
-    struct ending **recent = &RECENT_ENDING(origin, group);
     struct ending **found =
-        *recent && !compare_endings(*recent, &key) ? recent : tfind(&key, &open_endings, compare_endings);
-    return found ? *recent = *found : NULL;
+        tfind(&(struct ending){(uint64_t)origin, .group = group}, &open_endings, compare_endings);
+    return found ? *found : NULL;
 }
 
 /* With one reference for the caller. */
@@ -54,7 +49,6 @@ void history_end(int origin, const struct access_end *end)
     struct ending *ending = ending_find(origin, end->group);
     if (!ending)
         return;
-    RECENT_ENDING(origin, end->group) = NULL;
     tdelete(ending, &open_endings, compare_endings);
     ending->slot = end->slot;
     ending->at = end->at;
@@ -196,10 +190,11 @@ static const char *manner(const struct kept *entry)
 static void report_race(const struct stretch *stretch, struct span range, const struct kept *old,
                         const struct newcomer *newcomer)
 {
-    static const char kind[] = "data race";
     const struct kept *new = &newcomer->entry;
-    if (!report_is_new(kind, old->site, new->site))
+    static const struct site *last[2]; /* a racing loop stays quick */
+    if (last[0] == old->site && last[1] == new->site)
         return;
+    last[0] = old->site, last[1] = new->site;
     stretch_at(&range);
     const struct window *win = new->buffer || !newcomer->win ? stretch->win : newcomer->win;
     const uintptr_t first = range.start - (win ? exposed_start(win) : 0);
@@ -209,9 +204,10 @@ static void report_race(const struct stretch *stretch, struct span range, const 
     const struct window *named = win ? win : newcomer->win;
     named = named ? named : handle_lookup(old->ending->window, HANDLE_WIN);
     const char *within = win || !named ? "" : "a buffer of an operation on ";
-    report_error(kind, old->site, new->site, " on %s of rank %d, in %s%s" AT " %s" AT " %s\n  fix: %s", bytes,
-                 runtime_job.rank, within, named ? report_window(named) : "a call's buffer", SITE(old->site),
-                 manner(old), SITE(new->site), manner(new), remedy(old, new));
+    report("error", "data race", old->site, new->site,
+           " on %s of rank %d, in %s%s" AT " %s" AT " %s\n  fix: %s", bytes, runtime_job.rank, within,
+           named ? report_window(named) : "a call's buffer", SITE(old->site), manner(old), SITE(new->site),
+           manner(new), remedy(old, new));
 }
 
 /* Outside windows, what has ended is kept for other threads only, and until the next sweep. */
@@ -297,7 +293,7 @@ static void check_no_put(struct window *win, const struct site *site, const stru
                                  : access->epoch == IN_PSCW ? check->no_put_in_post
                                                             : NULL;
     if (promise)
-        REPORT("error", "false assertion MPI_MODE_NOPUT", promise, site,
+        report("error", "false assertion MPI_MODE_NOPUT", promise, site,
                " on %s" AT " asserts it" AT " updates the window\n  fix: leave the assertion out",
                report_window(win), SITE(promise), SITE(site));
 }

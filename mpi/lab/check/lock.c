@@ -7,18 +7,6 @@
 #include "mpi/lab/check/check.h"
 #include "mpi/rma/grant.h"
 
-struct use {
-    int holders;
-    tick *ends; /* only the holders' own ticks */
-    const struct site *site;
-};
-
-/* Each array is by whether the lock was exclusive, and then by whether it had MPI_MODE_NOCHECK. */
-struct lock_record {
-    tick *released[2], *announced[2];
-    struct use locks[2][2], exposure;
-};
-
 struct lock_change {
     uint64_t window, question; /* an unlock asks nothing */
     uint32_t site, slot;
@@ -34,12 +22,6 @@ void lock_add_held(tick *clock)
 {
     for (const struct check_peer *peer = held; peer; peer = peer->next_held)
         clock_join(&clock, peer->under_lock);
-}
-
-static struct lock_record *record_of(const struct window *win)
-{
-    struct check_window *check = win->lab->check;
-    return check->lock = check->lock ? check->lock : runtime_alloc(1, sizeof *check->lock);
 }
 
 static bool may_last(const struct use *use, const tick *clock)
@@ -64,7 +46,7 @@ static void check_exposure(const struct window *win, const struct use *other, co
                            const tick *clock)
 {
     if (may_last(other, clock))
-        REPORT("error", "lock on an exposed window", other->site, site,
+        report("error", "lock on an exposed window", other->site, site,
                ": rank %d of %s may be locked and exposed at once" AT AT
                "\n  fix: end one epoch, and then synchronise the ranks, before the other begins",
                win->rank, report_window(win), SITE(other->site), SITE(site));
@@ -72,7 +54,7 @@ static void check_exposure(const struct window *win, const struct use *other, co
 
 void lock_note_exposure(const struct window *win, const struct site *post, const tick *now)
 {
-    struct lock_record *record = record_of(win);
+    struct lock_record *record = &win->lab->check->lock;
     for (int i = 0; post && i < 4; i++)
         check_exposure(win, &record->locks[i / 2][i % 2], post, now);
     note_use(&record->exposure, post, strand_self()->slot, now);
@@ -83,9 +65,9 @@ static void check_no_check(const struct window *win, const struct lock_change *c
 {
     for (int exclusive = !change->exclusive; exclusive < 2; exclusive++) {
         for (int unchecked = !change->unchecked; unchecked < 2; unchecked++) {
-            const struct use *other = &record_of(win)->locks[exclusive][unchecked];
+            const struct use *other = &win->lab->check->lock.locks[exclusive][unchecked];
             if (may_last(other, clock))
-                REPORT("error", "false assertion MPI_MODE_NOCHECK", other->site, site,
+                report("error", "false assertion MPI_MODE_NOCHECK", other->site, site,
                        ": conflicting locks on rank %d of %s may be held at once" AT AT
                        "\n  fix: leave the assertion out, or order the two epochs with MPI_Barrier",
                        win->rank, report_window(win), SITE(other->site), SITE(site));
@@ -108,7 +90,7 @@ void lock_on_change(int peer, const void *message, size_t size)
     const struct lock_change *change = message;
     const tick *clock = (const tick *)(change + 1);
     const struct window *win = window_named(change->window);
-    struct lock_record *record = record_of(win);
+    struct lock_record *record = &win->lab->check->lock;
     const struct site *site = change->question ? site_of(peer, change->site) : NULL;
     if (site) {
         check_no_check(win, change, site, clock);
@@ -162,7 +144,7 @@ static void warn_of_mutex(const struct window *win, int rank, const struct check
 {
     if (peer->lock == LOCKED_EXCLUSIVE && !peer->has_operated && !peer->unchecked && rank != win->rank &&
         !win->loads_expected)
-        REPORT("warning", "lock used as a mutex", peer->locked_at, NULL,
+        report("warning", "lock used as a mutex", peer->locked_at, NULL,
                " on %s" AT " locks rank %d for no operation, so MPI need not take the lock\n"
                "  fix: get something from that rank, and MPI_Win_flush, before what the lock protects",
                report_window(win), SITE(peer->locked_at), rank);
@@ -190,9 +172,8 @@ void lock_leave(struct window *win, int rank)
     check_send(world_rank_of(win, rank), AM_CHECK_LOCK, &change, sizeof change, now);
 }
 
-void lock_forget(const struct window *win)
+void lock_forget(struct lock_record *record)
 {
-    struct lock_record *record = record_of(win);
     for (int i = 0; i < 2; i++) {
         free(record->released[i]);
         free(record->announced[i]);
@@ -200,5 +181,4 @@ void lock_forget(const struct window *win)
         free(record->locks[i][true].ends);
     }
     free(record->exposure.ends);
-    free(record);
 }

@@ -3,7 +3,7 @@
  * adds its clock, and only one that gets data takes the result, so the order is the same whatever the
  * algorithm. */
 #include "mpi/coll/block.h"
-#include "mpi/lab/facts.h"
+#include "mpi/lab/check/check.h"
 #include "mpi/p2p/transfer.h"
 
 enum { NOTE_SYNCHRONOUS = 1, USES_DECLARED = 256 };
@@ -56,16 +56,6 @@ uint64_t message_leaving(const struct p2p_transfer *send)
     return note;
 }
 
-void message_posted(const struct p2p_transfer *receive)
-{
-    if (!check_is_on || receive->request.role == REQUEST_SENDS ||
-        receive->envelope.context % CHANNELS != CHANNEL_P2P)
-        return;
-    const tick *now = clock_export(ROOM_FOR_CLOCK);
-    clock_join(&mail_at(POSTED(receive))->clock, now);
-    note_buffer(receive, receive->request.owner ? receive->capacity : 0, true, now);
-}
-
 void message_matched(const struct p2p_transfer *receive)
 {
     const uint64_t note = receive->note, context = receive->matched.context, tag = receive->matched.tag;
@@ -101,28 +91,22 @@ static bool acquire_if_there(struct mail_address address)
 }
 
 /* A blocking receive writes only after the message was sent. */
-void message_received(const struct p2p_transfer *receive)
+void message_transfer(struct p2p_transfer *it, bool ends)
 {
-    if (receive->source >= 0 &&
-        acquire_if_there((struct mail_address){MAIL_MESSAGE, receive->source, receive->note, 0}) &&
-        !receive->request.owner)
-        note_buffer(receive, receive->size, true, clock_export(ROOM_FOR_CLOCK));
-    access_end_own(receive);
-}
-
-void message_sent(const struct p2p_transfer *send)
-{
-    facts_sent(send);
-    access_end_own(send);
-    if (send->synchronous && send->peer >= 0)
-        acquire_if_there((struct mail_address){MAIL_MATCHED, send->peer, send->note, 0});
-}
-
-/* One that declares no blocks is a barrier, or the library's own, and orders like a barrier. */
-void collective_begun(uint64_t context, uint32_t tag)
-{
-    if (check_is_on)
-        clock_join(&mail_at(GATHERED(context, tag))->clock, clock_export(ROOM_FOR_CLOCK));
+    const bool sends = it->request.role == REQUEST_SENDS;
+    if (!ends && !sends && it->envelope.context % CHANNELS == CHANNEL_P2P) {
+        const tick *now = clock_export(ROOM_FOR_CLOCK);
+        clock_join(&mail_at(POSTED(it))->clock, now);
+        note_buffer(it, it->request.owner ? it->capacity : 0, true, now);
+    }
+    if (!ends)
+        return;
+    if (it->request.role == REQUEST_RECEIVES &&
+        acquire_if_there((struct mail_address){MAIL_MESSAGE, it->source, it->note, 0}) && !it->request.owner)
+        note_buffer(it, it->size, true, clock_export(ROOM_FOR_CLOCK));
+    access_end_own(it);
+    if (sends && it->synchronous)
+        acquire_if_there((struct mail_address){MAIL_MATCHED, it->peer, it->note, 0});
 }
 
 /* Blocks that a user's operation may touch count as the program's own accesses. */
@@ -144,8 +128,13 @@ void collective_uses(uint64_t context, uint32_t tag, const struct block *block, 
                   now);
 }
 
-void collective_ended(uint64_t context, uint32_t tag, bool seen)
+/* One that declares no blocks is a barrier, or the library's own, and orders like a barrier. */
+void message_collective(uint64_t context, uint32_t tag, bool ends, bool seen)
 {
+    if (!ends) {
+        clock_join(&mail_at(GATHERED(context, tag))->clock, clock_export(ROOM_FOR_CLOCK));
+        return;
+    }
     struct mail *mail = mail_find(GATHERED(context, tag));
     if (mail && mail->flags)
         access_end_own(mail);

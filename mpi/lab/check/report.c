@@ -1,4 +1,4 @@
-/* Names source lines, and hands each finding to mpiexec. Under another launcher, rank 0 prints them. */
+/* Names source lines, and hands each finding to mpiexec. Under another launcher it prints them. */
 #include <dlfcn.h>
 #include <elfutils/libdwfl.h>
 
@@ -13,7 +13,7 @@ struct site_list {
 };
 
 static struct site_list *sites_of; /* by world rank */
-static void *own_sites, *asked, *printed;
+static void *own_sites, *reported;
 static unsigned errors;
 static pid_t reporter;
 
@@ -139,48 +139,23 @@ const char *report_window(const struct window *win)
     return text;
 }
 
-static bool is_new(void **set, const char *key)
+/* The key's first line is the kind. The text starts with the severity. */
+static void send_report(const char *key, const char *text)
 {
     int (*const compare)(const void *, const void *) = (int (*)(const void *, const void *))strcmp;
-    return !tfind(key, set, compare) && check_remember(set, copy_of(key), compare);
-}
-
-bool report_is_new(const char *kind, const struct site *first, const struct site *second)
-{
-    char key[64];
-    (void)snprintf(key, sizeof key, "%p%p%p", (const void *)kind, (const void *)first, (const void *)second);
-    return is_new(&asked, key);
-}
-
-/* The message has the form of the question to mpiexec: the verb, a key and the text. */
-void report_on_text(int peer, const void *message, size_t size)
-{
-    (void)peer, (void)size;
-    const char *key = (const char *)message + sizeof LAUNCHER_FINDING, *text = key + strlen(key) + 1;
-    if (!is_new(&printed, key))
+    char question[3 * TEXT_MOST], answer[1];
+    if (tfind(key, &reported, compare))
         return;
-    errors += strncmp(text, "error", strlen("error")) == 0;
+    check_remember(&reported, copy_of(key), compare);
+    const int length = snprintf(question, sizeof question, LAUNCHER_FINDING "%c%s%c%s", 0, key, 0, text);
+    if (runtime_ask(question, (size_t)length + 1, answer, sizeof answer))
+        return;
+    errors += *text == 'e';
     (void)fprintf(stderr, "oriel check: %s\n", text);
 }
 
-static void send_report(const char *key, const char *text)
-{
-    char message[3 * TEXT_MOST], answer[1];
-    const size_t size =
-        (size_t)snprintf(message, sizeof message, LAUNCHER_FINDING "%c%s%c%s", 0, key, 0, text) + 1;
-    if (runtime_ask(message, size, answer, sizeof answer))
-        return;
-    if (runtime_job.rank == 0) {
-        report_on_text(0, message, size);
-        return;
-    }
-    am_send(0, AM_CHECK_REPORT, message, size, NULL, 0);
-    am_push(0);
-    am_wake(0);
-}
-
-void report_finding(const char *severity, const char *kind, const struct site *first,
-                    const struct site *second, const char *format, ...)
+void report(const char *severity, const char *kind, const struct site *first, const struct site *second,
+            const char *format, ...)
 {
     char key[TEXT_MOST], text[TEXT_MOST];
     const char *one = first->where, *other = second ? second->where : "";
@@ -200,12 +175,12 @@ static void report_window_left(const struct window *win)
     if (!check)
         return;
     if (win->started || win->posted || win->locks || win->lock_all || (win->fenced && win->used))
-        report_error("epoch left open", check->opened_at, NULL,
-                     " on %s" AT "\n  fix: close the epoch before MPI_Finalize", report_window(win),
-                     SITE(check->opened_at));
-    report_error("window not freed", check->made_at, NULL,
-                 ": %s" AT "\n  fix: call MPI_Win_free before MPI_Finalize", report_window(win),
-                 SITE(check->made_at));
+        report("error", "epoch left open", check->opened_at, NULL,
+               " on %s" AT "\n  fix: close the epoch before MPI_Finalize", report_window(win),
+               SITE(check->opened_at));
+    report("error", "window not freed", check->made_at, NULL,
+           ": %s" AT "\n  fix: call MPI_Win_free before MPI_Finalize", report_window(win),
+           SITE(check->made_at));
 }
 
 static void report_unfreed(const char *severity, size_t count, const char *what, const char *remedy)

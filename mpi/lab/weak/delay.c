@@ -216,19 +216,6 @@ static void issue(struct weak_window *weak, const struct delayed *delayed, bool 
     op_hold_types(op, datatype_release);
 }
 
-/* One thread at a time, or a flush could return while another thread still holds its operations. */
-static void enter(struct weak_window *weak)
-{
-    PROGRESS_UNTIL(!weak->busy);
-    weak->busy = true;
-}
-
-static void leave(struct weak_window *weak)
-{
-    weak->busy = false;
-    progress_wake();
-}
-
 static void carry_out(struct weak_window *weak, const struct demand *demand)
 {
     if (!weak->count)
@@ -257,9 +244,9 @@ static bool drain(void)
             continue;
         patience -= weak->notifying || weak->holding ? 0 : patience / 4;
         const size_t before = weak->staged;
-        enter(weak);
+        lab_enter(&weak->busy);
         carry_out(weak, &(struct demand){.only_staged = true});
-        leave(weak);
+        lab_leave(&weak->busy);
         if (weak->staged != before)
             return true;
     }
@@ -273,7 +260,7 @@ void weak_operation(const struct rma_op *op, uint64_t ticket)
     struct delayed next = {.op = *op, .site = choice_site(op->action), .ticket = ticket};
     next.place = next.choice = choice_next(next.site);
     op_hold_types(op, datatype_retain);
-    enter(weak);
+    lab_enter(&weak->busy);
     if (weak->count >= (++weak->operations < LONG_RUN ? MOST_DELAYED : MOST_DELAYED_IN_LONG_RUN))
         carry_out(weak, &(struct demand){0});
     next.serial = ++serials;
@@ -294,16 +281,16 @@ void weak_operation(const struct rma_op *op, uint64_t ticket)
         issue(weak, &next, false);
     else
         append(weak, &next);
-    leave(weak);
+    lab_leave(&weak->busy);
 }
 
 static int complete(struct weak_window *weak, const struct demand *demand)
 {
-    enter(weak);
+    lab_enter(&weak->busy);
     carry_out(weak, demand);
     const int error = weak->error;
     weak->error = MPI_SUCCESS;
-    leave(weak);
+    lab_leave(&weak->busy);
     return error;
 }
 

@@ -8,7 +8,7 @@ struct weak_window {
     /* delay.c */
     struct delayed *list; /* in the order of issue */
     size_t count, room, operations;
-    bool busy;                         /* a thread is carrying operations out */
+    bool busy;                         /* a thread is carrying operations out, and no flush may return */
     int error;                         /* of one of those, for the next call that completes */
     size_t staged;                     /* how many of the list are complete locally, or notify */
     size_t notifying;                  /* how many of those notify */
