@@ -132,9 +132,9 @@ int operands_check(struct schedule *s, const void *sendbuf, void *recvbuf, MPI_C
 #define RECEIVE_VARYING(count_t, displacement_t) \
     void *recvbuf, const count_t recvcounts[], const displacement_t rdispls[], MPI_Datatype recvtype
 
-#define OPERANDS(count_t, displacement_t) \
+#define OPERANDS(count_t, ...) \
     const void *sendbuf, void *recvbuf, count_t count, MPI_Datatype datatype, MPI_Op op
-#define REGULAR_PARAMETERS(count_t, displacement_t) SEND_REGULAR(count_t), RECEIVE_REGULAR(count_t)
+#define REGULAR_PARAMETERS(count_t, ...) SEND_REGULAR(count_t), RECEIVE_REGULAR(count_t)
 #define ALLGATHERV_PARAMETERS(count_t, displacement_t) \
     SEND_REGULAR(count_t), RECEIVE_VARYING(count_t, displacement_t)
 #define ALLTOALLV_PARAMETERS(count_t, displacement_t) \

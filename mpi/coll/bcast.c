@@ -106,5 +106,5 @@ static int bcast(struct schedule *s, void *buffer, MPI_Count count, MPI_Datatype
     return MPI_SUCCESS;
 }
 
-#define BCAST_PARAMETERS(count_t, displacement_t) void *buffer, count_t count, MPI_Datatype datatype, int root
+#define BCAST_PARAMETERS(count_t, ...) void *buffer, count_t count, MPI_Datatype datatype, int root
 COLLECTIVE(Bcast, Ibcast, BCAST_PARAMETERS, bcast(s, buffer, count, datatype, root))

@@ -43,7 +43,7 @@ static int neighbors(struct schedule *s, bool same_to_all, const struct side *se
     return MPI_SUCCESS;
 }
 
-#define NEIGHBOR_W_PARAMETERS(count_t, displacement_t) ALLTOALLW_PARAMETERS(count_t, MPI_Aint)
+#define NEIGHBOR_W_PARAMETERS(count_t, ...) ALLTOALLW_PARAMETERS(count_t, MPI_Aint)
 COLLECTIVE(Neighbor_allgather, Ineighbor_allgather, REGULAR_PARAMETERS,
            neighbors(s, true, OUT_REGULAR, IN_REGULAR))
 COLLECTIVE(Neighbor_allgatherv, Ineighbor_allgatherv, ALLGATHERV_PARAMETERS,

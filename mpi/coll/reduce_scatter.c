@@ -57,7 +57,7 @@ static int reduce_scatter(struct schedule *s, const struct side *side, void *rec
     return MPI_SUCCESS;
 }
 
-#define REDUCE_SCATTER_PARAMETERS(count_t, displacement_t) \
+#define REDUCE_SCATTER_PARAMETERS(count_t, ...) \
     const void *sendbuf, void *recvbuf, const count_t counts[], MPI_Datatype datatype, MPI_Op op
 COLLECTIVE(Reduce_scatter_block, Ireduce_scatter_block, OPERANDS,
            reduce_scatter(s, REGULAR(sendbuf, count, datatype), recvbuf, op))

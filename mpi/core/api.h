@@ -125,7 +125,7 @@ static inline int api_result(enum handle_kind kind, const void *handle, const ch
         return long_##name arguments;                                        \
     }
 
-/* The int form and the _c form of one 64-bit body. */
+/* The int form and the _c form of one 64-bit body. PARAMETERS gets the types of counts and displacements. */
 #define API_COUNTED(name, owner, PARAMETERS, body)        \
     API_DEFINE(name, (PARAMETERS(int, int)), body, owner) \
     API_DEFINE(name##_c, (PARAMETERS(MPI_Count, MPI_Aint)), body, owner)

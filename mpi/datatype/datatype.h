@@ -106,17 +106,17 @@ static inline int datatype_check(MPI_Datatype handle, MPI_Count count, const str
 void datatype_retain_derived(const struct datatype *type);
 void datatype_release_derived(const struct datatype *type);
 
-/* Both need the progress lock. */
+/* Both need the progress lock, and take NULL. */
 static inline void datatype_retain(const struct datatype *type)
 {
-    if (!type->predefined)
+    if (UNLIKELY(type && !type->predefined))
         datatype_retain_derived(type);
 }
 
 /* May run on a helper thread, so it runs no user callback. */
 static inline void datatype_release(const struct datatype *type)
 {
-    if (!type->predefined)
+    if (UNLIKELY(type && !type->predefined))
         datatype_release_derived(type);
 }
 

@@ -150,7 +150,7 @@ API(Op_create, ON_SELF, (MPI_User_function * function, int commute, MPI_Op *op),
 API(Op_create_c, ON_SELF, (MPI_User_function_c * function, int commute, MPI_Op *op),
     op_create(NULL, function, commute, op))
 
-#define REDUCE_LOCAL_PARAMETERS(count_t, displacement_t) \
+#define REDUCE_LOCAL_PARAMETERS(count_t, ...) \
     const void *in, void *inout, count_t count, MPI_Datatype datatype, MPI_Op op
 API_COUNTED(Reduce_local, ON_SELF, REDUCE_LOCAL_PARAMETERS, reduce_local(in, inout, count, datatype, op))
 API_QUERY(Op_commutative, ON_SELF, (MPI_Op handle, int *commute),

@@ -148,18 +148,16 @@ static int pack_size(struct form form, MPI_Count count, MPI_Datatype datatype, v
 #define TRANSFER(direction, form) \
     transfer(direction, form, buffer, count, datatype, packed, size, position, sizeof *position)
 
-#define PACK_PARAMETERS(count_t, displacement_t) PACK_LIST(count_t, count_t), MPI_Comm comm
-#define UNPACK_PARAMETERS(count_t, displacement_t) UNPACK_LIST(count_t, count_t), MPI_Comm comm
-#define SIZE_PARAMETERS(count_t, displacement_t) \
-    count_t count, MPI_Datatype datatype, MPI_Comm comm, count_t *size
+#define PACK_PARAMETERS(count_t, ...) PACK_LIST(count_t, count_t), MPI_Comm comm
+#define UNPACK_PARAMETERS(count_t, ...) UNPACK_LIST(count_t, count_t), MPI_Comm comm
+#define SIZE_PARAMETERS(count_t, ...) count_t count, MPI_Datatype datatype, MPI_Comm comm, count_t *size
 API_COUNTED(Pack, ON_COMM(comm), PACK_PARAMETERS, TRANSFER(PACK, NATIVE))
 API_COUNTED(Unpack, ON_COMM(comm), UNPACK_PARAMETERS, TRANSFER(UNPACK, NATIVE))
 API_COUNTED(Pack_size, ON_COMM(comm), SIZE_PARAMETERS, pack_size(NATIVE, count, datatype, size, sizeof *size))
 
-#define PACK_EXTERNAL_PARAMETERS(count_t, displacement_t) const char *datarep, PACK_LIST(count_t, MPI_Aint)
-#define UNPACK_EXTERNAL_PARAMETERS(count_t, displacement_t) \
-    const char datarep[], UNPACK_LIST(count_t, MPI_Aint)
-#define EXTERNAL_SIZE_PARAMETERS(count_t, displacement_t) \
+#define PACK_EXTERNAL_PARAMETERS(count_t, ...) const char *datarep, PACK_LIST(count_t, MPI_Aint)
+#define UNPACK_EXTERNAL_PARAMETERS(count_t, ...) const char datarep[], UNPACK_LIST(count_t, MPI_Aint)
+#define EXTERNAL_SIZE_PARAMETERS(count_t, ...) \
     const char *datarep, count_t count, MPI_Datatype datatype, MPI_Aint *size
 API_COUNTED(Pack_external, ON_SELF, PACK_EXTERNAL_PARAMETERS, TRANSFER(PACK, EXTERNAL))
 API_COUNTED(Unpack_external, ON_SELF, UNPACK_EXTERNAL_PARAMETERS, TRANSFER(UNPACK, EXTERNAL))

@@ -56,9 +56,8 @@ static int status_set_elements(MPI_Status *status, MPI_Datatype datatype, MPI_Co
     return MPI_SUCCESS;
 }
 
-#define GET_PARAMETERS(count_t, displacement_t) \
-    const MPI_Status *status, MPI_Datatype datatype, count_t *count
-#define SET_PARAMETERS(count_t, displacement_t) MPI_Status *status, MPI_Datatype datatype, count_t count
+#define GET_PARAMETERS(count_t, ...) const MPI_Status *status, MPI_Datatype datatype, count_t *count
+#define SET_PARAMETERS(count_t, ...) MPI_Status *status, MPI_Datatype datatype, count_t count
 API_COUNTED(Get_count, ON_SELF, GET_PARAMETERS, count_in(status, datatype, false, count, sizeof *count))
 API_COUNTED(Get_elements, ON_SELF, GET_PARAMETERS, count_in(status, datatype, true, count, sizeof *count))
 API(Get_elements_x, ON_SELF, (GET_PARAMETERS(MPI_Count, MPI_Aint)),

@@ -69,8 +69,7 @@ MPI_Count access_finish(struct access *access)
     const struct datatype_cursor *cursor = &access->memory.cursor;
     const size_t bytes = access->stage ? cursor->total - cursor->left : access->position - access->start;
     free(access->stage);
-    if (cursor->type)
-        datatype_release(cursor->type);
+    datatype_release(cursor->type);
     return access->fault ? 0 : (MPI_Count)bytes;
 }
 

@@ -292,7 +292,7 @@ static bool make_buffers(struct collective *it, size_t most)
 
 void collective_drop_buffer(struct file *file)
 {
-    for (const struct span *attachment; (attachment = link_any_attachment(&file->win->set));) {
+    for (const struct span *attachment; (attachment = span_any(&file->win->set.attachments));) {
         void *block = (void *)attachment->start;
         link_detach(&file->win->set, attachment);
         node_memory_free(block);

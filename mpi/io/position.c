@@ -133,7 +133,7 @@ API_BODY(File_seek_shared, ON_FILE(handle), (MPI_File handle, MPI_Offset offset,
     return FILE_AGREE(file, .error = error);
 }
 
-#define EXTENT_PARAMETERS(count_t, displacement_t) MPI_File file, MPI_Datatype datatype, MPI_Aint *extent
+#define EXTENT_PARAMETERS(count_t, ...) MPI_File file, MPI_Datatype datatype, MPI_Aint *extent
 API_COUNTED(File_get_type_extent, ON_FILE(file), EXTENT_PARAMETERS,
             get_type_extent(file, datatype, extent, sizeof *extent))
 API_QUERY(File_get_position, ON_FILE(handle), (MPI_File handle, MPI_Offset *offset), REQUIRE_FILE(handle),

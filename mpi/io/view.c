@@ -55,10 +55,9 @@ int view_make(struct view *view, MPI_Datatype etype, MPI_Datatype filetype, cons
 
 void view_release(struct view *view)
 {
-    const struct datatype *types[] = {view->etype, view->filetype, view->tile};
-    for (size_t i = 0; i < 3; i++)
-        if (types[i])
-            datatype_release(types[i]);
+    datatype_release(view->etype);
+    datatype_release(view->filetype);
+    datatype_release(view->tile);
 }
 
 static size_t tiles_up_to(const struct view *view, size_t end)

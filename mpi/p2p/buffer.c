@@ -197,8 +197,8 @@ static int iflush(enum handle_kind kind, const void *owner, MPI_Request *request
     return ANSWER(request, request_publish(flush_start(buffer_of(owner))));
 }
 
-#define ATTACH(count_t, displacement_t) void *buffer, count_t size
-#define DETACH(count_t, displacement_t) void *buffer_addr, count_t *size
+#define ATTACH(count_t, ...) void *buffer, count_t size
+#define DETACH(count_t, ...) void *buffer_addr, count_t *size
 #define COMM_ATTACH(count_t, displacement_t) MPI_Comm comm, ATTACH(count_t, displacement_t)
 #define COMM_DETACH(count_t, displacement_t) MPI_Comm comm, DETACH(count_t, displacement_t)
 #define SESSION_ATTACH(count_t, displacement_t) MPI_Session session, ATTACH(count_t, displacement_t)

@@ -62,19 +62,6 @@ static inline void transfer_init_unpublished(struct p2p_transfer *transfer)
     transfer->request = (struct request){.kind = &p2p_unpublished};
 }
 
-/* The program may free a datatype while a transfer needs it, even a blocking one, from another thread. */
-static inline void transfer_retain_type(const struct p2p_transfer *transfer)
-{
-    if (UNLIKELY(transfer->type))
-        datatype_retain(transfer->type);
-}
-
-static inline void transfer_release_type(const struct p2p_transfer *transfer)
-{
-    if (UNLIKELY(transfer->type))
-        datatype_release(transfer->type);
-}
-
 int p2p_truncated(const struct p2p_transfer *receive) __attribute__((cold));
 
 static inline int receive_outcome(const struct p2p_transfer *receive, MPI_Status *status)
@@ -97,7 +84,7 @@ static inline MPI_Request operation_publish(struct p2p_operation *operation, con
 {
     struct p2p_transfer *transfer = &operation->transfer;
     request_init(&transfer->request, kind, ON_COMM(comm->owner.handle));
-    transfer_retain_type(transfer);
+    datatype_retain(transfer->type);
     operation->comm = comm_retain(comm);
     return request_publish(&transfer->request);
 }
@@ -105,7 +92,7 @@ static inline MPI_Request operation_publish(struct p2p_operation *operation, con
 static inline int operation_destroy(struct request *request)
 {
     struct p2p_operation *operation = (struct p2p_operation *)request;
-    transfer_release_type(&operation->transfer);
+    datatype_release(operation->transfer.type);
     comm_release(operation->comm);
     pool_give(operation);
     return MPI_SUCCESS;

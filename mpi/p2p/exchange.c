@@ -29,7 +29,7 @@ static int half_finished(struct request *request)
 {
     struct exchange_half *half = (struct exchange_half *)request;
     struct exchange *exchange = half->whole;
-    transfer_release_type(&half->transfer);
+    datatype_release(half->transfer.type);
     if (half == &exchange->send) {
         free(exchange->copy);
         if (exchange->request.abandoned)
@@ -46,7 +46,7 @@ static struct p2p_transfer *half_prepare(struct exchange *exchange, struct excha
     static const struct request_kind half_kind = {.destroy = half_finished};
     half->whole = exchange;
     half->transfer.request = (struct request){.kind = &half_kind, .abandoned = true};
-    transfer_retain_type(&half->transfer);
+    datatype_retain(half->transfer.type);
     return &half->transfer;
 }
 
@@ -174,10 +174,10 @@ static int isendrecv(const struct exchange_arguments *call, MPI_Request *request
     (&(struct exchange_arguments){buffer, count, datatype, dest, sendtag, buffer, count, datatype, source, \
                                   recvtag, comm, true})
 
-#define SENDRECV(count_t, displacement_t) APART(count_t), MPI_Status *status
-#define ISENDRECV(count_t, displacement_t) APART(count_t), MPI_Request *request
-#define SENDRECV_REPLACE(count_t, displacement_t) REPLACE(count_t), MPI_Status *status
-#define ISENDRECV_REPLACE(count_t, displacement_t) REPLACE(count_t), MPI_Request *request
+#define SENDRECV(count_t, ...) APART(count_t), MPI_Status *status
+#define ISENDRECV(count_t, ...) APART(count_t), MPI_Request *request
+#define SENDRECV_REPLACE(count_t, ...) REPLACE(count_t), MPI_Status *status
+#define ISENDRECV_REPLACE(count_t, ...) REPLACE(count_t), MPI_Request *request
 
 API_COUNTED(Sendrecv, ON_COMM(comm), SENDRECV, sendrecv(APART_CALL, status))
 API_COUNTED(Isendrecv, ON_COMM(comm), ISENDRECV, isendrecv(APART_CALL, request))

@@ -105,12 +105,6 @@ static inline bool takes_tag(const struct p2p_transfer *receive, uint32_t tag)
     return receive->envelope.tag == tag || receive->any_tag;
 }
 
-static inline struct p2p_message *oldest_message(uint64_t context, uint64_t key)
-{
-    const struct match_channel *channel = find(context, key);
-    return channel ? TAILQ_FIRST(&channel->unexpected) : NULL;
-}
-
 /* Both searches file all but the last of what they pass over, so the channel does not run empty and go. */
 static OUT_OF_LINE struct p2p_message *search_messages(struct match_channel *channel,
                                                        const struct p2p_transfer *receive)
@@ -118,11 +112,12 @@ static OUT_OF_LINE struct p2p_message *search_messages(struct match_channel *cha
     const uint64_t context = channel->context, key = channel->key;
     const enum match_queue queue = receive->peer == MPI_ANY_SOURCE ? MATCH_BY_CONTEXT : MATCH_BY_PEER;
     const uint64_t filed_key = receive->any_tag ? key | FILED : by_tag(key, receive->envelope.tag);
-    struct p2p_message *message = filed_messages ? oldest_message(context, filed_key) : NULL;
-    if (message)
-        return message;
+    const struct match_channel *filed = filed_messages ? find(context, filed_key) : NULL;
+    if (filed && !TAILQ_EMPTY(&filed->unexpected))
+        return TAILQ_FIRST(&filed->unexpected);
+
     size_t passed = 0;
-    message = TAILQ_FIRST(&channel->unexpected);
+    struct p2p_message *message = TAILQ_FIRST(&channel->unexpected);
     for (; message && !takes_tag(receive, message->offer.envelope.tag); passed++)
         message = TAILQ_NEXT(message, links[queue]);
     for (size_t left = passed > P2P_PASSED_MOST ? passed - 1 : 0; left; left--, filed_messages++) {

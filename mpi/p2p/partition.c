@@ -27,7 +27,7 @@ MPI_Request partitioned_publish(struct partitioned *base, const struct request_k
                                   .mutex = PTHREAD_MUTEX_INITIALIZER};
     base->marked = runtime_alloc(base->partitions, sizeof *base->marked);
     comm_retain(base->comm);
-    transfer_retain_type(&base->data);
+    datatype_retain(base->data.type);
     request_init(&base->request, kind, ON_COMM(base->comm->owner.handle));
     return request_publish(&base->request);
 }
@@ -43,7 +43,7 @@ void partitioned_begin_round(struct partitioned *base)
 void partitioned_destroy(struct partitioned *base)
 {
     link_set_close(&base->set);
-    transfer_release_type(&base->data);
+    datatype_release(base->data.type);
     comm_release(base->comm);
     free(base->marked);
     free(base);

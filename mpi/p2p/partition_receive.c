@@ -209,6 +209,6 @@ static int arrived(MPI_Request handle, int partition, int *flag)
     return MPI_SUCCESS;
 }
 
-#define PARAMETERS(count_t, unused) PARTITIONED_PARAMETERS(void *, count_t)
+#define PARAMETERS(count_t, ...) PARTITIONED_PARAMETERS(void *, count_t)
 API_COUNTED(Precv_init, ON_COMM(comm), PARAMETERS, receive_init(PARTITIONED_ARGUMENTS))
 API(Parrived, ON_SELF, (MPI_Request request, int partition, int *flag), arrived(request, partition, flag))

@@ -209,7 +209,7 @@ static int ready(MPI_Request handle, const int *list, int low, int high, const c
     return MPI_SUCCESS;
 }
 
-#define PARAMETERS(count_t, unused) PARTITIONED_PARAMETERS(const void *, count_t)
+#define PARAMETERS(count_t, ...) PARTITIONED_PARAMETERS(const void *, count_t)
 API_COUNTED(Psend_init, ON_COMM(comm), PARAMETERS, send_init(PARTITIONED_ARGUMENTS))
 API(Pready, ON_SELF, (int partition, MPI_Request request), ready(request, NULL, partition, partition, NULL))
 API(Pready_range, ON_SELF, (int low, int high, MPI_Request request),

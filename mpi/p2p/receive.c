@@ -9,10 +9,10 @@ static ALWAYS_INLINED int receive_blocking(void *buffer, MPI_Count count, MPI_Da
     struct p2p_transfer receive;
     TRY(check_receive(&receive, buffer, count, datatype, source, tag, comm));
     transfer_init_unpublished(&receive);
-    transfer_retain_type(&receive);
+    datatype_retain(receive.type);
     p2p_receive_start(&receive);
     request_wait(&receive.request);
-    transfer_release_type(&receive);
+    datatype_release(receive.type);
     return receive_outcome(&receive, status);
 }
 
@@ -142,11 +142,10 @@ static int mrecv(void *buffer, MPI_Count count, MPI_Datatype datatype, MPI_Messa
 }
 
 #define DATA(count_t) void *buffer, count_t count, MPI_Datatype datatype
-#define RECEIVE(count_t, displacement_t) DATA(count_t), int source, int tag, MPI_Comm comm, MPI_Status *status
-#define RECEIVE_REQUEST(count_t, displacement_t) \
-    DATA(count_t), int source, int tag, MPI_Comm comm, MPI_Request *request
-#define MRECV(count_t, displacement_t) DATA(count_t), MPI_Message *message, MPI_Status *status
-#define IMRECV(count_t, displacement_t) DATA(count_t), MPI_Message *message, MPI_Request *request
+#define RECEIVE(count_t, ...) DATA(count_t), int source, int tag, MPI_Comm comm, MPI_Status *status
+#define RECEIVE_REQUEST(count_t, ...) DATA(count_t), int source, int tag, MPI_Comm comm, MPI_Request *request
+#define MRECV(count_t, ...) DATA(count_t), MPI_Message *message, MPI_Status *status
+#define IMRECV(count_t, ...) DATA(count_t), MPI_Message *message, MPI_Request *request
 
 API_COUNTED(Recv, ON_COMM(comm), RECEIVE,
             receive_blocking(buffer, count, datatype, source, tag, comm, status))

@@ -18,11 +18,11 @@ static OUT_OF_LINE int send_and_wait(enum send_mode mode, const void *buffer, MP
         return buffer_send(&send, comm);
     send.synchronous = mode == SYNCHRONOUS;
     transfer_init_unpublished(&send);
-    transfer_retain_type(&send);
+    datatype_retain(send.type);
     p2p_send_start(&send, LEAVE_AT_ONCE);
     request_wait(&send.request);
     HOOK(message_sent, &send);
-    transfer_release_type(&send);
+    datatype_release(send.type);
     poll_now_and_then(send.peer, send.capacity);
     return MPI_SUCCESS;
 }
@@ -118,7 +118,7 @@ static int send_request(enum send_mode mode, const struct request_kind *kind, co
     return MPI_SUCCESS;
 }
 
-#define SEND(count_t, displacement_t) \
+#define SEND(count_t, ...) \
     const void *buffer, count_t count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm
 #define SEND_REQUEST(count_t, displacement_t) SEND(count_t, displacement_t), MPI_Request *request
 #define ARGUMENTS buffer, count, datatype, dest, tag, comm

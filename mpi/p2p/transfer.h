@@ -1,4 +1,5 @@
-/* The record of one send or receive. */
+/* The record of one send or receive. Whoever starts one for the program retains its type, which the program
+ * may free meanwhile, even during a blocking call, from another thread. */
 #pragma once
 
 #include "mpi/core/hooks.h"

@@ -38,7 +38,7 @@ API_BODY(Win_attach, ON_WIN(handle), (MPI_Win handle, void *base, MPI_Aint size)
     }
     if (!base || (uintptr_t)base + (size_t)size < (uintptr_t)base)
         return error_set(MPI_ERR_RMA_ATTACH, "%" PRIdPTR " bytes at %p are not memory", size, base);
-    if (link_attachment(&win->set, base, (size_t)size))
+    if (span_overlapping(&win->set.attachments, (uintptr_t)base, (size_t)size))
         return error_set(MPI_ERR_RMA_ATTACH,
                          "%" PRIdPTR " bytes at %p overlap memory that is attached already", size, base);
     link_attach(&win->set, base, memory_to_expose(win, base, (size_t)size), (size_t)size);
@@ -69,7 +69,7 @@ API_BODY(Win_detach, ON_WIN(handle), (MPI_Win handle, const void *base), (handle
             drop_empty(win, empty);
         return MPI_SUCCESS;
     }
-    const struct span *attachment = link_attachment(&win->set, base, 1);
+    const struct span *attachment = span_overlapping(&win->set.attachments, (uintptr_t)base, 1);
     if (!attachment || attachment->start != (uintptr_t)base)
         return error_set(MPI_ERR_RMA_ATTACH, "no attached region starts at %p", base);
     withdraw(win, attachment, link_detach);
@@ -78,7 +78,7 @@ API_BODY(Win_detach, ON_WIN(handle), (MPI_Win handle, const void *base), (handle
 
 void dynamic_detach_all(struct window *win)
 {
-    for (const struct span *attachment; (attachment = link_any_attachment(&win->set));)
+    for (const struct span *attachment; (attachment = span_any(&win->set.attachments));)
         withdraw(win, attachment, link_drop_attachment);
     for (struct span *span; (span = span_any(&win->empty_attachments));)
         drop_empty(win, (struct empty_attachment *)span);

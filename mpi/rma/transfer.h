@@ -32,8 +32,7 @@ int rma_issue_from(const struct rma_op *op, size_t position);
 
 static inline void op_hold_types(const struct rma_op *op, void (*retain_or_release)(const struct datatype *))
 {
-    const struct datatype *types[] = {op->origin.type, op->result.type, op->target.type};
-    for (size_t i = 0; i < 3; i++)
-        if (types[i])
-            retain_or_release(types[i]);
+    retain_or_release(op->origin.type);
+    retain_or_release(op->result.type);
+    retain_or_release(op->target.type);
 }

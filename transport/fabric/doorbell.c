@@ -1,9 +1,7 @@
 /* While a program polls, its helper naps and would not know that it has stopped. So over TCP a rank that
  * waits in vain for an answer rings: it sends an empty datagram to the port of the same number. A ring that
  * is lost, or not made, only costs the rest of the nap. */
-#include <unistd.h>
 
-#include "runtime/tuning.h"
 #include "transport/fabric/internal.h"
 
 enum { RINGS_AT_ONCE = 64 };

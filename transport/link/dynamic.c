@@ -219,16 +219,6 @@ bool dynamic_is_attached(struct link_set *set, const struct link_run *run)
     return true;
 }
 
-const struct span *link_attachment(struct link_set *set, const void *base, size_t size)
-{
-    return span_overlapping(&set->attachments, (uintptr_t)base, size);
-}
-
-const struct span *link_any_attachment(struct link_set *set)
-{
-    return span_any(&set->attachments);
-}
-
 void link_attach(struct link_set *set, const void *base, void *memory, size_t size)
 {
     struct attachment *attachment = runtime_alloc(1, sizeof *attachment);

@@ -3,14 +3,10 @@
 
 #include "transport/link/state.h"
 
-/* Does a region overlap that range? Gives the first such one, or NULL. */
-const struct span *link_attachment(struct link_set *set, const void *base, size_t size);
 /* Operations name the range from base, and reach the one from memory, which may be a copy. */
 void link_attach(struct link_set *set, const void *base, void *memory, size_t size);
 /* Waits until no origin knows the region. */
 void link_detach(struct link_set *set, const struct span *attachment);
-/* Any one, or NULL. */
-const struct span *link_any_attachment(struct link_set *set);
 /* The same as a detach, once no origin is left. */
 void link_drop_attachment(struct link_set *set, const struct span *attachment);
 
