@@ -101,3 +101,8 @@ static inline int handle_outcome(const void *found, enum handle_kind kind, const
     handle_outcome(*(object) = handle_lookup(handle, kind), kind, handle)
 /* The same as a value, with TRY's way out. */
 #define REQUIRE_HANDLE(handle, kind) REQUIRE_OBJECT(void, HANDLE_CHECK, handle, kind)
+
+static inline int count_check(const char *what, MPI_Count count)
+{
+    return count < 0 ? error_set(MPI_ERR_COUNT, "%s %lld is negative", what, (long long)count) : MPI_SUCCESS;
+}

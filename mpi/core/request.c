@@ -49,8 +49,7 @@ static int start(MPI_Request handle)
 
 static int start_all(int count, const MPI_Request *requests)
 {
-    if (count < 0)
-        return error_set(MPI_ERR_COUNT, "count %d is negative", count);
+    TRY(count_check("count", count));
     if (count > 0)
         REQUIRE(requests);
     struct request *request;

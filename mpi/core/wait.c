@@ -34,8 +34,7 @@ static inline int check_handle(MPI_Request handle)
 
 static int check_list(struct request_list list)
 {
-    if (list.count < 0)
-        return error_set(MPI_ERR_COUNT, "count %d is negative", list.count);
+    TRY(count_check("count", list.count));
     if (list.count > 0 && !list.handles)
         return error_set(MPI_ERR_ARG, "the array of requests is a null pointer");
     for (int i = 0; i < list.count; i++)

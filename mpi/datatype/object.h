@@ -163,11 +163,6 @@ static inline int number_store(void *result, size_t width, wide value)
     return MPI_SUCCESS;
 }
 
-static inline int count_check(const char *what, MPI_Count count)
-{
-    return count < 0 ? error_set(MPI_ERR_COUNT, "%s %lld is negative", what, (long long)count) : MPI_SUCCESS;
-}
-
 /* A null buffer is MPI_BOTTOM, which only a type of absolute addresses can use. */
 static inline int datatype_check_buffer(const void *buffer, MPI_Count count, const struct datatype *type)
 {

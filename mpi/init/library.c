@@ -8,7 +8,6 @@
 #include "mpi/lab/lab.h"
 #include "mpi/p2p/p2p.h"
 #include "mpi/rma/rma.h"
-#include "transport/link/link.h"
 
 static _Atomic enum { STOPPED, STARTING, RUNNING } state;
 static int users;

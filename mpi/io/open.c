@@ -3,7 +3,7 @@
 #include "mpi/comm/construct.h"
 #include "mpi/io/collective.h"
 #include "mpi/io/hints.h"
-#include "mpi/rma/create.h"
+#include "mpi/rma/rma.h"
 #include "mpi/rma/rwlock.h"
 
 static int check_amode(int amode)

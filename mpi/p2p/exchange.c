@@ -12,18 +12,11 @@ struct exchange {
     void *copy; /* of the data to send, if the receive replaces it */
 };
 
-struct exchange_arguments {
-    const void *send_buffer;
-    MPI_Count send_count;
-    MPI_Datatype send_type;
-    int dest, send_tag;
-    void *receive_buffer;
-    MPI_Count receive_count;
-    MPI_Datatype receive_type;
-    int source, receive_tag;
-    MPI_Comm comm;
-    bool replace;
-};
+#define APART(count_t)                                                                                   \
+    const void *sendbuf, count_t sendcount, MPI_Datatype sendtype, int dest, int sendtag, void *recvbuf, \
+        count_t recvcount, MPI_Datatype recvtype, int source, int recvtag, MPI_Comm comm
+#define APART_ARGUMENTS \
+    sendbuf, sendcount, sendtype, dest, sendtag, recvbuf, recvcount, recvtype, source, recvtag, comm
 
 static int half_finished(struct request *request)
 {
@@ -50,27 +43,25 @@ static struct p2p_transfer *half_prepare(struct exchange *exchange, struct excha
     return &half->transfer;
 }
 
-static int exchange_start(struct exchange *exchange, const struct request_kind *kind,
-                          const struct exchange_arguments *call)
+static int exchange_start(struct exchange *exchange, const struct request_kind *kind, bool replace,
+                          APART(MPI_Count))
 {
     struct p2p_transfer *send = &exchange->send.transfer, *receive = &exchange->receive.transfer;
-    TRY(comm_check(call->comm, &exchange->comm));
-    TRY(check_send(send, call->send_buffer, call->send_count, call->send_type, call->dest, call->send_tag,
-                   exchange->comm));
-    TRY(check_receive(receive, call->receive_buffer, call->receive_count, call->receive_type, call->source,
-                      call->receive_tag, exchange->comm));
+    TRY(comm_check(comm, &exchange->comm));
+    TRY(check_send(send, sendbuf, sendcount, sendtype, dest, sendtag, exchange->comm));
+    TRY(check_receive(receive, recvbuf, recvcount, recvtype, source, recvtag, exchange->comm));
     exchange->copy = NULL;
     const bool sent = send->peer == MPI_PROC_NULL ||
                       (!send->type && p2p_send_short(send->peer, send->envelope, send->buffer, send->capacity,
                                                      LEAVE_AT_ONCE));
-    if (!sent && call->replace && send->capacity && receive->peer != MPI_PROC_NULL) {
+    if (!sent && replace && send->capacity && receive->peer != MPI_PROC_NULL) {
         exchange->copy = malloc(send->capacity);
         if (!exchange->copy)
             return error_set(MPI_ERR_NO_MEM, "no memory for a copy of %zu bytes", send->capacity);
         transfer_pack(send, 0, exchange->copy, send->capacity);
         transfer_set_data(send, exchange->copy, send->capacity, NULL);
     }
-    request_init(&exchange->request, kind, ON_COMM(call->comm));
+    request_init(&exchange->request, kind, ON_COMM(comm));
     exchange->halves_pending = sent ? 1 : 2;
     if (!sent)
         p2p_send_start(half_prepare(exchange, &exchange->send), LEAVE_AT_ONCE);
@@ -85,11 +76,11 @@ static void visit_half(const struct request *request, void (*visit)(const struct
     visit(request_is_pending(receive) ? receive : &exchange->send.transfer.request);
 }
 
-static int sendrecv(const struct exchange_arguments *call, MPI_Status *status)
+static int sendrecv(bool replace, APART(MPI_Count), MPI_Status *status)
 {
     static const struct request_kind kind = {.parts = visit_half};
     struct exchange exchange;
-    TRY(exchange_start(&exchange, &kind, call));
+    TRY(exchange_start(&exchange, &kind, replace, APART_ARGUMENTS));
     request_wait(&exchange.request);
     return receive_outcome(&exchange.receive.transfer, status);
 }
@@ -141,7 +132,7 @@ static int report(struct request *request, MPI_Status *status)
     return error;
 }
 
-static int isendrecv(const struct exchange_arguments *call, MPI_Request *request)
+static int isendrecv(bool replace, APART(MPI_Count), MPI_Request *request)
 {
     static const struct request_kind kind = {destroy, NULL, cancel, report, abandon, visit_half};
     REQUIRE(request);
@@ -149,7 +140,7 @@ static int isendrecv(const struct exchange_arguments *call, MPI_Request *request
     struct p2p_transfer *send = &exchange->send.transfer;
     send->request.state = REQUEST_COMPLETE; /* a short send is never started */
     send->cancelled = false;
-    const int error = exchange_start(exchange, &kind, call);
+    const int error = exchange_start(exchange, &kind, replace, APART_ARGUMENTS);
     if (error) {
         free(exchange);
         return error;
@@ -161,25 +152,18 @@ static int isendrecv(const struct exchange_arguments *call, MPI_Request *request
     return MPI_SUCCESS;
 }
 
-#define APART(count_t)                                                                                   \
-    const void *sendbuf, count_t sendcount, MPI_Datatype sendtype, int dest, int sendtag, void *recvbuf, \
-        count_t recvcount, MPI_Datatype recvtype, int source, int recvtag, MPI_Comm comm
-#define APART_CALL                                                                                           \
-    (&(struct exchange_arguments){sendbuf, sendcount, sendtype, dest, sendtag, recvbuf, recvcount, recvtype, \
-                                  source, recvtag, comm, false})
 #define REPLACE(count_t)                                                                                \
     void *buffer, count_t count, MPI_Datatype datatype, int dest, int sendtag, int source, int recvtag, \
         MPI_Comm comm
-#define REPLACE_CALL                                                                                       \
-    (&(struct exchange_arguments){buffer, count, datatype, dest, sendtag, buffer, count, datatype, source, \
-                                  recvtag, comm, true})
+#define REPLACE_ARGUMENTS \
+    buffer, count, datatype, dest, sendtag, buffer, count, datatype, source, recvtag, comm
 
 #define SENDRECV(count_t, ...) APART(count_t), MPI_Status *status
 #define ISENDRECV(count_t, ...) APART(count_t), MPI_Request *request
 #define SENDRECV_REPLACE(count_t, ...) REPLACE(count_t), MPI_Status *status
 #define ISENDRECV_REPLACE(count_t, ...) REPLACE(count_t), MPI_Request *request
 
-API_COUNTED(Sendrecv, ON_COMM(comm), SENDRECV, sendrecv(APART_CALL, status))
-API_COUNTED(Isendrecv, ON_COMM(comm), ISENDRECV, isendrecv(APART_CALL, request))
-API_COUNTED(Sendrecv_replace, ON_COMM(comm), SENDRECV_REPLACE, sendrecv(REPLACE_CALL, status))
-API_COUNTED(Isendrecv_replace, ON_COMM(comm), ISENDRECV_REPLACE, isendrecv(REPLACE_CALL, request))
+API_COUNTED(Sendrecv, ON_COMM(comm), SENDRECV, sendrecv(false, APART_ARGUMENTS, status))
+API_COUNTED(Isendrecv, ON_COMM(comm), ISENDRECV, isendrecv(false, APART_ARGUMENTS, request))
+API_COUNTED(Sendrecv_replace, ON_COMM(comm), SENDRECV_REPLACE, sendrecv(true, REPLACE_ARGUMENTS, status))
+API_COUNTED(Isendrecv_replace, ON_COMM(comm), ISENDRECV_REPLACE, isendrecv(true, REPLACE_ARGUMENTS, request))

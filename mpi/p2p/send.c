@@ -123,21 +123,13 @@ static int send_request(enum send_mode mode, const struct request_kind *kind, co
 #define SEND_REQUEST(count_t, displacement_t) SEND(count_t, displacement_t), MPI_Request *request
 #define ARGUMENTS buffer, count, datatype, dest, tag, comm
 
-API_COUNTED(Send, ON_COMM(comm), SEND, send_blocking(STANDARD, ARGUMENTS))
-API_COUNTED(Rsend, ON_COMM(comm), SEND, send_blocking(STANDARD, ARGUMENTS))
-API_COUNTED(Ssend, ON_COMM(comm), SEND, send_blocking(SYNCHRONOUS, ARGUMENTS))
-API_COUNTED(Bsend, ON_COMM(comm), SEND, send_blocking(BUFFERED, ARGUMENTS))
+#define SEND_CALLS(mode, Blocking, Nonblocking, Persistent, kind)              \
+    API_COUNTED(Blocking, ON_COMM(comm), SEND, send_blocking(mode, ARGUMENTS)) \
+    API_COUNTED(Nonblocking, ON_COMM(comm), SEND_REQUEST,                      \
+                send_request(mode, &send_kind, ARGUMENTS, request))            \
+    API_COUNTED(Persistent, ON_COMM(comm), SEND_REQUEST, send_request(mode, &kind, ARGUMENTS, request))
 
-API_COUNTED(Isend, ON_COMM(comm), SEND_REQUEST, send_request(STANDARD, &send_kind, ARGUMENTS, request))
-API_COUNTED(Irsend, ON_COMM(comm), SEND_REQUEST, send_request(STANDARD, &send_kind, ARGUMENTS, request))
-API_COUNTED(Issend, ON_COMM(comm), SEND_REQUEST, send_request(SYNCHRONOUS, &send_kind, ARGUMENTS, request))
-API_COUNTED(Ibsend, ON_COMM(comm), SEND_REQUEST, send_request(BUFFERED, &send_kind, ARGUMENTS, request))
-
-API_COUNTED(Send_init, ON_COMM(comm), SEND_REQUEST,
-            send_request(STANDARD, &persistent_kind, ARGUMENTS, request))
-API_COUNTED(Rsend_init, ON_COMM(comm), SEND_REQUEST,
-            send_request(STANDARD, &persistent_kind, ARGUMENTS, request))
-API_COUNTED(Ssend_init, ON_COMM(comm), SEND_REQUEST,
-            send_request(SYNCHRONOUS, &persistent_kind, ARGUMENTS, request))
-API_COUNTED(Bsend_init, ON_COMM(comm), SEND_REQUEST,
-            send_request(BUFFERED, &persistent_buffered_kind, ARGUMENTS, request))
+SEND_CALLS(STANDARD, Send, Isend, Send_init, persistent_kind)
+SEND_CALLS(STANDARD, Rsend, Irsend, Rsend_init, persistent_kind)
+SEND_CALLS(SYNCHRONOUS, Ssend, Issend, Ssend_init, persistent_kind)
+SEND_CALLS(BUFFERED, Bsend, Ibsend, Bsend_init, persistent_buffered_kind)

@@ -1,6 +1,6 @@
 /* Makes and frees windows. Making one takes a single exchange, which also tells every rank of any rank's
  * failure. */
-#include "mpi/rma/create.h"
+#include "mpi/rma/rma.h"
 
 #include "mpi/rma/making.h"
 #include "mpi/rma/rwlock.h"

@@ -3,9 +3,9 @@
  * The counters are the control words of an internal window, so each is reached as any control word is, and a
  * window without them pays nothing. Their owner only loads them, because an adapter may be adding: a reset
  * moves a mark of its own instead. The marks follow the counters, a line apart. */
-#include "mpi/rma/create.h"
 #include "mpi/rma/epoch.h"
 #include "mpi/rma/operation.h"
+#include "mpi/rma/rma.h"
 #include "transport/node/copy.h"
 
 enum { FIRST_MARK = WORD_COUNTERS + CACHE_LINE / sizeof(uint64_t) /* plus the number of counters */ };
