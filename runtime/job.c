@@ -71,7 +71,9 @@ static void on_event(size_t id UNUSED, pmix_status_t status, const pmix_proc_t *
 {
     if (connected() && status != LAUNCHER_EVENT_INQUIRY)
         _exit(1);
-    if (connected() && (runtime_job.watched = runtime_job.on_inquiry))
+    if (connected())
+        runtime_job.watched = runtime_job.on_inquiry != NULL;
+    if (connected() && runtime_job.watched)
         (void)pthread_create(&(pthread_t){0}, NULL, runtime_job.on_inquiry, NULL);
     done(PMIX_EVENT_ACTION_COMPLETE, NULL, 0, NULL, NULL, context);
 }

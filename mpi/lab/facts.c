@@ -121,10 +121,9 @@ static void look_on(struct progress_waiter *waiter, const void *subject)
 /* A rank that computes may hold what others wait for. */
 static void *on_inquiry(void *unused)
 {
-    progress_lock();
+    LOCK_THIS_BLOCK();
     if (transport_has_started())
         tell(true, 0, NULL);
-    progress_unlock();
     return unused;
 }
 
@@ -144,9 +143,8 @@ void data_given(int index, const struct datatype *type, size_t bytes)
         FACT("signature %d " U64 "%zu", index, hash, bytes);
 }
 
-static void on_receipt(int peer, const void *message, size_t size)
+static void on_receipt(int peer UNUSED, const void *message, size_t size UNUSED)
 {
-    (void)peer, (void)size;
     const uint64_t note = *(const uint64_t *)message;
     receipts[note % RECEIPTS] = MAX(note, receipts[note % RECEIPTS]);
 }
@@ -225,9 +223,8 @@ static void before_sync(struct rma_sync *sync)
         note_collective(sync->win->context, sync->win->group, sync->win->group, true);
 }
 
-static void operation(const struct rma_op *op, uint64_t ticket)
+static void operation(const struct rma_op *op, uint64_t ticket UNUSED)
 {
-    (void)ticket;
     const struct datatype *type = op->origin.type ? op->origin.type : op->result.type;
     if (NOTING && type && type != op->target.type) {
         FACT("operation %s %s", api_call.name, site_here()->where);

@@ -75,9 +75,8 @@ static void transfer(struct p2p_transfer *it, bool ends)
         RECORD(TRACE_END, NULL, it->peer, (uintptr_t)it);
 }
 
-static void collective(uint64_t context, uint32_t tag, bool ends, bool seen)
+static void collective(uint64_t context, uint32_t tag, bool ends, bool seen UNUSED)
 {
-    (void)seen;
     RECORD(TRACE_COLLECTIVE, NULL, ALL_RANKS, ends, context / CHANNELS, tag);
 }
 

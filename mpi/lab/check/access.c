@@ -360,9 +360,8 @@ void access_before_completion(struct window *win, int rank, uint64_t ticket, con
     lab_leave(&telling);
 }
 
-void access_after_completion(struct window *win, int rank, uint64_t ticket)
+void access_after_completion(struct window *win, int rank UNUSED, uint64_t ticket UNUSED)
 {
-    (void)rank, (void)ticket;
     for (struct group_of_accesses *group; (group = ending_groups); free(group)) {
         ending_groups = group->next;
         const int peer = world_rank_of(win, group->rank);

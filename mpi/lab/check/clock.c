@@ -123,9 +123,8 @@ struct mail *mail_at(struct mail_address address)
     return mail;
 }
 
-void clock_on_mail(int peer, const void *message, size_t size)
+void clock_on_mail(int peer UNUSED, const void *message, size_t size)
 {
-    (void)peer;
     const struct mail_head *head = message;
     struct mail *mail = mail_at(head->address);
     mail->flags |= head->flags;

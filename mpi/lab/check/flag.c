@@ -51,9 +51,8 @@ void flag_sync(struct window *win)
 #define NOTICE(win, counter, nth) \
     ((struct mail_address){MAIL_NOTICE, (int32_t)(win)->lab->number, counter, nth})
 
-void flag_on_notice(int peer, const void *message, size_t size)
+void flag_on_notice(int peer, const void *message, size_t size UNUSED)
 {
-    (void)size;
     const struct access *notice = message;
     const uint64_t *block = (const uint64_t *)(notice + 1);
     const struct window *win = window_named(notice->window);

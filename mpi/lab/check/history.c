@@ -61,9 +61,8 @@ void history_end(int origin, const struct access_end *end)
     check->ending_at_wait = ending;
 }
 
-void history_on_end(int peer, const void *message, size_t size)
+void history_on_end(int peer, const void *message, size_t size UNUSED)
 {
-    (void)size;
     history_end(peer, message);
 }
 
@@ -79,9 +78,8 @@ void history_end_exposure(struct window *win)
     }
 }
 
-static void drop_ended(struct stretch *stretch, struct span bytes, void *unused)
+static void drop_ended(struct stretch *stretch, struct span bytes UNUSED, void *unused UNUSED)
 {
-    (void)bytes, (void)unused;
     uint32_t kept = 0;
     for (uint32_t i = 0; i < stretch->count; i++)
         if (stretch->exposures || !stretch->entries[i].ending->at)
@@ -266,9 +264,8 @@ void history_withdraw(struct window *win, uintptr_t start, size_t size)
 }
 
 /* A fetch does not complete its own rank's updates: only a flush is promised to. */
-static void see(struct stretch *stretch, struct span bytes, void *argument)
+static void see(struct stretch *stretch, struct span bytes UNUSED, void *argument)
 {
-    (void)bytes;
     struct sighting *seeing = argument;
     for (struct kept *old = stretch->entries; old < stretch->entries + stretch->count; old++) {
         if (seeing->call ? old->site != seeing->call || old->buffer : !old->writes || !old->ending->released)

@@ -84,9 +84,8 @@ static void answer_with(int peer, struct mail_address address, tick *const clock
     mail_send(peer, address, joined, 0);
 }
 
-void lock_on_change(int peer, const void *message, size_t size)
+void lock_on_change(int peer, const void *message, size_t size UNUSED)
 {
-    (void)size;
     const struct lock_change *change = message;
     const tick *clock = (const tick *)(change + 1);
     const struct window *win = window_named(change->window);

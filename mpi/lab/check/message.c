@@ -28,13 +28,12 @@ static void note_buffer(const struct p2p_transfer *transfer, size_t bytes, bool 
 void buffer_used(const void *buffer, size_t count, const struct datatype *type, unsigned use)
 {
     type = type ? type : datatype_named(MPI_BYTE);
-    progress_lock();
+    LOCK_THIS_BLOCK();
     if (check_is_on)
         access_buffer(
             &(struct rma_buffer){(void *)buffer, count, type}, count * type->size,
             (struct access){.epoch = IN_PROGRAM, .writes = use & USE_WRITES, .frees = use & USE_FREES},
             clock_export(ROOM_FOR_CLOCK));
-    progress_unlock();
 }
 
 uint64_t message_leaving(const struct p2p_transfer *send)

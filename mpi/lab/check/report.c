@@ -21,10 +21,10 @@ static pid_t reporter;
 #define DW(function) ((__typeof__(&(function)))dlsym(libdw, #function))
 
 /* Only what is in the program's own files: libdw's standard search may ask a server. */
-static int no_separate_debuginfo(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
-                                 const char *file, const char *link, GElf_Word checksum, char **found)
+static int no_separate_debuginfo(Dwfl_Module *module UNUSED, void **data UNUSED, const char *name UNUSED,
+                                 Dwarf_Addr base UNUSED, const char *file UNUSED, const char *link UNUSED,
+                                 GElf_Word checksum UNUSED, char **found UNUSED)
 {
-    (void)module, (void)data, (void)name, (void)base, (void)file, (void)link, (void)checksum, (void)found;
     return -1;
 }
 
@@ -115,9 +115,8 @@ uint32_t site_tell(const struct site *site, int peer)
     return site->number;
 }
 
-void site_on_name(int peer, const void *message, size_t size)
+void site_on_name(int peer, const void *message, size_t size UNUSED)
 {
-    (void)size;
     const uint32_t *number = message;
     const char *what = (const char *)(number + 1);
     site_add(peer, *number, copy_of(what), what + strlen(what) + 1);
@@ -222,9 +221,8 @@ void report_leaks(void)
             report_unfreed("warning", unfreed[kind], nouns[kind], "not freed");
 }
 
-static void fail_if_errors(int status, void *unused)
+static void fail_if_errors(int status, void *unused UNUSED)
 {
-    (void)unused;
     if (!errors || getpid() != reporter)
         return;
     (void)fprintf(stderr, "oriel check: %u error%s\n", errors, errors == 1 ? "" : "s");

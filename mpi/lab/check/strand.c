@@ -77,8 +77,7 @@ void oriel_private_order(enum strand_step step, unsigned argument)
 {
     if (progress_depth)
         return;
-    progress_lock();
+    LOCK_THIS_BLOCK();
     if (check_is_on)
         take_step(step, argument);
-    progress_unlock();
 }

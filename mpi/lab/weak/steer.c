@@ -57,9 +57,8 @@ static void want(const struct request *request)
         request->kind->parts(request, want);
 }
 
-static void on_wait(struct progress_waiter *waiter, const void *subject)
+static void on_wait(struct progress_waiter *waiter UNUSED, const void *subject)
 {
-    (void)waiter;
     want(subject);
     STEER(STOP_WAIT);
 }
