@@ -40,6 +40,8 @@ finds plain unfreed_type 0 'warning: .* 1 datatype not freed'
 finds plain mutex 0 'warning: lock used as a mutex'
 finds instrumented no_store 66 'false assertion MPI_MODE_NOSTORE'
 finds instrumented load 66 'data race.*a load at'
+finds instrumented locked_poll 66 'data race'
+ORIEL_NODE_SIZE=1 prints '' mpiexec --check -n 3 ./instrumented locked_poll right
 finds instrumented early_result 66 'until MPI_Wait'
 finds instrumented team 66 'synchronise the two threads'
 finds instrumented shared_epoch 66 'data race'

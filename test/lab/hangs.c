@@ -371,6 +371,8 @@ static void signatures(void)
 
 static void exposed(void)
 {
+    MPI_Win_lock(MPI_LOCK_SHARED, rank, 0, win);
+    MPI_Win_unlock(rank, win);
     if (rank == 0)
         MPI_Win_post(MPI_GROUP_EMPTY, 0, win); /* exposed */
     if (rank == 0 && !wrong)

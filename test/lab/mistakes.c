@@ -147,6 +147,18 @@ static void shared_lock(void)
     MPI_Win_unlock(2, win);
 }
 
+/* It ends only if the poller lets the other rank have the lock. */
+static void locked_poll(void)
+{
+    for (int seen = rank == 2; !seen;) {
+        MPI_Win_lock(wrong ? MPI_LOCK_SHARED : MPI_LOCK_EXCLUSIVE, 1, 0, win);
+        if (rank == 0)
+            MPI_Put(&ranks, 1, MPI_INT, 1, 0, 1, MPI_INT, win); /* locked_poll */
+        seen = rank == 0 || base[0];                            /* locked_poll */
+        MPI_Win_unlock(1, win);
+    }
+}
+
 static void mutex(void)
 {
     MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 2, 0, win); /* mutex */
@@ -399,7 +411,7 @@ int main(int argc, char **argv)
         CASE(no_succeed), CASE(no_put),      CASE(no_store),       CASE(no_check_lock), CASE(no_check_start),
         CASE(overlap),    CASE(load),        CASE(early_result),   CASE(team),          CASE(shared_epoch),
         CASE(constructs), CASE(open_epoch),  CASE(open_window),    CASE(open_request),  CASE(unfreed_type),
-        CASE(partition),  CASE(mutex),       CASE(unseen_poll)};
+        CASE(partition),  CASE(mutex),       CASE(locked_poll),    CASE(unseen_poll)};
     size_t chosen = 0;
     while (strcmp(cases[chosen].name, argv[1]) != 0)
         EXPECT(++chosen < sizeof cases / sizeof *cases, "there is no case %s", argv[1]);

@@ -39,6 +39,17 @@ for it in map(json.loads, open("found")):
                                         for place in it["places"][:1]), it["text"].count("\n  fix"), end="|")')" \
     "66 error data race [0, 'MPI_Get', 'a \"b\"\\ufffd.c', 6] 1|error epoch left open [0, 'MPI_Win_fence', 'a \"b\"\\ufffd.c', 5] 1|error window not freed [0, 'MPI_Win_allocate', 'a \"b\"\\ufffd.c', 5] 1|"
 
+# With no launcher the rank prints them itself.
+run env ORIEL_CHECK=1 ./three
+same "$status $(grep -ac 'c:6 ' err) $(tail -n 1 err)" '66 2 oriel check: 3 errors'
+
+# Clang writes no index of its debug information.
+if command -v clang >/dev/null; then
+    mpicc -cc=clang --check a\ *.c -o by_clang || exit
+    run mpiexec --check -n 1 ./by_clang
+    same "$status $(grep -ac 'c:6 ' err)" '66 2'
+fi
+
 # suppresses ERRORS TEXT
 suppresses() {
     printf '%b' "$2" >known

@@ -11,7 +11,7 @@ search() {
     same "$* $status $err $(sed -n 2p out)" "$* 0  The search is complete."
     found=$(awk -v RS= -F '\n' 'NR > 1 {
         sub(/^[^:]*: (ends normally)?/, "", $1); text = $1
-        for (i = 2; i <= NF; i++) if (sub(/^    \[.\] /, "", $i)) text = text (text == "" ? "" : " ") $i
+        for (i = 2; i <= NF; i++) if (sub(/^    \[.\] /, "", $i) && $i !~ /^(  #|oriel: )/) text = text (text == "" ? "" : " ") $i
         printf "%s%s", (NR > 2 ? "|" : ""), (text == "" ? "ends" : text) }' out)
 }
 
@@ -43,7 +43,6 @@ done <<EOF
 2 counter      0 0 2
 2 counter      1 0 1|2
 3 lock_order   0 0 0 1 2|0 2 1|1 0 2|1 2 0|2 0 1|2 1 0
-2 two_locks    0 0 $unless rank 0 in MPI_Win_unlock, rank 1 in MPI_Win_lock|deadlocks: rank 0 in MPI_Win_unlock, rank 1 in MPI_Win_unlock|ends
 2 two_locks    1 0 ends
 2 lock_poll    0 0 ends
 2 lock_poll    1 0 hangs: rank 0 polls for ever, rank 1 in MPI_Win_free
@@ -83,6 +82,8 @@ done <<EOF
 2 computes     0 0 0 1|1 0
 EOF
 matches "$out" 'plain loads were taken not to race with RMA'
+search -n 2 ./explored two_locks
+matches "$found" "^($unless rank 0 in MPI_Win_(un)?lock, rank 1 in MPI_Win_(un)?lock\|)+deadlocks: rank 0 in MPI_Win_unlock, rank 1 in MPI_Win_unlock\|ends$"
 search --pieces 2 -n 2 ./explored last_word
 same "$found" '0|1'
 matches "$out" 'went round 8 times'

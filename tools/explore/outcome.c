@@ -64,6 +64,14 @@ static void write_ending(FILE *to, int status)
         (void)fprintf(to, "fails with exit status %d\n", status);
 }
 
+/* A standstill that kindness does not end either is listed once, without the condition. */
+static bool is_plain_form(const char *plain, const char *other)
+{
+    const size_t word = strcspn(plain, ": ");
+    return !strncmp(plain, other, word) && !strncmp(other + word, OUTCOME_UNLESS, strlen(OUTCOME_UNLESS)) &&
+           !strcmp(plain + word, other + word + strlen(OUTCOME_UNLESS));
+}
+
 void outcome_add(const struct job_result *result, const char *ending, int rank, const char *example)
 {
     char *text;
@@ -76,7 +84,13 @@ void outcome_add(const struct job_result *result, const char *ending, int rank, 
     write_by_rank(to, result->out, rank);
     (void)fclose(to);
     for (size_t i = 0; i < count; i++) {
-        if (!strcmp(outcomes[i].text, text)) {
+        if (is_plain_form(text, outcomes[i].text)) {
+            free(outcomes[i].text);
+            free(outcomes[i].example);
+            outcomes[i].text = strdup(text);
+            outcomes[i].example = strdup(example);
+        }
+        if (!strcmp(outcomes[i].text, text) || is_plain_form(outcomes[i].text, text)) {
             outcomes[i].runs++;
             free(text);
             return;

@@ -8,6 +8,9 @@
 
 enum { EVERY_RANK = -1 };
 
+/* Follows the first word of an ending. */
+#define OUTCOME_UNLESS " unless a send is buffered or a call returns early"
+
 /* Counts a run. `example` says how to repeat it. Without an `ending` the job's status gives one. Only the
  * output of `rank` counts, unless that is EVERY_RANK. */
 void outcome_add(const struct job_result *result, const char *ending, int rank, const char *example);

@@ -285,8 +285,7 @@ static char *describe_standstill(void)
     FILE *to = open_memstream(&text, &size);
     for (int rank = 0; rank < rank_count; rank++)
         polls |= polls_in_vain(rank);
-    (void)fprintf(to, "%s%s", polls ? "hangs" : "deadlocks",
-                  insisting ? " unless a send is buffered or a call returns early" : "");
+    (void)fprintf(to, "%s%s", polls ? "hangs" : "deadlocks", insisting ? OUTCOME_UNLESS : "");
     for (int rank = 0; rank < rank_count; rank++)
         (void)fprintf(to, "%s rank %d %s%s", rank ? "," : ":", rank,
                       polls_in_vain(rank) ? "polls for ever" : "in ",

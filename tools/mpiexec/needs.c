@@ -148,7 +148,9 @@ static void need_message(const struct asker *asker, const struct fact *it, struc
     const bool sends = it->transfer.role == ROLE_SENDS;
     if (peer >= 0) {
         need_peer(asker, it, need);
-        text_append(&need->words, sends ? "rank %d to receive its message" : "a message from rank %d", peer);
+        char *who = text_format(peer < asker->scene->size ? "rank %d" : "a rank of another job", peer);
+        text_append(&need->words, sends ? "%s to receive its message" : "a message from %s", who);
+        free(who);
     } else {
         if (it->transfer.pending && it->transfer.detail)
             need_any(asker, comm, need);
@@ -185,7 +187,10 @@ static void need_collective(const struct asker *asker, const struct fact *it, st
         if (!begun && member != asker->rank)
             ranks_add(&absent, member);
     }
-    name_absent(need, &absent, tag == TAG_BLOCKING ? "call it" : "begin a collective");
+    if (absent.count && absent.items[absent.count - 1] >= asker->scene->size)
+        text_append(&need->words, "ranks of another job");
+    else
+        name_absent(need, &absent, tag == TAG_BLOCKING ? "call it" : "begin a collective");
     name_comm(comm, need);
     if (tag == TAG_BLOCKING) {
         need_peer(asker, it, need);

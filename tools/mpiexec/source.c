@@ -1,15 +1,12 @@
 /* libdw is loaded on first use, so that a job's start does not pay for it. */
 #include "tools/mpiexec/source.h"
 
+#include "runtime/libdw.h"
 #include "tools/mpiexec/support.h"
 
-#include <dlfcn.h>
-#include <elfutils/libdwfl.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define LIBDW(function) ((__typeof__(&(function)))dlsym(library, #function))
 
 struct source {
     Dwfl *session;
@@ -22,30 +19,22 @@ struct walk {
     int count, most;
 };
 
-static void *library;
+static void *libdw;
 static Dwfl_Callbacks callbacks;
-
-/* libdw's own search for separate files may ask a server. */
-static int find_nothing(Dwfl_Module *module, void **user, const char *name, Dwarf_Addr start,
-                        const char *path, const char *link, GElf_Word sum, char **result)
-{
-    (void)module, (void)user, (void)name, (void)start, (void)path, (void)link, (void)sum, (void)result;
-    return -1;
-}
 
 static void load(void)
 {
-    library = dlopen("libdw.so.1", RTLD_NOW);
-    if (library)
-        callbacks =
-            (Dwfl_Callbacks){.find_elf = LIBDW(dwfl_linux_proc_find_elf), .find_debuginfo = find_nothing};
+    libdw = dlopen("libdw.so.1", RTLD_NOW);
+    if (libdw)
+        callbacks = (Dwfl_Callbacks){.find_elf = LIBDW(dwfl_linux_proc_find_elf),
+                                     .find_debuginfo = libdw_find_nothing};
 }
 
 struct source *source_open(pid_t pid)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load);
-    if (!library)
+    if (!libdw)
         return NULL;
     struct source *source = allocate(1, sizeof *source);
     *source = (struct source){checked(LIBDW(dwfl_begin)(&callbacks)), pid, false};
@@ -73,9 +62,7 @@ struct place source_find(struct source *source, uint64_t address)
     place.object = basename(LIBDW(dwfl_module_info)(module, NULL, &start, NULL, NULL, NULL, NULL, NULL));
     place.offset -= start;
     place.function = LIBDW(dwfl_module_addrname)(module, address);
-    Dwfl_Line *line = LIBDW(dwfl_module_getsrc)(module, address);
-    if (line)
-        place.file = LIBDW(dwfl_lineinfo)(line, NULL, &place.line, NULL, NULL, NULL);
+    place.file = libdw_line(libdw, module, address, &place.line);
     return place;
 }
 

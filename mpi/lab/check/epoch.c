@@ -78,6 +78,7 @@ static void post(const struct rma_sync *sync)
     struct check_window *check = sync->win->lab->check;
     check->exposed_to = group_retain((struct group *)sync->group);
     check->no_put_in_post = sync->assertions & MPI_MODE_NOPUT ? site_here() : NULL;
+    clock_acquire(NULL); /* for our own unlock */
     const tick *now = clock_export(ROOM_FOR_CLOCK);
     clock_join(&check->opened_with[0], now);
     lock_note_exposure(sync->win, site_here(), now);

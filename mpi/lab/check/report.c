@@ -1,9 +1,7 @@
 /* Names source lines, and hands each finding to mpiexec. Under another launcher it prints them. */
-#include <dlfcn.h>
-#include <elfutils/libdwfl.h>
-
 #include "mpi/lab/check/check.h"
 #include "runtime/launcher.h"
+#include "runtime/libdw.h"
 
 enum { EXIT_FOUND_ERRORS = 66, TEXT_MOST = 4096, WHERE_MOST = 1024 };
 
@@ -17,17 +15,6 @@ static void *own_sites, *reported;
 static unsigned errors;
 static pid_t reporter;
 
-/* libdw is loaded only here, so that a normal run does not pay for it. */
-#define DW(function) ((__typeof__(&(function)))dlsym(libdw, #function))
-
-/* Only what is in the program's own files: libdw's standard search may ask a server. */
-static int no_separate_debuginfo(Dwfl_Module *module UNUSED, void **data UNUSED, const char *name UNUSED,
-                                 Dwarf_Addr base UNUSED, const char *file UNUSED, const char *link UNUSED,
-                                 GElf_Word checksum UNUSED, char **found UNUSED)
-{
-    return -1;
-}
-
 static void locate(const void *caller, char where[WHERE_MOST])
 {
     static void *libdw;
@@ -36,27 +23,26 @@ static void locate(const void *caller, char where[WHERE_MOST])
     if (!session) {
         if (!(libdw = dlopen("libdw.so.1", RTLD_NOW)))
             runtime_fatal("--check needs libdw: %s", dlerror());
-        callbacks = (Dwfl_Callbacks){.find_elf = DW(dwfl_linux_proc_find_elf),
-                                     .find_debuginfo = no_separate_debuginfo};
-        session = DW(dwfl_begin)(&callbacks);
+        callbacks = (Dwfl_Callbacks){.find_elf = LIBDW(dwfl_linux_proc_find_elf),
+                                     .find_debuginfo = libdw_find_nothing};
+        session = LIBDW(dwfl_begin)(&callbacks);
     }
     const Dwarf_Addr address = (uintptr_t)caller - 1; /* within the call, not after it */
-    Dwfl_Module *module = DW(dwfl_addrmodule)(session, address);
+    Dwfl_Module *module = LIBDW(dwfl_addrmodule)(session, address);
     if (!module) {
-        DW(dwfl_report_begin)(session);
-        DW(dwfl_linux_proc_report)(session, getpid());
-        DW(dwfl_report_end)(session, NULL, NULL);
-        module = DW(dwfl_addrmodule)(session, address);
+        LIBDW(dwfl_report_begin)(session);
+        LIBDW(dwfl_linux_proc_report)(session, getpid());
+        LIBDW(dwfl_report_end)(session, NULL, NULL);
+        module = LIBDW(dwfl_addrmodule)(session, address);
     }
-    Dwfl_Line *line = module ? DW(dwfl_module_getsrc)(module, address) : NULL;
     int number = 0;
     Dwarf_Addr start = 0;
-    const char *file = line ? DW(dwfl_lineinfo)(line, NULL, &number, NULL, NULL, NULL) : NULL;
+    const char *file = libdw_line(libdw, module, address, &number);
     if (file) {
         (void)snprintf(where, WHERE_MOST, "%s:%d", file, number);
         return;
     }
-    file = module ? DW(dwfl_module_info)(module, NULL, &start, NULL, NULL, NULL, NULL, NULL) : "";
+    file = module ? LIBDW(dwfl_module_info)(module, NULL, &start, NULL, NULL, NULL, NULL, NULL) : "";
     (void)snprintf(where, WHERE_MOST, "%s+%#zx (compile with -g for the line)", file,
                    (size_t)(address - start));
 }
