@@ -80,7 +80,7 @@ bool progress_test(void)
     if (progress_poll()) {
         in_vain = 0;
     } else if (++in_vain % (runtime_job.oversubscribed ? 4 : WAIT_POLLS_PER_LOOK) == 0) {
-        wake_helpers(runtime_now(), (uint64_t)in_vain * RING_AFTER_NS / WAIT_POLLS_PER_LOOK);
+        wake_helpers(runtime_now(), (uint64_t)in_vain * DOORBELL_AFTER_NS / WAIT_POLLS_PER_LOOK);
         if (runtime_job.oversubscribed || in_vain % (16 * WAIT_POLLS_PER_LOOK) == 0)
             yield();
     }
