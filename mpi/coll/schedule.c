@@ -140,7 +140,7 @@ INLINE void step_copy(struct schedule *s, struct block to, struct block from)
     if (UNLIKELY(block_size(from) > block_size(to)))
         s->error = MPI_ERR_TRUNCATE;
     else if (to.type->dense && from.type->dense)
-        memcpy(block_start(to), block_start(from), block_size(from));
+        node_copy(block_start(to), block_start(from), block_size(from));
     else
         datatype_copy(to.at, to.count, to.type, from.at, from.count, from.type);
 }

@@ -2,6 +2,7 @@
 #include "mpi/datatype/cursor.h"
 
 #include "mpi/datatype/object.h"
+#include "transport/node/copy.h"
 
 static const struct datatype_piece *piece_at(const struct datatype *type, size_t position)
 {
@@ -123,7 +124,7 @@ bool cursor_next(struct datatype_cursor *cursor, size_t most, struct datatype_ru
 static ALWAYS_INLINED void copy_block(char *to, const char *from, size_t length)
 {
     if (length > 32 || length < 4) {
-        memcpy(to, from, length);
+        node_copy(to, from, length);
     } else if (length >= 16) {
         memcpy(to, from, 16);
         memcpy(to + length - 16, from + length - 16, 16);
@@ -251,8 +252,8 @@ void datatype_copy(void *to, size_t to_count, const struct datatype *to_type, co
     if (!to_bytes || !from_bytes)
         return;
     if (to_type->dense && from_type->dense) {
-        memmove(datatype_address(to, to_type->true_lb), datatype_address(from, from_type->true_lb),
-                to_bytes < from_bytes ? to_bytes : from_bytes);
+        node_copy(datatype_address(to, to_type->true_lb), datatype_address(from, from_type->true_lb),
+                  to_bytes < from_bytes ? to_bytes : from_bytes);
     } else if (from_type->dense) {
         cursor_start(&writer, to_type, to_count);
         cursor_unpack(&writer, to, datatype_address(from, from_type->true_lb), from_bytes);

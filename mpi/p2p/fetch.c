@@ -2,7 +2,6 @@
  * reads, or by asking the sender for it. */
 #include "mpi/p2p/protocol.h"
 #include "transport/node/attach.h"
-#include "transport/node/copy.h"
 
 enum { SPLIT_ALIGNMENT = 4096 };
 
@@ -127,7 +126,7 @@ void p2p_fetch(struct p2p_transfer *receive, int peer, const struct p2p_offer *o
     if (receive->size == 0) {
         answer(receive, offer, 0);
     } else if (readable && peer == runtime_job.rank) {
-        memmove(receive->buffer, (const void *)(uintptr_t)offer->address, receive->size);
+        node_copy(receive->buffer, (const void *)(uintptr_t)offer->address, receive->size);
         answer(receive, offer, receive->size);
     } else if (!receive->type && (mapped = node_memory_map(&offer->place))) {
         node_copy(receive->buffer, mapped, receive->size);

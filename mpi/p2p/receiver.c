@@ -43,7 +43,7 @@ OUT_OF_LINE struct p2p_message *p2p_message_keep(int peer, const struct p2p_offe
     message->serial = p2p_links[peer].received - 1;
     message->arrived = offer->block ? offer->size : arrived;
     message->block = (struct fabric_group){0};
-    memcpy(message->data, data, arrived);
+    node_copy(message->data, data, arrived);
     if (offer->block)
         fabric_receive_block(peer, message->data + arrived, offer->size - arrived, &message->block);
     match_add_message(message);
@@ -223,7 +223,7 @@ static void take_fragment(int peer, const void *data, size_t size)
         store(link->filling, link->offset - size, data, size);
         return;
     }
-    memcpy(link->waiting->data + link->waiting->arrived, data, size);
+    node_copy(link->waiting->data + link->waiting->arrived, data, size);
     link->waiting->arrived += size;
 }
 

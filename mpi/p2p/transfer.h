@@ -6,6 +6,7 @@
 #include "mpi/core/request.h"
 #include "mpi/datatype/datatype.h"
 #include "transport/fabric/fabric.h"
+#include "transport/node/copy.h"
 
 /* What a message is matched by, beside the peer that it came from. */
 struct p2p_envelope {
@@ -71,7 +72,7 @@ static inline void transfer_pack(const struct p2p_transfer *transfer, size_t off
     if (size == 0)
         return;
     if (LIKELY(!transfer->type))
-        memcpy(packed, (const char *)transfer->buffer + offset, size);
+        node_copy(packed, (const char *)transfer->buffer + offset, size);
     else
         transfer_pack_layout(transfer, offset, packed, size);
 }
@@ -82,7 +83,7 @@ static inline void transfer_unpack(const struct p2p_transfer *transfer, size_t o
     if (size == 0)
         return;
     if (LIKELY(!transfer->type))
-        memcpy((char *)transfer->buffer + offset, packed, size);
+        node_copy((char *)transfer->buffer + offset, packed, size);
     else
         transfer_unpack_layout(transfer, offset, packed, size);
 }

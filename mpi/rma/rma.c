@@ -53,11 +53,11 @@ static void update_blocks(const struct link_work *work, const struct datatype *b
             memcpy(work->result, old, bytes);
         } else {
             if (work->result)
-                memmove(work->result + done, memory, bytes);
+                node_copy(work->result + done, memory, bytes);
             if (kernel)
                 kernel(memory, work->operand + done, elements);
             else if (work->action == LINK_REPLACE)
-                memmove(memory, work->operand + done, bytes);
+                node_copy(memory, work->operand + done, bytes);
         }
     }
 }

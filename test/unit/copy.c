@@ -1,4 +1,4 @@
-/* Large copies, by every method that the trial tries. */
+/* Long copies, by every method that the trial tries, and at the distances that stall libc's. */
 #include <stdlib.h>
 
 #include "test/unit/suite.h"
@@ -26,10 +26,28 @@ START_TEST(does_what_memmove_does)
 }
 END_TEST
 
+START_TEST(copies_at_every_distance_within_a_page)
+{
+    enum { PAGE = 4096, APART = 3 * PAGE, ALL = 2 * APART };
+    unsigned seed = 2;
+    for (size_t shift = 0; shift < 200; shift++) {
+        for (size_t i = 0; i < ALL; i++)
+            actual[i] = expected[i] = (char)(rand_r(&seed) >> 8);
+        const size_t size = 2000 + (size_t)rand_r(&seed) % PAGE, from = (size_t)rand_r(&seed) % 200;
+        const size_t to = from + shift % 50 + (shift < 150 ? APART : 0);
+        ck_assert_int_eq(node_copy_stalls(actual + to, actual + from), shift % 50 >= 1 && shift % 50 <= 31);
+        node_copy(actual + to, actual + from, size);
+        memmove(expected + to, expected + from, size);
+        ck_assert_msg(memcmp(actual, expected, ALL) == 0, "%zu bytes from %zu to %zu", size, from, to);
+    }
+}
+END_TEST
+
 int main(void)
 {
     TCase *cases = tcase_create("copy");
     tcase_set_timeout(cases, 30);
     tcase_add_test(cases, does_what_memmove_does);
+    tcase_add_test(cases, copies_at_every_distance_within_a_page);
     return run_cases("copy", cases);
 }

@@ -149,7 +149,7 @@ void handler_resume_early(struct link_set *set)
 
 AM_HANDLER(WIRE_STORE, const uint64_t *address)
 {
-    memcpy((void *)(uintptr_t)*address, address + 1, size - sizeof *address);
+    node_copy((void *)(uintptr_t)*address, address + 1, size - sizeof *address);
     transport_wake(peer); /* as in handle */
 }
 

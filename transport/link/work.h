@@ -2,6 +2,7 @@
 #pragma once
 
 #include "transport/fabric/fabric.h"
+#include "transport/node/copy.h"
 
 /* Below LINK_REDUCTIONS, any number is a reduction that link_apply knows. Those with a name here may be left
  * to a processor's or an adapter's atomics. */
@@ -114,7 +115,7 @@ static inline bool piece_is_contiguous(const struct link_piece *piece)
 static inline void piece_read(const struct link_piece *piece, void *packed, size_t bytes)
 {
     if (piece->work.operand)
-        memcpy(packed, piece->work.operand, bytes);
+        node_copy(packed, piece->work.operand, bytes);
     else
         piece->client->pack(piece->client, piece->position, packed, bytes);
 }
@@ -123,7 +124,7 @@ static inline void piece_read(const struct link_piece *piece, void *packed, size
 static inline void piece_write(const struct link_piece *piece, const void *packed, size_t bytes)
 {
     if (piece->work.result)
-        memcpy(piece->work.result, packed, bytes);
+        node_copy(piece->work.result, packed, bytes);
     else
         piece->client->unpack(piece->client, piece->position, packed, bytes);
 }

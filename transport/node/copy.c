@@ -50,7 +50,7 @@ void node_copy_large(char *to, const char *from, size_t size)
     if (apart && __builtin_cpu_supports("avx2")) {
         const size_t head = -(uintptr_t)to % CACHE_LINE, done = size - (size - head) % CACHE_LINE;
         memcpy(to, from, head);
-        copy_lines(to + head, from + head, done - head);
+        (node_copy_stalls(to, from) ? by_vectors : copy_lines)(to + head, from + head, done - head);
         memcpy(to + done, from + done, size - done);
         return;
     }
