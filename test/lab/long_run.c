@@ -19,6 +19,7 @@ static void round_of_epochs(MPI_Win win, MPI_Group all, int round)
     MPI_Win_complete(win);
     MPI_Win_wait(win);
     EXPECT_EQUAL(got, round);
+    MPI_Barrier(MPI_COMM_WORLD); /* rank 0 is no longer exposed */
     MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, win);
     MPI_Rget_accumulate(&round, 1, MPI_INT, &got, 1, MPI_INT, 0, CELLS, 1, MPI_INT, MPI_MAX, win, &request);
     MPI_Wait(&request, MPI_STATUS_IGNORE);

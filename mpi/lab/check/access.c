@@ -40,6 +40,7 @@ static struct list {
     struct access_list sent;
 } lists[LISTS];
 static uint32_t lists_in_use;
+static size_t next_list; /* each buffer of a call has its own, and so has its target */
 static tick *shared_start;
 static bool sharing;
 
@@ -116,8 +117,7 @@ static ALWAYS_INLINED void tell_blocks(const struct site *site, int owner, const
                                        const tick *start)
 {
     const bool waits = start == shared_start && (owner == runtime_job.rank || !access.writes);
-    const size_t index =
-        (site->number * 5 + (size_t)owner * 4 + (access.buffer ? 1 + access.writes : 0)) % LISTS;
+    const size_t index = next_list++ % LISTS;
     struct list own, *list = waits ? &lists[index] : &own;
     own.count = 0;
     const struct datatype *type = buffer->type;
@@ -134,9 +134,8 @@ static ALWAYS_INLINED void tell_blocks(const struct site *site, int owner, const
             if (list->count && (list->count == BLOCKS_MOST || list->site != site || list->owner != owner ||
                                 memcmp(&list->sent.access, &access, sizeof access) != 0))
                 hand_over(list, start);
-            list->site = site;
-            list->owner = owner;
-            list->sent.access = access;
+            if (!list->count)
+                list->site = site, list->owner = owner, list->sent.access = access;
             list->sent.blocks[list->count++] = block;
         }
     }
@@ -247,6 +246,7 @@ void access_operation(const struct rma_op *op, uint64_t ticket)
         progress_poll();
     lab_enter(&telling);
     const tick *start = start_of(op, ROOM_FOR_CLOCK);
+    next_list = 4 * (site->number * 3 + (size_t)rank);
     const size_t slot = strand_self()->slot;
     const bool atomic = link_is_update(op->action);
     if ((atomic && op->origin.type) ||
@@ -298,8 +298,9 @@ void access_operation(const struct rma_op *op, uint64_t ticket)
                    ONE_BLOCK, start);
     }
     lab_leave(&telling);
-    /* The clock must be there before anyone can see what may be a flag, which on a stream follows it. */
-    if (!op->to->link.stream && (op->notifies || (access.writes && (atomic || op->bytes <= sizeof(long)))))
+    /* The clock must be there before anyone can see what may be a flag, as it is in a ring or a stream. */
+    if (!op->to->link.stream && !transport_is_local(op->to->link.peer) &&
+        (op->notifies || (access.writes && (atomic || op->bytes <= sizeof(long)))))
         check_settle();
 }
 

@@ -3,11 +3,11 @@
  */
 #include "mpi/lab/check/stretch.h"
 
-enum { RECENT = 4096, SWEEP_AFTER = 1 << 12 };
+enum { AHEAD = 32, RECENT = 1024, SWEEP_AFTER = 1 << 12 };
 
 /* A table's address plus 1, or a stretch's, or 0 for no history. A node of each level has 2^shift bytes. */
 typedef uintptr_t node;
-static const uint8_t shifts[] = {57, 45, 33, 21, 9, 3, 2, 0};
+static const uint8_t shifts[] = {57, 45, 33, 21, 12, 3, 2, 0};
 enum { WORD_LEVEL = 5, BYTE_LEVEL = 7 };
 #define BYTES_OF(level) ((uintptr_t)1 << shifts[level])
 #define CHILDREN(level) (BYTES_OF(level) >> shifts[(level) + 1])
@@ -116,6 +116,8 @@ static void visit_node(node *place, unsigned level, uintptr_t start, uintptr_t e
     const uintptr_t step = BYTES_OF(level + 1), size = end - start;
     for (node *child = CHILD(*place, level, start); start < end; child++) {
         const uintptr_t next = smaller((start | (step - 1)) + 1, end);
+        if (end - start > AHEAD * step)
+            __builtin_prefetch((void *)child[AHEAD]);
         if (next - start < step || IS_TABLE(*child))
             visit_node(child, level + 1, start, next, visit);
         else
