@@ -4,7 +4,6 @@
 /* paths: fabric */
 /* beyond the standard */
 #define _GNU_SOURCE
-#include <fcntl.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <sys/socket.h>
@@ -13,14 +12,14 @@
 
 #include "test/mpi/expect.h"
 
-enum { DESCRIPTORS = 256, OLD = 100 };
+enum { DESCRIPTORS = 256 };
 static atomic_int sends[DESCRIPTORS], lost;
 static atomic_bool losing;
 
 /* The provider's own request or answer goes first. */
 static bool is_lost(int descriptor)
 {
-    const bool result = losing && descriptor < DESCRIPTORS && ++sends[descriptor] == 2;
+    const bool result = descriptor < DESCRIPTORS && ++sends[descriptor] == 2 && losing;
     lost += result;
     return result;
 }
@@ -30,6 +29,13 @@ ssize_t send(int descriptor, const void *bytes, size_t size, int flags)
 {
     return is_lost(descriptor) ? (ssize_t)size : syscall(SYS_sendto, descriptor, bytes, size, flags, NULL, 0);
 }
+
+int close(int descriptor)
+{
+    if (descriptor >= 0 && descriptor < DESCRIPTORS)
+        sends[descriptor] = 0;
+    return (int)syscall(SYS_close, descriptor);
+}
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
 int main(void)
@@ -37,8 +43,6 @@ int main(void)
     if (getenv("FI_PROVIDER") || getenv("ORIEL_FABRIC_DIRECT") || getenv("ORIEL_FABRIC_CONNECTED"))
         return 77;
     test_start(MPI_THREAD_SINGLE);
-    for (int descriptor = 0; descriptor < DESCRIPTORS; descriptor++)
-        sends[descriptor] = fcntl(descriptor, F_GETFD) < 0 ? 0 : OLD;
     losing = true;
     int sum, next = (rank + 1) % ranks;
     MPI_Sendrecv_replace(&next, 1, MPI_INT, next, 0, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
