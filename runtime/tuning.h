@@ -21,8 +21,8 @@
     X(HELPER_FIRST_LOOK_NS, 250000, "until a helper's first look")                                          \
     X(HELPER_LONGEST_LOOK_NS, 2000000, "between a helper's looks at the fabric, while the program polls")   \
     X(HELPER_LONGEST_TICK_NS, 4000000, "between a helper's looks at what the rank has left under way")      \
-    X(DOORBELL_AFTER_NS, 40000, "over TCP, an origin that has waited so long wakes the target's helper")        \
-    X(DOORBELL_AFTER_TRANSFER_NS, 500000, "the same while a long transfer is under way")                        \
+    X(DOORBELL_AFTER_NS, 40000, "over TCP, an origin that has waited so long wakes the target's helper")    \
+    X(DOORBELL_AFTER_TRANSFER_NS, 500000, "the same while a long transfer is under way")                    \
     X(WAKE_FIRST_NS, 2000, "the first gap between a sender's attempts to wake a peer's helper")             \
     X(WAKE_LAST_NS, 1000000, "the longest gap between a sender's attempts to wake a peer's helper")         \
     X(WAKE_GRACE_NS, 100000, "a two-sided message leaves a peer that computes in peace this long")          \

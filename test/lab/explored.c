@@ -334,7 +334,7 @@ static void head_to_head(void)
 /* The variant cancels. */
 static void test_once(void)
 {
-    int value, flag;
+    int value, flag = 0;
     MPI_Request request;
     MPI_Status status;
     if (rank == 1) {

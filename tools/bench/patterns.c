@@ -120,7 +120,7 @@ static void *work(void *argument)
 
 static void repeat_threaded(struct trial *t, long times)
 {
-    struct worker workers[MOST_THREADS];
+    struct worker workers[MOST_THREADS] = {0};
     for (int i = 1; i < t->threads; i++) {
         workers[i] = (struct worker){.trial = *t, .times = times / t->threads};
         if (pthread_create(&workers[i].thread, NULL, work, &workers[i]))

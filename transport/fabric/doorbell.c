@@ -49,7 +49,8 @@ void fabric_expect_answer(int peer)
 /* One peer at a time, so that the caller polls in between. */
 void fabric_ring(uint64_t waited)
 {
-    if (!asked_count || waited < (slots.taken[POOL_TRANSFER] ? DOORBELL_AFTER_TRANSFER_NS : DOORBELL_AFTER_NS))
+    if (!asked_count ||
+        waited < (slots.taken[POOL_TRANSFER] ? DOORBELL_AFTER_TRANSFER_NS : DOORBELL_AFTER_NS))
         return;
     const int peer = asked[--asked_count];
     struct socket_end own, other;
