@@ -340,8 +340,9 @@ int rma_issue(const struct rma_op *op, MPI_Request *request)
     struct window *win = op->win;
     if (UNLIKELY(target_access(op->to) < ACCESS_LOCKED) && !win->fenced)
         (hooks ? grant_await : grant_request)(win, op->to);
-    const size_t done =
-        link_may_map(&op->to->link) && target_access(op->to) != ACCESS_PENDING ? apply_mapped(op) : 0;
+    /* A notification may come with no bytes, and then with any displacement. */
+    const bool maps = op->bytes && link_may_map(&op->to->link) && target_access(op->to) != ACCESS_PENDING;
+    const size_t done = maps ? apply_mapped(op) : 0;
     if (done < op->bytes) {
         progress_lock();
         const int error = issue_locked(op, done, request);
