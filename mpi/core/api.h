@@ -58,14 +58,12 @@ static inline int api_result(enum handle_kind kind, const void *handle, const ch
     __attribute__((visibility("default"), weak, alias("PMPI_" #name))) type MPI_##name parameters; \
     __attribute__((visibility("default"))) type PMPI_##name parameters
 
-#define API_RUN(name, caller, body, ...)                       \
-    progress_lock();                                           \
-    api_call = (struct api_call){"MPI_" #name, caller};        \
-    int code_ = (body);                                        \
-    if (UNLIKELY(code_))                                       \
-        code_ = error_raise(__VA_ARGS__, "MPI_" #name, code_); \
-    progress_unlock();                                         \
-    return code_
+/* Under -fexceptions, a callback that throws takes the lock again as it unwinds. The block gives it up. */
+#define API_RUN(name, caller, body, ...)                \
+    LOCK_THIS_BLOCK();                                  \
+    api_call = (struct api_call){"MPI_" #name, caller}; \
+    const int code_ = (body);                           \
+    return UNLIKELY(code_) ? error_raise(__VA_ARGS__, "MPI_" #name, code_) : MPI_SUCCESS
 
 #define API_DEFINE(name, parameters, body, ...)                        \
     API_AS(int, name, parameters)                                      \
