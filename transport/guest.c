@@ -114,10 +114,12 @@ AM_HANDLER(AM_FAREWELL, const void *message UNUSED)
         say_farewell(peer);
 }
 
+/* A poll that finds nothing would not tell: its messages may lie behind a cell that another is filling. */
 bool guest_has_left(int peer)
 {
-    return peer_is_guest(peer) &&
-           (node_peer_of(peer) ? node_peer_of(peer)->mailbox->gone : guests[peer].told);
+    const struct node_peer *local = node_peer_of(peer);
+    return peer_is_guest(peer) && !am_has_tasks(peer) &&
+           (local ? local->mailbox->gone && node_self->ring.head == node_self->ring.tail : guests[peer].told);
 }
 
 void guests_start(void)

@@ -20,7 +20,7 @@ void guest_admit(const struct guest_card *cards, int ours, int all, bool first, 
  * before. The address is NULL if no fabric is needed. */
 void guest_reach(int peer, int alias, const struct fabric_address *address);
 
-/* It has finished, and will take no more messages. What it sent before may have yet to be polled. */
+/* It has finished, all that it sent has been handled, and no task is left for it. */
 bool guest_has_left(int peer);
 
 void guests_start(void);

@@ -31,7 +31,6 @@ static struct p2p_transfer *first_orphan(const struct comm *comm, MPI_Session se
     return send;
 }
 
-/* It stays pending for good, in a session that never ends. */
 static void give_up(struct p2p_transfer *send)
 {
     static bool warned;
@@ -40,9 +39,7 @@ static void give_up(struct p2p_transfer *send)
                      "has finished",
                      send->size, send->envelope.tag);
     warned = true;
-    p2p_orphan_remove(send);
-    send->session = MPI_SESSION_NULL;
-    TAILQ_INSERT_TAIL(&orphans, send, link);
+    p2p_send_settle(send, send->outstanding);
 }
 
 /* Only the receiver knows whether it may yet receive a message, so it is asked until it has, or cannot. */
@@ -54,8 +51,7 @@ void p2p_orphans_drain(const struct comm *comm, MPI_Session session)
     for (struct p2p_transfer *send, *asked = NULL; (send = first_orphan(comm, session));
          progress_wait(&waiter)) {
         if (!comm && guest_has_left(send->peer)) {
-            if (!progress_poll())
-                give_up(send);
+            give_up(send);
             waiter = (struct progress_waiter){0};
             continue;
         }
@@ -66,4 +62,40 @@ void p2p_orphans_drain(const struct comm *comm, MPI_Session session)
         const struct p2p_orphan orphan = {send->envelope.context, send->serial, ending};
         p2p_tell(send->peer, P2P_ORPHAN, &orphan, sizeof orphan);
     }
+}
+
+/* A guest has finished without a verdict, so what it had not taken is cancelled. A buffered send's data is in
+ * an orphan. */
+static void withdraw(struct p2p_transfer *send)
+{
+    struct p2p_transfer *data = TAILQ_FIRST(&orphans);
+    while (data && (data->peer != send->peer || data->serial != send->serial))
+        data = TAILQ_NEXT(data, link);
+    data = data ? data : send;
+    const size_t untaken = data->outstanding - (data == send);
+    send->cancelled |= untaken > 0;
+    p2p_send_settle(data, untaken);
+}
+
+/* A guest's verdict is awaited here, since it may never come. It goes to a stand-in, so that the send stays
+ * pending meanwhile, and no other thread's wait frees it. */
+void p2p_send_cancel(struct p2p_transfer *send)
+{
+    if (UNLIKELY(steering))
+        steering->cancel(send);
+    if (send->peer == MPI_PROC_NULL || steering)
+        return;
+    send->request.state = REQUEST_PENDING;
+    send->outstanding++;
+    struct p2p_transfer verdict = {.outstanding = 1}, *told = peer_is_guest(send->peer) ? &verdict : send;
+    const struct p2p_cancel cancel = {transfer_token(told), send->envelope.context, send->serial};
+    p2p_tell(send->peer, P2P_CANCEL, &cancel, sizeof cancel);
+    if (told == send)
+        return;
+    PROGRESS_UNTIL(!verdict.outstanding || guest_has_left(send->peer));
+    if (verdict.outstanding)
+        withdraw(send);
+    send->cancelled |= verdict.cancelled;
+    p2p_send_settle(send, 1);
+    progress_wake();
 }

@@ -104,6 +104,7 @@ void p2p_orphan_add(struct p2p_transfer *send, const struct comm *comm);
 void p2p_orphan_remove(struct p2p_transfer *send);
 /* Those of the communicator, or without one those of the session, which is NULL for the world model. */
 void p2p_orphans_drain(const struct comm *comm, MPI_Session session);
+void p2p_send_cancel(struct p2p_transfer *send);
 
 /* Sends a copy of the data, at the cost of the buffer that serves the communicator. The transfer itself is
  * not started, but is left as one that can be cancelled. */

@@ -153,7 +153,7 @@ void p2p_receive_start(struct p2p_transfer *receive);
 /* Starts a receive of a message that has been taken out of the queues, and frees the message. */
 void p2p_receive_message(struct p2p_transfer *receive, struct p2p_message *message);
 /* Asks for the message of that serial number back. The request is pending until the verdict. */
-void p2p_send_cancel(struct p2p_transfer *send);
+void p2p_send_settle(struct p2p_transfer *send, size_t amount); /* of what is outstanding */
 void p2p_receive_cancel(struct p2p_transfer *receive);
 
 /* Fetches the data of a rendezvous, whose receive has its size and outstanding set. */

@@ -1,6 +1,5 @@
 /* The sender's side of the protocol. */
 #include "mpi/p2p/protocol.h"
-#include "transport/guest.h"
 #include "transport/node/attach.h"
 
 _Static_assert(sizeof(struct p2p_envelope) + 32 <= AM_INLINE, "32 bytes of data share their envelope's line");
@@ -236,31 +235,11 @@ void p2p_send_start(struct p2p_transfer *send, enum p2p_departure departure)
         send_offer(send);
 }
 
-/* A guest may finish instead of answering. Then what it had not taken by then is cancelled. */
-static void await_guest_verdict(struct p2p_transfer *send)
+void p2p_send_settle(struct p2p_transfer *send, size_t amount)
 {
-    PROGRESS_UNTIL(!send->outstanding ||
-                   (guest_has_left(send->peer) && !am_has_tasks(send->peer) && !progress_poll()));
-    if (!send->outstanding)
-        return;
-    if (held.send == send)
+    if (UNLIKELY(held.send == send))
         forget_held();
-    send->cancelled = send->outstanding > 1;
-    advance(send, send->outstanding);
-}
-
-void p2p_send_cancel(struct p2p_transfer *send)
-{
-    if (UNLIKELY(steering))
-        steering->cancel(send);
-    if (send->peer == MPI_PROC_NULL || steering)
-        return;
-    send->request.state = REQUEST_PENDING;
-    send->outstanding++;
-    const struct p2p_cancel cancel = {transfer_token(send), send->envelope.context, send->serial};
-    p2p_tell(send->peer, P2P_CANCEL, &cancel, sizeof cancel);
-    if (peer_is_guest(send->peer))
-        await_guest_verdict(send);
+    advance(send, amount);
 }
 
 AM_HANDLER(P2P_ASK, const struct p2p_ask *ask)
@@ -278,10 +257,7 @@ AM_HANDLER(P2P_ASK, const struct p2p_ask *ask)
 
 AM_HANDLER(P2P_TAKEN, const struct p2p_receipt *receipt)
 {
-    struct p2p_transfer *send = transfer_of(receipt->token);
-    if (UNLIKELY(held.send == send))
-        forget_held();
-    advance(send, receipt->amount);
+    p2p_send_settle(transfer_of(receipt->token), receipt->amount);
 }
 
 AM_HANDLER(P2P_VERDICT, const struct p2p_receipt *verdict)
