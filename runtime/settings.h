@@ -16,6 +16,7 @@
     X(LIBFABRIC, "libfabric.so.1", "the libfabric to load")                                           \
     X(CC, NULL, "the compiler that mpicc runs")                                                       \
     X(CXX, NULL, "the compiler that mpicxx runs")                                                     \
+    X(FC, NULL, "the compiler that mpifort runs")                                                     \
     X(CHECK, "0", "1 runs the race checker (mpiexec --check)")                                        \
     X(WEAK, NULL, "the seed of weak mode (mpiexec --weak)")                                           \
     X(EXPLORE, NULL, "set by oriel-explore --all: where it listens")                                  \
