@@ -11,6 +11,7 @@
 #include "test/mpi/expect.h"
 
 enum { BYTES = 512 * 1024, PIECE = 128 * 1024, REMOTE_ATOMIC = 8 };
+enum { OWN_SEGMENT = 8 << 20, BEYOND_CACHE = 80 << 20 };
 
 static _Atomic int registered, deregistered, room = INT_MAX;
 static unsigned withheld;
@@ -88,16 +89,21 @@ int main(int argc, char **argv)
     EXPECT_EQUAL(use(fresh_pages(pages)), 4);
     MPI_Win_free(&win);
 
-    for (int round = 0; round < 2; round++) {
-        MPI_Alloc_mem(BYTES, MPI_INFO_NULL, &block);
-        EXPECT_EQUAL(use(block), 1);
+    /* A short block shares the window's segment. A long one keeps its own while the heap keeps its pages. */
+    const struct {
+        MPI_Aint bytes;
+        int registrations, ended_by_free;
+    } blocks[] = {{BYTES, 0, 0}, {OWN_SEGMENT, 1, 0}, {OWN_SEGMENT, 0, 0}, {BEYOND_CACHE, 1, 1}};
+    for (size_t i = 0; i < sizeof blocks / sizeof *blocks; i++) {
+        MPI_Alloc_mem(blocks[i].bytes, MPI_INFO_NULL, &block);
+        EXPECT_EQUAL(use(block), blocks[i].registrations);
         EXPECT_EQUAL(use(block + 3), 0);
         const int before = deregistered;
         MPI_Free_mem(block);
-        EXPECT_EQUAL(deregistered - before, 1);
+        EXPECT_EQUAL(deregistered > before, blocks[i].ended_by_free);
     }
 
-    MPI_Alloc_mem(BYTES, MPI_INFO_NULL, &block);
+    MPI_Alloc_mem(OWN_SEGMENT, MPI_INFO_NULL, &block);
     use(block);
     room = registered - deregistered;
     MPI_Win_create(pages, BYTES, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &win);
