@@ -58,6 +58,8 @@ static unsigned step_bits(size_t size)
 /* The last bin whose blocks can be as small as that. */
 static unsigned bin_of(size_t size)
 {
+    if (LIKELY(size >> LINE_BITS >> STEP_BITS < 2)) /* the same, where a scan of bits would count */
+        return (unsigned)(size >> LINE_BITS);
     const unsigned bits = step_bits(size);
     return ((bits - LINE_BITS) << STEP_BITS) + (unsigned)(size >> bits);
 }
