@@ -87,7 +87,8 @@ bool progress_test(void)
     return in_vain == 0;
 }
 
-/* Where one message has come more may follow, as when a rank polls a flag, so the gap starts short again. */
+/* Where one message has come more may follow, as when a rank polls a flag, so the gap starts short again. Not
+ * with a fabric, where each poll would send a packet that the next calls were to share. */
 void progress_ticks_over(void)
 {
     static THREAD_LOCAL int gap;
@@ -95,7 +96,7 @@ void progress_ticks_over(void)
                      : runtime_job.oversubscribed || fabric_traits.open ? TICKS_PER_POLL_SHARED
                                                                         : TICKS_PER_POLL;
     progress_ticks_left = gap = gap + gap / 4 < most ? gap + gap / 4 + 1 : most;
-    if (progress_test())
+    if (progress_test() && !fabric_traits.open)
         progress_ticks_left = gap = 1;
 }
 

@@ -56,6 +56,25 @@ static void expect_calls(int messages, int size, int least, int most)
         calls = calls_for(messages, size);
 }
 
+/* A lock, a put and their unlock leave together, but for a poll that comes between them now and then. */
+static void expect_one_call_for_an_epoch(void)
+{
+    enum { EPOCHS = 200 };
+    struct window w = window_open(ALLOCATED, 1);
+    expect_end("the tries to send an epoch in one call");
+    for (int calls = 2 * EPOCHS; calls > EPOCHS + EPOCHS / 4;) {
+        const int before = sends;
+        for (int i = 0; rank == 0 && i < EPOCHS; i++) {
+            MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, w.win);
+            MPI_Put(data, 1, MPI_CHAR, 1, 0, 1, MPI_CHAR, w.win);
+            MPI_Win_unlock(1, w.win);
+        }
+        calls = sends - before;
+        MPI_Bcast(&calls, 1, MPI_INT, 0, MPI_COMM_WORLD);
+    }
+    window_close(&w);
+}
+
 int main(void)
 {
     /* Only the bare TCP provider does all of this. */
@@ -67,5 +86,6 @@ int main(void)
     expect_calls(SERIES, 8, 2, SERIES / 2);
     expect_calls(1, 60000, 1, 1);
     expect_calls(1, LONG, 2, FEW);
+    expect_one_call_for_an_epoch();
     return test_finish();
 }
