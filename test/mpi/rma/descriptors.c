@@ -52,8 +52,9 @@ int main(void)
     test_start(MPI_THREAD_SINGLE);
     MPI_Win_allocate(BYTES, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &win);
     MPI_File file;
-    char name[64];
-    snprintf(name, sizeof name, P_tmpdir "/oriel-descriptors-%d", getpid());
+    const char *directory = getenv("TMPDIR");
+    char name[4096];
+    snprintf(name, sizeof name, "%s/oriel-descriptors-%d", directory ? directory : P_tmpdir, getpid());
     const int opened =
         MPI_File_open(MPI_COMM_SELF, name, MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE,
                       MPI_INFO_NULL, &file);

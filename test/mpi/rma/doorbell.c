@@ -55,12 +55,14 @@ static bool listens_for_rings(void)
 
 int main(void)
 {
+    setenv("FI_PROVIDER", "^cxi,efa,verbs", 1);
+    unsetenv("ORIEL_FABRIC_DIRECT");
+    unsetenv("ORIEL_LIBFABRIC");
     test_start(MPI_THREAD_SINGLE);
     cpu_set_t processors;
     sched_getaffinity(getppid(), sizeof processors, &processors);
     struct window w = window_open(HEAP, sizeof(long));
-    const bool applies =
-        CPU_COUNT(&processors) >= ranks && !getenv("FI_PROVIDER") && !getenv("ORIEL_LIBFABRIC");
+    const bool applies = CPU_COUNT(&processors) >= ranks;
     EXPECT(!applies || listens_for_rings(), "there is no doorbell");
     expect_end("an operation on a target that has left MPI");
     MPI_Win_lock_all(0, w.win);
