@@ -74,13 +74,16 @@ static void yield(void)
 
 bool progress_test(void)
 {
-    static THREAD_LOCAL unsigned in_vain;
+    static THREAD_LOCAL uint64_t in_vain, in_vain_since;
     if (UNLIKELY(atomic_load_explicit(&yielders, memory_order_relaxed) || progress_is_contended()))
         yield(); /* or a waiter that shares our processor would wait for the whole time slice */
     if (progress_poll()) {
         in_vain = 0;
-    } else if (++in_vain % (runtime_job.oversubscribed ? 4 : WAIT_POLLS_PER_LOOK) == 0) {
-        wake_helpers(runtime_now(), (uint64_t)in_vain * DOORBELL_AFTER_NS / WAIT_POLLS_PER_LOOK);
+    } else if (++in_vain == 1) {
+        in_vain_since = fabric_traits.open ? runtime_now() : 0;
+    } else if (in_vain % (runtime_job.oversubscribed ? 4 : WAIT_POLLS_PER_LOOK) == 0) {
+        const uint64_t now = runtime_now();
+        wake_helpers(now, now - in_vain_since);
         if (runtime_job.oversubscribed || in_vain % (16 * WAIT_POLLS_PER_LOOK) == 0)
             yield();
     }
@@ -160,10 +163,12 @@ void progress_wait_for(struct progress_waiter *waiter, const void *subject)
     counter_add(COUNTER_WAIT_POLLS, 1);
     if (UNLIKELY(runtime_job.watched))
         progress_onlooker(waiter, subject);
-    if (progress_poll()) {
-        *waiter = (struct progress_waiter){.noticed_at = waiter->noticed_at};
-        if (UNLIKELY(progress_is_contended()))
-            yield();
+    /* Not straight after the poll, which may have ended the wait: a yield can cost a whole time slice. */
+    if (UNLIKELY(waiter->busy && progress_is_contended()))
+        yield();
+    waiter->busy = progress_poll();
+    if (waiter->busy) {
+        *waiter = (struct progress_waiter){.busy = true, .noticed_at = waiter->noticed_at};
     } else if (++waiter->idle_polls >= WAIT_POLLS_PER_LOOK || runtime_job.oversubscribed ||
                fabric_traits.open) {
         idle(waiter);

@@ -39,6 +39,7 @@ void progress_remove_poller(struct progress_poller *poller);
 
 /* Starts as zeros. */
 struct progress_waiter {
+    bool busy; /* something happened in the last step */
     unsigned idle_polls;
     unsigned doublings; /* of the time until it sleeps */
     uint64_t idle_since, yielded_at;
