@@ -13,12 +13,8 @@ static MPI_Session session = MPI_SESSION_NULL;
 
 static MPI_Comm open_session(MPI_Session *opened)
 {
-    MPI_Group group;
-    MPI_Comm comm;
     MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, opened);
-    MPI_Group_from_session_pset(*opened, "mpi://WORLD", &group);
-    MPI_Comm_create_from_group(group, "unwaited", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
-    MPI_Group_free(&group);
+    MPI_Comm comm = comm_of_set(*opened, "mpi://WORLD");
     MPI_Comm_rank(comm, &rank);
     return comm;
 }

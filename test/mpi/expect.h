@@ -43,6 +43,16 @@ static inline void test_start(int thread_level)
     EXPECT(provided >= thread_level, "thread level %d was provided, not %d", provided, thread_level);
 }
 
+static inline MPI_Comm comm_of_set(MPI_Session session, const char *set)
+{
+    MPI_Group group;
+    MPI_Comm comm;
+    MPI_Group_from_session_pset(session, set, &group);
+    MPI_Comm_create_from_group(group, set, MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
+    MPI_Group_free(&group);
+    return comm;
+}
+
 static inline int test_finish(void)
 {
     return MPI_Finalize();

@@ -14,13 +14,9 @@ static MPI_Session open_session(void)
 
 static void count_members(MPI_Session session, const char *pset, int expected)
 {
-    MPI_Group group;
-    MPI_Comm comm;
+    MPI_Comm comm = comm_of_set(session, pset);
     MPI_Win win;
     int count, *counter;
-    MPI_Group_from_session_pset(session, pset, &group);
-    MPI_Comm_create_from_group(group, "count", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
-    MPI_Group_free(&group);
     MPI_Allreduce(&(int){1}, &count, 1, MPI_INT, MPI_SUM, comm);
     EXPECT_EQUAL(count, expected);
 

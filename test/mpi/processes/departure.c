@@ -97,22 +97,12 @@ static void match(void)
     test_finish();
 }
 
-static MPI_Comm open_session(MPI_Session *session)
-{
-    MPI_Group group;
-    MPI_Comm own;
-    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, session);
-    MPI_Group_from_session_pset(*session, "mpi://SELF", &group);
-    MPI_Comm_create_from_group(group, "own", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &own);
-    MPI_Group_free(&group);
-    return own;
-}
-
 /* The session's buffer holds a message for a child that has gone. */
 static void close_full_buffer(const char *self)
 {
     MPI_Session session;
-    MPI_Comm own = open_session(&session), child = spawn(self, "leave", own);
+    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+    MPI_Comm own = comm_of_set(session, "mpi://SELF"), child = spawn(self, "leave", own);
     await_end(dismiss(child));
     MPI_Session_attach_buffer(session, MPI_BUFFER_AUTOMATIC, 0);
     MPI_Bsend(data, LONG, MPI_CHAR, 0, 1, child);
@@ -154,7 +144,8 @@ static void receive_late(const char *self)
 static void send_from_session(const char *port)
 {
     MPI_Session session;
-    MPI_Comm own = open_session(&session), other;
+    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+    MPI_Comm own = comm_of_set(session, "mpi://SELF"), other;
     MPI_Request request;
     MPI_Comm_connect(port, MPI_INFO_NULL, 0, own, &other);
     MPI_Isend(memset(data, 7, LONG), LONG, MPI_CHAR, 0, 0, other, &request);
