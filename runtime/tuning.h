@@ -69,6 +69,7 @@
     X(ADAPTER_BLOCK_BYTES, 4096, "shorter blocks of one operation are cheaper packed into messages")        \
     X(ADAPTER_ELEMENTS_MOST, 16, "a longer update moves its window from the adapters to the processors")    \
     X(NODE_COPY_LARGE_BITS, 19, "copies from this power of two choose their instructions by trial")         \
+    X(RING_TRIAL_BYTES, 4096, "copies into a ring from this size choose their instructions by trial")       \
     X(WINDOW_HANDLES_RESTING, 1024, "a freed window's handle is refused until so many more are freed")      \
     /* ---- Synchronisation */                                                                              \
     X(FENCE_RADIX, 8, "the radix of a fence among the nodes' leaders")                                      \

@@ -67,6 +67,14 @@ void *am_begin(int peer, unsigned kind, size_t size)
     return room;
 }
 
+void am_fill_long(int peer, void *room, const void *data, size_t size)
+{
+    if (node_peer_of(peer))
+        node_copy_for_reader(&node_peer_of(peer)->filling, room, data, size);
+    else
+        node_copy(room, data, size);
+}
+
 void am_commit(int peer)
 {
     struct node_peer *local = node_peer_of(peer);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "transport/message.h"
+#include "transport/node/copy.h"
 
 /* Before transport_start. */
 void am_register(unsigned kind, am_handler *handler);
@@ -24,6 +25,18 @@ void am_register(unsigned kind, am_handler *handler);
  * am_commit must follow, with no other call of this floor between. */
 void *am_begin(int peer, unsigned kind, size_t size);
 void am_commit(int peer);
+
+void am_fill_long(int peer, void *room, const void *data, size_t size);
+
+/* Copies the program's data into that room. */
+static inline void am_fill(int peer, void *room, const void *data, size_t size)
+{
+    if (UNLIKELY(size >= RING_TRIAL_BYTES))
+        am_fill_long(peer, room, data, size);
+    else
+        node_copy(room, data, size);
+}
+
 /* Always succeeds: what finds no room is copied, and goes later. For small messages whose number something
  * else bounds, such as replies. */
 void am_send(int peer, unsigned kind, const void *head, size_t head_size, const void *body, size_t body_size);

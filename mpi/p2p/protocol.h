@@ -137,7 +137,7 @@ static inline bool p2p_send_short(int peer, struct p2p_envelope envelope, const 
         return false;
     *message = envelope;
     if (size)
-        node_copy(message + 1, data, size);
+        am_fill(peer, message + 1, data, size);
     am_commit(peer);
     link->sent++;
     if (!link->local && departure == LEAVE_IN_SERIES)

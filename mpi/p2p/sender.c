@@ -117,7 +117,10 @@ static bool send_fragment(struct stream *stream, int peer)
         *(struct p2p_offer *)message = stream->offer;
     else if (replying)
         *(struct p2p_reply *)message = (struct p2p_reply){stream->receiver, stream->next};
-    transfer_pack(stream->send, stream->next, (char *)message + head, size);
+    if (size && !stream->send->type)
+        am_fill(peer, (char *)message + head, (char *)stream->send->buffer + stream->next, size);
+    else
+        transfer_pack(stream->send, stream->next, (char *)message + head, size);
     am_commit(peer);
     stream->offering = false;
     stream->next += size;

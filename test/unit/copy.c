@@ -43,11 +43,31 @@ START_TEST(copies_at_every_distance_within_a_page)
 }
 END_TEST
 
+/* Enough copies for several trials, so each method has its turns. */
+START_TEST(copies_for_a_reader)
+{
+    enum { MOST = 16000, SPACE = MOST + 400 };
+    struct trial trial = {0};
+    unsigned seed = 3;
+    for (int copy = 0; copy < 120; copy++) {
+        for (size_t i = 0; i < 2 * (size_t)SPACE; i++)
+            actual[i] = expected[i] = (char)(rand_r(&seed) >> 8);
+        const size_t size = CACHE_LINE + (size_t)rand_r(&seed) % (copy % 3 ? MOST : 100);
+        const size_t to = (size_t)rand_r(&seed) % 200, from = SPACE + (size_t)rand_r(&seed) % 200;
+        node_copy_for_reader(&trial, actual + to, actual + from, size);
+        memcpy(expected + to, expected + from, size);
+        ck_assert_msg(memcmp(actual, expected, 2 * (size_t)SPACE) == 0, "%zu bytes from %zu to %zu", size,
+                      from, to);
+    }
+}
+END_TEST
+
 int main(void)
 {
     TCase *cases = tcase_create("copy");
     tcase_set_timeout(cases, 30);
     tcase_add_test(cases, does_what_memmove_does);
     tcase_add_test(cases, copies_at_every_distance_within_a_page);
+    tcase_add_test(cases, copies_for_a_reader);
     return run_cases("copy", cases);
 }

@@ -65,7 +65,10 @@ static void fetch(int peer, struct link_control *control, const struct wire_entr
     const size_t bytes = (size_t)entry->length * entry->count;
     uint64_t *room = am_begin(peer, WIRE_ANSWER, sizeof *room + bytes);
     if (LIKELY(room)) {
-        apply(control, entry, room + 1);
+        if (entry->action == LINK_GET && entry->count == 1)
+            am_fill(peer, room + 1, (const void *)(uintptr_t)entry->address, bytes);
+        else
+            apply(control, entry, room + 1);
         *room = entry->flight;
         am_commit(peer);
     } else {

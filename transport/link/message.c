@@ -34,6 +34,14 @@ static void commit_answered(struct link_flight *flight)
     link->messages.due_bytes += flight->bytes + ANSWER_COST;
 }
 
+static void fill(const struct link *link, const struct link_piece *piece, void *room, size_t bytes)
+{
+    if (piece->work.operand)
+        am_fill(link->peer, room, piece->work.operand, bytes);
+    else
+        piece_read(piece, room, bytes);
+}
+
 /* A contiguous put needs only an address, so more of it fits a cache line. */
 static bool send_store(struct link *link, const struct link_piece *piece, size_t bytes)
 {
@@ -41,7 +49,7 @@ static bool send_store(struct link *link, const struct link_piece *piece, size_t
     if (!address)
         return false;
     *address = piece->run.address;
-    piece_read(piece, address + 1, bytes);
+    fill(link, piece, address + 1, bytes);
     commit_unanswered(link);
     return true;
 }
@@ -65,7 +73,7 @@ static OUT_OF_LINE bool send_entry(struct link *link, const struct link_piece *p
     if (!room)
         return false;
     if (sent)
-        piece_read(piece, room + 1, sent);
+        fill(link, piece, room + 1, sent);
     if (piece->work.compare)
         memcpy((char *)(room + 1) + sent, piece->work.compare, sent);
     *room = entry;

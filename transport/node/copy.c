@@ -1,8 +1,6 @@
-/* Copies that outgrow a core's cache. Which instructions suit them differs between processors, and on one
- * between sizes, by up to a half. So each thread now and then times them all on the program's own copies. */
+/* Which instructions suit a long copy differs between processors, between sizes, and with how far away its
+ * reader is, by up to three times. So they are now and then all timed on the program's own copies. */
 #include "transport/node/copy.h"
-
-#include "transport/node/trial.h"
 
 #ifdef __x86_64__
 #include <immintrin.h>
@@ -30,30 +28,49 @@ static void by_string(char *to, const char *from, size_t size) // NOLINT(readabi
 BY_VECTORS(by_vectors, _mm256_store_si256)
 BY_VECTORS(past_the_cache, _mm256_stream_si256)
 
-static void (*const methods[])(char *, const char *, size_t) = {by_library, by_string, by_vectors,
-                                                                past_the_cache};
+typedef void method(char *to, const char *from, size_t size);
 
-static void copy_lines(char *to, const char *from, size_t size)
+static void copy_by(method *copy_lines, char *to, const char *from, size_t size)
 {
-    static _Thread_local struct trial trials[TRIAL_CLASSES];
-    struct trial *trial = trial_for(trials, size + 2 * CACHE_LINE, NODE_COPY_LARGE_BITS);
-    const struct trial_turn turn = trial_begin(trial, COUNT_OF(methods));
-    methods[turn.method](to, from, size);
-    trial_end(trial, turn, size);
+    const size_t head = -(uintptr_t)to % CACHE_LINE, done = size - (size - head) % CACHE_LINE;
+    memcpy(to, from, head);
+    if (node_copy_stalls(to, from) && (copy_lines == by_library || copy_lines == by_string))
+        copy_lines = by_vectors;
+    copy_lines(to + head, from + head, done - head);
+    memcpy(to + done, from + done, size - done);
 }
 #endif
 
 void node_copy_large(char *to, const char *from, size_t size)
 {
 #ifdef __x86_64__
+    static method *const methods[] = {by_library, by_string, by_vectors, past_the_cache};
+    static _Thread_local struct trial trials[TRIAL_CLASSES];
     const bool apart = (uintptr_t)to - (uintptr_t)from >= size && (uintptr_t)from - (uintptr_t)to >= size;
     if (apart && __builtin_cpu_supports("avx2")) {
-        const size_t head = -(uintptr_t)to % CACHE_LINE, done = size - (size - head) % CACHE_LINE;
-        memcpy(to, from, head);
-        (node_copy_stalls(to, from) ? by_vectors : copy_lines)(to + head, from + head, done - head);
-        memcpy(to + done, from + done, size - done);
+        struct trial *trial = trial_for(trials, size, NODE_COPY_LARGE_BITS);
+        const struct trial_turn turn =
+            size >> NODE_COPY_LARGE_BITS ? trial_begin(trial, COUNT_OF(methods)) : (struct trial_turn){0};
+        copy_by(methods[turn.method], to, from, size);
+        trial_end(trial, turn, size);
         return;
     }
 #endif
     memmove(to, from, size);
+}
+
+/* Between cores that share no cache, taking each line from the reader costs more than a way through memory.
+ * That way counts four times, since the writer's clock does not show the reader's wait for memory. */
+void node_copy_for_reader(struct trial *trial UNUSED, char *to, const char *from, size_t size)
+{
+#ifdef __x86_64__
+    static method *const methods[] = {by_library, past_the_cache};
+    if (__builtin_cpu_supports("avx2")) {
+        const struct trial_turn turn = trial_begin(trial, COUNT_OF(methods));
+        copy_by(methods[turn.method], to, from, size);
+        trial_end(trial, turn, turn.method ? size / 4 : size);
+        return;
+    }
+#endif
+    memcpy(to, from, size);
 }

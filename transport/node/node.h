@@ -3,6 +3,7 @@
 
 #include "transport/node/memory.h"
 #include "transport/node/ring.h"
+#include "transport/node/trial.h"
 
 /* A futex that a sleeper sets to 1 before its last look for work, and that a waker clears. */
 typedef _Atomic uint32_t node_bell;
@@ -36,6 +37,7 @@ struct node_peer {
     struct node_place place; /* of a guest's mailbox */
     unsigned alias;          /* our number among its peers */
     size_t warm_below;       /* the pages that a shorter message takes in its ring are in our page table */
+    struct trial filling;    /* of the ways to copy into its ring */
     enum { ATTACH_UNTRIED, ATTACH_ALLOWED, ATTACH_FORBIDDEN } attach;
 };
 
