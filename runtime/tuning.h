@@ -116,7 +116,7 @@
     X(NETWORK_RING_BLOCK, 32 << 10, "between nodes, a round costs what so many bytes do")                   \
     X(NETWORK_FEW_RANKS, 32, "up to so many nodes of one rank each, an alltoall forwards nothing")          \
     X(SEGMENT_SIZE, 512 << 10, "longer data is worked on in pieces, which bounds temporary memory")         \
-    X(SHORT_ALLREDUCE, 128, "up to here a blocking allreduce takes a path of its own")
+    X(SHORT_ALLREDUCE, 1024, "up to here a blocking allreduce takes a path of its own")
 
 enum {
 #define THRESHOLD_ENUMERATOR(name, value, meaning) name = (value),

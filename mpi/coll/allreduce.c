@@ -32,6 +32,8 @@ void allreduce_steps(struct schedule *s, const struct group *team, struct block 
     }
 }
 
+_Static_assert((int)SHORT_ALLREDUCE <= SCHEDULE_ARENA, "a partner's values fit the arena");
+
 /* The type, if this is a valid blocking allreduce of a few plain values among a power of two of ranks. */
 INLINE const struct datatype *short_type(const struct schedule *s, const void *sendbuf, const void *recvbuf,
                                          MPI_Count count, MPI_Datatype datatype, MPI_Op op)

@@ -193,7 +193,18 @@ struct datatype_object *builder_finish(struct builder *builder)
                             !fits(extent) || !fits(builder->true_lb) || !fits(builder->true_ub) ||
                             !fits(true_extent);
 
-    struct datatype_object *object = runtime_alloc(1, sizeof *object);
+    /* Not by calloc, which passes over the thread's cache of freed blocks. */
+    struct datatype_object *object = runtime_realloc(NULL, 1, sizeof *object);
+    *object = (struct datatype_object){
+        .references = 1,
+        .alignment = builder->alignment,
+        .scalars = builder->scalars,
+        .external_size = builder->external_size,
+        .lb_source = builder->lb_source,
+        .ub_source = builder->ub_source,
+        .members = trimmed(builder->members, builder->member_count, sizeof *builder->members),
+        .member_count = builder->member_count,
+    };
     object->type = (struct datatype){
         .handle = MPI_DATATYPE_NULL,
         .size = builder->size,
@@ -207,14 +218,6 @@ struct datatype_object *builder_finish(struct builder *builder)
         .pieces = trimmed(builder->pieces, builder->piece_count, sizeof *builder->pieces),
         .piece_count = builder->piece_count,
     };
-    object->references = 1;
-    object->alignment = builder->alignment;
-    object->scalars = builder->scalars;
-    object->external_size = builder->external_size;
-    object->lb_source = builder->lb_source;
-    object->ub_source = builder->ub_source;
-    object->members = trimmed(builder->members, builder->member_count, sizeof *builder->members);
-    object->member_count = builder->member_count;
     find_shortcuts(object);
     *builder = (struct builder){.overflowed = overflowed};
     return object;

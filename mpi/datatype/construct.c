@@ -207,7 +207,7 @@ static int record_types(struct datatype_recipe *recipe, const MPI_Datatype *type
     if (!count)
         return MPI_SUCCESS;
     REQUIRE(types);
-    recipe->types = runtime_alloc(count, sizeof *recipe->types);
+    recipe->types = runtime_realloc(NULL, count, sizeof *recipe->types);
     for (size_t i = 0; i < count; i++) {
         struct datatype_object *object = REQUIRE_SUPPORTED_TYPE(types[i]);
         datatype_retain(&object->type);
