@@ -4,6 +4,7 @@
 # libfabric are:   EFA_TESTS=rma/ ORIEL_LIBFABRIC=PATH tools/dev test --slow 10 fabric/efa.sh
 # needs: libibverbs-dev:libibverbs.pc
 # seconds: 180
+# repeats tests
 set -eu
 # shellcheck source=test/fabric/efa/build
 . test/fabric/efa/build

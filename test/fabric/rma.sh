@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # The RMA tests on the paths that hardware takes, and on shm. Arguments, if any, name other tests to run.
 # seconds: 300
+# repeats tests
 set -u
 # shellcheck source=test/fabric/strict/build
 . test/fabric/strict/build || exit

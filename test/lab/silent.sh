@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # The checker says nothing about correct programs, and finds the race in random ones that lack a synchronisation.
 # seconds: 300
+# repeats tests
 . test/launch/common.sh
 tests=("$top/test/run" --kinds mpi --launcher 'mpiexec --check' --without 'beyond the standard' --slow 2 --jobs 1)
 "${tests[@]}" --paths mixed --cflags --check mpi/rma/ || complain 'a report on an RMA test'

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Correct programs pass in weak mode, and wrong ones show the surprising outcomes that MPI allows.
 # seconds: 300
+# repeats tests
 . test/launch/common.sh
 tests=("$top/test/run" --kinds mpi --without 'beyond the standard' --slow 2 --jobs 1)
 "${tests[@]}" --paths node --launcher 'mpiexec --weak=1' mpi/rma/ || complain 'a test fails in weak mode'
