@@ -120,10 +120,7 @@ int main(void)
     MPI_Session session = get_across_session_start();
     MPI_Win_free(&win);
 
-    MPI_Group group;
-    MPI_Comm comm;
-    MPI_Group_from_session_pset(session, "mpi://WORLD", &group);
-    MPI_Comm_create_from_group(group, "overtaking", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
+    MPI_Comm comm = comm_of_set(session, "mpi://WORLD");
     MPI_Win_allocate(sizeof buffer, sizeof(long), MPI_INFO_NULL, comm, &window, &win);
     if (rank == 0) {
         beside(keep_flushing, accumulate_in_order);
@@ -131,7 +128,6 @@ int main(void)
     }
     MPI_Win_free(&win);
     MPI_Comm_free(&comm);
-    MPI_Group_free(&group);
     MPI_Session_finalize(&session);
     return test_finish();
 }
