@@ -80,7 +80,7 @@ bool progress_test(void)
     if (progress_poll()) {
         in_vain = 0;
     } else if (++in_vain == 1) {
-        in_vain_since = fabric_traits.open ? runtime_now() : 0;
+        in_vain_since = fabric_traits.open ? runtime_now() : 0; /* only its doorbell asks */
     } else if (in_vain % (runtime_job.oversubscribed ? 4 : WAIT_POLLS_PER_LOOK) == 0) {
         const uint64_t now = runtime_now();
         wake_helpers(now, now - in_vain_since);
@@ -167,6 +167,8 @@ void progress_wait_for(struct progress_waiter *waiter, const void *subject)
     if (UNLIKELY(waiter->busy && progress_is_contended()))
         yield();
     waiter->busy = progress_poll();
+    if (progress_ticks_left == 0) /* a call that has waited need not poll again as it ends */
+        progress_ticks_left = 1;
     if (waiter->busy) {
         *waiter = (struct progress_waiter){.busy = true, .noticed_at = waiter->noticed_at};
     } else if (++waiter->idle_polls >= WAIT_POLLS_PER_LOOK || runtime_job.oversubscribed ||

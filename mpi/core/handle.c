@@ -8,7 +8,8 @@ enum { FIRST_CAPACITY = 8192, GENERATION_SHIFT = 32 };
 /* What mpif.h adds to some predefined handles where the default INTEGER has 8 bytes. */
 static const uint32_t WIDE_FORTRAN_MARK = 0xc0000000;
 
-struct handle_table *_Atomic handle_table;
+uint64_t *_Atomic handle_tags;
+union handle_content *_Atomic handle_contents;
 _Atomic size_t handle_mask;
 static uint32_t never_used = HANDLE_FIRST_USER_SLOT, first_free;
 
@@ -20,16 +21,20 @@ static struct {
 /* A lookup without the lock may still be reading an outgrown table, so each is kept. */
 static void grow(size_t capacity)
 {
+    static void *volatile tables[GENERATION_SHIFT];
     if (capacity > (size_t)INT32_MAX + 1)
         runtime_fatal("more than %d handles are in use", INT32_MAX);
-    struct handle_table *table = runtime_alloc(1, sizeof *table + capacity * sizeof *table->slots);
-    table->outgrown = handle_table;
-    if (table->outgrown)
-        memcpy(table->slots, table->outgrown->slots, capacity / 2 * sizeof *table->slots);
+    uint64_t *tags = tables[__builtin_ctzl(capacity)] =
+        runtime_alloc(capacity, sizeof *handle_tags + sizeof *handle_contents);
+    if (handle_tags) {
+        memcpy(tags, handle_tags, capacity / 2 * sizeof *handle_tags);
+        memcpy(tags + capacity, handle_contents, capacity / 2 * sizeof *handle_contents);
+    }
     /* A tag of 0 would match the handles -1, -2 and so on, which come to the last slots. */
     for (size_t index = capacity - HANDLE_KINDS; index < capacity; index++)
-        table->slots[index].tag = index + HANDLE_FREE;
-    handle_table = table;
+        tags[index] = index + HANDLE_FREE;
+    handle_tags = tags;
+    handle_contents = (union handle_content *)(tags + capacity);
     handle_mask = capacity - 1;
 }
 
@@ -39,20 +44,16 @@ __attribute__((constructor(101))) static void make_first_table(void)
     grow(FIRST_CAPACITY);
 }
 
-static struct handle_slot *slot_of(const void *handle)
-{
-    return &handle_table->slots[(uint32_t)(uintptr_t)handle];
-}
-
 static void *handle_of(uint32_t index)
 {
-    return (void *)(uintptr_t)(handle_table->slots[index].tag >> GENERATION_SHIFT << GENERATION_SHIFT |
-                               index);
+    return (void *)(uintptr_t)(handle_tags[index] >> GENERATION_SHIFT << GENERATION_SHIFT | index);
 }
 
 void handle_define(const void *predefined, enum handle_kind kind, void *object)
 {
-    *slot_of(predefined) = (struct handle_slot){.tag = (uintptr_t)predefined + kind, .object = object};
+    const uint32_t index = (uint32_t)(uintptr_t)predefined;
+    handle_tags[index] = (uintptr_t)predefined + kind;
+    handle_contents[index].object = object;
 }
 
 static inline void *occupy(uint32_t index, enum handle_kind kind, void *object)
@@ -68,7 +69,7 @@ static OUT_OF_LINE void *create_otherwise(enum handle_kind kind, void *object)
     uint32_t index;
     if (kind == HANDLE_WIN && resting.count > WINDOW_HANDLES_RESTING) {
         index = resting.oldest;
-        resting.oldest = handle_table->slots[index].next_free;
+        resting.oldest = handle_contents[index].next_free;
         resting.count--;
     } else {
         if (never_used > handle_mask)
@@ -83,25 +84,25 @@ void *handle_create(enum handle_kind kind, void *object)
     const uint32_t index = first_free;
     if (kind == HANDLE_WIN || !index)
         return create_otherwise(kind, object);
-    first_free = handle_table->slots[index].next_free;
+    first_free = handle_contents[index].next_free;
     return occupy(index, kind, object);
 }
 
 void handle_destroy(const void *handle)
 {
     const uint32_t index = (uint32_t)(uintptr_t)handle;
-    struct handle_slot *slot = slot_of(handle);
-    const bool is_window = slot->tag == (uintptr_t)handle + HANDLE_WIN;
-    slot->tag = (uintptr_t)handle + HANDLE_FREE;
+    uint64_t *tag = &handle_tags[index];
+    const bool is_window = *tag == (uintptr_t)handle + HANDLE_WIN;
+    *tag = (uintptr_t)handle + HANDLE_FREE;
     if (index < HANDLE_FIRST_USER_SLOT)
         return;
     if (is_window) {
-        *(resting.count++ ? &handle_table->slots[resting.newest].next_free : &resting.oldest) = index;
+        *(resting.count++ ? &handle_contents[resting.newest].next_free : &resting.oldest) = index;
         resting.newest = index;
         return;
     }
-    slot->tag += UINT64_C(1) << GENERATION_SHIFT;
-    slot->next_free = first_free;
+    *tag += UINT64_C(1) << GENERATION_SHIFT;
+    handle_contents[index].next_free = first_free;
     first_free = index;
 }
 

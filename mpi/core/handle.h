@@ -28,35 +28,32 @@ enum handle_kind {
 
 enum { HANDLE_FIRST_USER_SLOT = 4098 }; /* after the ABI's range, MPI_LB and MPI_UB */
 
-struct handle_slot {
-    uint64_t tag; /* the handle plus its kind, so that one comparison checks slot, generation and kind */
-    union {
-        void *object;
-        uint32_t next_free;
-    };
+union handle_content {
+    void *object;
+    uint32_t next_free;
 };
 
-struct handle_table {
-    struct handle_table *outgrown;
-    struct handle_slot slots[];
-};
-
-extern struct handle_table *_Atomic handle_table HIDDEN;
-/* Its capacity, a power of two, less one. It lies outside the table, so that the two loads can overlap. */
+/* The table's two columns lie apart, so that a slot's number needs no scaling before its load. A tag is the
+ * handle plus its kind, so that one comparison checks slot, generation and kind. */
+extern uint64_t *_Atomic handle_tags HIDDEN;
+extern union handle_content *_Atomic handle_contents HIDDEN;
+/* Its capacity, a power of two, less one. */
 extern _Atomic size_t handle_mask HIDDEN;
 
 /* NULL unless the handle is live and of that kind. Needs no lock: a live handle's slot does not change, and
- * a grown table is published before its mask. */
+ * grown columns are published before their mask. A window's handle is compared and not masked, since a series
+ * of puts waits for each step from it to the address. */
 static inline void *handle_lookup(const void *handle, enum handle_kind kind)
 {
     const size_t mask = atomic_load_explicit(&handle_mask, memory_order_acquire);
-    const struct handle_table *table = atomic_load_explicit(&handle_table, memory_order_acquire);
-    const struct handle_slot *slot = &table->slots[(uintptr_t)handle & mask];
-    if (__builtin_expect(slot->tag != (uintptr_t)handle + kind, 0))
+    const size_t slot = kind == HANDLE_WIN ? (uintptr_t)handle : (uintptr_t)handle & mask;
+    if (UNLIKELY(slot > mask) ||
+        UNLIKELY(atomic_load_explicit(&handle_tags, memory_order_acquire)[slot] != (uintptr_t)handle + kind))
         return NULL;
-    if (!slot->object)
+    void *object = atomic_load_explicit(&handle_contents, memory_order_acquire)[slot].object;
+    if (!object)
         __builtin_unreachable();
-    return slot->object;
+    return object;
 }
 
 /* These need the progress lock, or a constructor's solitude. */

@@ -9,17 +9,21 @@ static ALWAYS_INLINED enum link_action action_of(MPI_Op op)
     return LIKELY(action < LINK_REDUCTIONS) ? (enum link_action)action : 0;
 }
 
-/* Is the update valid, and may we apply it ourselves at a place that was found? Gives the work its type. */
-static ALWAYS_INLINED bool may_apply(const struct rma_place *place, struct link_work *work,
-                                     MPI_Datatype datatype)
+/* For a predefined type, which it gives to the work. */
+static ALWAYS_INLINED bool is_valid(struct link_work *work, MPI_Datatype datatype)
 {
-    if (UNLIKELY(!place->bytes || !place->target->gate))
-        return false;
     const struct datatype *basic = datatype_named(datatype);
     work->type = (uint8_t)((uintptr_t)datatype - DATATYPE_FIRST);
     const bool valid = work->action == LINK_COMPARE_SWAP ? basic->comparable && work->compare
                                                          : basic->operations >> work->action & 1;
     return LIKELY(valid) && (LIKELY(work->operand) || work->action == LINK_NO_OP);
+}
+
+/* Is the update valid, and may we apply it ourselves at a place that was found? */
+static ALWAYS_INLINED bool may_apply(const struct rma_place *place, struct link_work *work,
+                                     MPI_Datatype datatype)
+{
+    return LIKELY(place->bytes && place->target->gate) && is_valid(work, datatype);
 }
 
 static ALWAYS_INLINED bool try_atomic(const struct rma_place *place, struct link_work work)
@@ -41,9 +45,13 @@ static bool update_run(struct link_work *work, MPI_Count count, MPI_Datatype dat
                        MPI_Aint displacement, MPI_Win win)
 {
     struct rma_place place;
-    if (!(rma_find_attached(&place, win, rank, displacement, count, datatype) ||
-          rma_find_mapped(&place, win, rank, displacement, count, datatype)) ||
-        !may_apply(&place, work, datatype) || place.bytes > GATE_HELD_BYTES)
+    if (!rma_find_attached(&place, win, rank, displacement, count, datatype) &&
+        !rma_find_mapped(&place, win, rank, displacement, count, datatype)) {
+        work->operand = work->action == LINK_NO_OP ? NULL : work->operand;
+        return datatype_plain_size(datatype) && is_valid(work, datatype) &&
+               rma_try_link(*work, win, rank, displacement, count, datatype);
+    }
+    if (!may_apply(&place, work, datatype) || place.bytes > GATE_HELD_BYTES)
         return false;
     if (count == 1 && try_atomic(&place, *work))
         return true;
@@ -94,12 +102,13 @@ static ALWAYS_INLINED int get_accumulate(const char *name, ORIGIN(MPI_Count), RE
                                          TARGET(MPI_Count))
 {
     struct link_work work = {(uint8_t)action_of(op), .operand = origin, .result = result};
-    if (result && result_count == target_count && result_datatype == target_datatype &&
-        (op == MPI_NO_OP || (count == target_count && datatype == target_datatype)) &&
-        ((target_count == 1 && update_element(work, target_datatype, rank, displacement, win)) ||
-         update_run(&work, target_count, target_datatype, rank, displacement, win)))
+    const bool plain = result && result_count == target_count && result_datatype == target_datatype &&
+                       (op == MPI_NO_OP || (count == target_count && datatype == target_datatype));
+    if (plain && target_count == 1 && update_element(work, target_datatype, rank, displacement, win))
         return MPI_SUCCESS;
     api_enter(name);
+    if (plain && update_run(&work, target_count, target_datatype, rank, displacement, win))
+        return MPI_SUCCESS;
     return operate(&(struct rma_side){ORIGIN_ARGUMENTS}, &(struct rma_side){RESULT_ARGUMENTS},
                    TARGET_ARGUMENTS, NULL);
 }

@@ -65,9 +65,9 @@ static ALWAYS_INLINED bool rma_find_mapped(struct rma_place *place, MPI_Win hand
     if (UNLIKELY(count < 0 || count > INT32_MAX))
         return false;
     const size_t bytes = (size_t)count * datatype_dense_size[index];
-    char *address = target->base + (uint64_t)displacement * target->unit;
-    *place = (struct rma_place){target, address, bytes};
-    return LIKELY((uintptr_t)address + bytes <= target->end);
+    const uint64_t offset = (uint64_t)displacement * target->unit;
+    *place = (struct rma_place){target, target->base + offset, bytes};
+    return LIKELY(offset + bytes <= target->link.card.memory.span.size);
 }
 
 /* The same in a dynamic window, among the regions that its link has mapped. Never gives 0 bytes. */
@@ -85,6 +85,34 @@ static ALWAYS_INLINED bool rma_find_attached(struct rma_place *place, MPI_Win ha
     const size_t bytes = (size_t)count * datatype_dense_size[index];
     *place = (struct rma_place){target, link_mapping(&target->link, (uint64_t)address, bytes, false), bytes};
     if (!place->address || !bytes)
+        return false;
+    if (!atomic_load_explicit(&win->used, memory_order_relaxed))
+        atomic_store_explicit(&win->used, true, memory_order_relaxed);
+    return true;
+}
+
+/* The short path to memory that is not mapped: hands `count` of a predefined type straight to the link, if
+ * every check passes. The caller has checked the buffers, and that the type takes the action. */
+static ALWAYS_INLINED bool rma_try_link(struct link_work work, MPI_Win handle, int rank, MPI_Aint displacement,
+                                        MPI_Count count, MPI_Datatype datatype)
+{
+    struct window *win;
+    struct rma_target *target = window_look_up(handle, rank, &win);
+    if (!target || !target->link.set || link_may_map(&target->link) || hooks || counters_are_on() ||
+        (target_access(target) < ACCESS_LOCKED && !win->fenced) || count < 0 || count > INT32_MAX)
+        return false;
+    const size_t bytes = (size_t)count * datatype_plain_size(datatype);
+    const struct span *memory = &target->link.card.memory.span;
+    uint64_t address = (uint64_t)displacement;
+    if (!win->set.dynamic) {
+        if (__builtin_mul_overflow(address, target->unit, &address) || address > memory->size ||
+            bytes > memory->size - address)
+            return false;
+        address += memory->start;
+    }
+    const struct link_piece piece = {
+        work, {address, 0, bytes, 1}, .sends = work.operand, .fetches = work.result, .whole = true};
+    if (!bytes || !rma_issue_block(target, &piece, datatype))
         return false;
     if (!atomic_load_explicit(&win->used, memory_order_relaxed))
         atomic_store_explicit(&win->used, true, memory_order_relaxed);

@@ -51,9 +51,13 @@ static ALWAYS_INLINED int operate(enum link_action action, PARAMETERS(const void
                                   MPI_Request **request)
 {
     struct rma_place place;
-    if (!request && count == target_count && datatype == target_datatype && origin &&
-        rma_find_attached(&place, win, rank, displacement, count, datatype))
-        return copy_mapped(action, origin, place);
+    if (!request && count == target_count && datatype == target_datatype && origin) {
+        if (rma_find_attached(&place, win, rank, displacement, count, datatype))
+            return copy_mapped(action, origin, place);
+        const struct link_work work = {(uint8_t)action, .operand = action == LINK_PUT ? origin : NULL,
+                                       .result = action == LINK_GET ? (char *)origin : NULL};
+        SUCCEED_IF(rma_try_link(work, win, rank, displacement, count, datatype));
+    }
     const struct rma_side side = {origin, count, datatype};
     return rma_operate(&(struct rma_call){action, MPI_OP_NULL, action == LINK_PUT ? &side : NULL,
                                           action == LINK_GET ? &side : NULL, NULL, rank, displacement,

@@ -328,6 +328,27 @@ static int issue_locked(const struct rma_op *op, size_t done, MPI_Request *reque
     return MPI_SUCCESS;
 }
 
+bool rma_issue_block(struct rma_target *target, const struct link_piece *piece, MPI_Datatype datatype)
+{
+    struct link *link = &target->link;
+    const size_t bytes = piece->run.length;
+    LOCK_THIS_BLOCK();
+    if ((link->set->dynamic && link_attached_bytes(link, piece->run.address) < bytes) || !link_is_open(link))
+        return false;
+    const size_t taken = link_carry(link, piece);
+    if (UNLIKELY(taken < bytes)) {
+        const struct datatype *type = datatype_named(datatype);
+        const size_t count = bytes / type->size;
+        send_rest(&(struct rma_op){window_of(link->set), target, piece->work.action,
+                                   {(void *)piece->work.operand, count, piece->sends ? type : NULL},
+                                   {piece->work.result, count, piece->fetches ? type : NULL},
+                                   {NULL, count, type}, piece->work.compare, piece->run.address, bytes,
+                                   .notifies = false},
+                  taken, NULL);
+    }
+    return true;
+}
+
 int rma_issue_from(const struct rma_op *op, size_t position)
 {
     if (!op->win->fenced)

@@ -27,6 +27,9 @@ struct rma_op {
  * fails only for a range that is not attached. request may be NULL. Takes the progress lock unless the memory
  * is mapped. */
 int rma_issue(const struct rma_op *op, MPI_Request *request);
+/* The same for an operation that is one piece of a predefined type, to a target that is not mapped and whose
+ * epoch is open. False, with nothing done, if it takes rma_issue. */
+bool rma_issue_block(struct rma_target *target, const struct link_piece *piece, MPI_Datatype datatype);
 /* For weak mode: only its bytes from that position on, which lies between two elements. Needs the lock. */
 int rma_issue_from(const struct rma_op *op, size_t position);
 

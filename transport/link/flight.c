@@ -75,13 +75,6 @@ void link_finish(void)
         STAILQ_REMOVE_HEAD(&spares, next);
 }
 
-void flight_list_link(struct link *link)
-{
-    link->listed = true;
-    link->next_listed = link->set->listed;
-    atomic_store_explicit(&link->set->listed, link, memory_order_relaxed);
-}
-
 void flight_note_fault(struct link *link)
 {
     link->set->faults += !link->faulted;

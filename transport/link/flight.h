@@ -40,13 +40,14 @@ static inline bool flights_have_landed(const struct link *link, enum link_level 
     return true;
 }
 
-void flight_list_link(struct link *link);
-
 static inline void flight_note_busy(struct link *link)
 {
     atomic_store_explicit(&link->busy, true, memory_order_relaxed);
-    if (UNLIKELY(!link->listed))
-        flight_list_link(link);
+    if (link->listed)
+        return;
+    link->listed = true;
+    link->next_listed = atomic_load_explicit(&link->set->listed, memory_order_relaxed);
+    atomic_store_explicit(&link->set->listed, link, memory_order_relaxed);
 }
 
 /* An operation has met memory that is no longer attached. The link stays busy until that is reported. */

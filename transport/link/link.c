@@ -153,7 +153,7 @@ void link_begin_completion(struct link *link)
     begin(link, LINK_REMOTELY);
 }
 
-static void retire_if_idle(struct link *link)
+static inline void retire_if_idle(struct link *link)
 {
     if (link_is_open(link) && !link->faulted && link->messages.confirmed >= link->messages.written &&
         flights_have_landed(link, LINK_REMOTELY, UINT64_MAX))
@@ -161,14 +161,16 @@ static void retire_if_idle(struct link *link)
 }
 
 /* What other threads issue after the queue has drained is not waited for, so they cannot keep us here. */
-static void await(struct link *link, enum link_level level)
+static ALWAYS_INLINED void await(struct link *link, enum link_level level)
 {
     /* A local completion on mapped memory is a remote one, although an adapter's link sends its updates. */
     if (level == LINK_LOCALLY && !link->control && link_may_map(link))
         level = LINK_REMOTELY;
-    begin(link, level);
-    const uint64_t tasks = link->tasks_queued;
-    PROGRESS_UNTIL(link->tasks_done >= tasks);
+    if (UNLIKELY(!link_is_open(link))) {
+        begin(link, level);
+        const uint64_t tasks = link->tasks_queued;
+        PROGRESS_UNTIL(link->tasks_done >= tasks);
+    }
     const uint64_t serial = link->serial;
     PROGRESS_UNTIL(link_has_completed(link, level, level == LINK_WHOLLY ? link->serial : serial));
     link->messages.flushed = link->messages.written;
@@ -188,7 +190,7 @@ static void complete_listed(struct link_set *set, enum link_level level)
 {
     struct link *const first = set->listed;
     set->walkers++;
-    for (struct link *link = first; link; link = link->next_listed)
+    for (struct link *link = first; link && (link = link->next_listed);) /* await begins on the first */
         begin(link, level);
     for (struct link *link = first; link; link = link->next_listed)
         await(link, level);
@@ -216,7 +218,7 @@ void link_complete_all(struct link_set *set, enum link_level level)
     for (struct link *link = set->opened; level == LINK_WHOLLY && link; link = link->next_opened)
         begin(link, level);
     for (struct link *link = set->opened; level == LINK_WHOLLY && link; link = link->next_opened)
-        await(link, level);
+        link_complete_busy(link, level);
 }
 
 bool link_test_all(struct link_set *set)
@@ -225,7 +227,7 @@ bool link_test_all(struct link_set *set)
     for (struct link *link = set->listed; link; link = link->next_listed)
         complete &= link_is_open(link) && link_has_completed(link, LINK_REMOTELY, link->serial);
     if (complete)
-        complete_listed(set, LINK_REMOTELY);
+        link_complete_all(set, LINK_REMOTELY);
     return complete;
 }
 

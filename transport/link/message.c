@@ -162,54 +162,15 @@ bool message_send_control(struct link_flight *flight)
     return true;
 }
 
-/* A ring needs no answer: its receiver's position shows how far the handlers have come. */
-static void read_ring(struct link *link)
+void message_ask(struct link *link)
 {
-    struct link_messages *messages = &link->messages;
-    if (messages->marked <= messages->confirmed) {
-        messages->marked = link->serial;
-        messages->ring_mark = am_mark(link->peer);
-    }
-    if (am_reached(link->peer, messages->ring_mark))
-        messages->confirmed = messages->marked;
-}
-
-static bool confirm(struct link *link, uint64_t serial)
-{
-    const struct link_messages *messages = &link->messages;
-    if (messages->confirmed >= serial || messages->asked >= serial)
-        return messages->confirmed >= serial;
-    if (link->local) {
-        read_ring(link);
-        return messages->confirmed >= serial;
-    }
     struct wire_entry *entry = am_begin(link->peer, WIRE_ENTRY, sizeof *entry);
-    if (entry) {
-        struct link_flight *flight = flight_prepare(link, LINK_WHOLLY, NULL);
-        *entry = entry_for(link, WIRE_ASK);
-        entry->flight = (uintptr_t)flight;
-        commit_answered(flight);
-    }
-    return false;
-}
-
-bool message_confirm(struct link *link, enum link_level level, uint64_t serial)
-{
-    const struct link_messages *messages = &link->messages;
-    uint64_t latest = level == LINK_LOCALLY ? 0 : messages->written;
-    if (level == LINK_WHOLLY && messages->signalled > latest)
-        latest = messages->signalled;
-    return confirm(link, MIN(latest, serial));
-}
-
-bool message_may_be_passed(struct link *link)
-{
-    return confirm(link, link->messages.flushed);
-}
-
-bool link_is_unheld(struct link *link)
-{
-    return confirm(link, link->messages.holding);
+    if (!entry)
+        return;
+    struct link_flight *flight = flight_prepare(link, LINK_WHOLLY, NULL);
+    *entry = entry_for(link, WIRE_ASK);
+    entry->flight = (uintptr_t)flight;
+    commit_answered(flight);
 }
 
 /* An answer without the bytes that were asked for is a refusal, which a message of its own has announced. */
