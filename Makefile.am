@@ -3,7 +3,7 @@ dependency_cflags = $(FABRIC_CFLAGS) $(PMIX_CFLAGS) $(HWLOC_CFLAGS) $(EVENT_CFLA
 # Other projects' headers count as the system's, so that their warnings are not ours.
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) -I$(top_builddir)/include/public \
 	$(patsubst -I%,-isystem%,$(filter-out -I/usr/include,$(dependency_cflags)))
-AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden -fno-plt -fno-semantic-interposition \
+AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden -fno-plt -fno-semantic-interposition $(TUNING_CFLAGS) \
 	-Wall -Wextra -Wconversion
 
 bin_PROGRAMS =

@@ -16,6 +16,11 @@ esac
 AC_PROG_CC
 AM_PROG_AR
 LT_INIT([disable-static])
+dnl On x86 gcc clears a structure with a string instruction, which is slower to start than memset is to finish.
+given_cflags=$CFLAGS
+CFLAGS="$CFLAGS -mstringop-strategy=libcall"
+AC_COMPILE_IFELSE([AC_LANG_PROGRAM()], [AC_SUBST([TUNING_CFLAGS], [-mstringop-strategy=libcall])])
+CFLAGS=$given_cflags
 dnl Oriel has no C++ of its own. This only names the compiler that mpicxx runs.
 AC_ARG_VAR([CXX], [the C++ compiler that mpicxx runs])
 AC_CHECK_PROGS([CXX], [g++ c++ clang++], [c++])

@@ -36,7 +36,7 @@
     X(CREDITS_IN_ALL, 256, "credits for packets, which the connections share out")                          \
     X(CREDITS_LEAST, 4, "the fewest credits of one connection")                                             \
     X(CREDITS_MOST, 16, "the most credits of one connection")                                               \
-    X(TCP_PACKET_BYTES, 63 << 10, "TCP takes much the same time for all that fits 64 KiB with its headers") \
+    X(TCP_PACKET_BYTES, 65 << 10, "holds 64 KiB with its headers, since each send over TCP costs much")     \
     X(GATHER_SHUN_FACTOR, 64, "if gathered sends have waited, none is gathered for so many times as long")  \
     X(RECEIVES_MOST, 16000, "the shared queue that adapters take; a larger job relies on their retries")    \
     X(FAREWELL_SECONDS, 10, "a rank that finishes waits this long for the answers of other jobs' ranks")    \

@@ -7,7 +7,7 @@
 
 #include "transport/message.h"
 
-enum { RING_CELLS = 512, RING_LINES = 4096, RING_LINE_BITS = 24, RING_APART = 2 * CACHE_LINE };
+enum { RING_CELLS = 512, RING_LINES = 16384, RING_LINE_BITS = 24, RING_APART = 2 * CACHE_LINE };
 /* Up to the first size the receiver polls the next lines of the bulk area too. Up to the second, they are
  * fetched ahead. Beyond that, the C library copies whole lines without reading what they held. */
 enum { RING_WATCHED_BYTES = 5 * CACHE_LINE, RING_AHEAD_BYTES = 33 * CACHE_LINE };
