@@ -19,6 +19,7 @@
     /* ---- Helper threads */                                                                               \
     X(HELPER_NAP_NS, 50000, "a helper thread's shortest nap")                                               \
     X(HELPER_FIRST_LOOK_NS, 250000, "until a helper's first look")                                          \
+    X(HELPER_PATIENCE_NS, 500000, "a helper queues for a lock that has been held so long with no poll")     \
     X(HELPER_LONGEST_LOOK_NS, 2000000, "between a helper's looks at the fabric, while the program polls")   \
     X(HELPER_LONGEST_TICK_NS, 4000000, "between a helper's looks at what the rank has left under way")      \
     X(DOORBELL_AFTER_NS, 40000, "over TCP, an origin that has waited so long wakes the target's helper")    \

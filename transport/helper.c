@@ -58,13 +58,14 @@ struct poll_rate {
     uint64_t polls, since;
 };
 
-/* Since the last call, has the program polled so often that it needs no help? */
+/* Does the program need no help? Either it has polled often since the last call, or it is in a poll, which is
+ * slow while the provider copies a long transfer. */
 static bool program_polls(struct poll_rate *rate)
 {
     const struct poll_rate before = *rate;
-    *rate =
-        (struct poll_rate){atomic_load_explicit(&node_self->polls, memory_order_relaxed) / 2, runtime_now()};
-    return rate->polls - before.polls > (rate->since - before.since) / HELPER_NAP_NS && !helper_sleepers;
+    *rate = (struct poll_rate){atomic_load_explicit(&node_self->polls, memory_order_relaxed), runtime_now()};
+    const bool often = (rate->polls - before.polls) / 2 > (rate->since - before.since) / HELPER_NAP_NS;
+    return (often || rate->polls % 2) && !helper_sleepers;
 }
 
 static uint64_t doubled(uint64_t time, uint64_t most)
@@ -117,30 +118,34 @@ static bool nap(uint64_t nanoseconds, bool listens)
 
 /* Asleep on the fabric, it would be woken by every packet that the program is about to take itself. So while
  * the program polls often, it only looks in now and then, or when an origin rings. After a ring in vain it is
- * deaf for one short nap. It queues for the lock only at the second attempt, since the holder has most often
- * just begun to poll. */
+ * deaf for one short nap. It queues for the lock only when that has long been held with no poll, since the
+ * holder is most often about to poll, or in a long send. */
 static void *serve_fabric(void *unused)
 {
     become_helper();
     struct poll_rate rate = {0};
+    struct poll_rate refused = {UINT64_MAX, 0}; /* as it was at the first of a series of refusals */
     uint64_t watch = HELPER_FIRST_LOOK_NS;
-    bool woken = false, refused = false, rung = false;
+    bool woken = false, rung = false;
     while (!stopping) {
         const bool polling = program_polls(&rate);
         enum service outcome = LOCK_TAKEN;
-        if (!polling && refused)
+        if (polling || refused.polls != rate.polls)
+            refused = rate;
+        const bool insists = rate.since - refused.since > HELPER_PATIENCE_NS;
+        if (insists)
             progress_lock();
-        if ((!polling && refused) || ((!polling || rung) && progress_try_lock()))
+        if (insists || ((!polling || rung) && progress_try_lock()))
             outcome = serve(true);
         if (woken) /* the provider applies atomics and writes without telling us */
             node_bell_ring(&node_self->waiters);
         woken = outcome == ALL_DONE;
-        refused = !polling && outcome == LOCK_TAKEN;
         if (outcome == LOCK_TAKEN) {
             rung = nap(!polling ? HELPER_NAP_NS : rung ? HELPER_FIRST_LOOK_NS : watch, polling && !rung);
             watch = doubled(watch, HELPER_LONGEST_LOOK_NS);
             continue;
         }
+        refused.polls = UINT64_MAX;
         watch = HELPER_FIRST_LOOK_NS;
         rung &= outcome == MORE_TO_DO;
         if (outcome == WAITING_FOR_ROOM)

@@ -14,6 +14,7 @@ static struct progress_poller *_Atomic pollers;
 static uint64_t polls;
 static atomic_uint yielders; /* threads that have given their processor away in a wait */
 static THREAD_LOCAL uint64_t shun_yield_until, last_slow_yield;
+static THREAD_LOCAL unsigned doublings; /* of the time until a wait sleeps */
 
 void progress_add_poller(struct progress_poller *poller)
 {
@@ -120,7 +121,9 @@ static void doze(struct progress_waiter *waiter, uint64_t waited)
     /* A provider serves other ranks unseen by our polls, and faster in them than in the helper. */
     if (helper_services != served && !runtime_job.oversubscribed) {
         waiter->idle_since = 0;
-        waiter->doublings += waiter->doublings < MOST_YIELD_DOUBLINGS;
+        doublings += doublings < MOST_YIELD_DOUBLINGS;
+    } else {
+        doublings = 0;
     }
 }
 
@@ -146,7 +149,7 @@ static void idle(struct progress_waiter *waiter)
     const bool crowded = runtime_job.oversubscribed;
     if (now - waiter->yielded_at < WAIT_SPIN_NS && !crowded && !progress_is_contended()) {
         waiter->idle_polls = 0;
-    } else if (waited > (crowded ? WAIT_CROWDED_YIELD_NS : (uint64_t)WAIT_YIELD_NS << waiter->doublings) ||
+    } else if (waited > (crowded ? WAIT_CROWDED_YIELD_NS : (uint64_t)WAIT_YIELD_NS << doublings) ||
                now < shun_yield_until) {
         doze(waiter, waited);
     } else {

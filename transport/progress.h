@@ -41,7 +41,6 @@ void progress_remove_poller(struct progress_poller *poller);
 struct progress_waiter {
     bool busy; /* something happened in the last step */
     unsigned idle_polls;
-    unsigned doublings; /* of the time until it sleeps */
     uint64_t idle_since, yielded_at;
     uint64_t noticed_at; /* by the onlooker */
 };
