@@ -65,9 +65,9 @@ static ALWAYS_INLINED bool rma_find_mapped(struct rma_place *place, MPI_Win hand
     if (UNLIKELY(count < 0 || count > INT32_MAX))
         return false;
     const size_t bytes = (size_t)count * datatype_dense_size[index];
-    const uint64_t offset = (uint64_t)displacement * target->unit;
-    *place = (struct rma_place){target, target->base + offset, bytes};
-    return LIKELY(offset + bytes <= target->link.card.memory.span.size);
+    char *address = target->base + (uint64_t)displacement * target->unit;
+    *place = (struct rma_place){target, address, bytes};
+    return LIKELY((uintptr_t)address + bytes <= target->end);
 }
 
 /* The same in a dynamic window, among the regions that its link has mapped. Never gives 0 bytes. */

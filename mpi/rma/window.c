@@ -25,10 +25,12 @@ static void fill_target(struct link *link)
 {
     struct rma_target *target = (struct rma_target *)link;
     const struct window *win = window_of(link->set);
+    const size_t size = link->card.memory.span.size;
     target->unit = link->card.unit;
     target->base = link->card.memory.mapped;
     if (win->shared.segment) /* an empty part has an address too, between its neighbours */
         target->base = (char *)win->base + (link->card.offset - win->shared_offset);
+    target->end = (uintptr_t)target->base + size;
     set_short_limit(target);
     target->gate = link_gate(link);
     target->lock_word = hooks ? NULL : link_word(link, WORD_LOCK);

@@ -68,6 +68,7 @@ struct rma_target {
     /* For the short paths. */
     char *base; /* of its part in this process, or NULL */
     uint64_t unit;
+    uintptr_t end;
     _Atomic uint64_t
         short_limit;             /* the displacements that the short paths serve: none, unless it is mapped */
     _Atomic uint64_t open_limit; /* the same while its own epoch is open */

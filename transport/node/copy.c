@@ -2,8 +2,6 @@
  * reader is, by up to three times. So they are now and then all timed on the program's own copies. */
 #include "transport/node/copy.h"
 
-#include "transport/node/ring.h"
-
 #ifdef __x86_64__
 #include <immintrin.h>
 
@@ -18,22 +16,17 @@ static void by_string(char *to, const char *from, size_t size) // NOLINT(readabi
     __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
 }
 
-/* Asks for the lines that it will write to, several at a time, rather than wait for each in turn. */
-#define CLAIM_AHEAD(to) ring_claim_line((to) + 8 * CACHE_LINE)
-
-#define BY_VECTORS(name, prepare, store)                                                      \
+#define BY_VECTORS(name, store)                                                               \
     __attribute__((target("avx2"))) static void name(char *to, const char *from, size_t size) \
     {                                                                                         \
         for (const char *end = to + size; to < end; to += CACHE_LINE, from += CACHE_LINE) {   \
-            prepare(to);                                                                      \
             store((void *)to, _mm256_loadu_si256((const void *)from));                        \
             store((void *)(to + 32), _mm256_loadu_si256((const void *)(from + 32)));          \
         }                                                                                     \
         _mm_sfence(); /* a release orders later stores behind all but streaming ones */       \
     }
-BY_VECTORS(by_vectors, (void), _mm256_store_si256)
-BY_VECTORS(claiming_ahead, CLAIM_AHEAD, _mm256_store_si256)
-BY_VECTORS(past_the_cache, (void), _mm256_stream_si256)
+BY_VECTORS(by_vectors, _mm256_store_si256)
+BY_VECTORS(past_the_cache, _mm256_stream_si256)
 
 typedef void method(char *to, const char *from, size_t size);
 
@@ -72,11 +65,11 @@ void node_copy_large(char *to, const char *from, size_t size)
 void node_copy_for_reader(struct trial *trial UNUSED, char *to, const char *from, size_t size)
 {
 #ifdef __x86_64__
-    static method *const methods[] = {claiming_ahead, by_library, past_the_cache};
+    static method *const methods[] = {by_library, past_the_cache};
     if (__builtin_cpu_supports("avx2")) {
         const struct trial_turn turn = trial_begin(trial, COUNT_OF(methods));
         copy_by(methods[turn.method], to, from, size);
-        trial_end(trial, turn, methods[turn.method] == past_the_cache ? size / 4 : size);
+        trial_end(trial, turn, turn.method ? size / 4 : size);
         return;
     }
 #endif
