@@ -93,8 +93,8 @@ static ALWAYS_INLINED bool rma_find_attached(struct rma_place *place, MPI_Win ha
 
 /* The short path to memory that is not mapped: hands `count` of a predefined type straight to the link, if
  * every check passes. The caller has checked the buffers, and that the type takes the action. */
-static ALWAYS_INLINED bool rma_try_link(struct link_work work, MPI_Win handle, int rank, MPI_Aint displacement,
-                                        MPI_Count count, MPI_Datatype datatype)
+static ALWAYS_INLINED bool rma_try_link(struct link_work work, MPI_Win handle, int rank,
+                                        MPI_Aint displacement, MPI_Count count, MPI_Datatype datatype)
 {
     struct window *win;
     struct rma_target *target = window_look_up(handle, rank, &win);

@@ -339,10 +339,15 @@ bool rma_issue_block(struct rma_target *target, const struct link_piece *piece, 
     if (UNLIKELY(taken < bytes)) {
         const struct datatype *type = datatype_named(datatype);
         const size_t count = bytes / type->size;
-        send_rest(&(struct rma_op){window_of(link->set), target, piece->work.action,
+        send_rest(&(struct rma_op){window_of(link->set),
+                                   target,
+                                   piece->work.action,
                                    {(void *)piece->work.operand, count, piece->sends ? type : NULL},
                                    {piece->work.result, count, piece->fetches ? type : NULL},
-                                   {NULL, count, type}, piece->work.compare, piece->run.address, bytes,
+                                   {NULL, count, type},
+                                   piece->work.compare,
+                                   piece->run.address,
+                                   bytes,
                                    .notifies = false},
                   taken, NULL);
     }

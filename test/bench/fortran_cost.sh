@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# A put and flush from Fortran costs at most 60 instructions more than from C. Prints what each binding adds.
+# A put and flush costs at most 100 instructions, beside the 10 or more that pass their arguments, and from Fortran
+# at most 60 more. Prints what each binding adds.
 # needs: valgrind:valgrind
 # seconds: 120
 source test/build/common.bash
@@ -52,4 +53,4 @@ valgrind -q --tool=callgrind --callgrind-out-file=count --collect-atstart=no --t
     --dump-after=loop_{c,mpi,mpi_f08} ./loops
 awk '/^totals:/ { count[++n] = $2 / 100000 } END {
     printf "C %.0f, mpi +%.0f, mpi_f08 +%.0f\n", count[1], count[2] - count[1], count[3] - count[1]
-    exit !(n == 3 && count[1] > 10 && count[2] - count[1] <= 60 && count[3] - count[1] <= 60) }' count.[123]
+    exit !(n == 3 && count[1] > 10 && count[1] <= 110 && count[2] - count[1] <= 60 && count[3] - count[1] <= 60) }' count.[123]

@@ -5,8 +5,10 @@ size_t stream_carry(struct link *link, const struct link_piece *piece, const str
 {
     /* A write that is copied would be locally complete while a packet could still overtake it. */
     const bool copied = piece->sends && piece->run.length <= fabric_traits.copied_bytes;
-    /* Each transfer takes a send and an answer of its own, so a series is cheaper in shared packets. */
-    const size_t least = link->busy ? fabric_traits.packet_bytes : STREAM_RDMA_BYTES;
+    /* Each transfer takes a send and an answer of its own, so a series is cheaper in shared packets, as long
+     * as those need not wait for answers. */
+    const bool shares = link->busy && link->messages.due_bytes + piece->run.length <= MESSAGE_DUE_BYTES;
+    const size_t least = shares ? fabric_traits.packet_bytes : STREAM_RDMA_BYTES;
     if (piece->run.length < least || copied || !rdma_can_carry(piece, region))
         return message_carry(link, piece);
     if (!message_may_be_held(link))

@@ -61,7 +61,7 @@ void node_copy_large(char *to, const char *from, size_t size)
 }
 
 /* Between cores that share no cache, taking each line from the reader costs more than a way through memory.
- * That way counts four times, since the writer's clock does not show the reader's wait for memory. */
+ * That way counts three times, since the writer's clock does not show the reader's wait for memory. */
 void node_copy_for_reader(struct trial *trial UNUSED, char *to, const char *from, size_t size)
 {
 #ifdef __x86_64__
@@ -69,7 +69,7 @@ void node_copy_for_reader(struct trial *trial UNUSED, char *to, const char *from
     if (__builtin_cpu_supports("avx2")) {
         const struct trial_turn turn = trial_begin(trial, COUNT_OF(methods));
         copy_by(methods[turn.method], to, from, size);
-        trial_end(trial, turn, turn.method ? size / 4 : size);
+        trial_end(trial, turn, turn.method ? size / 3 : size);
         return;
     }
 #endif
