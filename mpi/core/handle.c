@@ -21,7 +21,7 @@ static struct {
 /* A lookup without the lock may still be reading an outgrown table, so each is kept. */
 static void grow(size_t capacity)
 {
-    static void *volatile tables[GENERATION_SHIFT];
+    static void *volatile tables[GENERATION_SHIFT]; /* where a leak checker finds them */
     if (capacity > (size_t)INT32_MAX + 1)
         runtime_fatal("more than %d handles are in use", INT32_MAX);
     uint64_t *tags = tables[__builtin_ctzl(capacity)] =

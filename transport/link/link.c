@@ -190,7 +190,7 @@ static void complete_listed(struct link_set *set, enum link_level level)
 {
     struct link *const first = set->listed;
     set->walkers++;
-    for (struct link *link = first; link && (link = link->next_listed);) /* await begins on the first */
+    for (struct link *link = first; link && (link = link->next_listed);) /* await begins with the first */
         begin(link, level);
     for (struct link *link = first; link; link = link->next_listed)
         await(link, level);
@@ -227,7 +227,7 @@ bool link_test_all(struct link_set *set)
     for (struct link *link = set->listed; link; link = link->next_listed)
         complete &= link_is_open(link) && link_has_completed(link, LINK_REMOTELY, link->serial);
     if (complete)
-        link_complete_all(set, LINK_REMOTELY);
+        complete_listed(set, LINK_REMOTELY);
     return complete;
 }
 

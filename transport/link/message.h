@@ -15,6 +15,7 @@ bool link_call(struct link *link, uint64_t argument, bool may_hold);
 /* The flight has been launched. */
 bool message_send_control(struct link_flight *flight);
 
+/* Sends an entry whose answer confirms all before it, if there is room. */
 void message_ask(struct link *link);
 
 /* Has the message of that serial number been handled? If not, it asks. A ring needs no answer: its receiver's

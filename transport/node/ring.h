@@ -7,8 +7,8 @@
 
 #include "transport/message.h"
 
-/* The bulk area is larger than a core's own cache, so its lines have left the receiver's when they are
- * written again, and the sender need not win them back. */
+/* The bulk area is so long that most of its lines have left the receiver's own cache when they are written
+ * again. The sender need not win them back then. */
 enum { RING_CELLS = 512, RING_LINES = 16384, RING_LINE_BITS = 24, RING_APART = 2 * CACHE_LINE };
 /* Up to the first size the receiver polls the next lines of the bulk area too. Up to the second, they are
  * fetched ahead. Beyond that, the C library copies whole lines without reading what they held. */
