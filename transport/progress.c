@@ -170,8 +170,6 @@ void progress_wait_for(struct progress_waiter *waiter, const void *subject)
     if (UNLIKELY(waiter->busy && progress_is_contended()))
         yield();
     waiter->busy = progress_poll();
-    if (progress_ticks_left == 0) /* a call that has waited need not poll again as it ends */
-        progress_ticks_left = 1;
     if (waiter->busy) {
         *waiter = (struct progress_waiter){.busy = true, .noticed_at = waiter->noticed_at};
     } else if (++waiter->idle_polls >= WAIT_POLLS_PER_LOOK || runtime_job.oversubscribed ||

@@ -53,10 +53,13 @@ static inline int api_result(enum handle_kind kind, const void *handle, const ch
     return LIKELY(code == MPI_SUCCESS) ? code : error_raise(kind, handle, name, code);
 }
 
+/* Aligned, so that a short path's speed does not change with the length of the code before it. */
+#define API_PUBLIC __attribute__((visibility("default"), aligned(CACHE_LINE)))
+
 /* The head of a definition with both names. MPI_ is weak, so that a profiling library can replace it. */
 #define API_AS(type, name, parameters)                                                             \
     __attribute__((visibility("default"), weak, alias("PMPI_" #name))) type MPI_##name parameters; \
-    __attribute__((visibility("default"))) type PMPI_##name parameters
+    API_PUBLIC type PMPI_##name parameters
 
 /* Under -fexceptions, a callback that throws takes the lock again as it unwinds. The block gives it up. */
 #define API_RUN(name, caller, body, ...)                \
@@ -89,7 +92,6 @@ static inline int api_result(enum handle_kind kind, const void *handle, const ch
     }
 
 /* An MPI function can also be written out under its PMPI_ name, and use api_enter and api_result itself. */
-#define API_PUBLIC __attribute__((visibility("default")))
 #define API_ALIAS(name) API_PUBLIC __attribute__((weak, alias("P" #name))) __typeof__(P##name) name;
 
 /* Further names for such a body, which is always inlined and takes the call's name first. */

@@ -55,10 +55,9 @@ static ALWAYS_INLINED int flush(const char *name, enum rma_sync_kind kind, int r
 {
     struct window *win;
     const struct rma_target *target = window_look_up(handle, rank, &win);
-    if (LIKELY(target && atomic_load_explicit(&target->flush_is_fence, memory_order_acquire) &&
-               progress_skip_tick())) {
+    if (LIKELY(target && atomic_load_explicit(&target->flush_is_fence, memory_order_acquire))) {
         link_fence(false);
-        return MPI_SUCCESS;
+        SUCCEED_IF(progress_skip_tick());
     }
     api_enter(name);
     return flush_slowly(rank, handle, kind);

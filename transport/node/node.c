@@ -5,7 +5,7 @@
 
 #include "transport/futex.h"
 
-enum { BURST = 128, SMALLEST_PAGE = 4096 };
+enum { BURST = 128, COLD_MOST = 16, SMALLEST_PAGE = 4096 };
 
 enum node_copying node_copying;
 struct node_mailbox *node_self;
@@ -127,13 +127,15 @@ void node_close(void)
     }
 }
 
-/* Otherwise each page of the ring would stall some message of the first lap, on both sides. */
+/* Otherwise each page of the ring would stall some message of the first lap, on both sides. A few short
+ * messages, as at the start of a job, do not bring in the whole bulk area. */
 void node_warm(struct node_peer *peer, size_t size)
 {
-    const size_t end = size > AM_INLINE ? sizeof(struct ring) : offsetof(struct ring, bulk);
+    const bool whole = size >= SMALLEST_PAGE || (size > AM_INLINE && ++peer->cold_messages > COLD_MOST);
+    const size_t end = whole ? sizeof(struct ring) : offsetof(struct ring, bulk);
     for (size_t at = 0; at < end; at += SMALLEST_PAGE)
         (void)((const volatile char *)&peer->mailbox->ring)[at];
-    peer->warm_below = size > AM_INLINE ? SIZE_MAX : AM_INLINE + 1;
+    peer->warm_below = whole ? SIZE_MAX : AM_INLINE + 1;
 }
 
 /* Each line that the other core holds costs a wait, unless they are asked for together: those of a message as

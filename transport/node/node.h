@@ -37,6 +37,7 @@ struct node_peer {
     struct node_place place; /* of a guest's mailbox */
     unsigned alias;          /* our number among its peers */
     size_t warm_below;       /* the pages that a shorter message takes in its ring are in our page table */
+    unsigned cold_messages;  /* longer ones that it has been sent */
     struct trial filling;    /* of the ways to copy into its ring */
     enum { ATTACH_UNTRIED, ATTACH_ALLOWED, ATTACH_FORBIDDEN } attach;
 };
