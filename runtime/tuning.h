@@ -86,6 +86,7 @@
     X(P2P_NODE_EAGER_MOST, 32 << 10, "within a node, a longer message waits for its receive")               \
     X(P2P_FABRIC_EAGER_MOST, 64 << 10, "between nodes, a longer message waits for its receive")             \
     X(P2P_TCP_EAGER_MOST, 1 << 20, "the same over the bare TCP provider, which takes blocks")               \
+    X(P2P_TCP_SHORT_MOST, 32 << 10, "over that provider, a series of messages up to this shares packets")   \
     X(P2P_INVITED_MOST, 256 << 10, "up to here, a receiver that prefers the ring asks for eager messages")  \
     X(P2P_INVITED, 31, "a receiver asks for so many eager messages at a time")                              \
     X(P2P_SLOW_LINK_NS_PER_BYTE, 4, "after so slow a read on a software provider it asks for them too")     \

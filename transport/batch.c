@@ -94,7 +94,7 @@ static bool push_all(void)
 /* What follows a farewell is thrown away. */
 void *batch_append(int peer, unsigned kind, size_t size)
 {
-    static uint64_t discarded[AM_MOST / sizeof(uint64_t)];
+    static uint64_t discarded[TCP_PACKET_BYTES / sizeof(uint64_t)];
     struct outbox *outbox = &outboxes[peer];
     if (outbox->closed)
         return discarded;

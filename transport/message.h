@@ -16,7 +16,7 @@ enum am_kind {
 
 enum {
     AM_INLINE = 56,      /* within a node, a message up to this size travels in one cache line */
-    AM_MOST = 16 * 1000, /* the largest message */
+    AM_MOST = 16 * 1000, /* the largest message, but for one that has to fit only a longer packet */
 };
 
 /* The message is 8-byte aligned, and valid until the handler returns. A handler may run on a helper thread:

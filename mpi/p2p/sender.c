@@ -4,6 +4,8 @@
 
 _Static_assert(sizeof(struct p2p_envelope) + 32 <= AM_INLINE, "32 bytes of data share their envelope's line");
 _Static_assert(sizeof(struct p2p_offer) + P2P_FRAGMENT_MOST <= AM_MOST, "a fragment fits in a message");
+_Static_assert(2 * (P2P_TCP_SHORT_MOST + CACHE_LINE) <= TCP_PACKET_BYTES,
+               "two short messages share a packet");
 
 /* Part of a send on its way through active messages, which waits for room in the sender's own buffer. */
 struct stream {
@@ -196,6 +198,8 @@ static OUT_OF_LINE void send_offer(struct p2p_transfer *send)
         }
     }
     struct p2p_link *link = &p2p_links[send->peer];
+    if (link->short_below && !link->local && fabric_traits.blocks) /* the fabric opens after this floor */
+        link->short_below = P2P_TCP_SHORT_MOST + 1;
     const bool eager = choose_eager(send, link);
     /* The lab's tools count on a message to arrive through handlers, and a guest that has left takes no
      * block. */
@@ -271,9 +275,9 @@ AM_HANDLER(P2P_VERDICT, const struct p2p_receipt *verdict)
     advance(send, 1);
 }
 
-AM_HANDLER(P2P_THROTTLE, const void *message)
+AM_HANDLER(P2P_THROTTLE, const struct p2p_receipt *receipt)
 {
-    p2p_links[peer].short_below = ((const struct p2p_receipt *)message)->amount ? 0 : P2P_FRAGMENT_MOST + 1;
+    p2p_links[peer].short_below = receipt->amount ? 0 : P2P_FRAGMENT_MOST + 1;
 }
 
 void p2p_sender_finish(void)
