@@ -75,6 +75,14 @@ static void expect_reuse(void (*use)(long), long size)
     EXPECT(count < STRAY_FAULTS + size / PAGE, "%ld faults in reusing %ld bytes", count, size);
 }
 
+/* The rings get their pages once, with a long message or after a few short ones. Those are not the heap's. */
+static void bring_in_rings(void)
+{
+    static char message[2 * PAGE];
+    MPI_Sendrecv_replace(message, sizeof message, MPI_BYTE, !rank, 0, !rank, 0, MPI_COMM_WORLD,
+                         MPI_STATUS_IGNORE);
+}
+
 int main(void)
 {
     test_start(MPI_THREAD_SINGLE);
@@ -88,6 +96,7 @@ int main(void)
     }
     first_touch(false);
     first_touch(true);
+    bring_in_rings();
     expect_reuse(peers_window, 2L * MIB);
     for (long size = 75000; size < 8L * MIB; size *= 4)
         expect_reuse(buffer, size);
